@@ -1,0 +1,25 @@
+"""`dqn-plot`"""
+
+from pathlib import Path
+
+import click
+
+from dqn_games.cli.common import Command, UserPath, say
+
+
+@click.command("dqn-plot", cls=Command)
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=UserPath())
+@click.option(
+    "-o",
+    "--output",
+    type=UserPath(),
+    metavar="FILE",
+    help="A .png, .jpg, .svg or .pdf file. Default: plot.png in the run folder, or here for several runs.",
+)
+def main(runs: tuple[Path, ...], output: Path | None) -> None:
+    """Draw the learning curves of one or more runs. Runs that differ only by seed become a mean and a band."""
+    from dqn_games.display.plots import plot_runs
+
+    output = output or (runs[0] if len(runs) == 1 else Path()) / "plot.png"
+    plot_runs(runs, output)
+    say(output)

@@ -1,0 +1,1 @@
+"""The window, the terminal board, recordings and plots."""

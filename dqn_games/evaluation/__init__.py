@@ -1,0 +1,1 @@
+"""Matches, graded positions, statistics and the report card."""

@@ -1,0 +1,37 @@
+"""How often a Connect Four player takes a win in one, and blocks a single threat, in the games that it plays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dqn_games.arrays import Array
+from dqn_games.games.contract import Game, State, children
+
+
+@dataclass
+class Tactics:
+    """A threat is single when the player has no win, and the opponent would win in exactly one column."""
+
+    game: Game
+    wins_offered: int = 0
+    wins_taken: int = 0
+    threats_faced: int = 0
+    threats_blocked: int = 0
+
+    def __call__(self, state: State, actions: Array) -> None:
+        played = (np.arange(len(state)), actions)
+        wins = self._wins(state)
+        self.wins_offered += int(wins.any(axis=1).sum())
+        self.wins_taken += int(wins[played].sum())
+
+        passed = State(**{**vars(state), "to_move": 1 - state.to_move})
+        threats = self._wins(passed)
+        single = (threats.sum(axis=1) == 1) & ~wins.any(axis=1)
+        self.threats_faced += int(single.sum())
+        self.threats_blocked += int((threats[played] & single).sum())
+
+    def _wins(self, state: State) -> Array:
+        parents, actions, after = children(self.game, state, np.random.default_rng(0))
+        wins = np.zeros_like(state.legal)
+        wins[parents, actions] = after.rewards[np.arange(len(after)), state.to_move[parents]] > 0
+        return wins

@@ -1,0 +1,76 @@
+"""Reading the text files that users bring, writing files whole, and where the shipped data is."""
+
+import os
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+from dqn_games.arrays import Tree
+from dqn_games.errors import InputError
+
+_PACKAGE = Path(__file__).parent
+_DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent  # a wheel, else a checkout
+CONFIGS = _DATA / "configs"
+PRETRAINED = _DATA / "checkpoints" / "pretrained"
+
+MEGABYTE = 2**20
+
+
+def read_text(path: Path, megabytes: int) -> str:
+    """A UTF-8 file of limited size, with or without a byte-order mark, with any line ends."""
+    limit = megabytes * MEGABYTE
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limit + 1)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(text) > limit:
+        raise InputError(f"{path} is larger than the limit of {megabytes} MB")
+    return text
+
+
+def read_toml(path: Path) -> Tree:
+    text = read_text(path, megabytes=1)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def check_output(path: Path, formats: Sequence[str]) -> None:
+    """Refuse a file that could not be written, before the work of making it."""
+    if path.suffix[1:].lower() not in formats:
+        raise InputError(f"{path} must end in {' or '.join('.' + name for name in formats)}")
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def write_synced(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename survive a power cut. Windows cannot open a folder, and needs no such step."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Write aside, then rename: `path` holds its old content or the new, never a part."""
+    aside = path.with_name(f".{path.name}.partial")
+    try:
+        write_synced(aside, data)
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The game contract, its checker, and a folder per game."""

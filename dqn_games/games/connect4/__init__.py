@@ -1,0 +1,1 @@
+"""Connect Four: rules, the agent's frame, encoders and baselines."""

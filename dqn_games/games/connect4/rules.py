@@ -1,0 +1,96 @@
+"""Connect Four on int8 boards [B, rows, columns], top row first.
+
+. . . . . . .     0 is empty, 1 the first player, 2 the second.
+. . . 2 . . .     An action is a column, from 0.
+. . 1 1 2 . .     Four in a line pays +1 to its owner and -1 to the other seat.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dqn_games.arrays import Array, Rng, compiled
+from dqn_games.games.connect4 import encoders
+from dqn_games.games.connect4.baselines import Negamax
+from dqn_games.games.connect4.lines import all_lines, completes_four, landing_row
+from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry
+
+_PAYOFFS = np.array([[0, 0], [1, -1], [-1, 1]], np.float32)  # by the winner's disc
+
+
+class ConnectFour(Game):
+    name = "connect4"
+    players = 2
+    cell_values = 3
+
+    def __init__(self, rows: int = 6, columns: int = 7) -> None:
+        self.shape = (rows, columns)
+        self.actions = columns
+        self.lines = all_lines(rows, columns)
+        mirrored = np.arange(rows * columns).reshape(self.shape)[:, ::-1].ravel()
+        self.symmetries = [Symmetry(mirrored, np.arange(columns)[::-1])]
+
+    def start(self, count: int, rng: Rng) -> State:
+        return _state(np.zeros((count, *self.shape), np.int8), np.zeros(count, int), np.zeros(count, np.int8))
+
+    def step(self, state: State, actions: Array, rng: Rng) -> State:
+        boards, winners = _drop(state.board, state.to_move, state.legal, actions)
+        return _state(boards, 1 - state.to_move, winners)
+
+    def state_of(self, boards: Array) -> State:
+        winners = self._has_four(boards, 1) + 2 * self._has_four(boards, 2)
+        return _state(boards, np.count_nonzero(boards, axis=(1, 2)) % 2, winners % 3)
+
+    def parse(self, boards: Any) -> State:
+        state = super().parse(boards)
+        board = state.board
+        if ((board[:, :-1] != 0) & (board[:, 1:] == 0)).any():
+            raise ValueError("a disc floats above an empty cell; the top row comes first")
+        if ((board == 1).sum(axis=(1, 2)) - (board == 2).sum(axis=(1, 2)) != state.to_move).any():
+            raise ValueError("the first player must have as many discs as the second, or one more")
+        if np.where(state.to_move == 0, self._has_four(board, 1), self._has_four(board, 2)).any():
+            raise ValueError("play went on after four in a line")
+        return state
+
+    def encoders(self) -> Mapping[str, Callable[[], Encoder]]:
+        return {
+            **super().encoders(),
+            "pixels": partial(encoders.pixels, self.shape),
+            "pixels_drawn": encoders.pixels_drawn,
+            "planes": lambda: encoders.disc_planes,
+            "threats": lambda: partial(encoders.threat_planes, lines=self.lines),
+        }
+
+    def table_index(self) -> tuple[int, Encoder]:
+        rows, columns = self.shape
+        return 2 ** ((rows + 1) * columns), encoders.table_index
+
+    def baselines(self) -> Mapping[str, Callable[..., Player]]:
+        return {"negamax:N": Negamax}
+
+    def _has_four(self, boards: Array, disc: int) -> Array:
+        cells = boards.reshape(len(boards), self.shape[0] * self.shape[1])
+        return np.asarray((cells[:, self.lines] == disc).all(axis=2).any(axis=1))
+
+
+def _state(boards: Array, to_move: Array, winners: Array) -> State:
+    legal = (boards[:, 0] == 0) & (winners == 0)[:, None]
+    return State(boards, to_move, legal, _PAYOFFS[winners], ~legal.any(axis=1))
+
+
+@compiled
+def _drop(boards: Array, to_move: Array, legal: Array, columns: Array) -> tuple[Array, Array]:
+    """The new boards, and the winner's disc or 0."""
+    boards = boards.copy()
+    winners = np.zeros(len(boards), np.int8)
+    for b in range(len(boards)):
+        column, disc = columns[b], to_move[b] + 1
+        if not (0 <= column < boards.shape[2] and legal[b, column]):
+            raise ValueError("that column cannot be played")
+        row = landing_row(boards[b], column)
+        boards[b, row, column] = disc
+        if completes_four(boards[b], row, column, disc):
+            winners[b] = disc
+    return boards, winners

@@ -1,0 +1,1 @@
+"""2048: rules, the agent's frame, encoders and baselines."""

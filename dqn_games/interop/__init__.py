@@ -1,0 +1,1 @@
+"""Gymnasium, PettingZoo, exports and sweeps."""

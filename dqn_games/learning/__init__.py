@@ -1,0 +1,1 @@
+"""Q-functions, their targets, and the three learners."""

@@ -1,0 +1,39 @@
+"""The replay: a `deque(maxlen=capacity)` of records, held in one preallocated array per field."""
+
+import numpy as np
+
+from dqn_games.arrays import Array, Rng, Tree
+
+
+class Replay:
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._fields: dict[str, Array] = {}
+        self._added = 0
+
+    def __len__(self) -> int:
+        return min(self._added, self._capacity)
+
+    def extend(self, records: dict[str, Array]) -> None:
+        """Append K records, given as an array [K, ...] per field. The oldest make room."""
+        count = len(next(iter(records.values())))
+        slots = np.arange(self._added, self._added + count)[-self._capacity :] % self._capacity
+        for name, array in records.items():
+            if name not in self._fields:
+                self._fields[name] = np.zeros((self._capacity, *array.shape[1:]), array.dtype)
+            self._fields[name][slots] = array[-self._capacity :]
+        self._added += count
+
+    def sample(self, count: int, rng: Rng) -> dict[str, Array]:
+        """Uniform, with no record twice."""
+        slots = rng.choice(len(self), count, replace=False)
+        return {name: array[slots] for name, array in self._fields.items()}
+
+    def get_state(self) -> Tree:
+        return {"added": self._added, "fields": {name: a[: len(self)] for name, a in self._fields.items()}}
+
+    def set_state(self, state: Tree) -> None:
+        self._fields, self._added = {}, 0
+        if state["fields"]:
+            self.extend(state["fields"])
+        self._added = state["added"]

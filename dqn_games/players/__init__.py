@@ -1,0 +1,1 @@
+"""Everything that picks moves: agents, search, baselines and the solver."""

@@ -1,0 +1,1 @@
+"""Configs, the parts built from them, and the run folder."""

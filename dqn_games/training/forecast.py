@@ -1,0 +1,26 @@
+"""Notices about a run whose length does not suit its warm-up or its learning-rate schedule."""
+
+from collections.abc import Iterator
+
+from dqn_games.runs.config import Config
+
+
+def forecast(config: Config, time_limited: bool) -> Iterator[str]:
+    learner, steps = config.learner, config.steps
+    if steps <= (warm_up := getattr(learner, "learning_starts", 0)):
+        yield (
+            f"This run ends at step {steps:,}, before learning starts (learner.learning_starts is {warm_up:,}), "
+            "so its agent will be untrained."
+        )
+    if not (end := learner.schedule_steps):
+        return
+    fix = f"--set learner.schedule_steps={steps} on a new run scales the schedule to fit."
+    if steps < end:
+        yield f"This run stops at step {steps:,}, before its learning rate has fallen to zero at {end:,}. {fix}"
+    elif steps > end:
+        yield f"The learning rate is zero from step {end:,}, so the steps after that teach nothing. {fix}"
+    elif time_limited:
+        yield (
+            f"--max-time may stop this run before its learning rate has fallen, at step {end:,}, and much of the "
+            "gain comes during that fall. For a short run, lower --steps and learner.schedule_steps together."
+        )

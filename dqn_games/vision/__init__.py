@@ -1,0 +1,1 @@
+"""What a pixel agent sees: the OpenCV reduction and the cell atlas."""

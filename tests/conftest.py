@@ -1,0 +1,45 @@
+import os
+import sys
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    def refused(self, *words):
+        """Bad input: exit 2, nothing on stdout, and a last line that names the cause."""
+        assert (self.code, self.out) == (2, ""), self
+        assert self.err.count("Error: ") == 1 and "Traceback" not in self.err, self
+        assert all(str(word) in self.err.splitlines()[-1] for word in words), self
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder_with_no_display(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))  # noqa: PTH120
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run an installed command's entry point in this process, which saves importing TensorFlow again."""
+
+    def run(command, *args):
+        (entry,) = entry_points(group="console_scripts", name=command)
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            entry.load()([str(arg) for arg in args])
+        return Outcome(exit_.value.code, *capsys.readouterr())
+
+    return run
