@@ -48,9 +48,7 @@ def small_flags(name, *more):
 def small_config(name, **changes):
     game, preset, settings = SMALL[name]
     values = dict(map(config.parse_assignment, settings.split()))
-    return config.from_preset(
-        game, preset, {**values, **{k.replace("__", "."): v for k, v in changes.items()}}
-    )
+    return config.from_preset(game, preset, {**values, **{k.replace("__", "."): v for k, v in changes.items()}})
 
 
 def bits(run):

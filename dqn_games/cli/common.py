@@ -54,7 +54,7 @@ class Count(click.ParamType):  # type: ignore[type-arg]
             number = decimal.Decimal(value)
             if self.low <= number <= self.high and number == int(number):
                 return int(number)
-        self.fail(f"'{value}' is not a whole number from {self.low:,} to {self.high:,}", param, ctx)
+        raise click.BadParameter(f"'{value}' is not a whole number from {self.low:,} to {self.high:,}", ctx, param)
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg]
@@ -86,9 +86,7 @@ def say(text: object) -> None:
 
 def command_line(*words: object) -> str:
     """A command that the user can paste, whatever their paths hold."""
-    texts = [
-        f"./{word}" if isinstance(word, Path) and str(word).startswith("-") else str(word) for word in words
-    ]
+    texts = [f"./{word}" if isinstance(word, Path) and str(word).startswith("-") else str(word) for word in words]
     return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
 
 

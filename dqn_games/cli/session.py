@@ -22,12 +22,22 @@ def supervise(
     game_flag: str | None,
 ) -> int:
     """Train, and return the exit code."""
-    deadline = time.monotonic() + (max_time or float("inf"))
-    with _caught_signals() as signals, opened as run, contextlib.ExitStack() as closing:
+    with _caught_signals() as signals, contextlib.ExitStack() as held, contextlib.ExitStack() as closing:
+        if render:
+            from dqn_games.display.screen import require_display
+
+            require_display("--render")
+        run = held.enter_context(opened)
+        deadline = time.monotonic() + (max_time or float("inf"))
         _announce(run, max_time is not None)
 
         def watchers(logger: Logger) -> list[Observer]:
-            return [closing.enter_context(contextlib.closing(ProgressReport(run, logger)))]
+            report = closing.enter_context(contextlib.closing(ProgressReport(run, logger)))
+            if not render:
+                return [report]
+            from dqn_games.display.live import LiveView
+
+            return [report, closing.enter_context(contextlib.closing(LiveView(run, logger)))]
 
         try:
             train_run(run, watchers, lambda: bool(signals) or time.monotonic() >= deadline)
@@ -87,11 +97,7 @@ def _summarize(run: Run, game_flags: list[str | None]) -> None:
     if not trained:
         say("The agent is untrained: learning has not started.")
     if not finished or not trained:
-        more = (
-            ["--steps", 2 * max(play.step, getattr(run.config.learner, "learning_starts", 0))]
-            if finished
-            else []
-        )
+        more = ["--steps", 2 * max(play.step, getattr(run.config.learner, "learning_starts", 0))] if finished else []
         say(f"Resume:   {command_line('dqn-train', '--resume', path, *game_flags, *more)}")
     if trained:
         say(f"Measure:  {command_line('dqn-eval', path, *game_flags)}")

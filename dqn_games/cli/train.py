@@ -23,9 +23,7 @@ _SETTING_OF_FLAG = {
 
 @click.command("dqn-train", cls=Command)
 @click.option("--game", metavar="GAME", help="connect4 (the default), 2048, or your own: FILE.py:Class.")
-@click.option(
-    "--preset", metavar="NAME", help="classic (the default), strong, long, tabular, pixels or transfer."
-)
+@click.option("--preset", metavar="NAME", help="classic (the default), strong, long, tabular, pixels or transfer.")
 @click.option("--config", "config_file", type=UserPath(), metavar="FILE", help="Settings from a TOML file.")
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any key of --print-config.")
 @click.option("--steps", type=Count(1), help="Moves in the whole run, also on resume.")

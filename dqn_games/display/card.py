@@ -1,5 +1,7 @@
 """The report card as a table for people."""
 
+import sys
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -22,25 +24,26 @@ def print_card(card: Tree) -> None:
         for key, words in (("wins_in_one", "Wins in one taken:"), ("blocks", "Single threats blocked:"))
         if card.get(key, {}).get("count")
     ]
-    notes += [
-        f"{p['file']}: {p['error']:.1%} of {p['count']:,} moves worsen the outcome."
-        for p in card["positions"]
-    ]
+    notes += [f"{p['file']}: {p['error']:.1%} of {p['count']:,} moves worsen the outcome." for p in card["positions"]]
     if len(card["positions"]) > 1:
-        notes.append(
-            f"Mean over the files: {sum(p['error'] for p in card['positions']) / len(card['positions']):.1%}."
-        )
+        notes.append(f"Mean over the files: {sum(p['error'] for p in card['positions']) / len(card['positions']):.1%}.")
 
-    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-    if not console.is_terminal:
-        console.width = 200
-    console.print(printable(", ".join(about)))
-    console.print(_scores(card) if "mean" in card else _matches(card))
+    print(printable(", ".join(about)))
+    print_table(*(_scores(card) if "mean" in card else _matches(card)))
     for note in notes:
-        console.print(printable(note))
+        print(printable(note))
 
 
-def _matches(card: Tree) -> Table:
+def print_table(headings: list[str], rows: list[list[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for n, heading in enumerate(headings):
+        table.add_column(Text(printable(heading)), justify="right" if n else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def _matches(card: Tree) -> tuple[list[str], list[list[str]]]:
     rows = [
         [
             match["opponent"],
@@ -51,10 +54,10 @@ def _matches(card: Tree) -> Table:
         ]
         for match in card["matches"]
     ]
-    return _table(["opponent", "score", "95%", "first W/D/L", "second W/D/L", "distinct games"], rows)
+    return ["opponent", "score", "95%", "first W/D/L", "second W/D/L", "distinct games"], rows
 
 
-def _scores(card: Tree) -> Table:
+def _scores(card: Tree) -> tuple[list[str], list[list[str]]]:
     """A column per player, since the tiles make many rows."""
     lines = [card, *card["baselines"]]
     rows = [
@@ -68,17 +71,8 @@ def _scores(card: Tree) -> Table:
         shares = [line["tiles"][tile] for line in lines]
         if max(shares) > 0 and min(shares) < 1:
             rows.append([f"reaches {tile}", *(f"{share:.1%}" for share in shares)])
-    return _table(["", *(line["agent"] for line in lines)], rows)
+    return ["", *(line["agent"] for line in lines)], rows
 
 
 def _points(score: float) -> str:
     return f"{score:,.0f}" if abs(score) >= 100 else f"{score:.3g}"
-
-
-def _table(headings: list[str], rows: list[list[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for n, heading in enumerate(headings):
-        table.add_column(Text(printable(heading)), justify="right" if n else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    return table

@@ -52,17 +52,17 @@ def plot_runs(paths: Sequence[Path], output: Path) -> None:
         f"Evaluation: {'score v ' + ', '.join(sorted(versus)) if versus else 'mean score'}": ["eval_score"],
     }
     figure = Figure(figsize=(12, 6.6 + 0.22 * len(groups)), layout="constrained")
-    looks = [{"color": _COLOURS[n % 7], "linestyle": _STYLES[n // 7 % 4]} for n in range(len(groups))]
+    looks: list[Tree] = [{"color": _COLOURS[n % 7], "linestyle": _STYLES[n // 7 % 4]} for n in range(len(groups))]
     for axes, (title, names) in zip(figure.subplots(2, 3, sharex=True).flat, panels.items(), strict=True):
         for group, look in zip(groups.values(), looks, strict=True):
             _draw(axes, group, names, look)
         _dress(axes, title)
-        if title == "Loss" and any(line.get_ydata().min() > 0 for line in axes.lines):  # type: ignore[union-attr]
+        if title == "Loss" and any(np.min(line.get_ydata()) > 0 for line in axes.lines):
             axes.set_yscale("log")
     labels = [_label(group, runs) for group in groups.values()]
     legend = figure.legend(
         [Line2D([], [], **look) for look in looks], labels, loc="outside lower center", frameon=False
-    )  # type: ignore[arg-type]
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     _save(figure, output)
@@ -88,9 +88,7 @@ def _read(path: Path) -> Curves:
 
 def _series(rows: list[Row], names: list[str]) -> tuple[Array, Array]:
     """Steps and values. Two seats' columns are averaged."""
-    points = [
-        (row["step"], np.mean(values)) for row in rows if (values := [row[n] for n in names if n in row])
-    ]
+    points = [(row["step"], np.mean(values)) for row in rows if (values := [row[n] for n in names if n in row])]
     steps, means = np.array(points).reshape(-1, 2).T
     return steps, means
 

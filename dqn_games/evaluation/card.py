@@ -32,9 +32,7 @@ def report_card(
     """Each line has its own random stream, so it does not depend on what else the card holds."""
     name, game, player = entrant
     if game.name == "connect4" and opening_moves >= game.shape[0] * game.shape[1]:
-        raise InputError(
-            f"the board is full after {game.shape[0] * game.shape[1]} moves; lower --opening-moves"
-        )
+        raise InputError(f"the board is full after {game.shape[0] * game.shape[1]} moves; lower --opening-moves")
     others = [open_opponent(other, game) for other in opponents or LADDERS.get(game.name, ["random"])]
     agent = player if isinstance(player, Agent) else None
     card = {
@@ -67,9 +65,7 @@ def report_card(
     return card
 
 
-def _match(
-    entrant: Entrant, other: Entrant, games: int, opening: int, seed: int, tactics: Tactics | None
-) -> Tree:
+def _match(entrant: Entrant, other: Entrant, games: int, opening: int, seed: int, tactics: Tactics | None) -> Tree:
     rng = _stream(seed, "run" if isinstance(other.player, Agent) else other.name)
     results = play_games(entrant.game, [entrant.player, other.player], games, rng, opening, tactics)
     return {
@@ -87,7 +83,7 @@ def _match(
 def _alone(entrant: Entrant, games: int, opening: int, seed: int) -> Tree:
     results = play_games(entrant.game, [entrant.player], games, _stream(seed, "alone"), opening)
     interval = mean_interval(results.scores, results.keys)
-    line = {
+    line: Tree = {
         "games": games,
         "distinct": len(np.unique(results.keys)),
         "mean": float(results.scores.mean()),

@@ -27,11 +27,7 @@ def read_positions(path: Path, game: Game) -> Positions:
     """Kaggle's ConnectX JSON Lines, or Pons's text, whose moves the solver then grades."""
     if game.name != "connect4":
         raise InputError(f"--positions is for connect4, not {game.name}")
-    lines = [
-        (n, line.strip())
-        for n, line in enumerate(read_text(path, MAX_MEGABYTES).split("\n"), 1)
-        if line.strip()
-    ]
+    lines = [(n, line.strip()) for n, line in enumerate(read_text(path, MAX_MEGABYTES).split("\n"), 1) if line.strip()]
     if not lines:
         raise InputError(f"{path} holds no positions")
     is_json = lines[0][1].startswith(("{", "["))

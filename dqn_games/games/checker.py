@@ -46,9 +46,7 @@ def _check_sizes(game: Game) -> None:
     for name, low, high in (("players", 1, 2), ("actions", 2, MAX_ACTIONS), ("cell_values", 2, 128)):
         value = getattr(game, name)
         _require(isinstance(value, int) and low <= value <= high, f"`{name}` must be from {low} to {high}")
-    sizes = (
-        isinstance(game.shape, tuple) and game.shape and all(isinstance(n, int) and n > 0 for n in game.shape)
-    )
+    sizes = isinstance(game.shape, tuple) and game.shape and all(isinstance(n, int) and n > 0 for n in game.shape)
     _require(sizes, "`shape` must be a tuple of sizes, such as (3, 3)")
     _require(math.prod(game.shape) <= MAX_CELLS, f"a board has at most {MAX_CELLS:,} cells")
 
@@ -64,27 +62,19 @@ def _check_state(game: Game, state: State, count: int, method: str) -> None:
     ):
         array, what = getattr(state, name), f"`{name}` from {method}"
         _require(isinstance(array, np.ndarray), f"{what} must be a NumPy array, not {type(array).__name__}")
-        _require(
-            array.shape == (count, *shape), f"{what} has shape {array.shape}; expected {(count, *shape)}"
-        )
+        _require(array.shape == (count, *shape), f"{what} has shape {array.shape}; expected {(count, *shape)}")
         _require(array.dtype.kind in kinds, f"{what} must hold {words}, not {array.dtype}")
     in_range = (state.board >= 0) & (state.board < game.cell_values)
-    _require(
-        in_range.all(), f"{method} put a value outside 0 to {game.cell_values - 1} (`cell_values`) on a board"
-    )
-    _require(
-        np.isin(state.to_move, range(game.players)).all(), f"`to_move` from {method} must count seats from 0"
-    )
+    _require(in_range.all(), f"{method} put a value outside 0 to {game.cell_values - 1} (`cell_values`) on a board")
+    _require(np.isin(state.to_move, range(game.players)).all(), f"`to_move` from {method} must count seats from 0")
     _require(np.isfinite(state.rewards).all(), f"`rewards` from {method} must be finite")
     _require(not state.legal[state.done].any(), f"{method} left a legal move in a finished game")
-    _require(
-        state.legal[~state.done].any(axis=1).all(), f"{method} left a game with no legal move but not `done`"
-    )
+    _require(state.legal[~state.done].any(axis=1).all(), f"{method} left a game with no legal move but not `done`")
     if game.players == 2:
         _require(np.allclose(state.rewards.sum(axis=1), 0), "the two players' `rewards` must add up to zero")
     shown = game.state_of(state.board)
     for name in ("to_move", "legal", "done"):
-        agree = np.array_equal(getattr(shown, name, None), getattr(state, name))
+        agree = np.array_equal(getattr(shown, name, ()), getattr(state, name))
         _require(agree, f"state_of and {method} disagree about `{name}`; the board alone must decide it")
 
 

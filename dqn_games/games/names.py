@@ -36,27 +36,19 @@ def _from_file(path: Path, class_name: str) -> Game:
     try:
         # Compiled from source, so that no __pycache__ appears beside the user's file.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        games = {
-            n: c
-            for n, c in vars(module).items()
-            if isinstance(c, type) and issubclass(c, Game) and c is not Game
-        }
+        games = {n: c for n, c in vars(module).items() if isinstance(c, type) and issubclass(c, Game) and c is not Game}
         if not games:
             raise InputError("it defines no subclass of dqn_games.Game")
         if class_name not in games:
             raise unknown("game class", class_name, games)
         game = games[class_name]()
         if game.name in BUILT_IN:
-            raise InputError(
-                f"the name '{game.name}' belongs to a built-in game; give the class another `name`"
-            )
+            raise InputError(f"the name '{game.name}' belongs to a built-in game; give the class another `name`")
         check_game(game)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except Exception as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         where = f"{path}, line {lines[-1]}" if lines else path
         raise InputError(f"{where}: {type(error).__name__}: {error}") from None
     return game

@@ -26,9 +26,7 @@ class AfterstateLearner:
         self._recent: dict[str, Array] = {
             "afterstate": np.zeros((slots, games, *game.shape), np.int8),
             "target": np.zeros((slots, games), np.float32),
-            "trace": np.zeros(
-                (slots, games), np.float32
-            ),  # the weight of the next δ; 0 once its game is over
+            "trace": np.zeros((slots, games), np.float32),  # the weight of the next δ; 0 once its game is over
             "value": np.zeros(games, np.float32),  # V of the newest
         }
         self._moves = 0

@@ -42,9 +42,7 @@ class Layers:
         return self.variables[f"{name}/weights"], self.variables[f"{name}/biases"]
 
 
-def q_values(
-    inputs: Tensor, layers: Layers, settings: LayersSettings | ColumnsSettings, actions: int
-) -> Tensor:
+def q_values(inputs: Tensor, layers: Layers, settings: LayersSettings | ColumnsSettings, actions: int) -> Tensor:
     """Encoded boards [B, ...] -> Q [B, actions]."""
     x = tf.cast(inputs, tf.float32)
     q = _stack(x, layers, settings, actions) if settings.kind == "layers" else _columns(x, layers, settings)
@@ -79,9 +77,7 @@ def _columns(x: Tensor, layers: Layers, settings: ColumnsSettings) -> Tensor:
     for n in range(1, settings.blocks + 1):
         board = layers.dense(f"block{n}/board", tf.reduce_mean(x, [1, 2]), width, gain=0.7)
         near = layers.convolve(f"block{n}/near", x, width, (1, 3), gain=0.7)
-        x += layers.convolve(
-            f"block{n}/mix", tf.nn.relu(near + board[:, None, None]), width, (1, 1), gain=0.3
-        )
+        x += layers.convolve(f"block{n}/mix", tf.nn.relu(near + board[:, None, None]), width, (1, 1), gain=0.3)
     x = tf.nn.relu(x)
     hidden = tf.nn.relu(layers.dense("hidden", tf.reduce_mean(x, [1, 2]), width))
     advantages = tf.reshape(layers.dense("output", tf.reshape(x, [-1, width]), 1, gain=0.1), [-1, columns])

@@ -58,9 +58,7 @@ class DeepQNetwork(FittedNetwork):
         frozen, size, results = self.session.run(self._targets, feed), self._rule.minibatch_size, []
         for _ in range(self._rule.epochs):
             for rows in np.split(rng.permutation(len(frozen)), range(size, len(frozen), size)):
-                results.append(
-                    self._step({self._inputs: encoded["board"][rows], self._targets: frozen[rows]}, rate)
-                )
+                results.append(self._step({self._inputs: encoded["board"][rows], self._targets: frozen[rows]}, rate))
         loss, mean_q = np.mean(results, axis=0)
         return float(loss), float(mean_q)
 

@@ -15,9 +15,7 @@ from dqn_games.learning.settings import FullWidthSettings
 
 
 class FullWidthLearner:
-    def __init__(
-        self, settings: FullWidthSettings, game: Game, q: FittedNetwork, games: int, rng: Rng
-    ) -> None:
+    def __init__(self, settings: FullWidthSettings, game: Game, q: FittedNetwork, games: int, rng: Rng) -> None:
         self.q, self.progress, self.epsilon = q, Progress(), settings.epsilon
         self.replay = Replay(settings.buffer_size)
         self._settings, self._game, self._rng = settings, game, rng
@@ -57,12 +55,8 @@ class FullWidthLearner:
         settings, games = self._settings, self._games
         games["length"] += 1
         for n in np.flatnonzero(after.done):
-            boards, targets, played = (
-                games[name][n, : games["length"][n]] for name in ("board", "targets", "action")
-            )
-            targets = with_lambda_returns(
-                targets, played, settings.gamma, settings.trace_decay, settings.trace_fade
-            )
+            boards, targets, played = (games[name][n, : games["length"][n]] for name in ("board", "targets", "action"))
+            targets = with_lambda_returns(targets, played, settings.gamma, settings.trace_decay, settings.trace_fade)
             self.replay.extend({"board": boards, "targets": targets})
         games["length"][after.done] = 0
         games["opening"][after.done] = self._rng.integers(settings.opening_moves + 1, size=after.done.sum())

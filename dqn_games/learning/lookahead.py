@@ -7,9 +7,7 @@ from dqn_games.games.contract import Game, State, children
 from dqn_games.learning.contract import QFunction
 
 
-def move_targets(
-    game: Game, state: State, moves: Array, q: QFunction, gamma: float, rng: Rng
-) -> tuple[Array, Array]:
+def move_targets(game: Game, state: State, moves: Array, q: QFunction, gamma: float, rng: Rng) -> tuple[Array, Array]:
     """A target [B, A] for each move that `moves` marks: -γ · max Q(child), and -inf for the others.
 
     The rules give the value instead where a move ends the game or lets the opponent win at once.

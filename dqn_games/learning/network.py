@@ -18,9 +18,7 @@ _CHUNK = 1024  # boards per Session.run, which bounds the memory of a large requ
 class Network:
     """On its own, a network can only be asked for values. `FittedNetwork` and `DeepQNetwork` also learn."""
 
-    def __init__(
-        self, settings: LayersSettings | ColumnsSettings, game: Game, rng: Rng, threads: int = 1
-    ) -> None:
+    def __init__(self, settings: LayersSettings | ColumnsSettings, game: Game, rng: Rng, threads: int = 1) -> None:
         self.settings, self.actions, self._threads = settings, game.actions, threads
         self.encode = game.encoders()[settings.encoder]()
         self._example = self.encode(np.zeros((1, *game.shape), np.int8))
@@ -47,6 +45,9 @@ class Network:
             chunk = slice(start, start + _CHUNK)
             q[chunk] = self.session.run(self._q, {self._inputs: self.encode(boards[chunk])})
         return q
+
+    def weights(self) -> dict[str, Array]:
+        return dict(self.session.run(self.layers.variables))
 
     def get_state(self) -> Tree:
         if not self.session.run(self._finite):

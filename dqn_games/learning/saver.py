@@ -35,7 +35,7 @@ class MemorySaver:
             for suffix in _SUFFIXES:
                 with tf.io.gfile.GFile(f"{prefix}.{suffix}", "wb") as file:
                     file.write(files[suffix])
-            stored = dict(tf.train.list_variables(prefix))
+            stored = v1.train.NewCheckpointReader(prefix).get_variable_to_shape_map()
             for name in sorted(stored.keys() | self._shapes.keys()):
                 if stored.get(name) != self._shapes.get(name):
                     raise InputError(

@@ -18,9 +18,7 @@ def pack(table: Array) -> Tree:
 def unpack(packed: Tree, shape: tuple[int, ...]) -> Array:
     """An entry is `unit` times its stored value, so that a shipped table can hold small integers."""
     if tuple(packed["shape"]) != shape:
-        raise InputError(
-            f"the stored table has another shape: {packed['shape']} there and {list(shape)} here"
-        )
+        raise InputError(f"the stored table has another shape: {packed['shape']} there and {list(shape)} here")
     table = np.zeros(shape, np.float32)
     present = np.flatnonzero(np.unpackbits(packed["present"]).view(bool))
     table.ravel()[present] = packed["values"] * np.float32(packed["unit"])

@@ -5,9 +5,7 @@ from dqn_games.learning.tensorflow import Tensor, tf
 _NEVER = -1e30  # finite, since -inf times a zero discount is NaN
 
 
-def td_targets(
-    rewards: Tensor, discounts: Tensor, next_q: Tensor, chooser_q: Tensor, allowed: Tensor
-) -> Tensor:
+def td_targets(rewards: Tensor, discounts: Tensor, next_q: Tensor, chooser_q: Tensor, allowed: Tensor) -> Tensor:
     """y = r + γ · Q(s', a'), where a' is the allowed action that `chooser_q` likes best.
 
     With `chooser_q` = `next_q` this is r + γ · max Q(s'); with the online network's values, Double DQN.

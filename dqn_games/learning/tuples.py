@@ -25,10 +25,7 @@ class TupleNetwork:
         graph = tf.Graph()
         with graph.as_default():
             self._indices = [v1.placeholder(tf.int32, [self._encode.views, None]) for _ in settings.cells]
-            tables = [
-                self._table("weights", f"{n}-{c}", self._encode.sizes[n])
-                for n, c in enumerate(settings.cells)
-            ]
+            tables = [self._table("weights", f"{n}-{c}", self._encode.sizes[n]) for n, c in enumerate(settings.cells)]
             lookups = [tf.gather(table, index) for table, index in zip(tables, self._indices, strict=True)]
             # Summed in float64, so that the order of the eight views cannot show in the result.
             sums = [tf.reduce_sum(tf.cast(values, tf.float64), axis=0) for values in lookups]

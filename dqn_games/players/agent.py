@@ -41,9 +41,7 @@ class Agent:
         """int [N]: the best legal move, with no exploration."""
         state = self.game.parse(boards)
         if state.done.any():
-            raise ValueError(
-                f"board {np.flatnonzero(state.done)[0]} is finished, so there is no move to make"
-            )
+            raise ValueError(f"board {np.flatnonzero(state.done)[0]} is finished, so there is no move to make")
         return masked_argmax(self.preferences(state), state.legal)
 
     def choose(self, state: State, rng: Rng) -> Array:

@@ -37,16 +37,12 @@ def expectimax(
 
     size = max(1, _LEAVES_AT_ONCE // budget)
     chunks = [boards[start : start + size] for start in range(0, len(boards), size)]
-    return np.concatenate(
-        [search(chunk, np.arange(len(chunk)), 0)[0] for chunk in chunks] or [values(boards)]
-    )
+    return np.concatenate([search(chunk, np.arange(len(chunk)), 0)[0] for chunk in chunks] or [values(boards)])
 
 
 def _distinct(afterstates: Array, roots: Array) -> tuple[Array, Array, Array]:
     """Many paths from a root lead to one afterstate: the distinct ones, their roots, and each one's place."""
     cells = afterstates.reshape(len(roots), int(np.prod(afterstates.shape[1:])))
     keys = np.hstack([roots.astype(np.int32)[:, None].view(np.int8), cells.astype(np.int8)])
-    _, first, index = np.unique(
-        keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True
-    )
+    _, first, index = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True)
     return afterstates[first], roots[first], index

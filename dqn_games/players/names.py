@@ -64,9 +64,7 @@ def read_weights(name: str, game: Game | None) -> tuple[str, Tree]:
     if baselines.family(name) == "pretrained" and not _holds_run(name):
         game_name = game.name if game else "connect4"
         preset = _shipped_preset(name.strip().lower(), game_name)
-        return f"pretrained:{preset}", RunFolder(PRETRAINED / f"{game_name}-{preset}").read(
-            stored.load_weights
-        )
+        return f"pretrained:{preset}", RunFolder(PRETRAINED / f"{game_name}-{preset}").read(stored.load_weights)
     path = name
     kind: Kind = "step"
     if name.lower().endswith(":best") and not _holds_run(name):

@@ -36,9 +36,7 @@ class _Trees(NamedTuple):
 def tree_search(game: Game, values: Callable[[State], Array], state: State, budget: int) -> Array:
     """[B, A], highest for the best move, after at most `budget` evaluated positions for each board."""
     size = max(1, _NODES_AT_ONCE // budget)
-    chunks = [
-        _search(game, values, state[start : start + size], budget) for start in range(0, len(state), size)
-    ]
+    chunks = [_search(game, values, state[start : start + size], budget) for start in range(0, len(state), size)]
     return np.concatenate(chunks or [values(state)])
 
 
@@ -47,9 +45,9 @@ def _search(game: Game, values: Callable[[State], Array], roots: State, budget: 
     count, nodes = len(roots), len(roots) * budget
     edges = (nodes, game.actions)
     trees = _Trees(
-        *(np.full(nodes, -1, np.int32) for _ in range(3)),
-        np.zeros(edges, np.int32),
-        *(np.zeros(edges, np.float32) for _ in range(4)),
+        **{name: np.full(nodes, -1, np.int32) for name in ("parent", "action", "seat")},
+        **{name: np.zeros(edges, np.float32) for name in ("prior", "visits", "total", "proven")},
+        child=np.zeros(edges, np.int32),
     )
     states = roots[np.zeros(nodes, int)]
     leaves, used, left = roots, 0, budget - 1

@@ -59,9 +59,7 @@ def read_manifest(folder: Path) -> Tree:
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         raise DamagedError(f"{MANIFEST} is missing or unreadable") from None
     if newer:
-        raise InputError(
-            f"{folder} is in format {version}, and this release reads up to {FORMAT}; upgrade dqn-games"
-        )
+        raise InputError(f"{folder} is in format {version}, and this release reads up to {FORMAT}; upgrade dqn-games")
     if not whole:
         raise DamagedError(f"{MANIFEST} fails its checksum")
     return dict(manifest["state"])

@@ -70,9 +70,7 @@ class Config(Settings):
     threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)]
     parallel_games: Annotated[Whole, Field(ge=1, le=65_536)]
     game: Annotated[ConnectFourSettings | Twenty48Settings | CustomGameSettings, Field(discriminator="name")]
-    network: Annotated[
-        LayersSettings | ColumnsSettings | TableSettings | TuplesSettings, Field(discriminator="kind")
-    ]
+    network: Annotated[LayersSettings | ColumnsSettings | TableSettings | TuplesSettings, Field(discriminator="kind")]
     learner: Annotated[ReplaySettings | FullWidthSettings | AfterstateSettings, Field(discriminator="kind")]
     save: SaveSettings
     eval: EvalSettings
@@ -118,9 +116,7 @@ def resolve(values: Mapping[str, Any]) -> Config:
 
 
 def with_changes(config: Config, changes: Mapping[str, Any]) -> Config:
-    return validate(
-        _laid_over(config.flat(), {key: _normalized(key, value) for key, value in changes.items()})
-    )
+    return validate(_laid_over(config.flat(), {key: _normalized(key, value) for key, value in changes.items()}))
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -209,9 +205,7 @@ def _explained(faults: list[ErrorDetails], values: Mapping[str, Any]) -> InputEr
         case "literal_error":
             return unknown(key, str(fault["input"]), re.findall("'(.*?)'", context["expected"]))
         case "union_tag_invalid":
-            return unknown(
-                f"{key} kind", str(context["tag"]), re.findall("'(.*?)'", context["expected_tags"])
-            )
+            return unknown(f"{key} kind", str(context["tag"]), re.findall("'(.*?)'", context["expected_tags"]))
         case "value_error":
             return InputError(f"{key}: {context['error']}")
     return InputError(f"{key} = {repr(fault['input'])[:80]}: {fault['msg'][0].lower()}{fault['msg'][1:]}")

@@ -48,9 +48,7 @@ class EventsFile:
                 writer.write(event.SerializeToString())
             writer.flush()
         except tf.errors.OpError as error:
-            raise RunError(
-                f"cannot write to {self._path.parent}: {error.message.rpartition('; ')[2]}"
-            ) from None
+            raise RunError(f"cannot write to {self._path.parent}: {error.message.rpartition('; ')[2]}") from None
 
 
 def _event(row: Row) -> "v1.Event":

@@ -56,9 +56,7 @@ def memory_needed(config: Config, game: Game) -> dict[str, int]:
 def _check_learner(config: Config, game: Game) -> None:
     learner, kind = config.learner, config.network.kind
     if kind not in _NETWORKS_OF[learner.kind]:
-        raise InputError(
-            f"the {learner.kind} learner needs network.kind {' or '.join(_NETWORKS_OF[learner.kind])}"
-        )
+        raise InputError(f"the {learner.kind} learner needs network.kind {' or '.join(_NETWORKS_OF[learner.kind])}")
     if learner.kind == "full_width" and config.game.name != "connect4":
         raise InputError(f"the full_width learner is for connect4, not {game.name}")
     if learner.kind == "afterstate" and not isinstance(game, AfterstateGame):
@@ -70,9 +68,7 @@ def _check_learner(config: Config, game: Game) -> None:
     if learner.useless_moves and config.game.name != "2048":
         raise InputError(f"learner.useless_moves is for 2048; {game.name} cannot play an illegal move")
     if kind == "table" and (learner.target_every or learner.epochs or learner.loss != "squared"):
-        raise InputError(
-            "learner.target_every, learner.epochs and learner.loss are for networks, not a table"
-        )
+        raise InputError("learner.target_every, learner.epochs and learner.loss are for networks, not a table")
     if kind == "table" and learner.learning_rate > 1:
         raise InputError("a table's learner.learning_rate is α, which is at most 1")
 
@@ -95,9 +91,7 @@ def _check_network(config: Config, game: Game) -> None:
             raise InputError(f"network.mirror needs symmetries, which {game.name} does not offer")
         shape = _input_shape(network, game)
         if network.kind == "columns" and shape[1:-1] != (game.actions,):
-            raise InputError(
-                "the column network needs an encoder with one column per action, such as 'planes'"
-            )
+            raise InputError("the column network needs an encoder with one column per action, such as 'planes'")
         if network.kind == "layers" and network.convolutions and len(shape) != 3:
             raise InputError("network.convolutions need a board with rows and columns")
 

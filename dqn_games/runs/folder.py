@@ -54,9 +54,7 @@ class RunFolder:
     def checkpoints(self, kind: Kind = "step") -> list[Path]:
         """Newest first."""
         entries = self.path.iterdir() if self.path.is_dir() else []
-        return sorted(
-            (p for p in entries if re.fullmatch(rf"{kind}-[0-9]+", p.name)), key=step_of, reverse=True
-        )
+        return sorted((p for p in entries if re.fullmatch(rf"{kind}-[0-9]+", p.name)), key=step_of, reverse=True)
 
     def read(self, load: Callable[[Path, Tree], T], kind: Kind = "step") -> T:
         """`load(checkpoint, manifest)` of the newest checkpoint that is whole. Damaged ones are named."""
@@ -73,9 +71,7 @@ class RunFolder:
         if tried:
             raise InputError(f"every checkpoint in {self.path} is damaged")
         if kind == "best":
-            raise InputError(
-                f"{self.path} has no best checkpoint: it has not been evaluated (see eval.every)"
-            )
+            raise InputError(f"{self.path} has no best checkpoint: it has not been evaluated (see eval.every)")
         raise InputError(f"{self.path} holds no checkpoint")
 
     def save(self, state: Tree, keep: int, kind: Kind = "step") -> None:

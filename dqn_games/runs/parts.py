@@ -67,9 +67,7 @@ def _learner(config: Config, game: Game, seat: int, threads: int) -> Learner:
     if settings.kind == "replay" and (network.kind == "layers" or network.kind == "columns"):
         from dqn_games.learning.dqn import DeepQNetwork
 
-        return ReplayLearner(
-            settings, game, DeepQNetwork(network, settings, game, rng, threads), seat, games, rng
-        )
+        return ReplayLearner(settings, game, DeepQNetwork(network, settings, game, rng, threads), seat, games, rng)
     if settings.kind == "full_width" and (network.kind == "layers" or network.kind == "columns"):
         from dqn_games.learning.full_width import FullWidthLearner
         from dqn_games.learning.network import FittedNetwork

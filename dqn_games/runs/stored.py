@@ -29,6 +29,4 @@ def load_weights(folder: Path, manifest: Tree) -> Tree:
 
 def updates_of(state: Tree) -> int:
     """The updates behind these weights, with those of the agent that `--init` started from."""
-    return int(
-        state["inherited_updates"] + sum(agent["progress"]["updates"] for agent in state["agents"].values())
-    )
+    return int(state["inherited_updates"] + sum(agent["progress"]["updates"] for agent in state["agents"].values()))

@@ -18,9 +18,7 @@ from dqn_games.training.tally import Tally
 class SelfPlay:
     """N games in progress, and the learners that play them: one per seat, or one for all seats."""
 
-    def __init__(
-        self, game: Game, learners: Sequence[Learner], games: int, rng: Rng, reward: str = "score"
-    ) -> None:
+    def __init__(self, game: Game, learners: Sequence[Learner], games: int, rng: Rng, reward: str = "score") -> None:
         """`reward` names the shaping whose sum over a game is logged."""
         self.game, self.learners, self._rng = game, learners, rng
         self.state = game.start(games, rng)

@@ -40,9 +40,7 @@ class Evaluator:
         self.latest = {"step": play.step, "eval_score": score}
         if score >= self._best:
             self._best = score
-            run.folder.save(
-                {**stored.weights_only(run.get_state()), "eval_score": score}, keep=1, kind="best"
-            )
+            run.folder.save({**stored.weights_only(run.get_state()), "eval_score": score}, keep=1, kind="best")
 
 
 class Logger:
@@ -60,6 +58,7 @@ class Logger:
         columns += [f"{name}_{n}" for n in range(len(run.play.learners)) for name in ("loss", "epsilon", "q")]
         columns += ["games", *self._averaged, "eval_score"]
         self._files = MetricsFile(path, columns, rows), EventsFile(run.folder.path, rows)
+        self.rows = rows
         self.latest: Row = {name: value for row in rows for name, value in row.items()}
         self._before = self._totals()
 
@@ -83,16 +82,13 @@ class Logger:
             if updates := since[f"updates_{n}"]:
                 row |= {f"{name}_{n}": since[f"{name}_{n}"] / updates for name in ("loss", "q")}
         self.latest |= row
+        self.rows.append(row)
         for file in self._files:
             file.append(row)
 
     def _totals(self) -> Row:
         play = self._run.play
-        learned = {
-            f"{k}_{n}": v
-            for n, learner in enumerate(play.learners)
-            for k, v in vars(learner.progress).items()
-        }
+        learned = {f"{k}_{n}": v for n, learner in enumerate(play.learners) for k, v in vars(learner.progress).items()}
         return {"step": play.step, "seconds": self._run.seconds, **play.tally.totals, **learned}
 
 
@@ -113,7 +109,7 @@ def train_run(
     """Train to the config's step count. `watchers` makes further observers, which may read the logger."""
     evaluator = Evaluator(run)
     logger = Logger(run, evaluator)
-    observers = [evaluator, logger, Checkpointer(run), *watchers(logger)]
+    observers: list[Observer] = [evaluator, logger, Checkpointer(run), *watchers(logger)]
     try:
         train(run.play, run.config.steps, run.config.threads, observers, should_stop)
     except NotFiniteError:

@@ -29,9 +29,7 @@ class Run:
     def __init__(self, config: Config, game: Game) -> None:
         self.config, self.game = config, game
         learners, rng = parts.make_learners(config, game), parts.stream(config, parts.GAME_STREAM)
-        self.play = SelfPlay(
-            game, learners, config.parallel_games, rng, getattr(config.learner, "reward", "score")
-        )
+        self.play = SelfPlay(game, learners, config.parallel_games, rng, getattr(config.learner, "reward", "score"))
         self.agent = Agent(game, config, [learner.q for learner in learners])
         self.inherited_updates = 0
         self._started = time.monotonic()
@@ -127,9 +125,7 @@ def resumed_config(folder: RunFolder, changes: Mapping[str, Any]) -> Config:
 
 def _refuse_unless_free(folder: RunFolder) -> None:
     if folder.holds_run():
-        raise InputError(
-            f"{folder.path} already holds a run; continue it with --resume, or choose another --run"
-        )
+        raise InputError(f"{folder.path} already holds a run; continue it with --resume, or choose another --run")
     if any(part.exists() and not part.is_dir() for part in (folder.path, *folder.path.parents)):
         raise InputError(f"{folder.path} cannot be a run folder: a file is in the way")
     if folder.path.is_dir() and any(not entry.name.startswith(".") for entry in folder.path.iterdir()):
@@ -146,6 +142,4 @@ def _refuse_other_inputs(name: str, theirs: Config, ours: Config, game: Game) ->
         "network.cells",
     ]:
         if str(old.get(key)).removesuffix("_drawn") != str(new.get(key)).removesuffix("_drawn"):
-            raise InputError(
-                f"{name} has another shape: its {key} is {old.get(key)}, and this run's {new.get(key)}"
-            )
+            raise InputError(f"{name} has another shape: its {key} is {old.get(key)}, and this run's {new.get(key)}")

@@ -18,13 +18,18 @@ class Atlas:
         self, draw: Callable[[Array], pygame.Surface], area: pygame.Rect, shape: tuple[int, ...], values: int
     ) -> None:
         """`area` is the part of the frame that the board's cells, each below `values`, divide evenly."""
-        self._images = draw_and_reduce(draw, np.stack([np.full(shape, v) for v in range(values)]))[..., 0]
+        self.images = draw_and_reduce(draw, np.stack([np.full(shape, v) for v in range(values)]))[..., 0]
         self._rows = _spans(area.top, area.height, shape[0])
         self._columns = _spans(area.left, area.width, shape[1])
 
     def __call__(self, boards: Array) -> Array:
         """boards [B, rows, columns] -> uint8 [B, 60, 60, 1]."""
-        return _assemble(boards, self._images, self._rows, self._columns)[..., None]
+        return _assemble(boards, self.images, self._rows, self._columns)[..., None]
+
+    def owners(self) -> Array:
+        """[60, 60]: the flat index of the cell that each pixel depends on."""
+        rows, columns = (np.repeat(np.arange(len(s) - 1), np.diff(s)) for s in (self._rows, self._columns))
+        return np.asarray(rows[:, None] * (len(self._columns) - 1) + columns)
 
 
 def _spans(start: int, length: int, cells: int) -> Array:

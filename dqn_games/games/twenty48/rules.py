@@ -34,9 +34,7 @@ class Twenty48(Game):
         self._lines = np.stack([grid.T, grid[:, ::-1], grid.T[:, ::-1], grid])
         self._slid, self._gains = _row_table(size)
         turned = [Symmetry(np.rot90(grid, k).ravel(), (np.arange(4) + k) % 4) for k in range(4)]
-        flipped = [
-            Symmetry(s.cells.reshape(self.shape)[:, ::-1].ravel(), s.actions[[0, 3, 2, 1]]) for s in turned
-        ]
+        flipped = [Symmetry(s.cells.reshape(self.shape)[:, ::-1].ravel(), s.actions[[0, 3, 2, 1]]) for s in turned]
         self.symmetries = turned[1:] + flipped
 
     def start(self, count: int, rng: Rng) -> State:
@@ -103,7 +101,7 @@ def recipe_reward(before: State, after: State) -> Array:
 
 def _state(boards: Array, rewards: Array) -> State:
     legal = _legal(boards)
-    return State(boards, np.zeros(len(boards), int), legal, rewards, ~legal.any(axis=1))
+    return State(boards, np.zeros(len(boards), int), legal, rewards, np.logical_not(legal.any(axis=1)))
 
 
 @compiled
@@ -128,9 +126,7 @@ def _row_table(size: int) -> tuple[Array, Array]:
 
 
 @compiled
-def _slide(
-    cells: Array, actions: Array, lines: Array, slid: Array, gains: Array
-) -> tuple[Array, Array, Array]:
+def _slide(cells: Array, actions: Array, lines: Array, slid: Array, gains: Array) -> tuple[Array, Array, Array]:
     size = lines.shape[1]
     after = np.empty((*actions.shape, size * size), np.int8)
     gained = np.zeros(actions.shape, np.float32)

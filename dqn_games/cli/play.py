@@ -1,0 +1,54 @@
+"""`dqn-play`"""
+
+from typing import Any
+
+import click
+
+from dqn_games.cli import train
+from dqn_games.cli.common import SEED, Command, Count, UserPath
+
+
+class _Modes(Command):
+    """`--mode train` hands every other flag to dqn-train."""
+
+    def make_context(self, info_name: str | None, args: list[str], *more: Any, **extra: Any) -> click.Context:
+        for n, word in enumerate(args):
+            for flag in (["--mode", "train"], ["--mode=train"]):
+                if [word, *args[n + 1 : n + len(flag)]] == flag:
+                    return train.main.make_context("dqn-play --mode train", args[:n] + args[n + len(flag) :])
+        return super().make_context(info_name, args, *more, **extra)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        return super().invoke(ctx) if ctx.command is self else ctx.command.invoke(ctx)
+
+
+def _choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+@click.command("dqn-play", cls=_Modes)
+@click.option(
+    "--mode", type=click.Choice(["use", "train"]), help="use (the default) plays; train takes dqn-train's flags."
+)
+@click.option(
+    "--game", metavar="GAME", help="connect4, 2048 or FILE.py:Class. Default: the agent's own, else connect4."
+)
+@click.option("--agent", metavar="AGENT", help="Default: the latest trained run, else the strongest shipped agent.")
+@click.option(
+    "--opponent", metavar="human|AGENT", help="Default: you at Connect Four. Give human to play 2048 yourself."
+)
+@click.option(
+    "--seat", type=_choice("first", "second"), default="first", help="Your seat, or when watching, --agent's."
+)
+@click.option("--games", type=Count(1, 1_000_000), help="Stop after this many. Default: 1, or in a window, no limit.")
+@click.option("--level", type=_choice("easy", "medium", "hard", "max"), help="How hard the agent tries.")
+@click.option("--search", type=Count(), help="Positions that the agent evaluates per move.")
+@click.option("--epsilon", type=float, metavar="E", help="The share of its moves that are random, from 0 to 1.")
+@click.option("--seed", type=SEED, help="Repeats the same games.")
+@click.option("--display", type=_choice("window", "terminal", "none"), help="Default: the first of these that works.")
+@click.option("--record", type=UserPath(), metavar="FILE.gif", help="Save the games as a GIF; needs no display.")
+def main(mode: str | None, **flags: Any) -> None:
+    """Play against an agent, or watch it play."""
+    from dqn_games.cli.use import use
+
+    use(**flags)

@@ -1,0 +1,21 @@
+"""The two environments' front doors, which load no rules until an environment is made."""
+
+import importlib.util
+from typing import Any
+
+from dqn_games.errors import import_extra
+
+
+def register_with_gymnasium() -> None:
+    if importlib.util.find_spec("gymnasium"):
+        import gymnasium
+
+        gymnasium.register("dqn_games/2048-v0", "dqn_games.interop.gym_2048:Twenty48Env")
+
+
+def connect4_env(observation: str = "board", render_mode: str | None = None) -> Any:
+    """Connect Four as a PettingZoo AEC environment. `observation` is "board" or "pixels"."""
+    import_extra("pettingzoo", "gym")
+    from dqn_games.interop.zoo_connect4 import wrapped_env
+
+    return wrapped_env(observation, render_mode)

@@ -1,0 +1,145 @@
+from collections import deque
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.games.contract import State
+from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.learning.replay import Replay
+from dqn_games.learning.table import Table
+from dqn_games.learning.transitions import PendingMoves
+from dqn_games.training.loop import train
+from dqn_games.training.run import Run, checked_game
+from tests.support import played, small_config
+
+RNG = np.random.default_rng(0)
+
+
+@given(st.integers(1, 12), st.lists(st.integers(0, 30), max_size=12))
+def test_the_replay_is_a_bounded_deque_also_across_a_save(capacity, batches):
+    replay, reference, total = Replay(capacity), deque(maxlen=capacity), 0
+    for size in batches:
+        replay.extend({"n": np.arange(total, total + size)})
+        reference.extend(range(total, total + size))
+        total += size
+        state, replay = replay.get_state(), Replay(capacity)
+        replay.set_state(state)
+        assert sorted(replay.sample(len(replay), RNG)["n"]) == list(reference)
+
+
+def test_samples_are_uniform():
+    replay = Replay(10)
+    replay.extend({"n": np.arange(13)})
+    counts = np.bincount(np.concatenate([replay.sample(4, RNG)["n"] for _ in range(5000)]))
+    assert counts / 5000 == pytest.approx([0] * 3 + [0.4] * 10, abs=0.03)
+
+
+def transitions(seat, moves, **changes):
+    game = ConnectFour()
+    pending, found = PendingMoves(seat, 1, game.shape, small_config("classic", **changes).learner), []
+    for n, move in enumerate(moves):
+        before, after = played(game, moves[:n]), played(game, moves[: n + 1])
+        closed = pending.advance(before, np.array([int(move) - 1]), after.rewards[:, seat], after)
+        found += [dict(zip(closed, values, strict=True)) for values in zip(*closed.values(), strict=True)]
+    return found
+
+
+def test_the_end_of_a_game_closes_both_last_moves_and_the_loser_gets_minus_one():
+    winner, loser = transitions(0, "1212131"), transitions(1, "1212131")
+    assert [(t["action"], t["reward"]) for t in winner] == [(0, 0), (0, 0), (0, 0), (0, 1)]
+    assert [(t["action"], t["reward"]) for t in loser] == [(1, 0), (1, 0), (2, -1)]
+    assert [t["discount"] for t in loser] == pytest.approx([0.9, 0.9, 0])
+    assert np.array_equal(loser[0]["board"], played(ConnectFour(), "1").board[0])
+    assert np.array_equal(loser[0]["next_board"], played(ConnectFour(), "121").board[0])
+
+
+def test_a_setting_bootstraps_finished_games_as_the_published_code_does():
+    assert transitions(1, "1212131", learner__bootstrap_terminal=True)[-1]["discount"] == pytest.approx(0.9)
+
+
+def test_a_full_column_is_not_allowed_in_the_next_state():
+    assert transitions(0, "111111")[-1]["next_allowed"].tolist() == [False] + [True] * 6
+
+
+def test_n_step_returns_on_paper_across_a_games_end():
+    """Rewards 1, 2, 4, 8 and the end; then a new game pays 16, 32, 64. γ = 0.5 and n = 3."""
+    pending = PendingMoves(0, 1, (1,), small_config("classic", learner__n_step=3, learner__gamma=0.5).learner)
+
+    def state(n, done=False):
+        return State(np.array([[n]]), np.array([0]), np.array([[not done]]), np.zeros((1, 1)), np.array([done]))
+
+    found = set()
+    for n in range(7):
+        closed = pending.advance(state(n), np.array([0]), np.array([2.0**n]), state(n + 1, done=n == 3))
+        found |= set(
+            zip(closed["board"][:, 0], closed["reward"], closed["discount"], closed["next_board"][:, 0], strict=True)
+        )
+    assert found == {(0, 3, 0.125, 3), (1, 6, 0, 4), (2, 8, 0, 4), (3, 8, 0, 4), (4, 48, 0.125, 7)}
+
+
+def new_run(name, **changes):
+    config = small_config(name, **changes)
+    return Run(config, checked_game(config, None))
+
+
+def advance(run, steps):
+    train(run.play, steps, run.config.threads, [], lambda: False)
+
+
+def test_no_learning_in_warm_up_then_an_update_and_a_notch_of_epsilon_per_move():
+    run = new_run("classic", learner__epsilon_updates=19)
+    advance(run, 60)
+    assert [(agent.progress.updates, agent.epsilon) for agent in run.play.learners] == [(0, 1), (0, 1)]
+    advance(run, 80)
+    assert [agent.progress.updates for agent in run.play.learners] == [10, 10]
+    assert run.play.learners[0].epsilon == pytest.approx(1 - 10 * 0.05)
+    advance(run, 200)
+    assert (run.play.updates, run.play.learners[1].epsilon) == (140, 0.05)
+
+
+def test_training_one_agent_leaves_the_other_untouched():
+    run = new_run("classic", learner__learning_starts=0)
+    for _ in range(6):
+        run.play.move()
+    first, second = run.play.learners
+    before = first.q.get_state(), second.q.get_state()
+    first.learn(run.play.step)
+    assert first.q.get_state() != before[0]
+    assert (second.q.get_state(), second.epsilon) == (before[1], 1)
+
+
+def test_the_2048_target_network_is_copied_every_ten_updates():
+    run = new_run("classic-2048", learner__moves_per_update=8, parallel_games=8, learner__learning_starts=64)
+    q, copied_at = run.play.learners[0].q, []
+    while run.play.updates < 21:
+        advance(run, run.play.step + 8)
+        target = q.session.run(q.target.variables)
+        if run.play.updates and all(np.array_equal(target[name], array) for name, array in q.weights().items()):
+            copied_at.append(run.play.updates)
+    assert copied_at == [10, 20]
+
+
+@pytest.mark.parametrize(("name", "plays_them"), [("classic-2048", True), ("transfer", False)])
+def test_only_2048s_classic_plays_useless_moves(name, plays_them):
+    run = new_run(name, learner__learning_starts=10**6)
+    advance(run, 1280)
+    replay = run.play.learners[0].replay
+    assert (replay.sample(len(replay), RNG)["reward"] == -5).any() == plays_them
+
+
+def test_a_table_update_on_paper_with_a_repeated_entry():
+    game = Twenty48(2)
+    table, boards = Table(game), game.parse([[[2, 0], [0, 2]], [[4, 0], [2, 0]]]).board
+
+    def update(board, actions, rewards, next_board):
+        count = len(actions)
+        batch = {"action": np.array(actions), "reward": np.array(rewards), "discount": np.full(count, 0.5)}
+        batch |= {"board": boards[[board] * count], "next_board": boards[[next_board] * count]}
+        table.update({**batch, "next_allowed": np.tile([True, True, True, False], (count, 1))}, 0.5, RNG)
+
+    update(1, [1, 3], [8, 100], 0)
+    update(0, [2, 2], [1, 3], 1)  # the mean reward is 2, and the best allowed next value is 4
+    assert table.values(boards).tolist() == [[0, 0, 0.5 * (2 + 0.5 * 4), 0], [0, 4, 0, 50]]

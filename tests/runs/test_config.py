@@ -1,0 +1,118 @@
+import contextlib
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dqn_games.errors import InputError
+from dqn_games.runs import config
+
+PRESETS = [(game, preset) for game in ("connect4", "2048") for preset in config.preset_names(game)]
+MINE = 'preset = "strong"\nsteps = 1e5\n[game]\nname = "connect4"\n[learner]\nbuffer_size = 100_000\n'
+
+
+@pytest.mark.parametrize(("game", "preset"), PRESETS)
+def test_a_printed_config_reads_back_the_same(cli, game, preset):
+    printed = cli("dqn-train", "--game", game, "--preset", preset, "--print-config").out
+    Path("all.toml").write_text(printed)
+    assert tomllib.loads(printed)["preset"] == preset
+    assert cli("dqn-train", "--config", "all.toml", "--print-config").out == printed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MINE,
+        "\ufeff" + MINE,
+        MINE.replace("\n", "\r\n"),
+        MINE.replace("\n", "  \n\n"),
+        MINE.replace("connect4", "Connect4"),
+    ],
+)
+def test_a_file_as_people_save_it_equals_the_same_flags(cli, text):
+    Path("mine.toml").write_bytes(text.encode())
+    flags = cli("dqn-train", "--preset", "strong", "--steps", "100_000", "--buffer-size", "1e5", "--print-config")
+    assert cli("dqn-train", "--config", "mine.toml", "--print-config") == flags
+    assert "buffer_size = 100000\n" in flags.out
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--set learner.gama=0.5", "did you mean 'learner.gamma'"),
+        ("--set gamma=0.5", "did you mean 'learner.gamma'"),
+        ("--set lerner.gamma=0.5", "did you mean 'learner.gamma'"),
+        ("--set learner=3", "learner"),
+        ("--set learner.gamma", "KEY=VALUE"),
+        ("--set learner.loss=hubber", "did you mean 'huber'"),
+        ("--set network.encoder=pixel", "did you mean 'pixels'"),
+        ("--set learner.double=true", "needs a target network"),
+        ("--set learner.n_step=true", "learner.n_step"),
+        ("--set eval.opponent=negamx:2", "negamax"),
+        ("--set game.rows=13", "game.rows"),
+        ("--gamma 1.5", "learner.gamma"),
+        ("--learning-rate nan", "learner.learning_rate"),
+        ("--steps 2.5", "whole number"),
+        ("--steps 1e999999999", "whole number"),
+        ("--threads 1000", "threads"),
+        ("--max-time 10", "90s"),
+        ("--batch-size 64 --buffer-size 10", "larger than buffer_size"),
+        ("--buffer-size 1e12", "learner.buffer_size"),
+        ("--game conect4", "did you mean 'connect4'"),
+        ("--preset strnog", "did you mean 'strong'"),
+        ("--game 2048 --preset strong --set network.cells=['0123456789']", "need 16,384.0 GB"),
+        ("--game 2048 --preset strong --set game.size=3", "outside the 3x3 board"),
+        ("--preset tabular --set game.rows=6 --set game.columns=7", "too large for a table"),
+        ("--game 2048 --preset tabular --set game.size=3", "too large for a table"),
+        ("--config absent.toml", "cannot read"),
+        ("--resume absent", "no run to resume"),
+        ("--init random", "no weights"),
+        ("--render", "needs a display"),
+        ("--stepz 5", "--steps"),
+    ],
+)
+def test_bad_input_is_refused_before_any_folder_is_made(cli, tmp_path, flags, words):
+    cli("dqn-train", *flags.split()).refused(words)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [(MINE.encode("utf-16"), "UTF-8"), (b"steps = = 3", "line 1"), (b"#" * 2**21, "limit of 1 MB"), (b"", "no game")],
+    ids=["utf-16", "syntax", "huge", "empty"],
+)
+def test_a_bad_file_is_refused_with_the_cause(cli, data, words):
+    Path("mine.toml").write_bytes(data)
+    cli("dqn-train", "--config", "mine.toml").refused(words)
+
+
+def test_users_text_cannot_drive_the_terminal(cli):
+    refusal = cli("dqn-train", "--preset", "\x1b[2J\nx")
+    refusal.refused(r"\x1b[2j\nx")
+    assert refusal.err.count("\n") == 1
+
+
+def test_a_refusal_comes_before_tensorflow_loads():
+    code = "import sys, atexit; atexit.register(lambda: print('tensorflow' in sys.modules));"
+    code += "from dqn_games.cli.train import main; main(['--buffer-size', '1e12'])"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (2, "False\n")
+
+
+KEYS = sorted({key for pair in PRESETS for key in config.from_preset(*pair).flat()} | {"game", "network", "extends"})
+VALUES = ["1e5", "-1", "0", "nan", "[]", "{}", "[1]", "[{a=1}]", "table", "replay", "2048", "1979-05-27", "9" * 30]
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(PRESETS),
+    st.lists(st.tuples(st.sampled_from(KEYS) | st.text(), st.sampled_from(VALUES) | st.text()), max_size=3),
+)
+def test_any_settings_give_a_config_or_a_clear_error(preset, pairs):
+    with contextlib.suppress(InputError):
+        result = config.from_preset(*preset, dict(config.parse_assignment(f"{key}={value}") for key, value in pairs))
+        assert config.validate(result.flat()) == result

@@ -1,0 +1,38 @@
+import hashlib
+
+import cv2
+import numpy as np
+import pygame
+import pytest
+
+from dqn_games.games.connect4 import frame
+from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.games.twenty48.rules import Twenty48
+from tests.support import played
+
+SIZES = [(6, 7), (4, 4), (4, 12), (12, 5), (11, 9), (12, 12)]
+
+
+@pytest.mark.parametrize(
+    "game", [*(ConnectFour(*size) for size in SIZES), *map(Twenty48, (2, 3, 4))], ids=lambda g: f"{g.name}{g.shape}"
+)
+def test_the_atlas_equals_full_rendering_byte_for_byte(game):
+    boards = np.random.default_rng(0).integers(game.cell_values, size=(25, *game.shape), dtype=np.int8)
+    assert np.array_equal(game.encoders()["pixels"]()(boards), game.encoders()["pixels_drawn"]()(boards))
+
+
+def test_the_observation_is_the_recipes_reduction_of_a_700x700_frame():
+    game = ConnectFour()
+    boards = played(game, "4453267").board
+    bgr = pygame.surfarray.array3d(frame.draw(boards[0])).transpose(1, 0, 2)[..., ::-1]
+    assert bgr.shape == (700, 700, 3)
+    expected = cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), (60, 60), interpolation=cv2.INTER_CUBIC)
+    observed = game.encoders()["pixels"]()(boards)
+    assert (observed.shape, observed.dtype) == ((1, 60, 60, 1), np.uint8)
+    assert np.array_equal(observed[0, :, :, 0], expected)
+
+
+@pytest.mark.parametrize(("game", "digest"), [(ConnectFour(), "d23dcdd99364b290"), (Twenty48(), "33a47ddb9a73cb64")])
+def test_the_frames_that_stored_agents_learned_on_never_change(game, digest):
+    boards = (np.arange(3 * np.prod(game.shape)) * 7 // 5 % game.cell_values).reshape(3, *game.shape)
+    assert hashlib.sha256(game.encoders()["pixels"]()(boards).tobytes()).hexdigest()[:16] == digest
