@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 import pygame
-from matplotlib.ticker import EngFormatter
 
 from dqn_games.display import paint, screen
 from dqn_games.display.boards import Marks, board_for
@@ -85,7 +84,7 @@ def _curve(surface: pygame.Surface, area: pygame.Rect, name: str, rows: list[Row
     for value, height in {values.max(): plot.top, values.min(): plot.bottom}.items():
         paint.write(surface, _short(value), 12 * unit, (inner.left, height), colour=paint.FAINT)
     paint.write(
-        surface, f"step {EngFormatter(sep='')(steps[-1])}", 12 * unit, inner.bottomright, "bottomright", paint.FAINT
+        surface, f"step {steps[-1]:,.0f}", 12 * unit, inner.bottomright, "bottomright", paint.FAINT
     )
 
 

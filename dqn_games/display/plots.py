@@ -120,7 +120,8 @@ def _label(group: list[Curves], runs: list[Curves]) -> str:
     """The run's name, and the settings that set it apart, if they are few."""
     first = group[0]
     differing = [k for k, v in first.settings.items() if any(run.settings.get(k) != v for run in runs)]
-    notes = [f"{key}={first.settings[key]}" for key in differing] if len(differing) <= 3 else []
+    notes = [f"{key}={first.settings[key]}" for key in differing]
+    notes = notes if len("".join(notes)) <= 90 else []
     if len(group) > 1:
         notes.append(f"mean and range of {len(group)} runs")
     return printable(first.name + (f" ({', '.join(notes)})" if notes else ""))[:160]

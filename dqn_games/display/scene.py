@@ -80,10 +80,12 @@ def draw_scene(surface: pygame.Surface, game: Game, scene: Scene) -> Layout:
     board = board_for(game, body)
     board.draw(surface, scene.moment, scene.marks)
 
-    buttons = []
-    for n, button in enumerate(scene.buttons):
-        width = page.width / len(scene.buttons)
-        rect = pygame.Rect(page.left + n * width, page.bottom - 34 * unit, width - 6 * unit, 34 * unit)
+    buttons, x = [], float(page.left)
+    lengths = [len(button.shown_key + button.label) + 5 for button in scene.buttons]
+    for button, length in zip(scene.buttons, lengths, strict=True):
+        width = (page.width + 6 * unit) * length / sum(lengths)
+        rect = pygame.Rect(x, page.bottom - 34 * unit, width - 6 * unit, 34 * unit)
+        x += width
         paint.box(surface, rect, paint.CARD, 7 * unit)
         key = paint.write(surface, button.shown_key, 14 * unit, (rect.left + 9 * unit, rect.centery), bold=True)
         paint.write(surface, button.label, 14 * unit, (key.right + 7 * unit, rect.centery), colour=paint.FAINT)

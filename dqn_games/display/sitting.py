@@ -65,7 +65,7 @@ class Sitting:
     def swap(self) -> None:
         """Change seats and start again, or hand a one-player game to the other side as it stands."""
         self.sides.reverse()
-        if self.game.players == 2:
+        if self.game.players == 2 or self.over:
             self.new_game()
 
     def is_legal(self, action: int) -> bool:

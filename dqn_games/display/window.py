@@ -74,7 +74,7 @@ class Window:
                 self._try_move(self._layout.board.action_at(event.pos))
         elif event.type == pygame.WINDOWLEAVE:
             self._hover = None
-        elif event.type == pygame.WINDOWEXPOSED:
+        elif event.type in (pygame.WINDOWEXPOSED, pygame.VIDEORESIZE):
             self._shown = ()
 
     def _controls(self) -> dict[Button, Callable[[], object]]:

@@ -10,7 +10,7 @@ from dqn_games.games.contract import Game, State, children
 
 @dataclass
 class Tactics:
-    """A threat is single when the player has no win, and the opponent would win in exactly one column."""
+    """A threat is single when the player has no win of its own, and a block leaves the opponent none."""
 
     game: Game
     wins_offered: int = 0
@@ -27,6 +27,8 @@ class Tactics:
         passed = State(**{**vars(state), "to_move": 1 - state.to_move})
         threats = self._wins(passed)
         single = (threats.sum(axis=1) == 1) & ~wins.any(axis=1)
+        blocked = self.game.step(state[single], threats[single].argmax(axis=1), np.random.default_rng(0))
+        single[single] = ~self._wins(blocked).any(axis=1)  # two winning cells, one on the other, are a double threat
         self.threats_faced += int(single.sum())
         self.threats_blocked += int((threats[played] & single).sum())
 

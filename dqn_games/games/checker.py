@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 
 import numpy as np
 
@@ -43,6 +44,7 @@ def check_game(game: Game) -> None:
 def _check_sizes(game: Game) -> None:
     for name in ("players", "actions", "shape", "cell_values"):
         _require(hasattr(game, name), f"the class must set `{name}`")
+    _require(re.fullmatch(r"[\w -]{1,64}", str(game.name)), "`name` goes into folder names, so it must be a plain word")
     for name, low, high in (("players", 1, 2), ("actions", 2, MAX_ACTIONS), ("cell_values", 2, 128)):
         value = getattr(game, name)
         _require(isinstance(value, int) and low <= value <= high, f"`{name}` must be from {low} to {high}")

@@ -25,9 +25,9 @@ MAX_TRIALS = 10_000
 class SweepFile(Settings):
     game: str | int
     preset: str = "classic"
-    seeds: Annotated[list[Whole], Field(min_length=1)] = [0]
+    seeds: Annotated[list[Whole], Field(min_length=1)] = [0]  # noqa: RUF012 (pydantic copies defaults)
     games: Annotated[Whole, Field(ge=2, le=1_000_000)] = 400
-    set: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    set: dict[str, Any] = {}  # noqa: RUF012
     grid: dict[str, Any] = {}  # noqa: RUF012
 
 

@@ -41,6 +41,7 @@ class AfterstateLearner:
         recent["afterstate"][slot], recent["trace"][slot] = afterstates[chosen], 1
         recent["target"][slot] = recent["value"] = v[chosen]
         self._moves += 1
+        recent["trace"][self._moves % len(recent["trace"])] = 0  # the oldest has had its `horizon` errors
         return actions
 
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:

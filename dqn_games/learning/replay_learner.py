@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from dqn_games.arrays import Array, Rng, Tree, masked_argmax, random_choice
 from dqn_games.games.contract import Game, State
 from dqn_games.learning.contract import Progress
@@ -24,6 +26,10 @@ class ReplayLearner:
         self._reward = game.shapings()[settings.reward]
         self._pending = PendingMoves(seat, games, game.shape, settings)
         self._unlearned_moves = 0
+        # Exploring starts: in each of the N games, one seat moves at random until a set move.
+        self._explorer = np.arange(games) % game.players
+        self._opening = np.arange(games) // game.players % (settings.opening_moves + 1)
+        self._lengths = np.zeros(games, np.int32)
 
     @property
     def epsilon(self) -> float:
@@ -36,10 +42,14 @@ class ReplayLearner:
         allowed = state.legal | self._settings.useless_moves
         actions = random_choice(allowed, self._rng)
         greedy = (state.to_move == self._seat) & (self._rng.random(len(state)) >= self.epsilon)
+        greedy &= ~self._in_opening(state)
         actions[greedy] = masked_argmax(self.q.values(state.board[greedy]), allowed[greedy])
         return actions
 
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
+        # The opponent's random opening is not the play that this seat must learn to meet.
+        self._pending.forget(self._in_opening(before) & (before.to_move != self._seat))
+        self._lengths = np.where(after.done, 0, self._lengths + 1)
         rewards = self._reward(before, after)[:, self._seat]
         self.replay.extend(self._pending.advance(before, actions, rewards, after))
         warm_up = max(0, self._settings.learning_starts - step)
@@ -61,6 +71,7 @@ class ReplayLearner:
             "progress": asdict(self.progress),
             "replay": self.replay.get_state(),
             "pending": self._pending.get_state(),
+            "lengths": self._lengths,
             "unlearned_moves": self._unlearned_moves,
             "rng": self._rng.bit_generator.state,
         }
@@ -70,5 +81,8 @@ class ReplayLearner:
         self.progress = Progress(**state["progress"])
         self.replay.set_state(state["replay"])
         self._pending.set_state(state["pending"])
-        self._unlearned_moves = state["unlearned_moves"]
+        self._lengths, self._unlearned_moves = state["lengths"], state["unlearned_moves"]
         self._rng.bit_generator.state = state["rng"]
+
+    def _in_opening(self, state: State) -> Array:
+        return np.asarray((state.to_move == self._explorer) & (self._lengths < self._opening))

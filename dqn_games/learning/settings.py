@@ -17,6 +17,7 @@ Positive = Annotated[Whole, Field(ge=1, le=10**13)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Scale = Annotated[float, Field(gt=0, le=1e6)]
 Width = Annotated[Whole, Field(ge=1, le=16_384)]
+Opening = Annotated[Whole, Field(ge=0, le=1000)]
 Span = Annotated[Whole, Field(ge=1, le=64)]
 
 
@@ -104,6 +105,7 @@ class ReplaySettings(BufferedSettings):
     epsilon_final: Share
     epsilon_updates: Positive
     epsilon_in_use: bool
+    opening_moves: Opening
     useless_moves: bool
     bootstrap_terminal: bool
     epochs: Annotated[Whole, Field(ge=0, le=1000)]
@@ -129,7 +131,7 @@ class FullWidthSettings(BufferedSettings):
     trace_fade: Scale
     temperature: Scale
     epsilon: Share
-    opening_moves: Annotated[Whole, Field(ge=0, le=1000)]
+    opening_moves: Opening
     augment: bool
 
     @model_validator(mode="after")

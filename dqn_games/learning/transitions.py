@@ -48,6 +48,9 @@ class PendingMoves:
             "next_allowed": after.legal[games] | done[:, None] | settings.useless_moves,
         }
 
+    def forget(self, games: Array) -> None:
+        self._moves["open"][games] = False
+
     def get_state(self) -> Tree:
         return dict(self._moves)
 

@@ -44,8 +44,7 @@ def memory_needed(config: Config, game: Game) -> dict[str, int]:
     if network.kind == "table":
         needed["the table"] = 4 * game.table_index()[0] * game.actions
     elif network.kind == "tuples":
-        arrays = 4 if learner.kind == "afterstate" and learner.coherence else 2
-        needed["network.cells"] = 4 * arrays * sum(16 ** len(tuple_) for tuple_ in network.cells)
+        needed["network.cells"] = 2 * 4 * sum(16 ** len(tuple_) for tuple_ in network.cells)
     elif learner.kind != "afterstate":
         weights, activations = _network_sizes(network, game)
         needed["the network's weights"] = 4 * 8 * weights  # with gradients, Adam and a target network

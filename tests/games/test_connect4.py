@@ -37,7 +37,7 @@ def test_the_4x4_board_has_tromps_count():
 
 @pytest.mark.parametrize(
     ("moves", "rewards"),
-    [("1212121", [1, -1]), ("71122334", [0, 0]), ("717273" + "64", [-1, 1]), ("12233434474", [1, -1])],
+    [("1212121", [1, -1]), ("1122335", [0, 0]), ("717273" + "64", [-1, 1]), ("12233434474", [1, -1])],
 )
 def test_four_in_a_line_pays_both_seats(moves, rewards):
     state = played(GAME, moves)

@@ -30,11 +30,15 @@ def batch_of(game, size):
     }
 
 
+def assign(q, variable, value):
+    q.session.run(variable.initializer, {variable.initializer.inputs[1]: value})
+
+
 def with_output_biases(q, biases, layers=None):
     """Make a network answer `biases` for every board."""
     variables = (layers or q.layers).variables
     for name, value in (("output/weights", np.zeros(variables["output/weights"].shape)), ("output/biases", biases)):
-        variables[name].load(value, q.session)
+        assign(q, variables[name], value)
 
 
 def windows(x, size, stride, fill=0):
@@ -115,7 +119,7 @@ def test_the_dueling_head_on_paper():
     game, q = network(network__dense=[8], network__dueling=True)
     boards = random_states(game, 3).board
     with_output_biases(q, [7, 0, 0, 0, 0, 0, 0])
-    q.layers.variables["value/weights"].load(np.zeros((8, 1)), q.session)
+    assign(q, q.layers.variables["value/weights"], np.zeros((8, 1)))
     assert q.values(boards) == pytest.approx(np.tile([6.01] + [-0.99] * 6, (3, 1)))
 
 

@@ -86,7 +86,7 @@ def test_initial_values(agents):
     weights = agents[0].q.weights()
     assert all(np.all(array == np.float32(0.01)) for name, array in weights.items() if name.endswith("biases"))
     assert all(0.037 < np.abs(array).max() <= 0.04 for name, array in weights.items() if name.endswith("weights"))
-    assert weights["dense1/weights"].std() == pytest.approx(0.02 * 0.8796, rel=0.01)  # a normal cut at two σ
+    assert weights["dense1/weights"].std() == pytest.approx(0.02 * 0.8796, rel=0.01)  # a normal cut at two deviations
 
 
 def test_each_agent_has_its_own_graph_session_and_replay(agents):

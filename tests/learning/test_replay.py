@@ -100,6 +100,14 @@ def test_no_learning_in_warm_up_then_an_update_and_a_notch_of_epsilon_per_move()
     assert (run.play.updates, run.play.learners[1].epsilon) == (140, 0.05)
 
 
+def test_a_seat_does_not_learn_from_the_other_seats_random_opening():
+    """Of six games, the first seat opens at random in the third and fifth, the second seat in the sixth."""
+    run = new_run("tabular", parallel_games=6, learner__opening_moves=2, learner__epsilon_initial=0.05)
+    for _ in range(3):
+        run.play.move()
+    assert [len(agent.replay) for agent in run.play.learners] == [5, 6]
+
+
 def test_training_one_agent_leaves_the_other_untouched():
     run = new_run("classic", learner__learning_starts=0)
     for _ in range(6):

@@ -1,0 +1,42 @@
+"""What the benchmarks share: running the real commands, and naming the machine."""
+
+import json
+import os
+import platform
+import shlex
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+RUNS = Path("checkpoints/benchmarks")
+BIN = Path(sys.executable).parent
+
+
+def command(name, *args):
+    """Run one of the product's commands, showing it first. Returns its stdout."""
+    words = [str(arg) for arg in args]
+    print("$", shlex.join([name, *words]), file=sys.stderr, flush=True)
+    return subprocess.run([BIN / name, *words], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def trained(name, flags):
+    """The folder of a run with these flags. One that was interrupted is resumed; a finished one is reused."""
+    run = RUNS / name
+    if not run.exists():
+        command("dqn-train", *shlex.split(flags), "--run", run)
+    elif not (run / ".finished").exists():
+        command("dqn-train", "--resume", run)
+    (run / ".finished").touch()
+    return run
+
+
+def card(agent, *flags):
+    return json.loads(command("dqn-eval", agent, *flags, "--json"))
+
+
+def machine():
+    info = Path("/proc/cpuinfo")
+    names = [line for line in info.read_text().splitlines() if "model name" in line] if info.exists() else []
+    processor = names[0].partition(": ")[2] if names else platform.processor()
+    return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}, TensorFlow {version('tensorflow')}"

@@ -1,0 +1,59 @@
+"""Time and memory at ten times the work, and the cost of --render: python -m benchmarks.resources scaling|render"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import BIN, machine
+from dqn_games.runs import checkpoint
+from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.metrics import read_rows
+
+# The replay learner with a network small enough that ten times the steps takes seconds.
+QUICK = (
+    "--set network.encoder=planes --set network.convolutions=[] --set network.dense=[64] --set parallel_games=128 "
+    "--set learner.moves_per_update=128 --learning-starts 0 --set learner.epsilon_updates=100"
+)
+
+
+def used(name, flags):
+    """Wall seconds and peak megabytes."""
+    start = time.perf_counter()
+    process = subprocess.Popen([BIN / name, *flags.split()], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, flags
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def scaling(folder):
+    for steps in (250_000, 2_500_000):
+        _, megabytes = used("dqn-train", f"{QUICK} --steps {steps} --run {folder}/{steps}")
+        seconds = read_rows(folder / str(steps) / "metrics.csv")[-1]["seconds"]
+        print(f"{steps:,} steps: {seconds:.1f} s of training, {megabytes:.0f} MB")
+    for games in (200, 2000, 20_000):
+        seconds, megabytes = used("dqn-eval", f"{folder}/250000 --opponent negamax:4 --games {games}")
+        print(f"{games:,} games: {seconds:.1f} s with start-up, {megabytes:.0f} MB")
+
+
+def render(folder):
+    """Needs a display. Runs with and without the window take turns."""
+    speeds, weights = {"": [], "--render": []}, []
+    for n, flag in enumerate(["", "--render", "--render", ""]):
+        used("dqn-train", f"--learning-starts 0 --steps 2000 --set log.every=200 --run {folder}/{n} {flag}")
+        rows = read_rows(folder / str(n) / "metrics.csv")[1:-1]
+        speeds[flag].append((rows[-1]["step"] - rows[0]["step"]) / (rows[-1]["seconds"] - rows[0]["seconds"]))
+        weights.append(checkpoint.read_manifest(RunFolder(folder / str(n)).checkpoints()[0])["agents"])
+    assert all(other == weights[0] for other in weights)
+    cost = 1 - np.mean(speeds["--render"]) / np.mean(speeds[""])
+    print(f"moves/s {np.round(speeds[''])} without and {np.round(speeds['--render'])} with: {cost:.1%}; same weights")
+
+
+if __name__ == "__main__":
+    print(machine())
+    with tempfile.TemporaryDirectory() as scratch:
+        {"scaling": scaling, "render": render}[sys.argv[1]](Path(scratch))

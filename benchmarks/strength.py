@@ -1,0 +1,92 @@
+"""Train and measure the manual's rows: python -m benchmarks.strength [GROUP or ROW]... [--pons DIR]
+
+With no name it runs everything, which takes hours. Runs are kept in checkpoints/benchmarks/ and reused.
+"""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.common import card, machine, trained
+from dqn_games.runs.metrics import read_rows
+
+
+class Row(NamedTuple):
+    """`agent` is an AGENT, or dqn-train's flags for one."""
+
+    agent: str
+    flags: str
+    pons: bool = False
+
+
+SEEDS = (0, 1, 2)
+WEAK = "--games 1000 --opponent random --opponent negamax:2"
+STRONG = "--games 400"
+SCORE = "--game 2048 --games 1000 --opponent corner"
+GROUPS = {
+    "classic": {
+        **{f"untrained-{seed}": Row(f"--steps 20 --seed {seed}", WEAK) for seed in SEEDS},
+        "classic-default": Row("--game connect4", WEAK),
+        "classic-shipped": Row("pretrained:classic", WEAK),
+    },
+    "proof": {
+        "proof-untrained": Row("--set network.input_scale=0.015625 --steps 20", WEAK),
+        "proof-trained": Row("--set network.input_scale=0.015625 --learning-rate 2.5e-4 --steps 100000", WEAK),
+    },
+    "baselines": {
+        **{name: Row(name, STRONG, pons=True) for name in ("random", "negamax:2", "negamax:4")},
+        "solver": Row("solver", "--games 20 --opponent negamax:4 --opening-moves 0", pons=True),
+        "random-2048": Row("random", "--game 2048 --games 10000 --opponent greedy --opponent corner"),
+    },
+    "connect4": {
+        "pixels": Row("--preset pixels", STRONG, pons=True),
+        **{f"strong-{seed}": Row(f"--preset strong --seed {seed}", STRONG, pons=True) for seed in SEEDS},
+        "shipped": Row("pretrained", STRONG, pons=True),
+        "shipped-search": Row("pretrained", "--search 600 --games 400 --opponent negamax:4", pons=True),
+        "shipped-solver": Row("pretrained", "--search 600 --games 400 --opponent solver --opening-moves 0"),
+    },
+    "2048": {
+        "2048-classic": Row("--game 2048", SCORE),
+        "2048-transfer": Row("--game 2048 --preset transfer", SCORE),
+        **{f"2048-strong-{seed}": Row(f"--game 2048 --preset strong --seed {seed}", SCORE) for seed in SEEDS},
+        "2048-shipped": Row("pretrained", SCORE),
+        "2048-shipped-search": Row("pretrained", "--game 2048 --games 100 --opponent corner --search 100"),
+    },
+}
+
+
+def measure(name, row, pons):
+    agent, notes = row.agent, []
+    if agent.startswith("--"):
+        agent = trained(name, agent)
+        notes.append(f"trained {read_rows(agent / 'metrics.csv')[-1]['seconds']:.0f} s")
+    files = sorted(pons.glob("*.jsonl")) if pons and row.pons else []
+    result = card(agent, *row.flags.split(), *(f"--positions={file}" for file in files))
+    for match in result["matches"]:
+        low, high = match["interval"]
+        notes.append(f"{match['score']:.3f} ({low:.2f}-{high:.2f}) v {match['opponent']}, first {match['first']}")
+    notes += [f"{key} {result[key]}" for key in ("wins_in_one", "blocks") if key in result]
+    if errors := [100 * positions["error"] for positions in result["positions"]]:
+        notes.append(f"Pons error {np.mean(errors):.2f}% {np.round(errors, 1)}")
+    for line in [result, *result["baselines"]] if "mean" in result else []:
+        tiles = {tile: share for tile, share in line["tiles"].items() if 0 < share < 1 and int(tile) >= 256}
+        notes.append(f"{line['agent']}: mean {line['mean']:.0f} {np.round(line['interval'])}, tiles {tiles}")
+    print(name, *notes, sep="\n    ", flush=True)
+
+
+def main():
+    rows = {name: row for group in GROUPS.values() for name, row in group.items()}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join(dict.fromkeys([*GROUPS, *rows])))
+    parser.add_argument("--pons", type=Path, help="a folder with Pons's six sets as .jsonl files")
+    args = parser.parse_args()
+    print(machine())
+    for wanted in args.names or GROUPS:
+        for name in GROUPS.get(wanted, [wanted]):
+            measure(name, rows[name], args.pons)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""The two promises. `surface.json` and `tests/stored/` may gain entries, and must never lose or change one."""
+
+import inspect
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import fields
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dqn_games
+from dqn_games.runs import checkpoint, config
+from dqn_games.runs.folder import RunFolder
+from dqn_games.training.run import resumed_run
+from tests.support import ROOT, bits
+
+STORED = ROOT / "tests" / "stored"
+COMMANDS = {entry.name: entry.load() for entry in distribution("dqn-games").entry_points}
+
+
+def parameters(function):
+    return [f"{p.name}={p.default!r}" if p.default is not p.empty else p.name for p in inspect.signature(function).parameters.values()]
+
+
+def surface(card):
+    agent = dqn_games.load_agent("pretrained")
+    versus, alone = card("random"), card("corner")
+    return {
+        "dqn_games": dqn_games.__all__,
+        "load_agent": parameters(dqn_games.load_agent),
+        "connect4_env": parameters(dqn_games.connect4_env),
+        **{name: parameters(getattr(agent, name)) for name in ("q_values", "act")},
+        **{f"Game.{name}": parameters(getattr(dqn_games.Game, name)) for name in sorted(dqn_games.Game.__abstractmethods__)},
+        "State": [field.name for field in fields(dqn_games.State)],
+        **{
+            name: [f"{flag} {' '.join(getattr(p.type, 'choices', ()))}".strip() for p in command.params for flag in p.opts]
+            for name, command in COMMANDS.items()
+        },
+        "card": list(versus),
+        "card.matches": list(versus["matches"][0]),
+        "card of 2048": list(alone),
+        "presets": [f"{game} {preset}" for game in ("connect4", "2048") for preset in config.preset_names(game)],
+    }
+
+
+def test_the_public_surface_is_as_listed(cli):
+    now = surface(lambda agent: json.loads(cli("dqn-eval", agent, "--games", 2, "--json").out))
+    assert now == json.loads(Path(__file__).with_name("surface.json").read_text())
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_stored_run_opens_whole_and_resumes(cli, folder):
+    run = Path(shutil.copytree(folder, "run"))
+    known = json.loads((run / "answers.json").read_text())
+    assert dqn_games.load_agent(run).q_values(known["boards"]) == pytest.approx(np.array(known["q"]), abs=1e-4)
+    assert cli("dqn-train", "--config", run / "config.toml", "--print-config").code == 0
+
+    before = bits(run)
+    with resumed_run(run, None, {}) as opened:
+        RunFolder(run).save(opened.get_state(), keep=2)
+    assert bits(run) == before, "opening and saving lost or changed something"
+    assert cli("dqn-train", "--resume", run, "--steps", 2 * before["step"]).code == 0
+    assert bits(run)["agents"]["0"]["progress"]["updates"] > before["agents"]["0"]["progress"]["updates"]
+
+
+def test_every_learner_is_stored_in_the_current_format():
+    configs = [config.for_game(None, path, {}) for path in STORED.glob(f"format-{checkpoint.FORMAT}/*/config.toml")]
+    assert {c.learner.kind for c in configs} == {"replay", "full_width", "afterstate"}
+    assert {c.network.kind for c in configs} == {"layers", "columns", "table", "tuples"}
+
+
+def test_importing_the_rules_and_asking_for_help_load_neither_tensorflow_nor_pygame():
+    code = (
+        "import sys, dqn_games.cli.train, dqn_games.cli.play, dqn_games.cli.evaluate, dqn_games.cli.plot,"
+        " dqn_games.cli.export, dqn_games.cli.sweep; assert 'numba' not in sys.modules;"
+        "import dqn_games.games.names; print({'tensorflow', 'pygame'} & set(sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
