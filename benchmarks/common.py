@@ -39,4 +39,6 @@ def machine():
     info = Path("/proc/cpuinfo")
     names = [line for line in info.read_text().splitlines() if "model name" in line] if info.exists() else []
     processor = names[0].partition(": ")[2] if names else platform.processor()
-    return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}, TensorFlow {version('tensorflow')}"
+    return (
+        f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}, TensorFlow {version('tensorflow')}"
+    )

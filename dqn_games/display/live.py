@@ -83,9 +83,7 @@ def _curve(surface: pygame.Surface, area: pygame.Rect, name: str, rows: list[Row
     paint.write(surface, _short(values[-1]), 15 * unit, inner.topright, "topright")
     for value, height in {values.max(): plot.top, values.min(): plot.bottom}.items():
         paint.write(surface, _short(value), 12 * unit, (inner.left, height), colour=paint.FAINT)
-    paint.write(
-        surface, f"step {steps[-1]:,.0f}", 12 * unit, inner.bottomright, "bottomright", paint.FAINT
-    )
+    paint.write(surface, f"step {steps[-1]:,.0f}", 12 * unit, inner.bottomright, "bottomright", paint.FAINT)
 
 
 def _short(value: float) -> str:

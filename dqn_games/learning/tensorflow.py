@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -26,6 +27,8 @@ def _silenced_stderr() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+if platform.machine() in ("x86_64", "AMD64"):  # TensorFlow leaves oneDNN off on older CPUs, at half the speed
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 with _silenced_stderr():
     import tensorflow as tf
 

@@ -23,7 +23,10 @@ COMMANDS = {entry.name: entry.load() for entry in distribution("dqn-games").entr
 
 
 def parameters(function):
-    return [f"{p.name}={p.default!r}" if p.default is not p.empty else p.name for p in inspect.signature(function).parameters.values()]
+    return [
+        f"{p.name}={p.default!r}" if p.default is not p.empty else p.name
+        for p in inspect.signature(function).parameters.values()
+    ]
 
 
 def surface(card):
@@ -34,10 +37,15 @@ def surface(card):
         "load_agent": parameters(dqn_games.load_agent),
         "connect4_env": parameters(dqn_games.connect4_env),
         **{name: parameters(getattr(agent, name)) for name in ("q_values", "act")},
-        **{f"Game.{name}": parameters(getattr(dqn_games.Game, name)) for name in sorted(dqn_games.Game.__abstractmethods__)},
+        **{
+            f"Game.{name}": parameters(getattr(dqn_games.Game, name))
+            for name in sorted(dqn_games.Game.__abstractmethods__)
+        },
         "State": [field.name for field in fields(dqn_games.State)],
         **{
-            name: [f"{flag} {' '.join(getattr(p.type, 'choices', ()))}".strip() for p in command.params for flag in p.opts]
+            name: [
+                f"{flag} {' '.join(getattr(p.type, 'choices', ()))}".strip() for p in command.params for flag in p.opts
+            ]
             for name, command in COMMANDS.items()
         },
         "card": list(versus),
@@ -52,7 +60,9 @@ def test_the_public_surface_is_as_listed(cli):
     assert now == json.loads(Path(__file__).with_name("surface.json").read_text())
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}")
+@pytest.mark.parametrize(
+    "folder", sorted(STORED.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
 def test_a_stored_run_opens_whole_and_resumes(cli, folder):
     run = Path(shutil.copytree(folder, "run"))
     known = json.loads((run / "answers.json").read_text())

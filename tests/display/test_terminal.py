@@ -40,7 +40,9 @@ def test_a_whole_game_ends_with_its_result(typed):
     assert result.code == 0 and "Game 1: negamax:4 won" in result.out and "playing second" in result.out
 
 
-@pytest.mark.parametrize("noisy", ["\ufeff4\r\n\r\n 4 \r\n", "9\nx\n4\n0\n²\n4\n", b"\xff\n4\n4", "undo\n4\n4\nquit\n1\n"])
+@pytest.mark.parametrize(
+    "noisy", ["\ufeff4\r\n\r\n 4 \r\n", "9\nx\n4\n0\n²\n4\n", b"\xff\n4\n4", "undo\n4\n4\nquit\n1\n"]
+)
 def test_a_mistyped_move_asks_again_and_the_end_of_input_is_clean(typed, noisy):
     result = typed(noisy, *AGAINST_NEGAMAX)
     assert (result.code, result.out) == (0, typed("4\n4\n", *AGAINST_NEGAMAX).out)

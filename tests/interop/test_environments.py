@@ -6,7 +6,10 @@ from pettingzoo.test import api_test, seed_test
 
 import dqn_games
 
-pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.parametrize("observation", ["board", "pixels"])]
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.parametrize("observation", ["board", "pixels"]),
+]
 
 
 def test_gymnasium(observation):
