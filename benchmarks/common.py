@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import resource
 import shlex
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 RUNS = Path("checkpoints/benchmarks")
+USAGE = "usage.txt"  # written when a run has finished
 BIN = Path(sys.executable).parent
 
 
@@ -23,11 +25,12 @@ def command(name, *args):
 def trained(name, flags):
     """The folder of a run with these flags. One that was interrupted is resumed; a finished one is reused."""
     run = RUNS / name
-    if not run.exists():
-        command("dqn-train", *shlex.split(flags), "--run", run)
-    elif not (run / ".finished").exists():
-        command("dqn-train", "--resume", run)
-    (run / ".finished").touch()
+    if not (run / USAGE).exists():
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        command("dqn-train", *(["--resume", run] if run.exists() else [*shlex.split(flags), "--run", run]))
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        (run / USAGE).write_text(f"{seconds:.0f} CPU s; largest process so far {after.ru_maxrss / 1024:.0f} MB")
     return run
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.common import card, machine, trained
+from benchmarks.common import USAGE, card, machine, trained
 from dqn_games.runs.metrics import read_rows
 
 
@@ -47,6 +47,10 @@ GROUPS = {
         "shipped-search": Row("pretrained", "--search 600 --games 400 --opponent negamax:4", pons=True),
         "shipped-solver": Row("pretrained", "--search 600 --games 400 --opponent solver --opening-moves 0"),
     },
+    "ladder": {
+        path.stem: Row(f"--config {path}", f"{WEAK} --opponent negamax:4", pons=True)
+        for path in sorted(Path("examples/ladder").glob("*.toml"))
+    },
     "2048": {
         "2048-classic": Row("--game 2048", SCORE),
         "2048-transfer": Row("--game 2048 --preset transfer", SCORE),
@@ -61,7 +65,7 @@ def measure(name, row, pons):
     agent, notes = row.agent, []
     if agent.startswith("--"):
         agent = trained(name, agent)
-        notes.append(f"trained {read_rows(agent / 'metrics.csv')[-1]['seconds']:.0f} s")
+        notes.append(f"trained {read_rows(agent / 'metrics.csv')[-1]['seconds']:.0f} s; {(agent / USAGE).read_text()}")
     files = sorted(pons.glob("*.jsonl")) if pons and row.pons else []
     result = card(agent, *row.flags.split(), *(f"--positions={file}" for file in files))
     for match in result["matches"]:
