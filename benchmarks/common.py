@@ -10,6 +10,8 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 RUNS = Path("checkpoints/benchmarks")
 USAGE = "usage.txt"  # written when a run has finished
 BIN = Path(sys.executable).parent
@@ -36,6 +38,21 @@ def trained(name, flags):
 
 def card(agent, *flags):
     return json.loads(command("dqn-eval", agent, *flags, "--json"))
+
+
+def show(name, result, *first):
+    """Print a card's figures, a line each."""
+    notes = list(first)
+    for match in result["matches"]:
+        low, high = match["interval"]
+        notes.append(f"{match['score']:.3f} ({low:.2f}-{high:.2f}) v {match['opponent']}, first {match['first']}")
+    notes += [f"{key} {result[key]}" for key in ("wins_in_one", "blocks") if key in result]
+    if errors := [100 * positions["error"] for positions in result["positions"]]:
+        notes.append(f"Pons error {np.mean(errors):.2f}% {np.round(errors, 1)}")
+    for line in [result, *result["baselines"]] if "mean" in result else []:
+        tiles = {tile: share for tile, share in line["tiles"].items() if 0 < share < 1 and int(tile) >= 256}
+        notes.append(f"{line['agent']}: mean {line['mean']:.0f} {np.round(line['interval'])}, tiles {tiles}")
+    print(name, *notes, sep="\n    ", flush=True)
 
 
 def machine():

@@ -7,9 +7,7 @@ import argparse
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from benchmarks.common import USAGE, card, machine, trained
+from benchmarks.common import USAGE, card, machine, show, trained
 from dqn_games.runs.metrics import read_rows
 
 
@@ -32,8 +30,8 @@ GROUPS = {
         "classic-shipped": Row("pretrained:classic", WEAK),
     },
     "proof": {
-        "proof-untrained": Row("--set network.input_scale=0.015625 --steps 20", WEAK),
-        "proof-trained": Row("--set network.input_scale=0.015625 --learning-rate 2.5e-4 --steps 100000", WEAK),
+        "proof-untrained": Row("--set network.input_scale=0.25 --steps 20", WEAK),
+        "proof-trained": Row("--set network.input_scale=0.25 --learning-rate 3e-5 --steps 120000", WEAK),
     },
     "baselines": {
         **{name: Row(name, STRONG, pons=True) for name in ("random", "negamax:2", "negamax:4")},
@@ -68,16 +66,7 @@ def measure(name, row, pons):
         notes.append(f"trained {read_rows(agent / 'metrics.csv')[-1]['seconds']:.0f} s; {(agent / USAGE).read_text()}")
     files = sorted(pons.glob("*.jsonl")) if pons and row.pons else []
     result = card(agent, *row.flags.split(), *(f"--positions={file}" for file in files))
-    for match in result["matches"]:
-        low, high = match["interval"]
-        notes.append(f"{match['score']:.3f} ({low:.2f}-{high:.2f}) v {match['opponent']}, first {match['first']}")
-    notes += [f"{key} {result[key]}" for key in ("wins_in_one", "blocks") if key in result]
-    if errors := [100 * positions["error"] for positions in result["positions"]]:
-        notes.append(f"Pons error {np.mean(errors):.2f}% {np.round(errors, 1)}")
-    for line in [result, *result["baselines"]] if "mean" in result else []:
-        tiles = {tile: share for tile, share in line["tiles"].items() if 0 < share < 1 and int(tile) >= 256}
-        notes.append(f"{line['agent']}: mean {line['mean']:.0f} {np.round(line['interval'])}, tiles {tiles}")
-    print(name, *notes, sep="\n    ", flush=True)
+    show(name, result, *notes)
 
 
 def main():
