@@ -78,6 +78,8 @@ def main():
         for name, pipe in pipes.items():
             pipe.send(seconds)
             results[name].append(pipe.recv())
+    for pipe in pipes.values():
+        pipe.send(0)
     print(machine())
     rates = {name: np.array(turns)[1:, 0] for name, turns in results.items()}
     for name, rate in rates.items():

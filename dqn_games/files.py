@@ -1,6 +1,7 @@
 """Reading the text files that users bring, writing files whole, and where the shipped data is."""
 
 import os
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,7 +37,10 @@ def read_toml(path: Path) -> Tree:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        # The line is quoted with escapes, since the fault may be invisible, as a no-break space is.
+        place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+        line = ": " + repr(text.split("\n")[int(place[1]) - 1][:80]) if place else ""
+        raise InputError(f"{path} is not valid TOML: {error}{line}") from None
 
 
 def check_output(path: Path, formats: Sequence[str]) -> None:

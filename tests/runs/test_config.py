@@ -82,8 +82,14 @@ def test_bad_input_is_refused_before_any_folder_is_made(cli, tmp_path, flags, wo
 
 @pytest.mark.parametrize(
     ("data", "words"),
-    [(MINE.encode("utf-16"), "UTF-8"), (b"steps = = 3", "line 1"), (b"#" * 2**21, "limit of 1 MB"), (b"", "no game")],
-    ids=["utf-16", "syntax", "huge", "empty"],
+    [
+        (MINE.encode("utf-16"), "UTF-8"),
+        (b"steps = = 3", "line 1"),
+        (b"#" * 2**21, "limit of 1 MB"),
+        (b"", "no game"),
+        ("seed = 1\nsteps =\xa03".encode(), r"'steps =\xa03'"),
+    ],
+    ids=["utf-16", "syntax", "huge", "empty", "no-break-space"],
 )
 def test_a_bad_file_is_refused_with_the_cause(cli, data, words):
     Path("mine.toml").write_bytes(data)
