@@ -10,13 +10,13 @@ pytestmark = pytest.mark.slow
 GAMES = 10_000
 
 
-def play_both(game, reference, spawn, board_of):
+def play_both(game, reference, spawn, board_of, legal_of):
     rng = np.random.default_rng(0)
     state, theirs = game.start(GAMES, rng), [reference.new_initial_state() for _ in range(GAMES)]
     spawn(theirs, state.board)
     scores = np.zeros((GAMES, game.players))
     while theirs:
-        assert [t.legal_actions() for t in theirs] == [np.flatnonzero(row).tolist() for row in state.legal]
+        assert [legal_of(t) for t in theirs] == [np.flatnonzero(row).tolist() for row in state.legal]
         assert [t.current_player() for t in theirs] == state.to_move.tolist()
         actions = random_choice(state.legal, rng)
         after = game.step(state, actions, rng)
@@ -37,7 +37,7 @@ def test_connect_four():
     def boards(states):
         return [[[".xo".index(cell) for cell in row] for row in str(state).split()] for state in states]
 
-    play_both(ConnectFour(), pyspiel.load_game("connect_four"), lambda *_: None, boards)
+    play_both(ConnectFour(), pyspiel.load_game("connect_four"), lambda *_: None, boards, lambda t: t.legal_actions())
 
 
 def test_2048():
@@ -50,4 +50,10 @@ def test_2048():
     def boards(states):
         return np.reshape([state.observation_tensor(0) for state in states], (-1, 4, 4))
 
-    play_both(Twenty48(), pyspiel.load_game("2048"), spawn, boards)
+    def legal(state):
+        # legal_actions() omits a move whose only effect is to merge into a tile that the last move made, though
+        # OpenSpiel plays that move correctly. A move that changes the board is followed by a spawn.
+        listed = state.legal_actions()
+        return [action for action in range(4) if action in listed or state.child(action).is_chance_node()]
+
+    play_both(Twenty48(), pyspiel.load_game("2048"), spawn, boards, legal)
