@@ -44,9 +44,16 @@ class Layers:
 
 def q_values(inputs: Tensor, layers: Layers, settings: LayersSettings | ColumnsSettings, actions: int) -> Tensor:
     """Encoded boards [B, ...] -> Q [B, actions]."""
+    return squashed(last_sums(inputs, layers, settings, actions), settings)
+
+
+def last_sums(inputs: Tensor, layers: Layers, settings: LayersSettings | ColumnsSettings, actions: int) -> Tensor:
     x = tf.cast(inputs, tf.float32)
-    q = _stack(x, layers, settings, actions) if settings.kind == "layers" else _columns(x, layers, settings)
-    return tf.tanh(q) if settings.output == "tanh" else q
+    return _stack(x, layers, settings, actions) if settings.kind == "layers" else _columns(x, layers, settings)
+
+
+def squashed(sums: Tensor, settings: LayersSettings | ColumnsSettings) -> Tensor:
+    return tf.tanh(sums) if settings.output == "tanh" else sums
 
 
 def dueling(value: Tensor, advantages: Tensor) -> Tensor:

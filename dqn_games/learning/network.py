@@ -10,6 +10,7 @@ from dqn_games.learning import architectures
 from dqn_games.learning.contract import NotFiniteError
 from dqn_games.learning.saver import MemorySaver
 from dqn_games.learning.settings import ColumnsSettings, LayersSettings
+from dqn_games.learning.targets import cross_entropy, squared
 from dqn_games.learning.tensorflow import Tensor, new_session, tf, v1
 
 _CHUNK = 1024  # boards per Session.run, which bounds the memory of a large request
@@ -26,7 +27,8 @@ class Network:
         with graph.as_default():
             self.layers = architectures.Layers(settings, rng)
             self._inputs = self._placeholder()
-            self._q = self._forward(self._inputs, self.layers)
+            self._sums = self._last_sums(self._inputs, self.layers)
+            self._q = architectures.squashed(self._sums, settings)
             self._build_update()
             weights = list(self.layers.variables.values())
             others = [v for v in v1.global_variables() if all(v is not w for w in weights)]
@@ -66,12 +68,15 @@ class Network:
         return v1.placeholder(self._example.dtype, [None, *self._example.shape[1:]])
 
     def _forward(self, inputs: Tensor, layers: architectures.Layers) -> Tensor:
+        return architectures.squashed(self._last_sums(inputs, layers), self.settings)
+
+    def _last_sums(self, inputs: Tensor, layers: architectures.Layers) -> Tensor:
         """The batch is cut into a share per thread; the shares run side by side, backward too."""
         if self._threads == 1:
-            return architectures.q_values(inputs, layers, self.settings, self.actions)
+            return architectures.last_sums(inputs, layers, self.settings, self.actions)
         cuts = [tf.shape(inputs)[0] * n // self._threads for n in range(self._threads + 1)]
         shares = [inputs[cuts[n] : cuts[n + 1]] for n in range(self._threads)]
-        return tf.concat([architectures.q_values(x, layers, self.settings, self.actions) for x in shares], 0)
+        return tf.concat([architectures.last_sums(x, layers, self.settings, self.actions) for x in shares], 0)
 
 
 class FittedNetwork(Network):
@@ -85,7 +90,10 @@ class FittedNetwork(Network):
     def _build_update(self) -> None:
         self._targets = v1.placeholder(tf.float32, [None, self.actions])
         self._mask = v1.placeholder(tf.float32, [None, self.actions])
-        self._minimize(tf.square(self._targets - self._q), self._mask)
+        if self.settings.output == "tanh":
+            self._minimize(cross_entropy(self._sums, self._targets), self._mask)
+        else:
+            self._minimize(squared(self._targets - self._q), self._mask)
 
     def _minimize(self, errors: Tensor, mask: Tensor) -> None:
         self._rate = v1.placeholder(tf.float32, [])

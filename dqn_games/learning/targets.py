@@ -28,3 +28,13 @@ def huber(errors: Tensor) -> Tensor:
     """e²/2 within 1 of zero, |e| - 1/2 beyond: a large error pulls no harder than an error of 1."""
     size = tf.abs(errors)
     return tf.where(size <= 1, tf.square(errors) / 2, size - 0.5)
+
+
+def cross_entropy(sums: Tensor, targets: Tensor) -> Tensor:
+    """The loss for Q = tanh(sums), with Q and its target read as chances of winning; zero where they agree.
+
+    Its slope is Q - target. The squared error's fades near ±1, where a win now must stand out from a win later.
+    """
+    win = tf.clip_by_value((1 + targets) / 2, 0, 1)
+    entropy = -tf.math.xlogy(win, win) - tf.math.xlogy(1 - win, 1 - win)
+    return tf.nn.sigmoid_cross_entropy_with_logits(labels=win, logits=2 * sums) - entropy

@@ -5,6 +5,8 @@ import pytest
 
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.learning.lookahead import move_targets, with_lambda_returns
+from dqn_games.learning.targets import cross_entropy
+from dqn_games.learning.tensorflow import tf
 from tests.support import played
 
 GAME = ConnectFour()
@@ -37,3 +39,12 @@ def test_lambda_returns_on_paper():
     returns = with_lambda_returns(targets, np.array([0, 1, 0]), 0.8, 0.5, 0.5)
     assert returns == pytest.approx(np.array([[0.1 - 0.4 * (0.1 + 0.08 / np.e), 0], [0.1, -0.32], [0.3, -1]]))
     assert np.array_equal(with_lambda_returns(targets, np.array([0, 1, 0]), 0.8, 0.0, 0.5), targets)
+
+
+def test_cross_entropy_on_paper():
+    """Q = 0 is an even chance and Q = 0.6 a chance of 0.8; the targets are a win, a loss and Q itself."""
+    sums = tf.Variable(np.arctanh([0, 0.6, 0.6]))
+    with tf.GradientTape() as tape:
+        losses = cross_entropy(sums, np.array([1, -1, 0.6]))
+    assert losses.numpy() == pytest.approx([-np.log(0.5), -np.log(0.2), 0])
+    assert tape.gradient(losses, sums).numpy() == pytest.approx([-1, 1.6, 0])
