@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pygame
@@ -13,6 +13,9 @@ from dqn_games.display.boards import GridBoard, Marks, board_for
 from dqn_games.display.screen import DEFAULT_SIZE
 from dqn_games.display.sitting import Moment, Sitting, move_name
 from dqn_games.games.contract import Game
+
+if TYPE_CHECKING:
+    from dqn_games.learning.network import Network
 
 _MOST_BARS = 12
 
@@ -56,7 +59,7 @@ def scene_of(sitting: Sitting, moment: Moment, panel: bool = True) -> Scene:
     if agent is None:
         return Scene(moment, scores, status, panel=panel)
     sees_pixels = getattr(agent.config.network, "encoder", "").startswith("pixels")
-    pixels = sitting.game.encoders()["pixels_drawn"]()(state.board)[0, :, :, 0] if sees_pixels else None
+    pixels = cast("Network", agent.q_functions[0]).encode(state.board)[0, :, :, 0] if sees_pixels else None
     return Scene(moment, scores, status, q=sitting.q_values(state), q_of=agent.name, pixels=pixels)
 
 

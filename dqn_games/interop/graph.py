@@ -47,7 +47,9 @@ def _encoded(cells: Tensor, game: Game, encoder: str) -> Tensor:
         assert isinstance(game, ConnectFour)
         planes = _connect4_planes(cells, game)[: 2 if encoder == "planes" else None]
         return tf.reshape(tf.stack(planes, axis=-1), [-1, *game.shape, len(planes)])
-    encode = game.encoders()[encoder.removesuffix("_drawn")]()
+    if encoder == "pixels_mover":
+        cells += tf.cast(_mover(cells) * (_is(cells, 1) - _is(cells, 2)), tf.int32)
+    encode = game.encoders()["pixels" if encoder.startswith("pixels") else encoder]()
     if isinstance(encode, Atlas):
         pixels = encode.owners().size
         index = tf.gather(cells, encode.owners().ravel(), axis=1) * pixels + np.arange(pixels, dtype=np.int32)

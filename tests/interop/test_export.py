@@ -10,7 +10,8 @@ from dqn_games.games.twenty48.tiles import TILES
 from dqn_games.learning.tensorflow import tf
 from tests.support import ROOT, played, random_states, small_flags
 
-SHIPPED = [("pretrained:classic", "connect4"), ("pretrained:strong", "connect4"), ("pretrained:classic", "2048")]
+SHIPPED = [(f"pretrained:{preset}", "connect4") for preset in ("classic", "pixels", "strong")]
+SHIPPED += [("pretrained:classic", "2048")]
 
 
 @pytest.mark.slow

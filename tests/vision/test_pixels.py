@@ -32,6 +32,16 @@ def test_the_observation_is_the_recipes_reduction_of_a_700x700_frame():
     assert np.array_equal(observed[0, :, :, 0], expected)
 
 
+@pytest.mark.parametrize(("moves", "shown"), [("4455", "4455"), ("435", "1435")])
+def test_the_movers_discs_take_the_first_players_colour(moves, shown):
+    """After one extra disc in column 1, since removed, the players have changed places."""
+    game = ConnectFour()
+    expected = played(game, shown).board
+    expected[..., 0] = 0
+    seen = game.encoders()["pixels_mover"]()(played(game, moves).board)
+    assert np.array_equal(seen, game.encoders()["pixels_drawn"]()(expected))
+
+
 @pytest.mark.parametrize(("game", "digest"), [(ConnectFour(), "d23dcdd99364b290"), (Twenty48(), "33a47ddb9a73cb64")])
 def test_the_frames_that_stored_agents_learned_on_never_change(game, digest):
     boards = (np.arange(3 * np.prod(game.shape)) * 7 // 5 % game.cell_values).reshape(3, *game.shape)

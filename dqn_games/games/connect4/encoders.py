@@ -22,6 +22,17 @@ def pixels_drawn() -> Encoder:
     return partial(draw_and_reduce, frame.draw)
 
 
+def pixels_mover(shape: tuple[int, ...]) -> Encoder:
+    """`pixels` with the mover's discs in the first player's colour, since a frame barely shows whose turn it is."""
+    encode = pixels(shape)
+    return lambda boards: encode(_as_first_player(boards))
+
+
+def _as_first_player(boards: Array) -> Array:
+    second = np.count_nonzero(boards, axis=(1, 2))[:, None, None] % 2
+    return np.where(second & (boards > 0), 3 - boards, boards)
+
+
 def disc_planes(boards: Array) -> Array:
     """float32 [B, rows, columns, 2]: the mover's discs, then the opponent's."""
     mover = 1 + np.count_nonzero(boards, axis=(1, 2))[:, None, None] % 2

@@ -59,6 +59,7 @@ class ConnectFour(Game):
             **super().encoders(),
             "pixels": partial(encoders.pixels, self.shape),
             "pixels_drawn": encoders.pixels_drawn,
+            "pixels_mover": partial(encoders.pixels_mover, self.shape),
             "planes": lambda: encoders.disc_planes,
             "threats": lambda: partial(encoders.threat_planes, lines=self.lines),
         }
