@@ -1,7 +1,8 @@
 """Stable-Baselines3's DQN, trained through our environments: python -m benchmarks.peer connect4|2048 [SECONDS]
 
 It gets what a careful user would give it: one-hot boards from the mover's side, masked moves, self-play,
-n-step returns, and an ε and a learning rate that fall with the clock. Needs `stable-baselines3`.
+n-step returns, and an ε and a learning rate that fall with the clock. Its time is CPU time on one thread, so that
+none is lost to a second thread's waiting. Needs `stable-baselines3`.
 """
 
 import sys
@@ -120,17 +121,17 @@ class Player:
 
 
 def main(game, seconds=600):
-    torch.set_num_threads(2)
+    torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    environments, start = DummyVecEnv([Solo if game == "2048" else SelfPlay] * ENVIRONMENTS), time.perf_counter()
+    environments, start = DummyVecEnv([Solo if game == "2048" else SelfPlay] * ENVIRONMENTS), time.process_time()
 
     def left():
-        return max(0, 1 - (time.perf_counter() - start) / float(seconds))
+        return max(0, 1 - (time.process_time() - start) / float(seconds))
 
     model = SelfPlay.model = MaskedDQN(MaskedPolicy, environments, lambda _: RATE * min(1, 2 * left()), **SETTINGS)
     model.exploration_schedule = lambda _: max(FINAL_EPSILON[game], 10 * left() - 9)
     model.learn(10**9, lambda *_: left() > 0)
-    print(f"{machine()}\n{model.num_timesteps:,} steps in {seconds} s")
+    print(f"{machine()}\n{model.num_timesteps:,} steps in {seconds} CPU s")
     rules, games = (Twenty48(), 1000) if game == "2048" else (ConnectFour(), 400)
     show(game, report_card(Entrant("Stable-Baselines3", rules, Player(game, model)), games=games))
 
