@@ -30,8 +30,8 @@ GROUPS = {
         "classic-shipped": Row("pretrained:classic", WEAK),
     },
     "proof": {
-        "proof-untrained": Row("--set network.input_scale=0.25 --steps 20", WEAK),
-        "proof-trained": Row("--set network.input_scale=0.25 --learning-rate 3e-5 --steps 120000", WEAK),
+        "proof-untrained": Row("--set network.input_scale=0.015625 --steps 20", WEAK),
+        "proof-trained": Row("--set network.input_scale=0.015625 --learning-rate 2.5e-4 --steps 60000", WEAK),
     },
     "baselines": {
         **{name: Row(name, STRONG, pons=True) for name in ("random", "negamax:2", "negamax:4")},
