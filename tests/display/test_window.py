@@ -46,7 +46,7 @@ class Desk:
 
     def __init__(self, *flags):
         self.process = subprocess.Popen(["dqn-play", "--mode", "use", *flags], stdout=subprocess.PIPE, text=True)
-        self.window = until(lambda: xdotool("search", "--onlyvisible", "--name", "dqn-games"))
+        self.window = until(lambda: xdotool("search", "--onlyvisible", "--class", "dqn-play"))
         self.measure((960, 640))
 
     def __enter__(self):
