@@ -40,6 +40,7 @@ def plot_runs(paths: Sequence[Path], output: Path) -> None:
         groups.setdefault(repr(run.settings), []).append(run)
     columns = {name for run in runs for row in run.rows for name in row}
     versus = {run.settings["eval.opponent"] for run in runs if any("wins_0" in row for row in run.rows)}
+    against = f"score v {min(versus)}" if len(versus) == 1 else "score v each run's opponent"
     panels = {
         "Loss": ["loss_0", "loss_1"],
         "Exploration ε": ["epsilon_0", "epsilon_1"],
@@ -49,7 +50,7 @@ def plot_runs(paths: Sequence[Path], output: Path) -> None:
             if "wins_0" in columns
             else {"Reward per game": ["reward"], "Score per game": ["score"]}
         ),
-        f"Evaluation: {'score v ' + ', '.join(sorted(versus)) if versus else 'mean score'}": ["eval_score"],
+        f"Evaluation: {against if versus else 'mean score'}": ["eval_score"],
     }
     figure = Figure(figsize=(12, 6.6 + 0.22 * len(groups)), layout="constrained")
     looks: list[Tree] = [{"color": _COLOURS[n % 7], "linestyle": _STYLES[n // 7 % 4]} for n in range(len(groups))]
@@ -121,7 +122,8 @@ def _label(group: list[Curves], runs: list[Curves]) -> str:
     first = group[0]
     differing = [k for k, v in first.settings.items() if any(run.settings.get(k) != v for run in runs)]
     notes = [f"{key}={first.settings[key]}" for key in differing]
-    notes = notes if len("".join(notes)) <= 90 else []
+    if len("".join(notes)) > 90:
+        notes = [note for note in notes if note.startswith("eval.opponent=")]
     if len(group) > 1:
         notes.append(f"mean and range of {len(group)} runs")
     return printable(first.name + (f" ({', '.join(notes)})" if notes else ""))[:160]
