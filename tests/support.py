@@ -16,7 +16,11 @@ SMALL = {
         "classic",
         "steps=120 learner.learning_starts=60 learner.batch_size=4 network.dense=[16]",
     ),
-    "classic-2048": ("2048", "classic", "steps=2048 learner.learning_starts=1024 learner.batch_size=64"),
+    "classic-2048": (
+        "2048",
+        "classic",
+        "steps=2048 parallel_games=64 learner.moves_per_update=64 learner.learning_starts=1024 learner.batch_size=64",
+    ),
     "transfer": (
         "2048",
         "transfer",
