@@ -27,7 +27,7 @@ def notice(text: object) -> None:
 def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest one that does."""
     names = {text.lower(): text for text in valid}
-    nearest = difflib.get_close_matches(name[:80].lower(), names, n=1, cutoff=0.6 if len(names) > 1 else 0)
+    nearest = difflib.get_close_matches(name[:80].lower(), names, n=1, cutoff=0.6)
     hint = f"did you mean '{names[nearest[0]]}'?" if nearest else f"choose from {', '.join(names.values())}"
     return InputError(f"unknown {what} '{name[:80]}'; {hint}")
 

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -54,7 +55,8 @@ class Count(click.ParamType):  # type: ignore[type-arg]
             number = decimal.Decimal(value)
             if self.low <= number <= self.high and number == int(number):
                 return int(number)
-        raise click.BadParameter(f"'{value}' is not a whole number from {self.low:,} to {self.high:,}", ctx, param)
+        wanted = f"a whole number from {self.low:,} to {self.high:,}, in digits or as 1e5"
+        raise click.BadParameter(f"'{value}' is not {wanted}", ctx, param)
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg]
@@ -84,9 +86,10 @@ def say(text: object) -> None:
     print(printable(text), flush=True)
 
 
-def command_line(*words: object) -> str:
-    """A command that the user can paste, whatever their paths hold."""
-    texts = [f"./{word}" if isinstance(word, Path) and str(word).startswith("-") else str(word) for word in words]
+def command_line(name: str, *words: object) -> str:
+    """A command that the user can paste, whatever their paths hold, and with their environment not activated."""
+    texts = [name if shutil.which(name) else str(Path(sys.argv[0]).absolute().with_name(name))]
+    texts += [f"./{word}" if isinstance(word, Path) and str(word).startswith("-") else str(word) for word in words]
     return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from rich.console import Console, Group
 from rich.live import Live
+from rich.padding import Padding
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
@@ -34,7 +35,7 @@ class ProgressReport:
             notice(" | ".join(lines))
             return
         self._live.start()
-        bar = ProgressBar(self._total, play.step, width=72)
+        bar = Padding(ProgressBar(self._total, play.step, width=72), 0)  # a bare bar does not end its line
         self._live.update(Group(Text(lines[0]), bar, *map(Text, lines[1:])), refresh=True)
 
     def close(self) -> None:

@@ -114,7 +114,8 @@ def _dress(axes: Axes, title: str) -> None:
     axes.tick_params(labelbottom=True)
     axes.grid(alpha=0.3)
     if not axes.lines:
-        axes.text(0.5, 0.5, "nothing logged yet", transform=axes.transAxes, ha="center", color="gray")
+        interval = "eval.every" if title.startswith("Evaluation") else "log.every"
+        axes.text(0.5, 0.5, f"nothing yet; see {interval}", transform=axes.transAxes, ha="center", color="gray")
 
 
 def _label(group: list[Curves], runs: list[Curves]) -> str:

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 from rich.console import Console
+from rich.live import Live
 from rich.text import Text
 
 from dqn_games.display.sitting import Sitting, move_name
@@ -15,6 +16,7 @@ from dqn_games.games.twenty48.tiles import TILES
 
 _DISCS = ((".", "dim"), ("X", "bold yellow"), ("O", "bold cyan"))
 _SLIDES = {"w": 0, "d": 1, "s": 2, "a": 3, "up": 0, "right": 1, "down": 2, "left": 3}
+_SLIDES |= {"\x1b[a": 0, "\x1b[c": 1, "\x1b[b": 2, "\x1b[d": 3}  # the arrow keys, in lower case
 _LONGEST_LINE = 1000
 
 
@@ -47,6 +49,9 @@ class Terminal:
     def _play_game(self) -> bool:
         """False if the person leaves."""
         sitting = self._sitting
+        if sitting.watching and self._boards and self._console.is_terminal:
+            self._watch()
+            return True
         while not sitting.over:
             if sitting.mover.player is None:
                 self._show()
@@ -55,14 +60,22 @@ class Terminal:
                 continue
             if sitting.watching:
                 self._show()
-                if self._boards and self._console.is_terminal:
-                    time.sleep(0.5 if self._game.players == 2 else 0.03)
             action = sitting.thinking()()
             if self._boards or not sitting.watching:
                 self._say(f"{sitting.mover.name} plays {move_name(self._game, action)}.")
             sitting.play(action)
         self._show()
         return True
+
+    def _watch(self) -> None:
+        """A game between agents, redrawn in place at a pace that the eye can follow."""
+        sitting = self._sitting
+        with Live(console=self._console, auto_refresh=False) as live:
+            while not sitting.over:
+                live.update(self._board(legend=True) + self._q_line(), refresh=True)
+                time.sleep(0.5 if self._game.players == 2 else 0.03)
+                sitting.play(sitting.thinking()())
+            live.update(self._board(legend=True))
 
     def _take_turn(self) -> bool:
         """Ask until the board changes. False at `quit` or the end of input."""
@@ -99,6 +112,11 @@ class Terminal:
     def _show(self) -> None:
         if not self._boards:
             return
+        self._console.print(self._board(legend=not self._sitting.history[-1].before), end="")
+        if self._show_q or self._sitting.watching:
+            self._say_q()
+
+    def _board(self, legend: bool) -> Text:
         moment, game = self._sitting.history[-1], self._game
         board = moment.state.board[0].reshape(-1, game.shape[-1])
         changed = board != moment.before.board[0].reshape(board.shape) if moment.before else np.zeros_like(board)
@@ -117,18 +135,22 @@ class Terminal:
             text.append(f"Score: {moment.score:,.10g}\n")
         elif game.actions == board.shape[1]:
             text.append("".join(f"{n + 1:^3}" for n in range(game.actions)) + "\n")
-        if game.players == 2 and not moment.before:
-            text.append(printable("X: {}, O: {}".format(*(side.name for side in self._sitting.sides))) + "\n")
-        self._console.print(text, end="")
-        if self._show_q or self._sitting.watching:
-            self._say_q()
+        if game.players == 2 and legend:
+            seats = "X: {}, O: {}" if game.cell_values <= len(_DISCS) else "First: {}, second: {}"
+            text.append(printable(seats.format(*(side.name for side in self._sitting.sides))) + "\n")
+        return text
+
+    def _q_line(self) -> str:
+        """Empty for a baseline."""
+        if (q := self._sitting.q_values(self._sitting.state)) is None:
+            return ""
+        legal = np.flatnonzero(~np.isnan(q))
+        return "Q  " + "  ".join(f"{move_name(self._game, a)}: {q[a]:,.2f}" for a in legal.tolist())
 
     def _say_q(self) -> bool:
-        q = self._sitting.q_values(self._sitting.state)
-        if q is not None:
-            legal = np.flatnonzero(~np.isnan(q))
-            self._say("Q  " + "  ".join(f"{move_name(self._game, a)}: {q[a]:,.2f}" for a in legal.tolist()))
-        return q is not None
+        if line := self._q_line():
+            self._say(line)
+        return bool(line)
 
     def _review(self) -> None:
         sitting = self._sitting

@@ -70,6 +70,8 @@ def read_weights(name: str, game: Game | None) -> tuple[str, Tree]:
     if name.lower().endswith(":best") and not _holds_run(name):
         path, kind = name[: -len(":best")], "best"
     if not _holds_run(path):
+        if Path(path).name.startswith(("step-", "best-")) and _holds_run(run := str(Path(path).parent)):
+            raise InputError(f"{path} is inside a run folder; name {run} for its latest weights, or {run}:best")
         if os.path.exists(os.path.expanduser(path)):  # noqa: PTH110, PTH111 (false for any impossible path)
             raise InputError(f"{path} is not a run folder: it holds no config.toml and no checkpoint")
         known = ["pretrained", *baselines.GAME_OF, *(str(folder.path) for folder in _runs())]

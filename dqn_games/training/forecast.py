@@ -22,5 +22,6 @@ def forecast(config: Config, time_limited: bool) -> Iterator[str]:
     elif time_limited:
         yield (
             f"--max-time may stop this run before its learning rate has fallen, at step {end:,}, and much of the "
-            "gain comes during that fall. For a short run, lower --steps and learner.schedule_steps together."
+            "gain comes during that fall. For a short run, start a new one with --steps N "
+            "--set learner.schedule_steps=N."
         )

@@ -11,6 +11,7 @@ from PIL import Image
 from tests.support import small_flags
 
 AGAINST_NEGAMAX = ["--agent", "negamax:4", "--opponent", "human", "--seed", 0]
+CURSOR_UP = "\x1b[1A"
 
 
 @pytest.fixture
@@ -59,6 +60,29 @@ def test_hint_values_and_undo(typed):
 def test_a_person_plays_2048(typed):
     out = typed("w\na\ns\nd\n" * 2000, "--agent", "corner", "--opponent", "human", "--seed", 0).out
     assert "Game 1: You scored" in out
+
+
+def test_the_arrow_keys_slide_as_the_letters_do(typed):
+    flags = ["--agent", "corner", "--opponent", "human", "--seed", 0]
+    assert typed("\x1b[A\n\x1b[D\n\x1b[B\n\x1b[C\n", *flags) == typed("w\na\ns\nd\n", *flags)
+
+
+def test_a_watched_game_is_redrawn_in_place_on_a_terminal(cli, monkeypatch):
+    flags = ["--agent", "corner", "--display", "terminal", "--seed", 0]
+    piped = cli("dqn-play", *flags).out
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    shown = cli("dqn-play", *flags).out
+    assert shown.count("\n") - shown.count(CURSOR_UP) < 12 < 100 < piped.count("\n")
+    assert shown.endswith(piped.splitlines(keepends=True)[-1])
+
+
+def test_the_progress_bar_has_a_line_to_itself(cli, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    lines = cli("dqn-train", *small_flags("tabular")).err.splitlines()
+    assert {("━" in line, "updates/s" in line) for line in lines} == {(False, False), (True, False), (False, True)}
 
 
 def test_the_review_says_who_graded_it(typed, monkeypatch):

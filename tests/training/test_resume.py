@@ -1,7 +1,9 @@
+import os
 import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -109,3 +111,12 @@ def test_a_signal_saves_and_prints_the_command_that_resumes(cli, number, code):
     assert cli(*shlex.split(out.partition("Resume:")[2].splitlines()[0]), "--steps", steps).code == 0
     cli("dqn-train", *flags, "--steps", steps, "--run", "whole")
     assert bits("my run") == bits("whole")
+
+
+def test_the_printed_commands_work_when_the_environment_is_not_activated(cli, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [shutil.which("dqn-train")])
+    monkeypatch.setenv("PATH", os.defpath)
+    out = cli("dqn-train", *small_flags("tabular"), "--run", "run").out
+    subprocess.run(shlex.split(out.partition("Plot:")[2].splitlines()[0]), check=True)
+    assert Path("run/plot.png").exists()
+    cli("dqn-eval", next(Path("run").glob("step-*"))).refused("name run for its latest weights")
