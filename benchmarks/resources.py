@@ -1,18 +1,22 @@
-"""Time and memory at ten times the work, and the cost of --render: python -m benchmarks.resources scaling|render"""
+"""Ten times the work, and the cost of --render and of saving: python -m benchmarks.resources scaling|render|saving"""
 
+import contextlib
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 from benchmarks.common import BIN, machine
+from dqn_games.cli import train
 from dqn_games.runs import checkpoint
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import read_rows
+from dqn_games.training.observers import Checkpointer
 
 # The replay learner with a network small enough that ten times the steps takes seconds.
 QUICK = (
@@ -53,7 +57,22 @@ def render(folder):
     print(f"moves/s {np.round(speeds[''])} without and {np.round(speeds['--render'])} with: {cost:.1%}; same weights")
 
 
+def saving(folder):
+    """The whole of 2048's `strong`, which has the largest checkpoints."""
+    after_round, seconds = Checkpointer.after_round, []
+
+    def timed(*args):
+        start = time.perf_counter()
+        after_round(*args)
+        seconds.append(time.perf_counter() - start)
+
+    with mock.patch.object(Checkpointer, "after_round", timed), contextlib.suppress(SystemExit):
+        train.main(["--game", "2048", "--preset", "strong", "--run", str(folder)])
+    whole = read_rows(folder / "metrics.csv")[-1]["seconds"]
+    print(f"{sum(seconds):.1f} s of saving in a run of {whole:.0f} s: {sum(seconds) / whole:.1%}")
+
+
 if __name__ == "__main__":
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
-        {"scaling": scaling, "render": render}[sys.argv[1]](Path(scratch))
+        {"scaling": scaling, "render": render, "saving": saving}[sys.argv[1]](Path(scratch))
