@@ -24,10 +24,10 @@ def notice(text: object) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
-    """The error for a name that does not exist, with the nearest one that does."""
+def unknown(what: str, name: str, valid: Iterable[str], likeness: float = 0.6) -> InputError:
+    """The error for a name that does not exist, with the nearest one that does, if it has that much `likeness`."""
     names = {text.lower(): text for text in valid}
-    nearest = difflib.get_close_matches(name[:80].lower(), names, n=1, cutoff=0.6)
+    nearest = difflib.get_close_matches(name[:80].lower(), names, n=1, cutoff=likeness)
     hint = f"did you mean '{names[nearest[0]]}'?" if nearest else f"choose from {', '.join(names.values())}"
     return InputError(f"unknown {what} '{name[:80]}'; {hint}")
 

@@ -199,7 +199,7 @@ def _explained(faults: list[ErrorDetails], values: Mapping[str, Any]) -> InputEr
             valid += [_key_of(f) for f in faults if f["type"] == "missing"]
             key = next((k for k in values if k.startswith(f"{key}.")), key)
             same_name = [k for k in valid if k.rpartition(".")[2] == key.rpartition(".")[2]]
-            return unknown("setting", key, same_name or valid)
+            return unknown("setting", key, same_name, likeness=0) if same_name else unknown("setting", key, valid)
         case "missing":
             return InputError(f"the setting {key} is missing")
         case "literal_error":
