@@ -25,7 +25,8 @@ def test_onnx_and_savedmodel_match_q_values_on_1000_boards(cli, name, game):
     state = random_states(agent.game, 1000)
     boards = (TILES[state.board] if game == "2048" else state.board).astype(np.int32)
     assert len(set(state.to_move)) == agent.game.players
-    expected = pytest.approx(agent.q_values(boards), abs=1e-4)
+    # 2048's Q-values reach 400, where neighbouring float32 numbers are already 3e-5 apart.
+    expected = pytest.approx(agent.q_values(boards), abs=1e-4, rel=1e-6 if game == "2048" else 0)
     assert cli("dqn-export", name, "--game", game, "--format", "onnx", "-o", "a [1].onnx").code == 0
     assert cli("dqn-export", name, "--game", game, "--format", "savedmodel", "-o", "model").code == 0
     assert onnxruntime.InferenceSession("a [1].onnx").run(["q_values"], {"boards": boards})[0] == expected
