@@ -58,7 +58,7 @@ def plot_runs(paths: Sequence[Path], output: Path) -> None:
         for group, look in zip(groups.values(), looks, strict=True):
             _draw(axes, group, names, look)
         _dress(axes, title)
-        if title == "Loss" and any(np.min(line.get_ydata()) > 0 for line in axes.lines):
+        if title == "Loss" and 0 < 100 * axes.dataLim.ymin < axes.dataLim.ymax:
             axes.set_yscale("log")
     labels = [_label(group, runs) for group in groups.values()]
     legend = figure.legend(
