@@ -45,9 +45,9 @@ def scaling(folder):
 
 
 def render(folder):
-    """Needs a display. Runs with and without the window take turns."""
+    """Needs a display. Runs with and without the window take turns, many times, since like runs differ by a tenth."""
     speeds, weights = {"": [], "--render": []}, []
-    for n, flag in enumerate(["", "--render", "--render", ""]):
+    for n, flag in enumerate(["", "--render", "--render", ""] * 3):
         used("dqn-train", f"--learning-starts 0 --steps 2000 --set log.every=200 --run {folder}/{n} {flag}")
         rows = read_rows(folder / str(n) / "metrics.csv")[1:-1]
         speeds[flag].append((rows[-1]["step"] - rows[0]["step"]) / (rows[-1]["seconds"] - rows[0]["seconds"]))
