@@ -55,7 +55,6 @@ GROUPS = {
         **{f"2048-strong-{seed}": Row(f"--game 2048 --preset strong --seed {seed}", SCORE) for seed in SEEDS},
         "2048-shipped": Row("pretrained", SCORE),
         "2048-shipped-search": Row("pretrained", "--game 2048 --games 100 --opponent corner --search 100"),
-        "2048-shipped-deeper": Row("pretrained", "--game 2048 --games 100 --opponent corner --search 1000"),
     },
 }
 

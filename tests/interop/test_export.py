@@ -10,7 +10,7 @@ from dqn_games.games.twenty48.tiles import TILES
 from dqn_games.learning.tensorflow import tf
 from tests.support import ROOT, played, random_states, small_flags
 
-SHIPPED = [(f"pretrained:{preset}", "connect4") for preset in ("classic", "pixels", "strong")]
+SHIPPED = [(f"pretrained:{preset}", "connect4") for preset in ("classic", "pixels", "strong", "long")]
 SHIPPED += [("pretrained:classic", "2048")]
 
 
