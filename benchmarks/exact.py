@@ -6,7 +6,7 @@ import numpy as np
 
 import dqn_games
 from benchmarks.common import machine, trained
-from dqn_games.games.contract import children
+from dqn_games.games.moves import children
 from dqn_games.runs.metrics import read_rows
 
 TIC_TAC_TOE = "examples/tic_tac_toe.py:TicTacToe"
@@ -41,7 +41,7 @@ def worst_result(agent, seat):
         if state.to_move[0] == seat:
             after = agent.game.step(state, agent.act(state.board), RNG)
         else:
-            after = children(agent.game, state, RNG)[2]
+            after = children(agent.game, state, RNG).after
         results = zip(after.board, after.done, after.rewards[:, seat], strict=True)
         return min(float(reward) if done else value(board.tobytes()) for board, done, reward in results)
 

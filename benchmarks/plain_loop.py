@@ -10,11 +10,11 @@ from collections import deque
 import cv2
 import numpy as np
 import pygame
+from dqn_games.learners.architectures import Layers, q_values
 
 from dqn_games.games.connect4 import frame
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.learning.architectures import Layers, q_values
-from dqn_games.learning.tensorflow import tf, v1
+from dqn_games.networks.tensorflow import tf, v1
 from dqn_games.runs.config import from_preset
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dqn_games.games.moves import joined
 from dqn_games.runs import checkpoint, config
 from dqn_games.runs.folder import RunFolder
 
@@ -62,7 +63,7 @@ def bits(run):
 
 
 def played(game, columns):
-    """The state after moves written as columns from 1, such as "4453"."""
+    """The state after moves written as columns from 1, such as "4435"."""
     rng = np.random.default_rng(0)
     state = game.start(1, rng)
     for column in columns:
@@ -73,9 +74,9 @@ def played(game, columns):
 def random_states(game, count, seed=0):
     """Unfinished positions from every stage of random games."""
     rng = np.random.default_rng(seed)
-    state, boards = game.start(count, rng), []
+    state, states = game.start(count, rng), []
     while len(state):
-        boards.append(state.board)
+        states.append(state)
         state = game.step(state, np.where(state.legal, rng.random(state.legal.shape), -1).argmax(axis=1), rng)
         state = state[~state.done]
-    return game.state_of(rng.permutation(np.concatenate(boards))[:count])
+    return (every := joined(states))[rng.permutation(len(every))[:count]]

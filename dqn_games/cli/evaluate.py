@@ -13,7 +13,7 @@ from dqn_games.cli.common import SEED, Command, Count, UserPath
 @click.option("--game", metavar="GAME", help="connect4, 2048 or FILE.py:Class. Default: the agent's own.")
 @click.option("--opponent", "opponents", multiple=True, metavar="AGENT", help="Replaces the ladder; repeatable.")
 @click.option("--games", type=Count(1, 1_000_000), default=200, show_default=True, help="Games per opponent.")
-@click.option("--opening-moves", type=Count(0, 100), default=2, show_default=True, help="Random first moves.")
+@click.option("--opening-moves", type=Count(0, 100), help="Random first moves. Default: 2, or 0 for one player.")
 @click.option("--positions", multiple=True, type=UserPath(), metavar="FILE", help="Solved positions; repeatable.")
 @click.option("--search", type=Count(), default=0, help="Positions evaluated per move. Default: 0, no search.")
 @click.option("--seed", type=SEED, default=0, help="The same seed repeats a card. Default: 0.")
@@ -23,7 +23,7 @@ def main(
     game: str | None,
     opponents: tuple[str, ...],
     games: int,
-    opening_moves: int,
+    opening_moves: int | None,
     positions: tuple[Path, ...],
     search: int,
     seed: int,

@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from dqn_games.errors import notice
-from dqn_games.training.loop import SelfPlay
+from dqn_games.learners.self_play import SelfPlay
 from dqn_games.training.observers import Logger
 from dqn_games.training.run import Run
 

@@ -71,7 +71,7 @@ def _caught_signals() -> Iterator[list[int]]:
 
 
 def _announce(run: Run, time_limited: bool) -> None:
-    from dqn_games.learning.tensorflow import device
+    from dqn_games.networks.tensorflow import device
 
     config, step = run.config, run.play.step
     where = "CPU" if config.network.kind == "table" else device()

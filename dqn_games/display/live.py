@@ -10,8 +10,8 @@ from dqn_games.display.boards import Marks, board_for
 from dqn_games.display.scene import scale_of
 from dqn_games.display.sitting import Moment
 from dqn_games.errors import notice
+from dqn_games.learners.self_play import SelfPlay
 from dqn_games.runs.metrics import Row
-from dqn_games.training.loop import SelfPlay
 from dqn_games.training.observers import Logger
 from dqn_games.training.run import Run
 

@@ -15,7 +15,7 @@ from dqn_games.display.sitting import Moment, Sitting, move_name
 from dqn_games.games.contract import Game
 
 if TYPE_CHECKING:
-    from dqn_games.learning.network import Network
+    from dqn_games.networks.neural import NumpyNetwork
 
 _MOST_BARS = 12
 
@@ -58,8 +58,8 @@ def scene_of(sitting: Sitting, moment: Moment, panel: bool = True) -> Scene:
     status = sitting.result() if state.done[0] else f"{mover.name} to move" if mover.player else "Your move"
     if agent is None:
         return Scene(moment, scores, status, panel=panel)
-    sees_pixels = getattr(agent.config.network, "encoder", "").startswith("pixels")
-    pixels = cast("Network", agent.q_functions[0]).encode(state.board)[0, :, :, 0] if sees_pixels else None
+    sees_pixels = agent.config.network.sees_pixels
+    pixels = cast("NumpyNetwork", agent.q_functions[0]).sight.encode(state.board)[0, :, :, 0] if sees_pixels else None
     return Scene(moment, scores, status, q=sitting.q_values(state), q_of=agent.name, pixels=pixels)
 
 

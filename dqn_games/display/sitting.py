@@ -132,4 +132,4 @@ class Sitting:
 
 
 def move_name(game: Game, action: int) -> str:
-    return ("up", "right", "down", "left")[action] if game.name == "2048" else str(action + 1)
+    return game.move_labels[action] if game.move_labels else str(action + 1)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.special import stdtrit
 
 from dqn_games.arrays import Array
 
@@ -32,10 +33,5 @@ def mean_interval(scores: Array, keys: Array) -> tuple[float, float] | None:
     count = effective_count(keys)
     if count < 2:
         return None
-    spread = _t_quantile(count - 1) * float(scores.std()) / math.sqrt(count - 1)
+    spread = float(stdtrit(count - 1, 0.975)) * float(scores.std()) / math.sqrt(count - 1)
     return float(scores.mean()) - spread, float(scores.mean()) + spread
-
-
-def _t_quantile(freedom: float) -> float:
-    """Student's 97.5% point, by a fit in 1/freedom that is within 2% of it from one degree up."""
-    return Z + 2.3723 / freedom + 2.8225 / freedom**2 + 1.0 / freedom**3 + 4.55 / freedom**4

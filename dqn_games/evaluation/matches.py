@@ -1,18 +1,17 @@
-"""Plays batches of games to their end: two players against each other, or one alone."""
+"""Plays batches of games to their end, or to the move limit: two players against each other, or one alone."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from dqn_games import pulse
 from dqn_games.arrays import Array, Rng, random_choice
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, Player, State
+from dqn_games.games.moves import fingerprints, limited
+from dqn_games.games.record import Record
 
 _GAMES_AT_ONCE = 10_000
-
-Watcher = Callable[[State, Array], None]
-"""Called with each batch of positions that the first player faces, and its moves."""
 
 
 @dataclass(frozen=True)
@@ -20,14 +19,60 @@ class Results:
     """One entry per game, from the first player's side."""
 
     seats: Array
-    scores: Array  # the sum of its rewards
+    scores: Array  # the sum of its rewards; 0 for a game of two that was cut short
     keys: Array  # equal for games that went the same way
     boards: Array  # the final ones
+    cut: Array
+    records: list[Record]  # if asked for
 
     @property
     def points(self) -> Array:
         """1 for a win, a half for a draw."""
         return np.asarray((np.sign(self.scores) + 1) / 2)
+
+
+class Tables:
+    """Games in progress side by side. `state` holds them all, the finished ones too."""
+
+    def __init__(self, game: Game, count: int, rng: Rng, record: bool = False) -> None:
+        self.game, self._rng, self.state = game, rng, game.start(count, rng)
+        self.rewards, self.lengths = np.zeros((count, game.players)), np.zeros(count, int)
+        self.records = [Record([self.state[n : n + 1]]) for n in range(count if record else 0)]
+
+    def open(self, moves: int) -> None:
+        """Up to `moves` random moves in each. None ends its game: where every move would, the opening stops."""
+        going, allowed = np.arange(len(self.state)), self.state.legal.copy()
+        while len(going := going[(self.lengths[going] < moves) & allowed[going].any(axis=1)]):
+            actions = random_choice(allowed[going], self._rng)
+            after = self._step(going, actions)
+            kept = ~after.over
+            allowed[going, actions] = False
+            allowed[going[kept]] = after.legal[kept]
+            self._keep(going[kept], actions[kept], after[kept])
+
+    def play(self, games: Array, actions: Array) -> None:
+        self._keep(games, actions, self._step(games, actions))
+
+    def scores(self, seats: Array) -> Array:
+        """[N] for one seat in each game. Two players draw a game that is cut short."""
+        drawn = self.state.truncated & (self.game.players == 2)
+        # Rewards such as 0.1 + 0.2 - 0.3 add up to a draw.
+        return np.where(drawn, 0, self.rewards[np.arange(len(seats)), seats].round(6))
+
+    def _step(self, games: Array, actions: Array) -> State:
+        return limited(self.game, self.game.step(self.state[games], actions, self._rng), self.lengths[games] + 1)
+
+    def _keep(self, games: Array, actions: Array, after: State) -> None:
+        self.state = self.state.replaced(games, after)
+        self.rewards[games] += after.rewards
+        self.lengths[games] += 1
+        for n, game in enumerate(games if self.records else ()):
+            self.records[game].add(int(actions[n]), after[n : n + 1])
+
+
+def default_opening(game: Game) -> int:
+    """Random moves vary the games of two players. Alone, they would only spoil the score."""
+    return 2 if game.players == 2 else 0
 
 
 def play_games(
@@ -36,54 +81,39 @@ def play_games(
     count: int,
     rng: Rng,
     opening_moves: int = 0,
-    watch: Watcher | None = None,
+    watch: Callable[[State, Array], None] | None = None,
+    record: bool = False,
 ) -> Results:
-    """`players[0]` takes each seat in turn, starting with the first."""
-    seats = np.arange(count) % game.players
-    batches = [
-        _play_batch(game, players, seats[start : start + _GAMES_AT_ONCE], rng, opening_moves, watch)
-        for start in range(0, count, _GAMES_AT_ONCE)
-    ]
-    return Results(seats, *map(np.concatenate, zip(*batches, strict=True)))
+    """`players[0]` takes each seat in turn, starting with the first. `watch` is shown its positions and moves."""
+    seats, batches, records = np.arange(count) % game.players, [], []
+    for start in range(0, count, _GAMES_AT_ONCE):
+        some = seats[start : start + _GAMES_AT_ONCE]
+        tables = Tables(game, len(some), rng, record)
+        tables.open(opening_moves)
+        with pulse.part(start / count, len(some) / count):
+            keys = _play_out(tables, players, some, rng, watch)
+        batches.append((tables.scores(some), keys, tables.state.board, tables.state.truncated))
+        records += tables.records
+    scores, keys, boards, cut = map(np.concatenate, zip(*batches, strict=True))
+    return Results(seats, scores, keys, boards, cut, records)
 
 
-def _play_batch(
-    game: Game, players: Sequence[Player], seats: Array, rng: Rng, opening_moves: int, watch: Watcher | None
-) -> tuple[Array, Array, Array]:
-    state, rewards = _openings(game, len(seats), opening_moves, rng)
-    live, boards = np.arange(len(seats)), state.board.copy()
-    # A game's key is a hash of its seat and every board since the opening.
-    salt = np.random.default_rng(0).integers(2**63, size=boards[0].size, dtype=np.uint64)
+def _play_out(
+    tables: Tables, players: Sequence[Player], seats: Array, rng: Rng, watch: Callable[[State, Array], None] | None
+) -> Array:
+    """Returns each game's key: a hash of its seat, and of every position and move since the opening."""
     keys = seats.astype(np.uint64)
-    while len(live):
-        actions = np.zeros(len(live), int)
+    while len(live := np.flatnonzero(~tables.state.over)):
+        pulse.beat(1 - len(live) / len(seats))
+        state, actions = tables.state[live], np.zeros(len(live), int)
         for n, player in enumerate(players):
             turn = (state.to_move == seats[live]) == (n == 0)
             if turn.any():
-                actions[turn] = player.choose(state[turn], rng)
+                faced = state if turn.all() else state[turn]
+                with pulse.part(0, 0):
+                    actions[turn] = player.choose(faced, rng)
                 if watch and n == 0:
-                    watch(state[turn], actions[turn])
-        seen = state.board.reshape(len(live), -1).astype(np.uint64) @ salt + actions.astype(np.uint64)
-        keys[live] = keys[live] * np.uint64(0x9E3779B97F4A7C15) + seen
-        state = game.step(state, actions, rng)
-        rewards[live] += state.rewards
-        boards[live[state.done]] = state.board[state.done]
-        live, state = live[~state.done], state[~state.done]
-    return rewards[np.arange(len(seats)), seats], keys, boards
-
-
-def _openings(game: Game, count: int, moves: int, rng: Rng) -> tuple[State, Array]:
-    """Unfinished games after `moves` random moves, and their rewards. One that ends is started again."""
-    state, rewards = game.start(count, rng), np.zeros((count, game.players))
-    left = np.full(count, moves)
-    for _ in range(100 * moves + 1):
-        if not len(going := np.flatnonzero(left)):
-            return state, rewards
-        after = game.step(state[going], random_choice(state.legal[going], rng), rng)
-        state = state.replaced(going, after)
-        rewards[going] += after.rewards
-        left[going] -= 1
-        if len(over := going[after.done]):
-            state = state.replaced(over, game.start(len(over), rng))
-            rewards[over], left[over] = 0, moves
-    raise InputError(f"random games of {game.name} rarely last {moves} moves; lower --opening-moves")
+                    watch(faced, actions[turn])
+        keys[live] = keys[live] * np.uint64(0x9E3779B97F4A7C15) + fingerprints(state) + actions.astype(np.uint64)
+        tables.play(live, actions)
+    return keys

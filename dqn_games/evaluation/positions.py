@@ -1,45 +1,22 @@
-"""Solved Connect Four positions: reading them, and the share of moves that worsen their outcome."""
+"""Solved positions, and the share of a player's moves that worsen their outcome."""
 
-import json
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from dqn_games.arrays import Array, Rng
-from dqn_games.errors import InputError
-from dqn_games.files import read_text
 from dqn_games.games.contract import Game, Player, State
-from dqn_games.players.solver import Solver
-
-MAX_MEGABYTES = 64
-_FULL = -99
 
 
 class Positions(NamedTuple):
     file: str
     state: State
-    scores: Array  # [B, columns]: above 0 wins, 0 draws; -inf for a full column
+    scores: Array  # [B, actions]: above 0 wins, 0 draws; -inf for an illegal move
 
 
 def read_positions(path: Path, game: Game) -> Positions:
-    """Kaggle's ConnectX JSON Lines, or Pons's text, whose moves the solver then grades."""
-    if game.name != "connect4":
-        raise InputError(f"--positions is for connect4, not {game.name}")
-    lines = [(n, line.strip()) for n, line in enumerate(read_text(path, MAX_MEGABYTES).split("\n"), 1) if line.strip()]
-    if not lines:
-        raise InputError(f"{path} holds no positions")
-    is_json = lines[0][1].startswith(("{", "["))
-    parsed = []
-    for number, line in lines:
-        try:
-            parsed.append(_from_json(line, game) if is_json else _from_moves(line, game))
-        except (ValueError, RecursionError, OverflowError) as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-    boards, scores = map(np.array, zip(*parsed, strict=True))
-    state = game.state_of(boards)
-    return Positions(str(path), state, scores if is_json else Solver(game).scores(state))
+    return Positions(str(path), *game.solved_positions(path))
 
 
 def error_share(player: Player, positions: Positions, rng: Rng) -> float:
@@ -47,43 +24,3 @@ def error_share(player: Player, positions: Positions, rng: Rng) -> float:
     outcomes = np.sign(positions.scores)
     chosen = outcomes[np.arange(len(outcomes)), player.choose(positions.state, rng)]
     return float((chosen < outcomes.max(axis=1)).mean())
-
-
-def _from_json(line: str, game: Game) -> tuple[Array, Array]:
-    try:
-        record = json.loads(line)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not JSON ({error.msg}); each line must be one whole object") from None
-    board = _numbers(record, "board", game.shape[0] * game.shape[1])
-    state = _unfinished(game.parse(board.reshape(1, *game.shape)))
-    scores = _numbers(record, "move score", game.actions)
-    if (scores[state.legal[0]] == _FULL).any():
-        raise ValueError(f'"move score" has {_FULL}, the mark of a full column, for a column that is open')
-    return state.board[0], np.where(state.legal[0], scores, -np.inf)
-
-
-def _numbers(record: object, key: str, count: int) -> Array:
-    values = record.get(key) if isinstance(record, dict) else None
-    if isinstance(values, list) and len(values) == count and all(type(v) in (int, float) for v in values):
-        array = np.array(values, float)
-        if np.isfinite(array).all():
-            return array
-    raise ValueError(f'expected an object whose "{key}" is a list of {count} numbers')
-
-
-def _from_moves(line: str, game: Game) -> tuple[Array, None]:
-    if not (match := re.fullmatch(r"([1-7]+)(\s+[-+]?[0-9]+)?", line)) or game.actions != 7:
-        raise ValueError("expected a JSON object, or moves (columns 1 to 7) and a score, such as '4453 -2'")
-    rng = np.random.default_rng(0)
-    state = game.start(1, rng)
-    for column in match[1]:
-        if not state.legal[0, int(column) - 1]:
-            raise ValueError(f"column {column} is full")
-        state = _unfinished(game.step(state, np.array([int(column) - 1]), rng))
-    return state.board[0], None
-
-
-def _unfinished(state: State) -> State:
-    if state.done[0]:
-        raise ValueError("the game is already over")
-    return state

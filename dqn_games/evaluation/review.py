@@ -8,7 +8,6 @@ import numpy as np
 from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
 from dqn_games.players.agent import Agent
-from dqn_games.players.solver import Solver
 
 _MISTAKE = 0.3  # the drop in an agent's Q that counts as one, where a win is 1 and a loss -1
 _OUTCOMES = {1: "a win", 0: "a draw", -1: "a loss"}
@@ -28,7 +27,7 @@ def review(game: Game, states: Sequence[State], actions: Sequence[int], agent: A
     """A verdict on each action, played in the state beside it. None if there is nobody to judge."""
     positions = game.state_of(np.concatenate([state.board for state in states]))
     try:
-        scores = Solver(game).scores(positions)
+        scores = game.exact_scores(positions)
     except InputError:
         if agent is None:
             return None

@@ -8,23 +8,37 @@ import numpy as np
 
 from dqn_games.arrays import random_choice
 from dqn_games.errors import InputError
-from dqn_games.games.contract import Game, State
+from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, Game, State
+from dqn_games.games.moves import state_from
 
 MAX_CELLS = 10_000
 MAX_ACTIONS = 4096
-MAX_MOVES = 10_000
 _GAMES = 32
 
 
 def check_game(game: Game) -> None:
     _check_sizes(game)
-    rng = np.random.default_rng(0)
-    state = game.start(_GAMES, rng)
-    _check_state(game, state, _GAMES, "start")
+    _check_options(game)
+    ended = _play(game, _GAMES)
+    try:
+        _play(game, 1)
+    except InputError as error:
+        raise InputError(f"in a batch of one game, {error}") from None
+    _require(
+        ended or game.move_limit != DEFAULT_MOVE_LIMIT,
+        f"no game of random moves ended within {DEFAULT_MOVE_LIMIT:,} moves; if that is meant, set `move_limit`",
+    )
+
+
+def _play(game: Game, count: int) -> bool:
+    """Whether any of the games ended."""
+    rng, ended = np.random.default_rng(0), False
+    state = game.start(count, rng)
+    _check_state(game, state, count, "start")
     _require(not state.done.any(), "start returned a game that is already over")
-    again = game.start(_GAMES, np.random.default_rng(0))
+    again = game.start(count, np.random.default_rng(0))
     _require(_same(state, again), "start gave two results for one seed; take all chance from `rng`")
-    for _ in range(MAX_MOVES):
+    for _ in range(min(game.move_limit or DEFAULT_MOVE_LIMIT, DEFAULT_MOVE_LIMIT)):
         actions = random_choice(state.legal, rng)
         before, twin = copy.deepcopy(state), copy.deepcopy(rng)
         after = game.step(state, actions, rng)
@@ -35,10 +49,10 @@ def check_game(game: Game) -> None:
             "step gave two results for one seed; take all chance from `rng`, and keep nothing on `self`",
         )
         _check_symmetries(game, after)
-        state = after[~after.done]
+        state, ended = after[~after.over], ended or bool(after.over.any())
         if not len(state):
-            return
-    raise InputError(f"a game of random moves was still going after {MAX_MOVES:,} moves; every game must end")
+            break
+    return ended
 
 
 def _check_sizes(game: Game) -> None:
@@ -46,11 +60,31 @@ def _check_sizes(game: Game) -> None:
         _require(hasattr(game, name), f"the class must set `{name}`")
     _require(re.fullmatch(r"[\w -]{1,64}", str(game.name)), "`name` goes into folder names, so it must be a plain word")
     for name, low, high in (("players", 1, 2), ("actions", 2, MAX_ACTIONS), ("cell_values", 2, 128)):
-        value = getattr(game, name)
-        _require(isinstance(value, int) and low <= value <= high, f"`{name}` must be from {low} to {high}")
-    sizes = isinstance(game.shape, tuple) and game.shape and all(isinstance(n, int) and n > 0 for n in game.shape)
+        _require(_within(getattr(game, name), low, high), f"`{name}` must be a whole number from {low} to {high}")
+        vars(game)[name] = int(getattr(game, name))  # a small NumPy integer would overflow
+    sizes = isinstance(game.shape, tuple) and game.shape and all(_within(n, 1, math.inf) for n in game.shape)
     _require(sizes, "`shape` must be a tuple of sizes, such as (3, 3)")
-    _require(math.prod(game.shape) <= MAX_CELLS, f"a board has at most {MAX_CELLS:,} cells")
+    vars(game)["shape"] = tuple(map(int, game.shape))
+    _require(math.prod(map(int, game.shape)) <= MAX_CELLS, f"a board has at most {MAX_CELLS:,} cells")
+
+
+def _check_options(game: Game) -> None:
+    extra, labels = game.extra_values, game.move_labels
+    _require(
+        isinstance(extra, tuple | list) and len(extra) <= 64 and all(_within(n, 2, 1024) for n in extra),
+        "`extra_values` must be a tuple of up to 64 sizes from 2 to 1,024, such as (2,) for a seat",
+    )
+    _require(game.move_limit is None or _within(game.move_limit, 1, 10**13), "`move_limit` must be a number of moves")
+    _require(game.pass_action is None or _within(game.pass_action, 0, game.actions - 1), "`pass_action` is no action")
+    words = {label.lower() for label in labels if isinstance(label, str) and re.fullmatch(r"[^\s,#]+", label)}
+    _require(
+        len(words) == len(labels) and len(labels) in (0, game.actions),
+        f"`move_labels` must be {game.actions} different words, with no space, comma or #",
+    )
+    for n, symmetry in enumerate(game.symmetries):
+        for name, count in (("cells", math.prod(game.shape)), ("actions", game.actions)):
+            is_order = np.array_equal(np.sort(getattr(symmetry, name, [])), np.arange(count))
+            _require(is_order, f"symmetry {n} must be a dqn_games.Symmetry whose `{name}` orders 0 to {count - 1}")
 
 
 def _check_state(game: Game, state: State, count: int, method: str) -> None:
@@ -61,6 +95,7 @@ def _check_state(game: Game, state: State, count: int, method: str) -> None:
         ("legal", (game.actions,), "b", "booleans"),
         ("rewards", (game.players,), "if", "numbers"),
         ("done", (), "b", "booleans"),
+        ("extra", (len(game.extra_values),), "i", "signed integers"),
     ):
         array, what = getattr(state, name), f"`{name}` from {method}"
         _require(isinstance(array, np.ndarray), f"{what} must be a NumPy array, not {type(array).__name__}")
@@ -68,25 +103,31 @@ def _check_state(game: Game, state: State, count: int, method: str) -> None:
         _require(array.dtype.kind in kinds, f"{what} must hold {words}, not {array.dtype}")
     in_range = (state.board >= 0) & (state.board < game.cell_values)
     _require(in_range.all(), f"{method} put a value outside 0 to {game.cell_values - 1} (`cell_values`) on a board")
+    in_range = (state.extra >= 0) & (state.extra < np.array(game.extra_values))
+    _require(in_range.all(), f"{method} put a value in `extra` that `extra_values` does not allow")
     _require(np.isin(state.to_move, range(game.players)).all(), f"`to_move` from {method} must count seats from 0")
     _require(np.isfinite(state.rewards).all(), f"`rewards` from {method} must be finite")
     _require(not state.legal[state.done].any(), f"{method} left a legal move in a finished game")
     _require(state.legal[~state.done].any(axis=1).all(), f"{method} left a game with no legal move but not `done`")
     if game.players == 2:
         _require(np.allclose(state.rewards.sum(axis=1), 0), "the two players' `rewards` must add up to zero")
-    shown = game.state_of(state.board)
+    shown = state_from(game, state.board, state.extra)
     for name in ("to_move", "legal", "done"):
         agree = np.array_equal(getattr(shown, name, ()), getattr(state, name))
-        _require(agree, f"state_of and {method} disagree about `{name}`; the board alone must decide it")
+        _require(agree, f"state_of and {method} disagree about `{name}`; the board and `extra` must decide it")
 
 
 def _check_symmetries(game: Game, state: State) -> None:
     for n, symmetry in enumerate(game.symmetries):
-        image = game.state_of(symmetry.image(state.board))
+        image = state_from(game, symmetry.image(state.board), state.extra)
         _require(
             np.array_equal(image.legal, state.legal[:, symmetry.actions]),
             f"symmetry {n} changes what is legal",
         )
+
+
+def _within(value: object, low: int, high: float) -> bool:
+    return isinstance(value, int | np.integer) and low <= int(value) <= high
 
 
 def _same(a: State, b: State) -> bool:

@@ -1,16 +1,22 @@
 """What every game provides: pure rules on batches of boards, for one player or two."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng
+from dqn_games.arrays import Array, Rng, Tree
+from dqn_games.errors import InputError
 
-Encoder = Callable[[Array], Array]
-"""Boards [B, ...] -> a network's input [B, ...]."""
+DEFAULT_MOVE_LIMIT = 10_000
+_OMITTED: Any = None
+
+Encoder = Callable[..., Array]
+"""Boards [B, ...] -> a network's input [B, ...]. In a game with `extra_values` it also takes `extra` [B, K]."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,14 @@ class State:
     legal: Array  # bool [B, actions], all false once the game is over
     rewards: Array  # float [B, players], what the last move paid each seat
     done: Array  # bool [B]
+    extra: Array = _OMITTED  # int [B, K], what the board does not show
+    truncated: Array = _OMITTED  # bool [B], cut short though it could go on
+
+    def __post_init__(self) -> None:
+        if self.extra is None:
+            object.__setattr__(self, "extra", np.zeros((len(self), 0), np.int8))
+        if self.truncated is None:
+            object.__setattr__(self, "truncated", np.zeros(len(self), bool))
 
     def __len__(self) -> int:
         return len(self.board)
@@ -30,9 +44,14 @@ class State:
         """The games that a slice, a mask or an array of indices picks."""
         return State(**{name: array[index] for name, array in vars(self).items()})
 
+    @property
+    def over(self) -> Array:
+        """bool [B]: finished, or cut short."""
+        return np.asarray(self.done | self.truncated)
+
     def replaced(self, index: Any, other: "State") -> "State":
         """A copy in which `other` stands at `index`."""
-        arrays = {name: array.copy() for name, array in vars(self).items()}
+        arrays = {name: array.astype(np.result_type(array, vars(other)[name])) for name, array in vars(self).items()}
         for name, array in arrays.items():
             array[index] = getattr(other, name)
         return State(**arrays)
@@ -47,21 +66,39 @@ class Symmetry(NamedTuple):
     def image(self, boards: Array) -> Array:
         return boards.reshape(len(boards), len(self.cells))[:, self.cells].reshape(boards.shape)
 
+    def turned(self, state: State) -> State:
+        return replace(state, board=self.image(state.board), legal=state.legal[:, self.actions])
+
 
 class Player(Protocol):
     def choose(self, state: State, rng: Rng) -> Array:
         """A legal action for each of B unfinished games: int [B]."""
 
 
+class Watcher(Protocol):
+    """Follows one player's games, for the lines of its card that are particular to the game."""
+
+    def moves(self, state: State, actions: Array) -> None:
+        """The player makes `actions` [B]."""
+
+    def figures(self, final_boards: Array) -> Tree: ...
+
+
 class Game(ABC):
-    """Subclass this, set the four sizes, and write `start`, `step` and `state_of`."""
+    """Subclass this, set the four sizes, and write `start`, `step` and `state_of`. The rest is optional."""
 
     players: int
     actions: int
     shape: tuple[int, ...]  # of one board
     cell_values: int  # a cell holds 0 to cell_values - 1
 
+    extra_values: Sequence[int] = ()  # for each number in a state's `extra`, how many values it takes
     symmetries: Sequence[Symmetry] = ()  # all but the identity
+    move_labels: Sequence[str] = ()  # what a person types for each action; by default, numbers from 1
+    pass_action: int | None = None
+    move_limit: int | None = DEFAULT_MOVE_LIMIT  # a game is cut short after this many moves
+    best_return: float = math.inf  # no seat can gain more from any position on, so search stops at a proof of it
+    card_ladder: Sequence[str] = ()  # the card's opponents, if not the usual ones
 
     @property
     def name(self) -> str:
@@ -77,27 +114,34 @@ class Game(ABC):
 
     @abstractmethod
     def state_of(self, boards: Array) -> State:
-        """The state that boards [B, ...] show: a board alone decides whose turn it is and what is legal."""
+        """The state that boards [B, ...] show. A game with `extra_values` takes `extra` [B, K] too."""
 
     def parse(self, boards: Any) -> State:
-        """Boards as users write them -> their state. Raises ValueError for a malformed one."""
+        """What `act` takes -> its state. Raises ValueError for a malformed board."""
+        if self.extra_values:
+            raise ValueError(f"a board does not show all of a position in {self.name}, so give the State itself")
         cells = whole_boards(boards, self.shape)
         if ((cells < 0) | (cells >= self.cell_values)).any():
             raise ValueError(f"cells must be from 0 to {self.cell_values - 1}")
         return self.state_of(cells.astype(np.int8))
 
+    def unparse(self, state: State) -> Any:
+        """A state -> what `act` takes."""
+        return state if self.extra_values else state.board
+
     def encoders(self) -> Mapping[str, Callable[[], Encoder]]:
-        """By name, a function that makes each encoder."""
-        return {"cells": lambda: np.eye(self.cell_values, dtype=np.float32).__getitem__}
+        """By name, a function that makes each of this game's own encoders."""
+        return {}
 
     def table_index(self) -> tuple[int, Encoder]:
-        """How many rows a Q-table needs, and boards -> each one's row."""
-        cells = int(np.prod(self.shape))
+        """How many rows a Q-table needs, and an encoder that gives each position's row."""
+        cells = math.prod(self.shape)
+        sizes = [int(size) for size in (*[self.cell_values] * cells, *self.extra_values)]
 
-        def index(boards: Array) -> Array:
-            return np.asarray(boards.reshape(len(boards), cells) @ self.cell_values ** np.arange(cells))
+        def index(boards: Array, *extra: Array) -> Array:
+            return np.asarray(np.hstack([boards.reshape(len(boards), cells), *extra]) @ np.cumprod([1, *sizes[:-1]]))
 
-        return self.cell_values**cells, index
+        return math.prod(sizes), index
 
     def shapings(self) -> Mapping[str, Callable[[State, State], Array]]:
         """By name, the rewards [B, players] to learn from, given the states before and after a move."""
@@ -106,6 +150,44 @@ class Game(ABC):
     def baselines(self) -> Mapping[str, Callable[..., Player]]:
         """By name, this game's own players that need no training. `NAME:N` is called with N."""
         return {}
+
+    def position_text(self, state: State) -> str | None:
+        """One game's position for the terminal, where the plain grid will not do."""
+        return None
+
+    def paint_position(self, surface: Any, state: State) -> bool:
+        """Draw one game's position on the whole of a pygame surface and return True, instead of the plain grid."""
+        return False
+
+    # The rest is for the games that come with the package.
+
+    plays_useless_moves = False  # whether `step` accepts a move that is not legal
+    longest_duel = 0  # the most moves in a game, if seats alternate without chance until one of them wins 1
+    step_cost = 0  # of one move, in a network's multiplications, where the rules are slow enough to matter
+    hidden_bytes = 0  # what one state holds outside its arrays
+
+    @property
+    def board_title(self) -> str:
+        """Two games of one name can meet if this is equal too."""
+        return "x".join(map(str, self.shape))
+
+    def card_watcher(self) -> Watcher | None:
+        return None
+
+    def exact_scores(self, state: State) -> Array:
+        """Each move's score [B, A] under perfect play: above 0 wins, the sooner the higher; -inf if illegal."""
+        raise InputError(f"there is no solver for {self.name}")
+
+    def solved_positions(self, path: Path) -> tuple[State, Array]:
+        """The positions in a user's file, and their `exact_scores`."""
+        raise InputError(f"--positions is for connect4, not {self.name}")
+
+    def pack_state(self, state: State) -> Tree:
+        """The games in progress, as a checkpoint holds them."""
+        return dict(vars(state))
+
+    def unpack_state(self, packed: Tree) -> State:
+        return State(**packed)
 
 
 @runtime_checkable
@@ -130,9 +212,3 @@ def whole_boards(boards: Any, shape: tuple[int, ...]) -> Array:
     if array.dtype.kind not in "iuf" or not (np.abs(array) < 2**31).all() or (array % 1 != 0).any():
         raise ValueError("cells must be whole numbers")
     return array.astype(np.int64)
-
-
-def children(game: Game, state: State, rng: Rng) -> tuple[Array, Array, State]:
-    """Every legal move played: its game's index [K], its action [K] and the K states that follow."""
-    parents, actions = np.nonzero(state.legal)
-    return parents, actions, game.step(state[parents], actions, rng)

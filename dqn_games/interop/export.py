@@ -10,6 +10,7 @@ import numpy as np
 from dqn_games.errors import InputError, RunError, import_extra
 from dqn_games.files import check_output, replace_file
 from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.networks.columns import ColumnsSettings
 from dqn_games.players.agent import Agent
 
 _ONNX_OPSET = 17
@@ -28,7 +29,7 @@ def export(agent: Agent, format_: str, path: Path) -> None:
 
 def _saved_model(agent: Agent, path: Path) -> None:
     from dqn_games.interop.graph import as_function
-    from dqn_games.learning.tensorflow import tf
+    from dqn_games.networks.tensorflow import tf
 
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise InputError(f"{path} already exists; a SavedModel needs a new or empty folder")
@@ -54,18 +55,23 @@ def _onnx(agent: Agent, path: Path) -> None:
 
 
 def _kaggle(agent: Agent, path: Path) -> None:
-    from dqn_games.learning.network import Network
+    from dqn_games.networks.neural import NumpyNetwork
 
     check_output(path, ["py"])
     game, settings, (network, *others) = agent.game, agent.config.network, agent.q_functions
-    fits = settings.kind == "columns" and settings.encoder in ("planes", "threats") and not others
-    if not (fits and settings.kind == "columns" and isinstance(game, ConnectFour) and isinstance(network, Network)):
+    fits = isinstance(settings, ColumnsSettings) and settings.encoder in ("planes", "threats") and not others
+    if not (
+        fits
+        and isinstance(settings, ColumnsSettings)
+        and isinstance(game, ConnectFour)
+        and isinstance(network, NumpyNetwork)
+    ):
         raise InputError(
             f"{game.name} preset {agent.config.preset} cannot be exported for Kaggle; "
             "that takes Connect Four's strong or long"
         )
     stored = {
-        **network.weights(),
+        **network.weights,
         "shape": np.array(game.shape),
         "on_line": np.eye(game.shape[0] * game.shape[1], dtype=np.float32)[game.lines].sum(axis=1),
         "blocks": np.array(settings.blocks),

@@ -6,10 +6,12 @@ import numpy as np
 
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import Game
+from dqn_games.games.sight import sight_of
 from dqn_games.games.twenty48.tiles import TILES
-from dqn_games.learning.architectures import Layers, q_values
-from dqn_games.learning.network import Network
-from dqn_games.learning.tensorflow import Tensor, tf
+from dqn_games.networks.neural import NumpyNetwork
+from dqn_games.networks.numpy_backend import run
+from dqn_games.networks.tensorflow import Tensor, tf
+from dqn_games.networks.tensorflow_backend import OPS
 from dqn_games.players.agent import Agent
 from dqn_games.vision.atlas import Atlas
 
@@ -17,22 +19,21 @@ from dqn_games.vision.atlas import Atlas
 def as_function(agent: Agent) -> Any:
     """int32 `boards` [N, ...] -> {"q_values": float32 [N, actions]}. The weights are constants in it."""
     game = agent.game
-    networks = [q for q in agent.q_functions if isinstance(q, Network)]
-    weights = [network.weights() for network in networks]
+    networks = [q for q in agent.q_functions if isinstance(q, NumpyNetwork)]
+    encoder = agent.config.flat()["network.encoder"]
 
     def function(boards: Tensor) -> dict[str, Tensor]:
         cells = tf.reshape(boards, [-1, game.shape[0] * game.shape[1]])
         if game.name == "2048":  # tiles to exponents
             cells = tf.reduce_sum(tf.cast(cells[..., None] >= TILES[1:].astype(np.int32), tf.int32), axis=-1)
         seats = []
-        for network, arrays in zip(networks, weights, strict=True):
-            layers = Layers(network.settings, np.random.default_rng(0))
-            layers.variables = {name: tf.constant(array) for name, array in arrays.items()}
-            q = q_values(_encoded(cells, game, network.settings.encoder), layers, network.settings, game.actions)
+        for network in networks:
+            steps, weights = network.description.steps, {k: tf.constant(v) for k, v in network.weights.items()}
+            q = run(steps, OPS, weights, _encoded(cells, game, encoder))
             symmetries = game.symmetries if agent.mirror else ()
             for symmetry in symmetries:
-                image = _encoded(tf.gather(cells, symmetry.cells.astype(int), axis=1), game, network.settings.encoder)
-                mirrored = q_values(image, layers, network.settings, game.actions)
+                image = _encoded(tf.gather(cells, symmetry.cells.astype(int), axis=1), game, encoder)
+                mirrored = run(steps, OPS, weights, image)
                 q += tf.gather(mirrored, np.argsort(symmetry.actions), axis=1)
             seats.append(q / (1 + len(symmetries)))
         if len(seats) == 2:
@@ -49,7 +50,7 @@ def _encoded(cells: Tensor, game: Game, encoder: str) -> Tensor:
         return tf.reshape(tf.stack(planes, axis=-1), [-1, *game.shape, len(planes)])
     if encoder == "pixels_mover":
         cells += tf.cast(_mover(cells) * (_is(cells, 1) - _is(cells, 2)), tf.int32)
-    encode = game.encoders()["pixels" if encoder.startswith("pixels") else encoder]()
+    encode = game.encoders()["pixels"]() if encoder.startswith("pixels") else sight_of(game, encoder).encode
     if isinstance(encode, Atlas):
         pixels = encode.owners().size
         index = tf.gather(cells, encode.owners().ravel(), axis=1) * pixels + np.arange(pixels, dtype=np.int32)

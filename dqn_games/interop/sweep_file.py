@@ -13,10 +13,10 @@ from dqn_games.arrays import Tree
 from dqn_games.errors import InputError, unknown
 from dqn_games.files import read_toml
 from dqn_games.games.names import load_game
-from dqn_games.learning.settings import Settings, Whole
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
 from dqn_games.runs.folder import RUNS
+from dqn_games.settings import Settings, Whole
 from dqn_games.training.run import checked_game
 
 MAX_TRIALS = 10_000

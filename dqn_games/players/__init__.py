@@ -1,1 +1,1 @@
-"""Everything that picks moves: agents, search, baselines and the solver."""
+"""Everything that picks moves, and what AGENT means."""

@@ -9,12 +9,12 @@ import numpy as np
 from dqn_games.arrays import Array, Rng, masked_argmax, random_choice
 from dqn_games.errors import InputError
 from dqn_games.games.contract import AfterstateGame, Game, State
-from dqn_games.learning.contract import QFunction
-from dqn_games.players.expectimax import expectimax
-from dqn_games.players.tree_search import tree_search
+from dqn_games.games.moves import joined
+from dqn_games.networks.contract import QFunction
 from dqn_games.runs.config import Config
-
-MAX_SEARCH = 100_000
+from dqn_games.search.expectimax import search_afterstates
+from dqn_games.search.result import Searched
+from dqn_games.search.tree import MAX_SEARCH, tree_search
 
 
 @dataclass(frozen=True)
@@ -35,62 +35,75 @@ class Agent:
 
     def q_values(self, boards: Any) -> Array:
         """float [N, actions], from the mover's side, never searched."""
-        return self.values(self.game.parse(boards))
+        return self.values(parsed(self.game, boards))
 
     def act(self, boards: Any) -> Array:
         """int [N]: the best legal move, with no exploration."""
-        state = self.game.parse(boards)
-        if state.done.any():
-            raise ValueError(f"board {np.flatnonzero(state.done)[0]} is finished, so there is no move to make")
-        return masked_argmax(self.preferences(state), state.legal)
+        return self.best(unfinished(self.game, boards))
 
     def choose(self, state: State, rng: Rng) -> Array:
-        actions = masked_argmax(self.preferences(state), state.legal)
+        actions = self.best(state)
         if not self.epsilon:
             return actions
         return np.where(rng.random(len(state)) < self.epsilon, random_choice(state.legal, rng), actions)
 
-    def preferences(self, state: State) -> Array:
-        """[B, A], highest for the move to play: Q, or what the search makes of each move."""
+    def best(self, state: State) -> Array:
+        return self.searched(state).best if self.search else masked_argmax(self.values(state), state.legal)
+
+    def searched(self, state: State, lines: bool = False) -> Searched:
+        """What the agent's search makes of each move; with no search, its Q."""
         if not self.search:
-            return self.values(state)
-        if isinstance(self.game, AfterstateGame):
-            gamma = getattr(self.config.learner, "gamma", 1.0)
-            return expectimax(self.game, self.q_functions[0].values, state.board, self.search, gamma)
-        return tree_search(self.game, self.values, state, self.search)
+            return Searched.of_values(self.values(state), state.legal)
+        if self.game.players == 1:
+            return search_afterstates(self, state)
+        return tree_search(self.game, self.values, state, self.search, lines=lines)
 
     def values(self, state: State) -> Array:
         """Q [B, A] from the mover's own Q-function, averaged over the symmetries if the preset says so."""
         if len(self.q_functions) == 1:
-            return self._averaged(self.q_functions[0], state.board)
+            return self._averaged(self.q_functions[0], state)
         q = np.empty(state.legal.shape, np.float32)
         for seat, function in enumerate(self.q_functions):
-            q[state.to_move == seat] = self._averaged(function, state.board[state.to_move == seat])
+            q[state.to_move == seat] = self._averaged(function, state[state.to_move == seat])
         return q
 
     @property
     def mirror(self) -> bool:
-        return bool(getattr(self.config.network, "mirror", False))
+        return self.config.network.averages_symmetries
 
-    @property
-    def epsilon_in_use(self) -> float:
-        """The ε that use mode holds when it is given no other."""
-        learner = self.config.learner
-        return learner.epsilon_final if learner.kind == "replay" and learner.epsilon_in_use else 0.0
-
-    def _averaged(self, function: QFunction, boards: Array) -> Array:
+    def _averaged(self, function: QFunction, state: State) -> Array:
         if not self.mirror:
-            return function.values(boards)
+            return function.values(state)
         symmetries = self.game.symmetries
-        images = np.concatenate([boards, *(symmetry.image(boards) for symmetry in symmetries)])
+        images = joined([state, *(symmetry.turned(state) for symmetry in symmetries)])
         q, *others = np.split(function.values(images), 1 + len(symmetries))
         for symmetry, values in zip(symmetries, others, strict=True):
             q[:, symmetry.actions] += values
         return np.asarray(q / (1 + len(symmetries)))
 
 
+def parsed(game: Game, boards: Any) -> State:
+    """What `act` takes: the game's boards, or a State."""
+    if not isinstance(boards, State):
+        return game.parse(boards)
+    if (boards.board.shape[1:], boards.legal.shape[1:]) != (game.shape, (game.actions,)):
+        raise ValueError(f"that is not a State of {game.name} on a {game.board_title} board")
+    return boards
+
+
+def unfinished(game: Game, boards: Any) -> State:
+    state = parsed(game, boards)
+    if state.done.any():
+        raise ValueError(f"board {np.flatnonzero(state.done)[0]} is finished, so there is no move to make")
+    return state
+
+
+def can_search(game: Game) -> bool:
+    return game.players == 2 or isinstance(game, AfterstateGame)
+
+
 def check_search(game: Game, search: int) -> None:
     if not isinstance(search, int | np.integer) or not 0 <= search <= MAX_SEARCH:
         raise InputError(f"search is a whole number from 0 to {MAX_SEARCH:,}, not {search}")
-    if search and game.players == 1 and not isinstance(game, AfterstateGame):
+    if search and not can_search(game):
         raise InputError(f"search in a one-player game needs afterstates, which {game.name} does not offer")

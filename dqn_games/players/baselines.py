@@ -1,15 +1,16 @@
-"""Players that need no training, by name."""
+"""Players that need no training, by name: those of every game, and each game's own."""
 
 import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from dqn_games.arrays import Array, Rng, random_choice
 from dqn_games.errors import InputError, unknown
 from dqn_games.games.contract import Game, Player, State
-from dqn_games.players.solver import Solver
-
-GAME_OF = {"random": None, "negamax": "connect4", "solver": "connect4", "greedy": "2048", "corner": "2048"}
+from dqn_games.games.names import BUILT_IN, load_game
+from dqn_games.games.survey import survey
+from dqn_games.search.negamax import Negamax
+from dqn_games.search.tree import Mcts
 
 
 class RandomPlayer:
@@ -22,17 +23,39 @@ def family(name: str) -> str:
     return name.strip().lower().partition(":")[0]
 
 
+def ladder(game: Game) -> Sequence[str]:
+    """The opponents on a card, or for one player the baselines shown beside."""
+    if game.card_ladder or game.players == 1:
+        return game.card_ladder or ["random"]
+    return ["random", "mcts:100", *([] if survey(game).chance else ["negamax:2"])]
+
+
+@cache
+def homes() -> dict[str, str]:
+    """For each family of baselines, the first built-in game that has it."""
+    games = [load_game(kind.usage) for kind in reversed(BUILT_IN)]
+    return {family(name): game.name for game in games for name in _makers(game)}
+
+
+def is_baseline(name: str, game: Game | None) -> bool:
+    """`./random` names a folder; `random` never does."""
+    families = [*homes(), *map(family, game.baselines() if game else ())]
+    return family(name) in families and not name.lower().endswith(":best")
+
+
 def make_baseline(name: str, game: Game) -> Player:
-    makers: dict[str, Callable[..., Player]] = {"random": RandomPlayer, **game.baselines()}
-    if game.name == "connect4":
-        makers["solver"] = partial(Solver, game)
-    name = name.strip().lower()
+    makers, name = _makers(game), name.strip().lower()
     if (numbered := re.fullmatch("(.+):([0-9]{1,9})", name)) and f"{numbered[1]}:N" in makers:
         return makers[f"{numbered[1]}:N"](int(numbered[2]))
     if f"{family(name)}:N" in makers:
-        raise InputError(f"{family(name)} takes a depth, as in {family(name)}:4, not '{name[:80]}'")
+        raise InputError(f"{family(name)} takes a number, as in {family(name)}:4, not '{name[:80]}'")
     if name in makers:
         return makers[name]()
-    if GAME_OF.get(family(name)) not in (None, game.name):
-        raise InputError(f"{family(name)} plays {GAME_OF[family(name)]}, not {game.name}")
+    if homes().get(family(name), game.name) != game.name and family(name) not in makers:
+        raise InputError(f"{family(name)} plays {homes()[family(name)]}, not {game.name}")
     raise unknown("baseline", name, makers)
+
+
+def _makers(game: Game) -> dict[str, Callable[..., Player]]:
+    own = {name.lower().replace(":n", ":N"): maker for name, maker in game.baselines().items()}
+    return {"random": RandomPlayer, "mcts:N": partial(Mcts, game), "negamax:N": partial(Negamax, game), **own}

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from dqn_games.games.contract import AfterstateGame
-from dqn_games.players.agent import Agent
+from dqn_games.players.agent import Agent, can_search
 
 LEVELS = {"easy": (0.45, 0), "medium": (0.15, 0), "hard": (0.0, 0), "max": (0.0, 600)}
 """By name: ε, and the search budget."""
@@ -11,8 +10,8 @@ LEVELS = {"easy": (0.45, 0), "medium": (0.15, 0), "hard": (0.0, 0), "max": (0.0,
 
 def for_play(agent: Agent, level: str | None, search: int | None = None, epsilon: float | None = None) -> Agent:
     """The agent as use mode plays it. An explicit search or ε overrides the level's."""
-    level_epsilon, level_search = LEVELS[level] if level else (agent.epsilon_in_use, 0)
-    if agent.game.players == 1 and not isinstance(agent.game, AfterstateGame):
+    level_epsilon, level_search = LEVELS[level] if level else (agent.config.learner.epsilon_in_play, 0)
+    if not can_search(agent.game):
         level_search = 0
     return replace(
         agent,

@@ -8,7 +8,7 @@ from dqn_games.arrays import Tree
 from dqn_games.errors import InputError, notice, unknown
 from dqn_games.files import PRETRAINED
 from dqn_games.games.contract import Game, Player
-from dqn_games.games.names import load_game
+from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines
 from dqn_games.players.agent import Agent, check_search
 from dqn_games.runs import checkpoint, parts, stored
@@ -25,10 +25,10 @@ class Entrant(NamedTuple):
 
 def open_player(name: str, game: Game | None = None, search: int = 0) -> Entrant:
     """Any AGENT. `game` is the one that the user named; the result's game has the agent's own board size."""
-    if _is_baseline(name):
+    if baselines.is_baseline(name, game):
         if search:
             raise InputError(f"search needs a trained agent, and {name} is a baseline")
-        game = game or load_game(baselines.GAME_OF[baselines.family(name)] or "connect4")
+        game = game or load_game(baselines.homes()[baselines.family(name)])
         return Entrant(name.strip().lower(), game, baselines.make_baseline(name, game))
     agent = open_agent(name, game, search)
     return Entrant(agent.name, agent.game, agent)
@@ -37,9 +37,8 @@ def open_player(name: str, game: Game | None = None, search: int = 0) -> Entrant
 def open_opponent(name: str, game: Game) -> Entrant:
     """An AGENT that must play on exactly this board."""
     opponent = open_player(name, game)
-    if opponent.game.shape != game.shape:
-        theirs, ours = ("x".join(map(str, g.shape)) for g in (opponent.game, game))
-        raise InputError(f"{name} plays on a {theirs} board, not {ours}")
+    if opponent.game.board_title != game.board_title:
+        raise InputError(f"{name} plays on a {opponent.game.board_title} board, not {game.board_title}")
     return opponent
 
 
@@ -49,7 +48,7 @@ def open_agent(name: str, game: Game | None = None, search: int = 0) -> Agent:
     config = stored.config_of(state)
     game = parts.make_game(config, game)
     check_search(game, search)
-    functions = [parts.make_q_function(config, game) for _ in state["agents"]]
+    functions = [config.learner.for_play(game, config.network) for _ in state["agents"]]
     for function, saved in zip(functions, state["agents"].values(), strict=True):
         function.set_state(saved["q"])
     if not (trained := stored.updates_of(state) > 0):
@@ -59,10 +58,10 @@ def open_agent(name: str, game: Game | None = None, search: int = 0) -> Agent:
 
 def read_weights(name: str, game: Game | None) -> tuple[str, Tree]:
     """An agent's full name, and its weights-only state."""
-    if _is_baseline(name):
+    if baselines.is_baseline(name, game):
         raise InputError(f"{name} is a baseline, and has no weights")
     if baselines.family(name) == "pretrained" and not _holds_run(name):
-        game_name = game.name if game else "connect4"
+        game_name = game.name if game else DEFAULT_GAME
         preset = _shipped_preset(name.strip().lower(), game_name)
         return f"pretrained:{preset}", RunFolder(PRETRAINED / f"{game_name}-{preset}").read(stored.load_weights)
     path = name
@@ -72,11 +71,11 @@ def read_weights(name: str, game: Game | None) -> tuple[str, Tree]:
     if not _holds_run(path):
         if Path(path).name.startswith(("step-", "best-")) and _holds_run(run := str(Path(path).parent)):
             raise InputError(f"{path} is inside a run folder; name {run} for its latest weights, or {run}:best")
-        if os.path.exists(os.path.expanduser(path)):  # noqa: PTH110, PTH111 (false for any impossible path)
+        if os.path.exists(_folder(path)):  # noqa: PTH110 (false for any impossible path)
             raise InputError(f"{path} is not a run folder: it holds no config.toml and no checkpoint")
-        known = ["pretrained", *baselines.GAME_OF, *(str(folder.path) for folder in _runs())]
+        known = ["pretrained", *baselines.homes(), *(str(folder.path) for folder in _runs())]
         raise unknown("agent or run folder", path, known)
-    return name, RunFolder(Path(path).expanduser()).read(stored.load_weights, kind)
+    return name, RunFolder(_folder(path)).read(stored.load_weights, kind)
 
 
 def latest_run(game: Game) -> str | None:
@@ -85,8 +84,7 @@ def latest_run(game: Game) -> str | None:
     for folder in _runs():
         try:
             path, manifest = folder.read(lambda path, manifest: (path, manifest))
-            its = manifest["config"]["game"]
-            if its.get("class_name", its["name"]) != game.name:
+            if stored.config_of(manifest).game.title != game.name:
                 continue
             if stored.updates_of(manifest):
                 saved.append(((path / checkpoint.MANIFEST).stat().st_mtime_ns, str(folder.path)))
@@ -104,14 +102,13 @@ def _runs() -> list[RunFolder]:
 
 def _holds_run(path: str) -> bool:
     try:
-        return bool(path) and RunFolder(Path(path).expanduser()).holds_run()
+        return bool(path) and RunFolder(_folder(path)).holds_run()
     except (OSError, ValueError, RuntimeError):  # a name that cannot be a path
         return False
 
 
-def _is_baseline(name: str) -> bool:
-    """`./random` names a folder; `random` never does."""
-    return baselines.family(name) in baselines.GAME_OF and not name.lower().endswith(":best")
+def _folder(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 
 def _shipped_preset(name: str, game: str) -> str:

@@ -1,51 +1,38 @@
 """A run's settings: a preset or a config file, overrides on top, checked before TensorFlow loads."""
 
+import contextlib
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Union, cast
 
 import tomli_w
-from pydantic import Field, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import Field, TypeAdapter, ValidationError
 
 from dqn_games.arrays import Tree
 from dqn_games.errors import InputError, unknown
 from dqn_games.files import CONFIGS, read_toml
 from dqn_games.games.contract import Game
-from dqn_games.learning.settings import (
-    AfterstateSettings,
-    ColumnsSettings,
-    Count,
-    FullWidthSettings,
-    LayersSettings,
-    Positive,
-    ReplaySettings,
-    Settings,
-    TableSettings,
-    TuplesSettings,
-    Whole,
-)
+from dqn_games.games.kind import GameKind
+from dqn_games.games.names import BUILT_IN, DEFAULT_GAME, keys_of, make_game
+from dqn_games.learners.kind import LearnerKind
+from dqn_games.networks.contract import NetworkKind
+from dqn_games.runs.faults import SECTIONS, explained, kinds_of
+from dqn_games.runs.sizing import AUTO, sized_for
+from dqn_games.settings import Count, Positive, Settings, Whole
 
-GAMES = ("connect4", "2048", "custom")
 MAX_THREADS = 64
 
-
-class ConnectFourSettings(Settings):
-    name: Literal["connect4"]
-    rows: Annotated[Whole, Field(ge=4, le=12)]
-    columns: Annotated[Whole, Field(ge=4, le=12)]
-
-
-class Twenty48Settings(Settings):
-    name: Literal["2048"]
-    size: Annotated[Whole, Field(ge=2, le=4)]
-
-
-class CustomGameSettings(Settings):
-    name: Literal["custom"]
-    class_name: str  # only ever compared with the class that the user names; never imported
+if TYPE_CHECKING:
+    AnyGame = GameKind
+    AnyNetwork = NetworkKind
+    AnyLearner = LearnerKind
+else:
+    AnyGame, AnyNetwork, AnyLearner = (
+        Annotated[Union[kinds], Field(discriminator=tag)]  # noqa: UP007
+        for tag, kinds in SECTIONS.values()
+    )
 
 
 class SaveSettings(Settings):
@@ -69,9 +56,9 @@ class Config(Settings):
     steps: Positive
     threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)]
     parallel_games: Annotated[Whole, Field(ge=1, le=65_536)]
-    game: Annotated[ConnectFourSettings | Twenty48Settings | CustomGameSettings, Field(discriminator="name")]
-    network: Annotated[LayersSettings | ColumnsSettings | TableSettings | TuplesSettings, Field(discriminator="kind")]
-    learner: Annotated[ReplaySettings | FullWidthSettings | AfterstateSettings, Field(discriminator="kind")]
+    game: AnyGame
+    network: AnyNetwork
+    learner: AnyLearner
     save: SaveSettings
     eval: EvalSettings
     log: LogSettings
@@ -94,29 +81,43 @@ def from_preset(game: str, preset: str, overrides: Mapping[str, Any] = {}) -> Co
 
 def for_game(game: Game | None, path: Path | None, overrides: Mapping[str, Any]) -> Config:
     """The config of a new run, from what the user named: a game, a file, both or neither."""
-    values = dict(flatten(read_toml(path))) if path else {}
-    if game is None:
-        chosen = {} if path else {"game.name": "connect4"}
-    elif game.name in GAMES[:-1]:
-        chosen = {"game.name": game.name}
-    else:
-        chosen = {"game.name": "custom", "game.class_name": game.name}
-    return resolve({**chosen, **values, **overrides})
+    values = _normalized(dict(flatten(read_toml(path))) if path else {})
+    chosen = keys_of(game) if game else {} if path else {"game.name": DEFAULT_GAME}
+    for source, given in ((path, values), ("--set", _normalized(overrides))):
+        if game and (other := [k for k in chosen if k.startswith("game.") and given.get(k, chosen[k]) != chosen[k]]):
+            raise InputError(f"{source} is for {given[other[0]]}, not {game.name}; leave out --game")
+    with contextlib.suppress(InputError):
+        # A complete config owes nothing to its preset, which may have gained keys since.
+        values = validate(values).flat()
+    return resolve({**chosen, **values, **overrides}, game)
 
 
-def resolve(values: Mapping[str, Any]) -> Config:
-    """Dotted keys, laid over the preset that they name: `classic` if none."""
-    values = {key: _normalized(key, value) for key, value in values.items()}
+def resolve(values: Mapping[str, Any], game: Game | None = None) -> Config:
+    """Dotted keys, laid over the preset that they name: `classic` if none. `game` is the one that the user named."""
+    values = _normalized(values)
     if "game.name" not in values:
         raise InputError('the config names no game; add name = "connect4" or "2048" under [game]')
-    game = str(values["game.name"])
-    if game not in GAMES:
-        raise unknown("game", game, GAMES[:-1])
-    return validate(_laid_over(_preset_values(game, str(values.get("preset", "classic"))), values))
+    name = str(values["game.name"])
+    if name not in kinds_of("game"):
+        raise unknown("game", name, [kind.usage for kind in BUILT_IN])
+    values = _laid_over(_preset_values(name, str(values.get("preset", "classic"))), values)
+    if any(value == AUTO for key, value in values.items() if key != "eval.opponent"):
+        section = {key.partition(".")[2]: value for key, value in values.items() if key.startswith("game.")}
+        sized = sized_for(_game_of(section, game))
+        values |= {key: value for key, value in sized.items() if values.get(key) == AUTO}
+    return validate(values)
+
+
+def _game_of(section: Tree, named: Game | None) -> Game:
+    try:
+        return make_game(TypeAdapter(AnyGame).validate_python(section), named)
+    except ValidationError as error:
+        faults = [fault | {"loc": ("game", *fault["loc"])} for fault in error.errors()]
+        raise explained(cast(Any, faults), {f"game.{key}": value for key, value in section.items()}) from None
 
 
 def with_changes(config: Config, changes: Mapping[str, Any]) -> Config:
-    return validate(_laid_over(config.flat(), {key: _normalized(key, value) for key, value in changes.items()}))
+    return validate(_laid_over(config.flat(), _normalized(changes)))
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -154,9 +155,7 @@ def validate(values: Mapping[str, Any]) -> Config:
     try:
         return Config.model_validate(tree)
     except ValidationError as error:
-        # A misspelt key comes first, since it is often the cause of a missing one.
-        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise _explained(faults, values) from None
+        raise explained(error.errors(), values) from None
 
 
 def _preset_values(game: str, preset: str) -> Tree:
@@ -172,40 +171,18 @@ def _preset_values(game: str, preset: str) -> Tree:
 
 def _laid_over(base: Tree, values: Mapping[str, Any]) -> Tree:
     """A section of another kind keeps none of the base's keys."""
-    tags = ("game.name", "network.kind", "learner.kind")
+    tags = [f"{section}.{tag}" for section, (tag, _) in SECTIONS.items()]
     other = [tag.partition(".")[0] for tag in tags if values.get(tag, base[tag]) != base[tag]]
     return {**{key: value for key, value in base.items() if key.partition(".")[0] not in other}, **values}
 
 
-def _normalized(key: str, value: Any) -> Any:
-    """Names are matched whatever their case, and `name = 2048` needs no quotes."""
-    if key == "game.name":
-        return str(value).strip().lower()
-    return value.strip().lower() if isinstance(value, str) and key != "game.class_name" else value
+def _normalized(values: Mapping[str, Any]) -> Tree:
+    """Names are matched whatever their case, and `name = 2048` needs no quotes. Paths and classes keep their case."""
 
+    def one(key: str, value: Any) -> Any:
+        if key != "game.name" and not isinstance(value, str):
+            return value
+        keeps_case = key == "eval.opponent" or (key.startswith("game.") and key != "game.name")
+        return value.strip() if keeps_case else str(value).strip().lower()
 
-def _key_of(fault: ErrorDetails) -> str:
-    section, *rest = map(str, fault["loc"])
-    return ".".join([section, *(rest[1:] if section in ("game", "network", "learner") else rest)])
-
-
-def _explained(faults: list[ErrorDetails], values: Mapping[str, Any]) -> InputError:
-    fault, key = faults[0], _key_of(faults[0])
-    context = fault.get("ctx", {})
-    match fault["type"]:
-        case "extra_forbidden":
-            bad = tuple(_key_of(f) for f in faults if f["type"] == "extra_forbidden")
-            valid = [k for k in values if k not in bad and k.partition(".")[0] not in bad]
-            valid += [_key_of(f) for f in faults if f["type"] == "missing"]
-            key = next((k for k in values if k.startswith(f"{key}.")), key)
-            same_name = [k for k in valid if k.rpartition(".")[2] == key.rpartition(".")[2]]
-            return unknown("setting", key, same_name, likeness=0) if same_name else unknown("setting", key, valid)
-        case "missing":
-            return InputError(f"the setting {key} is missing")
-        case "literal_error":
-            return unknown(key, str(fault["input"]), re.findall("'(.*?)'", context["expected"]))
-        case "union_tag_invalid":
-            return unknown(f"{key} kind", str(context["tag"]), re.findall("'(.*?)'", context["expected_tags"]))
-        case "value_error":
-            return InputError(f"{key}: {context['error']}")
-    return InputError(f"{key} = {repr(fault['input'])[:80]}: {fault['msg'][0].lower()}{fault['msg'][1:]}")
+    return {key: one(key, value) for key, value in values.items()}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dqn_games.errors import RunError
-from dqn_games.learning.tensorflow import tf, v1
+from dqn_games.networks.tensorflow import tf, v1
 from dqn_games.runs.metrics import Row
 
 _TAGS = {

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 
 from dqn_games.errors import InputError, RunError
 from dqn_games.evaluation.matches import play_games
-from dqn_games.learning.contract import NotFiniteError
+from dqn_games.learners.self_play import SelfPlay
+from dqn_games.networks.contract import NotFiniteError
 from dqn_games.players.baselines import make_baseline
 from dqn_games.runs import parts, stored
 from dqn_games.runs.metrics import MetricsFile, Row, read_rows
-from dqn_games.training.loop import Every, Observer, SelfPlay, train
+from dqn_games.training.loop import Every, Observer, train
 from dqn_games.training.run import Run
 
 _OPENING_MOVES = 2

@@ -18,7 +18,6 @@ from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
 from dqn_games.runs.fit import check_fit
 from dqn_games.runs.folder import RunFolder
-from dqn_games.training.loop import SelfPlay
 
 CHANGEABLE = ("steps", "save.every", "save.keep", "eval.every", "log.every")
 
@@ -28,9 +27,8 @@ class Run:
 
     def __init__(self, config: Config, game: Game) -> None:
         self.config, self.game = config, game
-        learners, rng = parts.make_learners(config, game), parts.stream(config, parts.GAME_STREAM)
-        self.play = SelfPlay(game, learners, config.parallel_games, rng, getattr(config.learner, "reward", "score"))
-        self.agent = Agent(game, config, [learner.q for learner in learners])
+        self.play = parts.make_self_play(config, game)
+        self.agent = Agent(game, config, [learner.q for learner in self.play.learners])
         self.inherited_updates = 0
         self._started = time.monotonic()
 

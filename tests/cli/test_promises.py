@@ -55,6 +55,13 @@ def surface(card):
     }
 
 
+def holds(now, before):
+    """A later release may store more."""
+    if isinstance(before, dict):
+        return all(key in now and holds(now[key], value) for key, value in before.items())
+    return now == before
+
+
 def test_the_public_surface_is_as_listed(cli):
     now = surface(lambda agent: json.loads(cli("dqn-eval", agent, "--games", 2, "--json").out))
     assert now == json.loads(Path(__file__).with_name("surface.json").read_text())
@@ -72,7 +79,7 @@ def test_a_stored_run_opens_whole_and_resumes(cli, folder):
     before = bits(run)
     with resumed_run(run, None, {}) as opened:
         RunFolder(run).save(opened.get_state(), keep=2)
-    assert bits(run) == before, "opening and saving lost or changed something"
+    assert holds(bits(run), before), "opening and saving lost or changed something"
     assert cli("dqn-train", "--resume", run, "--steps", 2 * before["step"]).code == 0
     assert bits(run)["agents"]["0"]["progress"]["updates"] > before["agents"]["0"]["progress"]["updates"]
 

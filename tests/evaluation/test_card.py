@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dqn_games.evaluation.intervals import mean_interval, score_interval
-from dqn_games.evaluation.tactics import Tactics
 from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.games.connect4.tactics import Tactics
 from tests.support import played, small_flags
 
 
@@ -53,7 +53,7 @@ def test_tactics_count_wins_and_single_threats_only():
     game = ConnectFour()
     tactics = Tactics(game)
     for moves, column in [("121212", 1), ("121212", 2), ("12121", 1), ("12121", 5), ("33445", 2), ("4", 4)]:
-        tactics(played(game, moves), np.array([column - 1]))
+        tactics.moves(played(game, moves), np.array([column - 1]))
     assert (tactics.wins_offered, tactics.wins_taken, tactics.threats_faced, tactics.threats_blocked) == (2, 1, 2, 1)
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from dqn_games.errors import InputError
 from dqn_games.evaluation.positions import read_positions
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.players.solver import Solver
+from dqn_games.games.connect4.solver import Solver
 from tests.support import played
 
 GAME = ConnectFour()
@@ -60,8 +60,8 @@ def test_other_encodings_and_empty_files_are_named(cli):
 
 def test_pons_text_without_the_solver_names_the_extra(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "bitbully", None)
-    graded(cli, b"4453 -2\n").refused('pip install ".[solver]"')
-    graded(cli, b"4453 -2\n1111111 3\n").refused("line 2", "column 1 is full")
+    graded(cli, b"4435 -2\n").refused('pip install ".[solver]"')
+    graded(cli, b"4435 -2\n1111111 3\n").refused("line 2", "column 1 is full")
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)

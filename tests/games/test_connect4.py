@@ -3,7 +3,7 @@ import pytest
 
 from dqn_games.games.connect4.baselines import Negamax
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import children
+from dqn_games.games.moves import children
 from tests.support import played, random_states
 
 GAME = ConnectFour()
@@ -60,7 +60,7 @@ def test_threat_planes_on_a_diagram():
 
 def plain_negamax(state, depth):
     """Each move's value, with no pruning."""
-    parents, actions, after = children(GAME, state, RNG)
+    parents, actions, after = children(GAME, state, RNG)[:3]
     values = np.where(after.rewards.any(axis=1), depth, 0.0)
     if depth > 1:
         values[~after.done] = -plain_negamax(after[~after.done], depth - 1).max(axis=1)
@@ -75,5 +75,5 @@ def test_negamax_picks_among_exactly_the_best_moves(depth):
     values = plain_negamax(state, depth)
     chosen = np.zeros_like(state.legal)
     for _ in range(70):
-        chosen[np.arange(len(state)), Negamax(depth).choose(state, RNG)] = True
+        chosen[np.arange(len(state)), Negamax(4, depth).choose(state, RNG)] = True
     assert np.array_equal(chosen, values == values.max(axis=1, keepdims=True))

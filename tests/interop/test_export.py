@@ -7,7 +7,7 @@ import pytest
 
 import dqn_games
 from dqn_games.games.twenty48.tiles import TILES
-from dqn_games.learning.tensorflow import tf
+from dqn_games.networks.tensorflow import tf
 from tests.support import ROOT, played, random_states, small_flags
 
 SHIPPED = [(f"pretrained:{preset}", "connect4") for preset in ("classic", "pixels", "strong", "long")]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dqn_games.learning import architectures, targets
-from dqn_games.learning.tensorflow import tf
+from dqn_games.learners import targets
+from dqn_games.networks.tensorflow import tf
 from dqn_games.runs import config, parts
 from tests.support import random_states
 
@@ -31,12 +31,12 @@ def batch_of(game, size):
 
 
 def assign(q, variable, value):
-    q.session.run(variable.initializer, {variable.initializer.inputs[1]: value})
+    q.network.session.run(variable.initializer, {variable.initializer.inputs[1]: value})
 
 
 def with_output_biases(q, biases, layers=None):
     """Make a network answer `biases` for every board."""
-    variables = (layers or q.layers).variables
+    variables = (layers or q.network.model).variables
     for name, value in (("output/weights", np.zeros(variables["output/weights"].shape)), ("output/biases", biases)):
         assign(q, variables[name], value)
 
@@ -63,16 +63,18 @@ def numpy_q(weights, pixels):
 @pytest.mark.parametrize("threads", [2, 6])
 def test_one_update_equals_a_numpy_calculation(threads):
     game, q = network(threads=threads)
-    batch, before = batch_of(game, 8), {name: array.astype(float) for name, array in q.weights().items()}
-    pixels = q.encode(batch["board"])
-    best_next = np.where(batch["next_allowed"], numpy_q(before, q.encode(batch["next_board"])), -np.inf).max(axis=1)
+    batch, before = batch_of(game, 8), {name: array.astype(float) for name, array in q.network.weights.items()}
+    pixels = q.sight.encode(batch["board"])
+    best_next = np.where(batch["next_allowed"], numpy_q(before, q.sight.encode(batch["next_board"])), -np.inf).max(
+        axis=1
+    )
     wanted = batch["reward"] + batch["discount"] * best_next
 
     def loss(weights):
         return np.mean((wanted - numpy_q(weights, pixels)[np.arange(8), batch["action"]]) ** 2)
 
     assert q.update(batch, 1e-4, RNG)[0] == pytest.approx(loss(before), rel=1e-4)
-    for name, after in q.weights().items():
+    for name, after in q.network.weights.items():
         for index in np.random.default_rng(0).integers(after.size, size=3):
             nudged = before[name].copy()
             nudged.flat[index] += 1e-8
@@ -115,12 +117,11 @@ def test_huber_on_paper():
 
 
 def test_the_dueling_head_on_paper():
-    assert architectures.dueling(tf.constant([[10.0]]), tf.constant([[1.0, 2, 6]])).numpy().tolist() == [[8, 9, 13]]
     game, q = network(network__dense=[8], network__dueling=True)
-    boards = random_states(game, 3).board
+    state = random_states(game, 3)
     with_output_biases(q, [7, 0, 0, 0, 0, 0, 0])
-    assign(q, q.layers.variables["value/weights"], np.zeros((8, 1)))
-    assert q.values(boards) == pytest.approx(np.tile([6.01] + [-0.99] * 6, (3, 1)))
+    assign(q, q.network.model.variables["value/weights"], np.zeros((8, 1)))
+    assert q.values(state) == pytest.approx(np.tile([6.01] + [-0.99] * 6, (3, 1)))
 
 
 def test_the_2048_fit_is_shuffled_minibatches_toward_frozen_targets_over_all_outputs(monkeypatch):

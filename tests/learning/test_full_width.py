@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.learning.lookahead import move_targets, with_lambda_returns
-from dqn_games.learning.targets import cross_entropy
-from dqn_games.learning.tensorflow import tf
+from dqn_games.learners.full_width import move_targets
+from dqn_games.learners.returns import lambda_returns
+from dqn_games.learners.targets import cross_entropy
+from dqn_games.networks.tensorflow import tf
 from tests.support import played
 
 GAME = ConnectFour()
@@ -28,6 +29,13 @@ def test_the_rules_value_a_win_now_and_the_opponents_win_next():
     targets, blunders = targets_after("232323")
     assert targets[0] == pytest.approx([-0.9, 1, -0.9 * 0.8, -0.9, -0.9, -0.9, -0.9])
     assert blunders[0].tolist() == [True, False, False, True, True, True, True]
+
+
+def with_lambda_returns(targets, actions, gamma, decay, fade):
+    made, result = (np.arange(3), actions), targets.copy()
+    own, discounts = targets[made], np.full(3, -gamma)
+    result[made], _ = lambda_returns(own, own, targets.max(axis=1), 0 * discounts, discounts, decay, fade, 1.0)
+    return result
 
 
 def test_lambda_returns_on_paper():

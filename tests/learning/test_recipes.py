@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dqn_games.learning import targets
-from dqn_games.learning.tensorflow import tf
+from dqn_games.learners import targets
+from dqn_games.networks.tensorflow import tf
 from dqn_games.runs import config, parts
 
 
@@ -67,8 +67,8 @@ def test_transfer_is_the_connect_four_recipe_but_for_the_reward():
 
 
 def test_layer_shapes_and_parameter_count(agents):
-    network = agents[0].q
-    weights = network.weights()
+    network = agents[0].q.network
+    weights = network.weights
     kernels = [weights[f"{name}/weights"].shape for name in ("conv1", "conv2", "conv3", "dense1", "output")]
     assert kernels == [(6, 6, 1, 32), (4, 4, 32, 64), (3, 3, 64, 64), (1024, 512), (512, 7)]
     assert sum(array.size for array in weights.values()) == 599_335
@@ -83,7 +83,7 @@ def test_layer_shapes_and_parameter_count(agents):
 
 
 def test_initial_values(agents):
-    weights = agents[0].q.weights()
+    weights = agents[0].q.network.weights
     assert all(np.all(array == np.float32(0.01)) for name, array in weights.items() if name.endswith("biases"))
     assert all(0.037 < np.abs(array).max() <= 0.04 for name, array in weights.items() if name.endswith("weights"))
     assert weights["dense1/weights"].std() == pytest.approx(0.02 * 0.8796, rel=0.01)  # a normal cut at two deviations
@@ -91,10 +91,10 @@ def test_initial_values(agents):
 
 def test_each_agent_has_its_own_graph_session_and_replay(agents):
     first, second = agents
-    assert first.q.session is not second.q.session
-    assert first.q.session.graph is not second.q.session.graph
+    assert first.q.network.session is not second.q.network.session
+    assert first.q.network.session.graph is not second.q.network.session.graph
     assert first.replay is not second.replay
-    assert not np.array_equal(first.q.weights()["conv1/weights"], second.q.weights()["conv1/weights"])
+    assert not np.array_equal(first.q.network.weights["conv1/weights"], second.q.network.weights["conv1/weights"])
 
 
 def test_the_2048_recipes_worked_example():

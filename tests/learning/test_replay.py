@@ -1,4 +1,5 @@
 from collections import deque
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,15 +8,17 @@ from hypothesis import strategies as st
 
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import State
+from dqn_games.games.sight import Sight
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.learning.replay import Replay
-from dqn_games.learning.table import Table
-from dqn_games.learning.transitions import PendingMoves
+from dqn_games.learners.replay import Replay
+from dqn_games.learners.transitions import PendingMoves
+from dqn_games.networks.table import Table
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
 from tests.support import played, small_config
 
 RNG = np.random.default_rng(0)
+SIGHT = SimpleNamespace(see=lambda state: state.board, example=lambda: np.zeros((1, 1), int))
 
 
 @given(st.integers(1, 12), st.lists(st.integers(0, 30), max_size=12))
@@ -39,7 +42,7 @@ def test_samples_are_uniform():
 
 def transitions(seat, moves, **changes):
     game = ConnectFour()
-    pending, found = PendingMoves(seat, 1, game.shape, small_config("classic", **changes).learner), []
+    pending, found = PendingMoves(seat, 1, Sight(game, None), small_config("classic", **changes).learner), []
     for n, move in enumerate(moves):
         before, after = played(game, moves[:n]), played(game, moves[: n + 1])
         closed = pending.advance(before, np.array([int(move) - 1]), after.rewards[:, seat], after)
@@ -66,7 +69,7 @@ def test_a_full_column_is_not_allowed_in_the_next_state():
 
 def test_n_step_returns_on_paper_across_a_games_end():
     """Rewards 1, 2, 4, 8 and the end; then a new game pays 16, 32, 64. γ = 0.5 and n = 3."""
-    pending = PendingMoves(0, 1, (1,), small_config("classic", learner__n_step=3, learner__gamma=0.5).learner)
+    pending = PendingMoves(0, 1, SIGHT, small_config("classic", learner__n_step=3, learner__gamma=0.5).learner)
 
     def state(n, done=False):
         return State(np.array([[n]]), np.array([0]), np.array([[not done]]), np.zeros((1, 1)), np.array([done]))
@@ -124,8 +127,8 @@ def test_the_2048_target_network_is_copied_every_ten_updates():
     q, copied_at = run.play.learners[0].q, []
     while run.play.updates < 21:
         advance(run, run.play.step + 8)
-        target = q.session.run(q.target.variables)
-        if run.play.updates and all(np.array_equal(target[name], array) for name, array in q.weights().items()):
+        target = q.network.session.run(q.target.variables)
+        if run.play.updates and all(np.array_equal(target[name], array) for name, array in q.network.weights.items()):
             copied_at.append(run.play.updates)
     assert copied_at == [10, 20]
 
@@ -150,4 +153,4 @@ def test_a_table_update_on_paper_with_a_repeated_entry():
 
     update(1, [1, 3], [8, 100], 0)
     update(0, [2, 2], [1, 3], 1)  # the mean reward is 2, and the best allowed next value is 4
-    assert table.values(boards).tolist() == [[0, 0, 0.5 * (2 + 0.5 * 4), 0], [0, 4, 0, 50]]
+    assert table.outputs(boards).tolist() == [[0, 0, 0.5 * (2 + 0.5 * 4), 0], [0, 4, 0, 50]]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.learning.afterstate import AfterstateLearner
-from dqn_games.learning.tuples import TupleNetwork
+from dqn_games.learners.afterstate import AfterstateLearner
+from dqn_games.networks.tuples_xla import TupleNetwork
 from tests.support import random_states, small_config
 
 GAME = Twenty48()
@@ -13,7 +13,7 @@ GAME = Twenty48()
 
 def network(cells, coherence=False):
     config = small_config("strong-2048", network__cells=cells, learner__coherence=coherence)
-    return TupleNetwork(config.network, GAME, 1, config.learner)
+    return TupleNetwork(config.network, GAME, 1, coherence)
 
 
 def corners(*exponents):
@@ -52,7 +52,7 @@ def test_the_value_is_the_same_under_all_eight_symmetries_and_q_adds_the_merge()
         assert np.array_equal(q.afterstate_values(turned), values)
         assert np.array_equal(q.afterstate_values(turned[:, ::-1]), values)
     before, after = (GAME.parse([[row] + [[0] * 4] * 3]).board for row in ([0, 4, 4, 2], [8, 2, 0, 0]))
-    assert q.values(before)[0, 3] == 8 + q.afterstate_values(after)[0]
+    assert q.values(GAME.state_of(before))[0, 3] == 8 + q.afterstate_values(after)[0]
 
 
 def test_tiles_above_32768_are_clamped():

@@ -75,7 +75,7 @@ def test_mirror_averaging_is_part_of_q_values(strongest):
 def test_each_seat_of_classic_answers_with_its_own_network():
     agent = dqn_games.load_agent("pretrained:classic")
     boards = np.concatenate([played(GAME, "44").board, played(GAME, "4").board])
-    expected = [agent.q_functions[seat].values(boards)[seat] for seat in (0, 1)]
+    expected = [agent.q_functions[seat].outputs(boards)[seat] for seat in (0, 1)]
     assert agent.q_values(boards) == pytest.approx(np.array(expected), abs=1e-5)
 
 

@@ -64,7 +64,7 @@ def test_a_file_as_people_save_it_equals_the_same_flags(cli, text):
         ("--buffer-size 1e12", "learner.buffer_size"),
         ("--game conect4", "did you mean 'connect4'"),
         ("--preset strnog", "did you mean 'strong'"),
-        ("--game 2048 --preset strong --set network.cells=['0123456789']", "need 8,192.0 GB"),
+        ("--game 2048 --preset strong --set network.cells=['0123456789']", "at most 7 cells"),
         ("--game 2048 --preset strong --set game.size=3", "outside the 3x3 board"),
         ("--preset tabular --set game.rows=6 --set game.columns=7", "too large for a table"),
         ("--game 2048 --preset tabular --set game.size=3", "too large for a table"),

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.learning.dqn import DeepQNetwork
+from dqn_games.learners.dqn import DeepQNetwork
 from dqn_games.runs.folder import RunFolder
 from tests.support import bits, small_flags
 

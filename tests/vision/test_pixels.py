@@ -23,7 +23,7 @@ def test_the_atlas_equals_full_rendering_byte_for_byte(game):
 
 def test_the_observation_is_the_recipes_reduction_of_a_700x700_frame():
     game = ConnectFour()
-    boards = played(game, "4453267").board
+    boards = played(game, "4435267").board
     bgr = pygame.surfarray.array3d(frame.draw(boards[0])).transpose(1, 0, 2)[..., ::-1]
     assert bgr.shape == (700, 700, 3)
     expected = cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), (60, 60), interpolation=cv2.INTER_CUBIC)

@@ -44,11 +44,12 @@ def threat_planes(boards: Array, lines: Array) -> Array:
     """float32 [B, rows, columns, 11], from the mover's side.
 
     Planes 0 and 1 are the mover's and the opponent's discs; 2 marks the cells that can be played now.
-    3 to 6 mark empty cells that would complete four, and 7 to 10 count a half for each line that a cell
-    would bring to three. Each group of four is (mover, opponent) x (the parity of row + owner's seat):
+    3 to 6 mark empty cells that would complete a line, and 7 to 10 count a half for each line that a cell
+    would leave one short. Each group of four is (mover, opponent) x (the parity of row + owner's seat):
     when the columns fill up, the parity decides who gets a cell.
     """
     count, rows, columns = boards.shape
+    connect = lines.shape[1]
     planes = np.zeros((count, rows * columns, 11), np.float32)
     signs = np.zeros(rows * columns, np.int8)
     for b in range(count):
@@ -61,15 +62,17 @@ def threat_planes(boards: Array, lines: Array) -> Array:
             elif i + columns >= len(cells) or cells[i + columns] != 0:
                 planes[b, i, 2] = 1
         for n in range(len(lines)):
-            total = signs[lines[n, 0]] + signs[lines[n, 1]] + signs[lines[n, 2]] + signs[lines[n, 3]]
-            if abs(total) < 2:
+            total = signs[lines[n, 0]] + signs[lines[n, 1]] + signs[lines[n, 2]]
+            for k in range(3, connect):
+                total += signs[lines[n, k]]
+            if abs(total) < connect - 2:
                 continue
             other = int(total < 0)
-            for k in range(4):
+            for k in range(connect):
                 i = lines[n, k]
-                if signs[i] == 0:  # with an empty cell, a total of 2 or 3 means discs of one side only
+                if signs[i] == 0:  # with an empty cell, so high a total means discs of one side only
                     plane = 2 * other + (i // columns + mover + other) % 2
-                    if abs(total) == 3:
+                    if abs(total) == connect - 1:
                         planes[b, i, 3 + plane] = 1
                     else:
                         planes[b, i, 7 + plane] += 0.5

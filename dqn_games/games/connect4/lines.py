@@ -7,15 +7,15 @@ from dqn_games.arrays import Array, compiled
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
-def all_lines(rows: int, columns: int) -> Array:
-    """The flat cell indices of every line of four: [lines, 4]."""
+def all_lines(rows: int, columns: int, connect: int) -> Array:
+    """The flat cell indices of every line that wins: [lines, connect]."""
     return np.array(
         [
-            [(row + i * down) * columns + column + i * right for i in range(4)]
+            [(row + i * down) * columns + column + i * right for i in range(connect)]
             for row in range(rows)
             for column in range(columns)
             for down, right in _DIRECTIONS
-            if row + 3 * down < rows and 0 <= column + 3 * right < columns
+            if row + (connect - 1) * down < rows and 0 <= column + (connect - 1) * right < columns
         ],
         np.uint32,
     )
@@ -31,8 +31,8 @@ def landing_row(board: Array, column: int) -> int:
 
 
 @compiled
-def completes_four(board: Array, row: int, column: int, disc: int) -> bool:
-    """Whether `disc` in this cell makes four in a line."""
+def completes_line(board: Array, row: int, column: int, disc: int, connect: int) -> bool:
+    """Whether `disc` in this cell makes `connect` in a line."""
     rows, columns = board.shape
     for down, right in _DIRECTIONS:
         length = 1
@@ -41,6 +41,6 @@ def completes_four(board: Array, row: int, column: int, disc: int) -> bool:
             while 0 <= y < rows and 0 <= x < columns and board[y, x] == disc:
                 length += 1
                 y, x = y + sign * down, x + sign * right
-        if length >= 4:
+        if length >= connect:
             return True
     return False

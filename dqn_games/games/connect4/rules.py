@@ -7,6 +7,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,11 @@ import numpy as np
 from dqn_games.arrays import Array, Rng, compiled
 from dqn_games.games.connect4 import encoders
 from dqn_games.games.connect4.baselines import Negamax
-from dqn_games.games.connect4.lines import all_lines, completes_four, landing_row
-from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry
+from dqn_games.games.connect4.lines import all_lines, completes_line, landing_row
+from dqn_games.games.connect4.positions import read_positions
+from dqn_games.games.connect4.solver import Solver
+from dqn_games.games.connect4.tactics import Tactics
+from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry, Watcher
 
 _PAYOFFS = np.array([[0, 0], [1, -1], [-1, 1]], np.float32)  # by the winner's disc
 
@@ -24,11 +28,15 @@ class ConnectFour(Game):
     name = "connect4"
     players = 2
     cell_values = 3
+    move_limit = None
+    best_return = 1.0
+    card_ladder = ("random", "negamax:2", "negamax:4", "negamax:6")
 
-    def __init__(self, rows: int = 6, columns: int = 7) -> None:
+    def __init__(self, rows: int = 6, columns: int = 7, connect: int = 4) -> None:
         self.shape = (rows, columns)
-        self.actions = columns
-        self.lines = all_lines(rows, columns)
+        self.actions, self.connect = columns, connect
+        self.longest_duel = rows * columns
+        self.lines = all_lines(rows, columns, connect)
         mirrored = np.arange(rows * columns).reshape(self.shape)[:, ::-1].ravel()
         self.symmetries = [Symmetry(mirrored, np.arange(columns)[::-1])]
 
@@ -36,11 +44,11 @@ class ConnectFour(Game):
         return _state(np.zeros((count, *self.shape), np.int8), np.zeros(count, int), np.zeros(count, np.int8))
 
     def step(self, state: State, actions: Array, rng: Rng) -> State:
-        boards, winners = _drop(state.board, state.to_move, state.legal, actions)
+        boards, winners = _drop(state.board, state.to_move, state.legal, actions, self.connect)
         return _state(boards, 1 - state.to_move, winners)
 
     def state_of(self, boards: Array) -> State:
-        winners = self._has_four(boards, 1) + 2 * self._has_four(boards, 2)
+        winners = self._has_line(boards, 1) + 2 * self._has_line(boards, 2)
         return _state(boards, np.count_nonzero(boards, axis=(1, 2)) % 2, winners % 3)
 
     def parse(self, boards: Any) -> State:
@@ -50,13 +58,12 @@ class ConnectFour(Game):
             raise ValueError("a disc floats above an empty cell; the top row comes first")
         if ((board == 1).sum(axis=(1, 2)) - (board == 2).sum(axis=(1, 2)) != state.to_move).any():
             raise ValueError("the first player must have as many discs as the second, or one more")
-        if np.where(state.to_move == 0, self._has_four(board, 1), self._has_four(board, 2)).any():
-            raise ValueError("play went on after four in a line")
+        if np.where(state.to_move == 0, self._has_line(board, 1), self._has_line(board, 2)).any():
+            raise ValueError(f"play went on after {self.connect} in a line")
         return state
 
     def encoders(self) -> Mapping[str, Callable[[], Encoder]]:
         return {
-            **super().encoders(),
             "pixels": partial(encoders.pixels, self.shape),
             "pixels_drawn": encoders.pixels_drawn,
             "pixels_mover": partial(encoders.pixels_mover, self.shape),
@@ -69,9 +76,22 @@ class ConnectFour(Game):
         return 2 ** ((rows + 1) * columns), encoders.table_index
 
     def baselines(self) -> Mapping[str, Callable[..., Player]]:
-        return {"negamax:N": Negamax}
+        return {"negamax:N": partial(Negamax, self.connect), "solver": partial(Solver, self)}
 
-    def _has_four(self, boards: Array, disc: int) -> Array:
+    @property
+    def board_title(self) -> str:
+        return super().board_title + ("" if self.connect == 4 else f" connect-{self.connect}")
+
+    def card_watcher(self) -> Watcher:
+        return Tactics(self)
+
+    def exact_scores(self, state: State) -> Array:
+        return Solver(self).scores(state)
+
+    def solved_positions(self, path: Path) -> tuple[State, Array]:
+        return read_positions(path, self)
+
+    def _has_line(self, boards: Array, disc: int) -> Array:
         cells = boards.reshape(len(boards), self.shape[0] * self.shape[1])
         return np.asarray((cells[:, self.lines] == disc).all(axis=2).any(axis=1))
 
@@ -82,7 +102,7 @@ def _state(boards: Array, to_move: Array, winners: Array) -> State:
 
 
 @compiled
-def _drop(boards: Array, to_move: Array, legal: Array, columns: Array) -> tuple[Array, Array]:
+def _drop(boards: Array, to_move: Array, legal: Array, columns: Array, connect: int) -> tuple[Array, Array]:
     """The new boards, and the winner's disc or 0."""
     boards = boards.copy()
     winners = np.zeros(len(boards), np.int8)
@@ -92,6 +112,6 @@ def _drop(boards: Array, to_move: Array, legal: Array, columns: Array) -> tuple[
             raise ValueError("that column cannot be played")
         row = landing_row(boards[b], column)
         boards[b, row, column] = disc
-        if completes_four(boards[b], row, column, disc):
+        if completes_line(boards[b], row, column, disc, connect):
             winners[b] = disc
     return boards, winners

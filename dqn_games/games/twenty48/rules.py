@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from dqn_games.arrays import Array, Rng, compiled
-from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry, whole_boards
+from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry, Watcher, whole_boards
 from dqn_games.games.twenty48 import encoders
 from dqn_games.games.twenty48.baselines import Corner, Greedy
-from dqn_games.games.twenty48.tiles import EXPONENTS, TILES
+from dqn_games.games.twenty48.tiles import EXPONENTS, TILES, TilesReached
 
 TWOS = 0.9  # the share of new tiles that are a 2
 
@@ -26,6 +26,10 @@ class Twenty48(Game):
     players = 1
     actions = 4
     cell_values = EXPONENTS
+    move_labels = ("up", "right", "down", "left")
+    move_limit = None
+    card_ladder = ("random", "greedy", "corner")
+    plays_useless_moves = True
 
     def __init__(self, size: int = 4) -> None:
         self.shape = (size, size)
@@ -59,6 +63,9 @@ class Twenty48(Game):
             raise ValueError(f"a cell must be 0 or a power of two from 2 to {TILES[-1]}")
         return self.state_of(np.searchsorted(TILES, tiles).astype(np.int8))
 
+    def unparse(self, state: State) -> Array:
+        return np.asarray(TILES[state.board])
+
     def afterstates(self, boards: Array) -> tuple[Array, Array, Array]:
         return self._slide(boards, np.tile(np.arange(4), (len(boards), 1)))
 
@@ -74,7 +81,6 @@ class Twenty48(Game):
 
     def encoders(self) -> Mapping[str, Callable[[], Encoder]]:
         return {
-            **super().encoders(),
             "pixels": partial(encoders.pixels, self.shape),
             "pixels_drawn": encoders.pixels_drawn,
             "log_tiles": lambda: encoders.log_tiles,
@@ -85,6 +91,9 @@ class Twenty48(Game):
 
     def baselines(self) -> Mapping[str, Callable[..., Player]]:
         return {"greedy": partial(Greedy, self), "corner": Corner}
+
+    def card_watcher(self) -> Watcher:
+        return TilesReached()
 
     def _slide(self, boards: Array, actions: Array) -> tuple[Array, Array, Array]:
         """Slide each board in each of its K directions: boards [B, K, ...], gains and changes [B, K]."""

@@ -1,0 +1,32 @@
+"""The `[game]` section of a config. Each kind of game owns its settings, and how it is named and made."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from dqn_games.arrays import Tree
+from dqn_games.games.contract import Game
+from dqn_games.settings import Settings
+
+
+class GameKind(Settings, ABC):
+    name: str  # also the folder of its presets
+    usage: ClassVar[str]  # what to type after --game
+
+    @classmethod
+    @abstractmethod
+    def load(cls, text: str) -> Game | None:
+        """The game that `--game text` names, if it is of this kind."""
+
+    @classmethod
+    def keys_of(cls, game: Game) -> Tree | None:
+        """The dotted keys that choose `game` in a config, if it is of this kind. They may name a default preset."""
+        return {"game.name": cls.usage} if game.name == cls.usage else None
+
+    @property
+    def title(self) -> str:
+        """The `name` of the game that `make` gives."""
+        return self.name
+
+    @abstractmethod
+    def make(self, named: Game | None) -> Game:
+        """`named` is the game that the user has named, if any. Code is never imported because a config says so."""

@@ -1,0 +1,88 @@
+"""What general code does with any game's rules, and the one rule by which values flow back along a move."""
+
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from dqn_games.arrays import Array, Rng
+from dqn_games.games.contract import Game, State
+
+Number = TypeVar("Number", float, Array)
+
+
+def backup(reward: Number, discount: Number, value: Number) -> Number:
+    """What a move is worth to its mover. Targets, search and reviews all use this rule.
+
+    `value` is the next position's, to whoever moves there, so `discount` carries a sign: see `Moves`.
+    """
+    return reward + discount * value  # type: ignore[no-any-return]
+
+
+class Moves(NamedTuple):
+    """K moves, each as its mover sees it."""
+
+    parents: Array  # the game that each was made in
+    actions: Array
+    after: State
+    rewards: Array
+    signs: Array  # 1 if the same seat moves next, -1 if the other does, 0 if the game is finished
+    certain: bool  # no chance was drawn, so these outcomes are the only ones
+
+
+def make_moves(game: Game, state: State, parents: Array, actions: Array, rng: Rng) -> Moves:
+    """Play `actions` [K] in `state[parents]`. A game is never asked to step a batch of none."""
+    before, drawn = state[parents], _draws(rng)
+    after = game.step(before, actions, rng) if len(actions) else before
+    return Moves(parents, actions, after, *as_mover_sees(before, after), _draws(rng) == drawn)
+
+
+def children(game: Game, state: State, rng: Rng, moves: Array | None = None) -> Moves:
+    """Every move that `moves` [B, A] marks; by default, every legal one."""
+    parents, actions = np.nonzero(state.legal if moves is None else moves)
+    return make_moves(game, state, parents, actions, rng)
+
+
+def as_mover_sees(before: State, after: State) -> tuple[Array, Array]:
+    """The `rewards` and `signs` [B] of `Moves`."""
+    rewards = after.rewards[np.arange(len(after)), before.to_move].astype(np.float32)
+    return rewards, (np.where(after.to_move == before.to_move, 1, -1) * ~after.done).astype(np.float32)
+
+
+def best_values(q: Array, state: State) -> Array:
+    """max Q over the legal moves, or 0 in a finished game: [B, A] -> [B]."""
+    return np.where(state.done, 0, np.where(state.legal, q, -np.inf).max(axis=1))
+
+
+def limited(game: Game, state: State, lengths: Array | int) -> State:
+    """`state`, reached after `lengths` [B] moves, with the games that are at the move limit marked as cut short."""
+    if game.move_limit is None:
+        return state
+    return replace(state, truncated=(state.truncated | (lengths >= game.move_limit)) & ~state.done)
+
+
+def state_from(game: Game, boards: Array, extra: Array) -> State:
+    """`state_of`, which takes `extra` only in a game that has some."""
+    return game.state_of(boards, *([extra] if game.extra_values else []))
+
+
+def joined(states: list[State]) -> State:
+    return State(**{name: np.concatenate([vars(state)[name] for state in states]) for name in vars(states[0])})
+
+
+def fingerprints(state: State) -> Array:
+    """uint64 [B], equal for games that stand alike and were last paid alike."""
+    parts = [state.board, state.to_move, state.rewards, *([] if state.extra.dtype == object else [state.extra])]
+    numbers = np.hstack([part.reshape(len(state), -1) for part in parts if part.size], dtype=np.float32) + 0
+    return np.asarray(numbers.view(np.uint32) @ _salt(numbers.shape[1]))
+
+
+@cache
+def _salt(count: int) -> Array:
+    return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64)
+
+
+def _draws(rng: Rng) -> object:
+    """Changes whenever `rng` is drawn from, or spawns another."""
+    return rng.bit_generator.state, cast(np.random.SeedSequence, rng.bit_generator.seed_seq).n_children_spawned

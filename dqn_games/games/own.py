@@ -1,0 +1,55 @@
+"""A game of the user's own: FILE.py:Class."""
+
+import copy
+from typing import ClassVar, Literal
+
+from dqn_games.arrays import Tree
+from dqn_games.errors import InputError, unknown
+from dqn_games.games import user_code
+from dqn_games.games.checker import check_game
+from dqn_games.games.contract import Game
+from dqn_games.games.kind import GameKind
+from dqn_games.settings import Count
+
+
+class OwnGameSettings(GameKind):
+    name: Literal["custom"]
+    class_name: str  # only ever compared with the class that the user names; never imported
+    move_limit: Count = 0  # 0 leaves the game's own
+    usage: ClassVar[str] = "FILE.py:Class"
+
+    @classmethod
+    def load(cls, text: str) -> Game | None:
+        if text.strip().lower().endswith(".py"):
+            raise InputError(f"name the game's class too: --game {text}:ClassName")
+        if not (halves := user_code.split_name(text)):
+            return None
+        path, class_name = halves
+        members = vars(user_code.run_file(path))
+        with user_code.explained(path):
+            games = {n: c for n, c in members.items() if isinstance(c, type) and issubclass(c, Game) and c is not Game}
+            if not games:
+                raise InputError("it defines no subclass of dqn_games.Game")
+            if class_name not in games:
+                raise unknown("game class", class_name, games)
+            game = games[class_name]()
+            check_game(game)
+        return game
+
+    @classmethod
+    def keys_of(cls, game: Game) -> Tree:
+        return {"game.name": "custom", "game.class_name": game.name}
+
+    @property
+    def title(self) -> str:
+        return self.class_name
+
+    def make(self, named: Game | None) -> Game:
+        if named is None:
+            raise InputError(f"{self.title} is a game of your own; name its file with --game FILE.py:{self.title}")
+        if not self.move_limit:
+            return named
+        game = copy.copy(named)
+        vars(game).pop("_surveyed", None)
+        vars(game)["move_limit"] = self.move_limit
+        return game

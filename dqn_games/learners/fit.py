@@ -1,0 +1,27 @@
+"""The update of learners that work out their own targets: one Adam step toward them."""
+
+import numpy as np
+
+from dqn_games.arrays import Array
+from dqn_games.learners.targets import cross_entropy, squared
+from dqn_games.networks.graph import Network
+from dqn_games.networks.tensorflow import tf, v1
+
+
+class Fit:
+    def __init__(self, network: Network) -> None:
+        self.network, scale = network, network.settings.output_scale
+        with network.building():
+            self._targets = v1.placeholder(tf.float32, [None, network.width])
+            self._mask = v1.placeholder(tf.float32, [None, network.width])
+            if network.settings.output == "tanh":
+                errors = cross_entropy(network.sums, self._targets / scale)
+            else:
+                errors = squared(self._targets / scale - network.sums)
+            self._step = network.minimizer(errors, self._mask)
+
+    def __call__(self, seen: Array, targets: Array, rate: float) -> tuple[float, float]:
+        """Fit the entries of `targets` [B, outputs] that are not -inf. Returns the loss and the mean Q."""
+        inputs, known = self.network.sight.encode(seen), targets != -np.inf
+        feed = {self.network.inputs: inputs, self._targets: np.where(known, targets, 0), self._mask: known}
+        return self._step(feed, rate)

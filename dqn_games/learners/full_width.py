@@ -1,0 +1,150 @@
+"""Q-learning with a target for every move, and one network for both seats: Connect Four's `pixels` and `strong`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from dqn_games.arrays import Array, Rng, Tree, masked_argmax, random_choice
+from dqn_games.errors import InputError
+from dqn_games.games.contract import Game, State
+from dqn_games.games.moves import backup, best_values, children
+from dqn_games.learners.contract import Progress
+from dqn_games.learners.kind import BufferedKind
+from dqn_games.learners.replay import Replay
+from dqn_games.learners.returns import lambda_returns
+from dqn_games.networks.contract import NetworkKind, QFunction
+from dqn_games.settings import Opening, Scale, Share
+
+if TYPE_CHECKING:
+    from dqn_games.learners.fit import Fit
+
+
+class FullWidthSettings(BufferedKind):
+    kind: Literal["full_width"]
+    full_width: bool
+    trace_decay: Share
+    trace_fade: Scale
+    temperature: Scale
+    epsilon: Share
+    opening_moves: Opening
+    augment: bool
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.trace_decay and not self.full_width:
+            raise ValueError("a λ-return needs every move's value; set trace_decay = 0 or full_width = true")
+        return self
+
+    def check(self, game: Game, network: NetworkKind) -> None:
+        self.neural(network)
+        if not game.longest_duel:
+            raise InputError(f"the full_width learner is for connect4, not {game.name}; lookahead takes any game")
+
+    def make(
+        self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int
+    ) -> "FullWidthLearner":
+        from dqn_games.learners.fit import Fit
+
+        fit = Fit(self.neural(network).for_training(game, game.actions, rng, threads))
+        return FullWidthLearner(self, game, fit, Replay(self.buffer_size), games, rng)
+
+
+def move_targets(game: Game, state: State, moves: Array, q: QFunction, gamma: float, rng: Rng) -> tuple[Array, Array]:
+    """A target [B, A] for each move that `moves` marks, from max Q of its child; -inf for the others.
+
+    The rules give the value instead where a move ends the game or lets the opponent win at once.
+    The second result marks those last moves.
+    """
+    made = children(game, state, rng, moves)
+    replies = children(game, made.after, rng)
+    loses = np.bincount(replies.parents[replies.rewards > 0], minlength=len(made.after)) > 0
+    values, open_ = loses.astype(np.float32), ~made.after.done & ~loses
+    going = made.after[open_]
+    values[open_] = best_values(q.values(going), going)
+    targets, blunders = np.full(moves.shape, -np.inf, np.float32), np.zeros(moves.shape, bool)
+    targets[moves], blunders[moves] = backup(made.rewards, gamma * made.signs, values), loses
+    return targets, blunders
+
+
+class FullWidthLearner:
+    def __init__(
+        self, settings: FullWidthSettings, game: Game, fit: "Fit", replay: Replay, games: int, rng: Rng
+    ) -> None:
+        self.q, self.replay, self.progress, self.epsilon = fit.network, replay, Progress(), settings.epsilon
+        self._settings, self._game, self._fit, self._rng = settings, game, fit, rng
+        seen = self.q.sight.example()
+        # The games in progress. They enter the replay when they end, since a λ-return looks forward.
+        self._games: dict[str, Array] = {
+            "board": np.zeros((games, game.longest_duel, *seen.shape[1:]), seen.dtype),
+            "targets": np.zeros((games, game.longest_duel, game.actions), np.float32),
+            "action": np.zeros((games, game.longest_duel), np.int32),
+            "length": np.zeros(games, np.int32),
+            "opening": rng.integers(settings.opening_moves + 1, size=games),
+        }
+        self._unlearned_moves = 0
+
+    def act(self, state: State) -> Array:
+        """A softmax over the moves' targets, or in the opening and with probability ε a random move."""
+        settings, games, rng = self._settings, self._games, self._rng
+        if settings.full_width:
+            values, blunders = move_targets(self._game, state, state.legal, self.q, settings.gamma, rng)
+        else:
+            values, blunders = self.q.values(state), np.zeros_like(state.legal)
+        actions = masked_argmax(values / settings.temperature + rng.gumbel(size=values.shape), state.legal)
+
+        # Random moves avoid losing at once, or few long openings would reach a position worth learning.
+        safe = state.legal & ~blunders
+        random = (games["length"] < games["opening"]) | (rng.random(len(state)) < settings.epsilon)
+        actions = np.where(random & safe.any(axis=1), random_choice(safe, rng), actions)
+
+        if not settings.full_width:
+            played = np.eye(self._game.actions, dtype=bool)[actions]
+            values, _ = move_targets(self._game, state, played, self.q, settings.gamma, rng)
+        now = (np.arange(len(state)), games["length"])
+        games["board"][now], games["targets"][now], games["action"][now] = self.q.sight.see(state), values, actions
+        return actions
+
+    def observe(self, before: State, actions: Array, after: State, step: int) -> None:
+        settings, games = self._settings, self._games
+        games["length"] += 1
+        for n in np.flatnonzero(after.done):
+            boards, targets, played = (games[name][n, : games["length"][n]] for name in ("board", "targets", "action"))
+            made, discounts = (np.arange(len(played)), played), np.full(len(played), -settings.gamma)
+            own, best = targets[made], targets.max(axis=1)
+            targets[made], _ = lambda_returns(
+                own, own, best, 0 * discounts, discounts, settings.trace_decay, settings.trace_fade, 1.0
+            )
+            self.replay.extend({"board": boards, "targets": targets})
+        games["length"][after.done] = 0
+        games["opening"][after.done] = self._rng.integers(settings.opening_moves + 1, size=after.done.sum())
+        if step >= settings.learning_starts and len(self.replay) >= settings.batch_size:
+            self._unlearned_moves += len(before)
+
+    def learn(self, step: int) -> None:
+        settings = self._settings
+        owed, self._unlearned_moves = divmod(self._unlearned_moves, settings.moves_per_update)
+        for _ in range(owed):
+            batch = self.replay.sample(settings.batch_size, self._rng)
+            if settings.augment:
+                self.q.sight.augment(batch["board"], batch["targets"])
+            self.progress.add(*self._fit(batch["board"], batch["targets"], settings.rate_at(step)))
+
+    def get_state(self) -> Tree:
+        return {
+            "q": self.q.get_state(),
+            "progress": asdict(self.progress),
+            "replay": self.replay.get_state(),
+            "games": dict(self._games),
+            "unlearned_moves": self._unlearned_moves,
+            "rng": self._rng.bit_generator.state,
+        }
+
+    def set_state(self, state: Tree) -> None:
+        self.q.set_state(state["q"])
+        self.progress = Progress(**state["progress"])
+        self.replay.set_state(state["replay"])
+        self._games = {name: array.copy() for name, array in state["games"].items()}
+        self._unlearned_moves = state["unlearned_moves"]
+        self._rng.bit_generator.state = state["rng"]

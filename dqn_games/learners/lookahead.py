@@ -1,0 +1,185 @@
+"""Self-play that tries every move by the rules, with one network for both seats: `strong` for any game.
+
+Without chance the network values positions, and a move is worth what its child is, so nothing depends on how moves
+are numbered. With chance one child is only a sample, so the network values moves, and learns their averages.
+"""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from dqn_games.arrays import Array, Rng, Tree, masked_argmax, random_choice
+from dqn_games.errors import InputError
+from dqn_games.games.contract import Game, State
+from dqn_games.games.moves import as_mover_sees, backup, best_values, children
+from dqn_games.games.survey import survey
+from dqn_games.learners.contract import Progress
+from dqn_games.learners.kind import BufferedKind
+from dqn_games.learners.replay import Replay
+from dqn_games.learners.returns import lambda_returns
+from dqn_games.networks.contract import NetworkKind, QFunction
+from dqn_games.settings import Opening, Scale, Share, Span
+
+if TYPE_CHECKING:
+    from dqn_games.learners.fit import Fit
+
+
+class LookaheadSettings(BufferedKind):
+    kind: Literal["lookahead"]
+    values: Literal["positions", "moves"]
+    trace_decay: Share
+    trace_fade: Scale
+    horizon: Span
+    temperature: Scale
+    epsilon: Share
+    opening_moves: Opening
+    augment: bool
+
+    def check(self, game: Game, network: NetworkKind) -> None:
+        self.neural(network)
+        if self.values == "positions" and survey(game).chance:
+            raise InputError(f'{game.name} has chance in it, so learner.values must be "moves"')
+
+    def memory(self, game: Game, network: NetworkKind, games: int) -> dict[str, int]:
+        needed = {**super().memory(game, network, games), **network.memory(game, self.outputs(game), self.batch_size)}
+        return {**needed, "parallel_games": round(needed["parallel_games"] * (1 + survey(game).branching / 32))}
+
+    def make(
+        self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int
+    ) -> "LookaheadLearner":
+        from dqn_games.learners.fit import Fit
+
+        fit = Fit(self.neural(network).for_training(game, self.outputs(game), rng, threads))
+        return LookaheadLearner(self, game, fit, Replay(self.buffer_size), games, rng)
+
+    def for_play(self, game: Game, network: NetworkKind) -> QFunction:
+        return self.q_function(game, network.for_play(game, self.outputs(game)))
+
+    def q_function(self, game: Game, network: QFunction) -> QFunction:
+        return ThroughChildren(game, network, self.gamma) if self.values == "positions" else network
+
+    def outputs(self, game: Game) -> int:
+        return 1 if self.values == "positions" else game.actions
+
+
+def move_targets(game: Game, state: State, network: QFunction, gamma: float, rng: Rng) -> Array:
+    """Each legal move played once, and backed up from its child: [B, A], with 0 for an illegal move."""
+    moves = children(game, state, rng)
+    outputs = network.values(moves.after)
+    values = outputs[:, 0] if outputs.shape[1] == 1 else best_values(outputs, moves.after)
+    targets = np.zeros(state.legal.shape, np.float32)
+    targets[state.legal] = backup(moves.rewards, gamma * moves.signs, values)
+    return targets
+
+
+class ThroughChildren:
+    """The Q-function of a network that values positions."""
+
+    def __init__(self, game: Game, network: QFunction, gamma: float) -> None:
+        self._game, self._network, self._gamma = game, network, gamma
+        self.get_state, self.set_state = network.get_state, network.set_state
+
+    def values(self, state: State) -> Array:
+        parts = [state[start : start + 1024] for start in range(0, max(1, len(state)), 1024)]
+        rng = np.random.default_rng(0)
+        return np.concatenate([move_targets(self._game, part, self._network, self._gamma, rng) for part in parts])
+
+
+class LookaheadLearner:
+    """Moves enter the replay `horizon` at a time, since a λ-return looks forward."""
+
+    def __init__(
+        self, settings: LookaheadSettings, game: Game, fit: "Fit", replay: Replay, games: int, rng: Rng
+    ) -> None:
+        self.q, self.progress, self.epsilon = settings.q_function(game, fit.network), Progress(), settings.epsilon
+        self._settings, self._game, self._fit, self._replay, self._rng = settings, game, fit, replay, rng
+        self._network, self._scale = fit.network, fit.network.settings.output_scale
+        seen, size = fit.network.sight.example(), (games, settings.horizon)
+        self._recent: dict[str, Array] = {
+            "board": np.zeros((*size, *seen.shape[1:]), seen.dtype),
+            "targets": np.zeros((*size, fit.network.width), np.float32),
+            "action": np.zeros(size, np.int32),
+            **{name: np.zeros(size, np.float32) for name in ("target", "played", "best", "reward", "discount")},
+        }
+        self._opening = rng.integers(settings.opening_moves + 1, size=games)  # each game's random moves to come
+        self._moves = self._unlearned_moves = 0
+
+    def act(self, state: State) -> Array:
+        """A softmax over Q, or in the opening and with probability ε a random move."""
+        settings, rng = self._settings, self._rng
+        targets = move_targets(self._game, state, self._network, settings.gamma, rng)
+        q = targets if settings.values == "positions" else self._network.values(state)
+        noisy = np.full(q.shape, -np.inf)
+        noisy[state.legal] = q[state.legal] / (settings.temperature * self._scale) + rng.gumbel(size=state.legal.sum())
+        actions = masked_argmax(noisy, state.legal)
+        random = (self._opening > 0) | (rng.random(len(state)) < settings.epsilon)
+        actions[random] = random_choice(state.legal[random], rng)
+
+        chosen = (np.arange(len(state)), actions)
+        self._note(board=self._network.sight.see(state), action=actions, target=targets[chosen])
+        self._note(played=q[chosen], best=best_values(q, state))
+        if settings.values == "moves":
+            self._note(targets=np.where(state.legal, targets, -np.inf))
+        return actions
+
+    def observe(self, before: State, actions: Array, after: State, step: int) -> None:
+        settings, over = self._settings, after.over
+        rewards, signs = as_mover_sees(before, after)
+        # The move before a cut keeps its one-step target, which bootstraps; only the return stops there.
+        self._note(reward=rewards, discount=settings.gamma * signs * ~over)
+        self._opening -= 1
+        self._opening[over] = self._rng.integers(settings.opening_moves + 1, size=over.sum())
+        self._moves += 1
+        if self._moves % settings.horizon == 0:
+            self._replay.extend(self._lessons())
+        if step >= settings.learning_starts and len(self._replay) >= settings.batch_size:
+            self._unlearned_moves += len(before)
+
+    def learn(self, step: int) -> None:
+        settings = self._settings
+        owed, self._unlearned_moves = divmod(self._unlearned_moves, settings.moves_per_update)
+        for _ in range(owed):
+            batch = self._replay.sample(settings.batch_size, self._rng)
+            if settings.augment:
+                self._network.sight.augment(batch["board"], batch["targets"])
+            self.progress.add(*self._fit(batch["board"], batch["targets"], settings.rate_at(step)))
+
+    def get_state(self) -> Tree:
+        return {
+            "q": self.q.get_state(),
+            "progress": asdict(self.progress),
+            "replay": self._replay.get_state(),
+            "recent": dict(self._recent),
+            "opening": self._opening,
+            "moves": self._moves,
+            "unlearned_moves": self._unlearned_moves,
+            "rng": self._rng.bit_generator.state,
+        }
+
+    def set_state(self, state: Tree) -> None:
+        self.q.set_state(state["q"])
+        self.progress = Progress(**state["progress"])
+        self._replay.set_state(state["replay"])
+        self._recent = {name: array.copy() for name, array in state["recent"].items()}
+        self._opening, self._moves = state["opening"].copy(), state["moves"]
+        self._unlearned_moves, self._rng.bit_generator.state = state["unlearned_moves"], state["rng"]
+
+    def _note(self, **columns: Array) -> None:
+        for name, column in columns.items():
+            self._recent[name][:, self._moves % self._settings.horizon] = column
+
+    def _lessons(self) -> dict[str, Array]:
+        """The games' recent moves, laid end to end, with their returns as targets."""
+        settings = self._settings
+        self._recent["discount"][:, -1] = 0
+        moves = {name: array.reshape(-1, *array.shape[2:]) for name, array in self._recent.items()}
+        decay, fade = settings.trace_decay, settings.trace_fade * self._scale
+        returns, values = lambda_returns(
+            moves["target"], moves["played"], moves["best"], moves["reward"], moves["discount"], decay, fade, np.inf
+        )
+        if settings.values == "positions":
+            moves["targets"][:, 0] = values
+        else:
+            moves["targets"][np.arange(len(returns)), moves["action"]] = returns
+        return {"board": moves["board"], "targets": moves["targets"]}

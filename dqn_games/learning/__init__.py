@@ -1,1 +1,0 @@
-"""Q-functions, their targets, and the three learners."""

@@ -1,0 +1,1 @@
+"""What is learned: network descriptions and their back ends, tables and tuples."""

@@ -1,0 +1,55 @@
+"""What everyone asks of a Q-function, and of the `[network]` section that makes one."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from dqn_games.arrays import Array, Tree
+from dqn_games.games.contract import Game, State
+from dqn_games.settings import Settings
+
+
+class NotFiniteError(ArithmeticError):
+    """A loss or a weight has become infinite or NaN."""
+
+
+class QFunction(Protocol):
+    def values(self, state: State) -> Array:
+        """Q [B, actions], from the mover's side."""
+
+    def get_state(self) -> Tree:
+        """`weights` is all that play needs; anything else goes under `training`."""
+
+    def set_state(self, state: Tree) -> None: ...
+
+
+class NetworkKind(Settings, ABC):
+    """Subclass this with a `kind` of your own, and list the subclass in `runs/kinds.py`.
+
+    `outputs` is the learner's choice: one per action, or one alone for the value of a position.
+    """
+
+    kind: str
+
+    @abstractmethod
+    def check(self, game: Game) -> None:
+        """Raise InputError if these settings do not suit the game."""
+
+    @abstractmethod
+    def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
+        """Roughly the bytes that training needs, by the setting that governs them."""
+
+    @abstractmethod
+    def for_play(self, game: Game, outputs: int) -> QFunction:
+        """One that only answers, and whose weights are still to be set."""
+
+    @property
+    def averages_symmetries(self) -> bool:
+        return False
+
+    @property
+    def sees_pixels(self) -> bool:
+        return False
+
+    def device(self) -> str:
+        """Where it trains."""
+        return "CPU"

@@ -1,0 +1,88 @@
+"""A network as plain data: a list of steps, which `numpy_backend`, `graph` and the web page each know how to run."""
+
+import math
+from typing import Any, NamedTuple
+
+from dqn_games.arrays import Tree
+
+
+class Value(NamedTuple):
+    """The input, or the result of a step."""
+
+    number: int
+    shape: tuple[int, ...]  # without the batch
+
+
+class Weight(NamedTuple):
+    shape: tuple[int, ...]
+    stddev: float  # of its first values, a truncated normal...
+    mean: float = 0.0  # ...about this
+
+
+class Description:
+    """Each method adds a step. A step is `op`, the numbers of its `inputs`, the names of its `weights`, its
+    `options` and the `shape` of its result. Value 0 is the input, step n makes value n + 1, and the last is the output.
+    """
+
+    def __init__(self, shape: tuple[int, ...], stddev: float | None = None, bias: float = 0.0) -> None:
+        """Weights start at `stddev` if it is given, else at He's value for their layer."""
+        self.input = Value(0, shape)
+        self.steps: list[Tree] = []
+        self.weights: dict[str, Weight] = {}
+        self._stddev, self._bias = stddev, bias
+
+    def step(
+        self, op: str, inputs: list[Value], shape: tuple[int, ...], weights: tuple[str, ...] = (), /, **options: Any
+    ) -> Value:
+        numbers = [value.number for value in inputs]
+        self.steps.append({"op": op, "inputs": numbers, "weights": weights, "options": options, "shape": shape})
+        return Value(len(self.steps), shape)
+
+    def dense(self, name: str, x: Value, width: int, gain: float = 1) -> Value:
+        """Along the last axis."""
+        return self.step("dense", [x], (*x.shape[:-1], width), self._pair(name, (x.shape[-1], width), gain))
+
+    def convolve(
+        self, name: str, x: Value, filters: int, size: tuple[int, int], stride: int = 1, gain: float = 1
+    ) -> Value:
+        """[rows, columns, planes], with TensorFlow's SAME padding."""
+        weights = self._pair(name, (*size, x.shape[-1], filters), gain)
+        return self.step("convolve", [x], (*_strided(x, stride), filters), weights, stride=stride)
+
+    def pool(self, x: Value, size: int) -> Value:
+        return self.step("pool", [x], (*_strided(x, size), x.shape[-1]), size=size)
+
+    def relu(self, x: Value) -> Value:
+        return self.step("relu", [x], x.shape)
+
+    def tanh(self, x: Value) -> Value:
+        return self.step("tanh", [x], x.shape)
+
+    def scale(self, x: Value, factor: float) -> Value:
+        return x if factor == 1 else self.step("scale", [x], x.shape, factor=factor)
+
+    def add(self, a: Value, b: Value) -> Value:
+        """Of equal rank. An axis of size 1 is repeated to match."""
+        return self.step("add", [a, b], tuple(map(max, a.shape, b.shape)))
+
+    def subtract(self, a: Value, b: Value) -> Value:
+        return self.step("subtract", [a, b], tuple(map(max, a.shape, b.shape)))
+
+    def mean(self, x: Value, *axes: int) -> Value:
+        """Axes count the batch as 0, here and in `transpose`."""
+        return self.step("mean", [x], tuple(n for axis, n in enumerate(x.shape, 1) if axis not in axes), axes=axes)
+
+    def transpose(self, x: Value, *axes: int) -> Value:
+        return self.step("transpose", [x], tuple(x.shape[axis - 1] for axis in axes), axes=(0, *axes))
+
+    def reshape(self, x: Value, *shape: int) -> Value:
+        return self.step("reshape", [x], shape, shape=shape)
+
+    def _pair(self, name: str, shape: tuple[int, ...], gain: float) -> tuple[str, str]:
+        self.weights[f"{name}/weights"] = Weight(shape, self._stddev or gain * math.sqrt(2 / math.prod(shape[:-1])))
+        self.weights[f"{name}/biases"] = Weight(shape[-1:], 0, self._bias)
+        return f"{name}/weights", f"{name}/biases"
+
+
+def _strided(x: Value, stride: int) -> tuple[int, ...]:
+    return tuple(math.ceil(n / stride) for n in x.shape[:2])

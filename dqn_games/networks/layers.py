@@ -1,0 +1,55 @@
+"""A plain stack of ReLU layers: convolutions, then dense ones."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from dqn_games.errors import InputError
+from dqn_games.games.contract import Game
+from dqn_games.networks.description import Description, Value
+from dqn_games.networks.neural import DescribedKind
+from dqn_games.settings import Scale, Settings, Share, Span, Width
+
+
+class Convolution(Settings):
+    filters: Width
+    size: Span
+    stride: Span
+    pool: Span
+
+
+class LayersSettings(DescribedKind):
+    kind: Literal["layers"]
+    input_scale: Scale
+    convolutions: Annotated[list[Convolution], Field(max_length=32)]
+    dense: Annotated[list[Width], Field(max_length=32)]
+    init: Literal["truncated_normal", "he"]
+    init_stddev: Scale
+    init_bias: Share
+    dueling: bool
+
+    def check(self, game: Game) -> None:
+        super().check(game)
+        if self.convolutions and len(self.input_shape(game)) != 3:
+            raise InputError(f"network.convolutions need rows and columns, which the encoder {self.encoder} lacks here")
+
+    def describe(self, shape: tuple[int, ...], outputs: int) -> Description:
+        net = Description(shape) if self.init == "he" else Description(shape, self.init_stddev, self.init_bias)
+        x = net.scale(net.input, self.input_scale)
+        for n, layer in enumerate(self.convolutions, 1):
+            x = net.relu(net.convolve(f"conv{n}", x, layer.filters, (layer.size, layer.size), layer.stride))
+            if layer.pool > 1:
+                x = net.pool(x, layer.pool)
+        x = net.reshape(x, math.prod(x.shape))
+        for n, width in enumerate(self.dense, 1):
+            x = net.relu(net.dense(f"dense{n}", x, width))
+        q = net.dense("output", x, outputs, gain=0.1)
+        if self.dueling:
+            dueling(net, net.dense("value", x, 1, gain=0.1), q)
+        return net
+
+
+def dueling(net: Description, value: Value, advantages: Value) -> Value:
+    """Q(s, a) = V(s) + A(s, a) - mean A(s, ·)"""
+    return net.subtract(net.add(value, advantages), net.reshape(net.mean(advantages, 1), 1))

@@ -1,0 +1,146 @@
+"""What the neural kinds of network share, and how a described one plays without TensorFlow."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+import numpy as np
+
+from dqn_games.arrays import Array, Rng, Tree
+from dqn_games.errors import InputError
+from dqn_games.games.contract import Game, State
+from dqn_games.games.sight import Sight, sight_of
+from dqn_games.networks import numpy_backend
+from dqn_games.networks.contract import NetworkKind, QFunction
+from dqn_games.networks.description import Description, Value
+from dqn_games.settings import Scale
+
+if TYPE_CHECKING:
+    from dqn_games.networks.graph import Network
+
+
+class Model(Protocol):
+    """A set of weights in the current TensorFlow graph."""
+
+    variables: dict[str, Any]
+
+    def __call__(self, inputs: Any) -> Any:
+        """Encoded boards [B, ...] -> the last layer's sums [B, outputs]."""
+
+
+class NeuralKind(NetworkKind):
+    """Its output is `output_scale` times the last layer's sums, or times their tanh."""
+
+    encoder: str
+    output: Literal["linear", "tanh"]
+    output_scale: Scale = 1.0
+    mirror: bool
+
+    @abstractmethod
+    def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
+        """New weights for inputs of `shape`, whose variables' names start with `prefix`."""
+
+    def check(self, game: Game) -> None:
+        sight_of(game, self.encoder)
+        if self.mirror and not game.symmetries:
+            raise InputError(f"network.mirror needs symmetries, which {game.name} does not offer")
+
+    def for_training(self, game: Game, outputs: int, rng: Rng, threads: int) -> "Network":
+        from dqn_games.networks.graph import Network
+
+        return Network(self, game, outputs, rng, threads)
+
+    def input_shape(self, game: Game) -> tuple[int, ...]:
+        sight = sight_of(game, self.encoder)
+        return tuple(sight.encode(sight.example()).shape[1:])
+
+    @property
+    def averages_symmetries(self) -> bool:
+        return self.mirror
+
+    @property
+    def sees_pixels(self) -> bool:
+        return self.encoder.startswith("pixels")
+
+    def device(self) -> str:
+        from dqn_games.networks.tensorflow import device
+
+        return device()
+
+
+class DescribedKind(NeuralKind):
+    """Write `describe`, and the network trains, plays and exports."""
+
+    @abstractmethod
+    def describe(self, shape: tuple[int, ...], outputs: int) -> Description:
+        """From inputs of `shape` to the last layer's sums [outputs]."""
+
+    def description(self, game: Game, outputs: int) -> Description:
+        """From the encoder's input to the network's output."""
+        net = self.describe(self.input_shape(game), outputs)
+        sums = Value(len(net.steps), net.steps[-1]["shape"])
+        net.scale(net.tanh(sums) if self.output == "tanh" else sums, self.output_scale)
+        return net
+
+    def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
+        from dqn_games.networks.tensorflow_backend import DescribedModel
+
+        return DescribedModel(self.describe(shape, outputs), rng, prefix)
+
+    def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
+        net = self.description(game, outputs)
+        weights = sum(math.prod(weight.shape) for weight in net.weights.values())
+        return {
+            "the network's weights": 4 * 8 * weights,  # with gradients, Adam and a target network
+            "learner.batch_size": 4 * 2 * _activations(net) * max(batch_size, 256),
+        }
+
+    def for_play(self, game: Game, outputs: int) -> QFunction:
+        return NumpyNetwork(self.description(game, outputs), sight_of(game, self.encoder))
+
+
+class NumpyNetwork:
+    def __init__(self, description: Description, sight: Sight) -> None:
+        self.description, self.sight = description, sight
+        self.weights: dict[str, Array] = {}
+        self._chunk = max(1, 2**21 // _activations(description))
+        self._stored: Tree = {}
+
+    def values(self, state: State) -> Array:
+        return self.outputs(self.sight.see(state))
+
+    def outputs(self, seen: Array) -> Array:
+        steps = self.description.steps
+
+        def run(chunk: Array) -> Array:
+            inputs = np.asarray(self.sight.encode(chunk), np.float32)
+            return np.asarray(numpy_backend.run(steps, numpy_backend.OPS, self.weights, inputs))
+
+        return in_chunks(run, seen, self._chunk, steps[-1]["shape"][0])
+
+    def get_state(self) -> Tree:
+        return {"weights": self._stored}
+
+    def set_state(self, state: Tree) -> None:
+        """Saver's data file is the variables' little-endian values end to end, in the order of their names."""
+        self._stored = state["weights"]
+        data = np.frombuffer(self._stored["data-00000-of-00001"], "<f4")
+        shapes = {name: weight.shape for name, weight in sorted(self.description.weights.items())}
+        ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
+        if len(data) != ends[-1]:
+            raise InputError(f"the stored network has another shape: {len(data):,} weights there and {ends[-1]:,} here")
+        parts = zip(shapes, np.split(data, ends[:-1]), strict=True)
+        self.weights = {name: values.reshape(shapes[name]) for name, values in parts}
+
+
+def in_chunks(function: Callable[[Array], Array], seen: Array, size: int, outputs: int) -> Array:
+    """Bounds the memory of a large request, and never runs an empty one."""
+    results = np.empty((len(seen), outputs), np.float32)
+    for start in range(0, len(seen), size):
+        results[start : start + size] = function(seen[start : start + size])
+    return results
+
+
+def _activations(net: Description) -> int:
+    return math.prod(net.input.shape) + sum(math.prod(step["shape"]) for step in net.steps)

@@ -1,0 +1,54 @@
+"""Runs a network's description with NumPy alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def run(steps: Sequence[Any], ops: Mapping[str, Callable[..., Any]], weights: Mapping[str, Any], x: Any) -> Any:
+    """`ops` is a back end: for each `op`, a function of the step's inputs, weights and options."""
+    values = [x]
+    for step in steps:
+        arguments = [values[n] for n in step["inputs"]] + [weights[name] for name in step["weights"]]
+        values.append(ops[step["op"]](*arguments, **step["options"]))
+    return values[-1]
+
+
+def _dense(x: Any, weights: Any, biases: Any) -> Any:
+    y = x.reshape(-1, len(weights)) @ weights
+    y += biases
+    return y.reshape(*x.shape[:-1], len(biases))
+
+
+def _windows(x: Any, size: Sequence[int], stride: int, fill: float) -> Any:
+    """[B, rows, columns, planes] -> [B, rows, columns, *size, planes], with the odd cell of padding at the end."""
+    if tuple(size) == (1, 1):
+        return x[:, ::stride, ::stride, None, None]
+    count, rows, columns, planes = x.shape
+    out = (-(-rows // stride), -(-columns // stride))
+    high, wide = (max(0, (o - 1) * stride + k - n) for o, k, n in zip(out, size, (rows, columns), strict=True))
+    padded = np.full((count, rows + high, columns + wide, planes), fill, x.dtype)
+    padded[:, high // 2 : high // 2 + rows, wide // 2 : wide // 2 + columns] = x
+    b, r, c, p = padded.strides
+    return np.ndarray((count, *out, *size, planes), x.dtype, padded, strides=(b, r * stride, c * stride, r, c, p))
+
+
+def _convolve(x: Any, weights: Any, biases: Any, stride: int) -> Any:
+    windows = _windows(x, weights.shape[:2], stride, 0)
+    return _dense(windows.reshape(*windows.shape[:3], -1), weights.reshape(-1, len(biases)), biases)
+
+
+OPS: dict[str, Callable[..., Any]] = {
+    "dense": _dense,
+    "convolve": _convolve,
+    "pool": lambda x, size: _windows(x, (size, size), size, -np.inf).max(axis=(3, 4)),
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "scale": lambda x, factor: x * np.float32(factor),
+    "add": np.add,
+    "subtract": np.subtract,
+    "mean": lambda x, axes: x.mean(axis=tuple(axes)),
+    "transpose": lambda x, axes: x.transpose(axes),
+    "reshape": lambda x, shape: x.reshape(len(x), *shape),
+}

@@ -1,0 +1,25 @@
+"""Tables are mostly zeros, so they are stored as a bit per entry and the values of the others."""
+
+import numpy as np
+
+from dqn_games.arrays import Array, Tree
+from dqn_games.errors import InputError
+from dqn_games.networks.contract import NotFiniteError
+
+
+def pack(table: Array) -> Tree:
+    present = table.ravel() != 0
+    values = np.compress(present, table.ravel())
+    if not np.isfinite(values).all():
+        raise NotFiniteError
+    return {"present": np.packbits(present), "values": values, "unit": 1.0, "shape": list(table.shape)}
+
+
+def unpack(packed: Tree, shape: tuple[int, ...]) -> Array:
+    """An entry is `unit` times its stored value, so that a shipped table can hold small integers."""
+    if tuple(packed["shape"]) != shape:
+        raise InputError(f"the stored table has another shape: {packed['shape']} there and {list(shape)} here")
+    table = np.zeros(shape, np.float32)
+    present = np.flatnonzero(np.unpackbits(packed["present"]).view(bool))
+    table.ravel()[present] = packed["values"] * np.float32(packed["unit"])
+    return table

@@ -1,0 +1,66 @@
+"""A Q-table: Q[s, a] += α · (r + γ · max Q[s', ·] - Q[s, a])."""
+
+from typing import Literal
+
+import numpy as np
+
+from dqn_games.arrays import Array, Rng, Tree
+from dqn_games.errors import InputError
+from dqn_games.games.contract import Game, State
+from dqn_games.games.moves import backup
+from dqn_games.games.sight import Sight
+from dqn_games.networks import sparse
+from dqn_games.networks.contract import NetworkKind
+from dqn_games.settings import gigabytes
+
+MAX_VALUES = 2**28
+
+
+class TableSettings(NetworkKind):
+    kind: Literal["table"]
+
+    def check(self, game: Game) -> None:
+        if (values := game.table_index()[0] * game.actions) > MAX_VALUES:
+            raise InputError(
+                f"a {game.board_title} board is too large for a table: it needs {gigabytes(4 * values)} "
+                f"and the limit is {gigabytes(4 * MAX_VALUES)}; choose a smaller board or another preset"
+            )
+
+    def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
+        return {"the table": 4 * game.table_index()[0] * outputs}
+
+    def for_play(self, game: Game, outputs: int) -> "Table":
+        return Table(game)
+
+
+class Table:
+    def __init__(self, game: Game) -> None:
+        rows, row_of = game.table_index()
+        self.sight = Sight(game, row_of)
+        self._q = np.zeros((rows, game.actions), np.float32)
+
+    def values(self, state: State) -> Array:
+        return self.outputs(self.sight.see(state))
+
+    def outputs(self, seen: Array) -> Array:
+        return np.asarray(self._q[self.sight.encode(seen)])
+
+    def update(self, batch: Tree, rate: float, rng: Rng) -> tuple[float, float]:
+        """An entry that the batch holds several times moves by the mean of their errors."""
+        q = self._q.ravel()
+        entries = self.sight.encode(batch["board"]) * self._q.shape[1] + batch["action"]
+        best_next = np.where(batch["next_allowed"], self.outputs(batch["next_board"]), -np.inf).max(axis=1)
+        current = q[entries]
+        errors = backup(batch["reward"], batch["discount"], best_next) - current
+        distinct, group, repeats = np.unique(entries, return_inverse=True, return_counts=True)
+        q[distinct] += rate * np.bincount(group, errors) / repeats
+        return float(np.mean(errors**2)), float(current.mean())
+
+    def copy_to_target(self) -> None:
+        raise NotImplementedError("a table has no target network")
+
+    def get_state(self) -> Tree:
+        return {"weights": sparse.pack(self._q)}
+
+    def set_state(self, state: Tree) -> None:
+        self._q = sparse.unpack(state["weights"], self._q.shape)

@@ -1,0 +1,23 @@
+"""The one list of networks, and of learners. A config's `kind` chooses among them."""
+
+from dqn_games.learners.afterstate import AfterstateSettings
+from dqn_games.learners.full_width import FullWidthSettings
+from dqn_games.learners.lookahead import LookaheadSettings
+from dqn_games.learners.replay_learner import ReplaySettings
+from dqn_games.networks.columns import ColumnsSettings
+from dqn_games.networks.layers import LayersSettings
+from dqn_games.networks.table import TableSettings
+from dqn_games.networks.tuples import TuplesSettings
+
+NETWORKS = (
+    LayersSettings,
+    ColumnsSettings,
+    TableSettings,
+    TuplesSettings,
+)
+LEARNERS = (
+    ReplaySettings,
+    FullWidthSettings,
+    LookaheadSettings,
+    AfterstateSettings,
+)

@@ -1,0 +1,45 @@
+"""The values that a preset leaves as "auto". They come from the game alone, never from the clock, so a run repeats."""
+
+import math
+
+import numpy as np
+
+from dqn_games.arrays import Tree
+from dqn_games.games.contract import Game
+from dqn_games.games.sight import MoverSight
+from dqn_games.games.survey import survey
+
+AUTO = "auto"
+
+# What ten minutes on two cores buy, and what things cost, in a network's multiplications.
+_BUDGET = 1.4e13
+_PER_MOVE, _PER_CHILD, _PER_INPUT = 100_000, 10_000, 100
+_LESSONS = 3 * 4  # a position is learned from about four times, each time at the cost of three passes
+_STEPS_OF_A_SMALL_GAME = 3_000_000
+
+
+def sized_for(game: Game) -> Tree:
+    """By dotted key."""
+    seen, sight = survey(game), MoverSight(game)
+    inputs = sight.encode(sight.example()).shape[1]
+    dense = [128, 64, 64] if math.prod(game.shape) < 25 and inputs < 128 else [256, 64, 64]
+    widths = [inputs, *dense, game.actions if seen.chance else 1]
+    one_pass = np.dot(widths[:-1], widths[1:]) + _PER_INPUT * inputs
+    per_move = _PER_MOVE + seen.branching * (one_pass + _PER_CHILD + game.step_cost) + _LESSONS * one_pass
+    steps = _BUDGET / per_move
+    if (positions := game.table_index()[0]) < 10**6:
+        steps = min(steps, max(200_000, 300 * positions), _STEPS_OF_A_SMALL_GAME)
+    steps = int(float(f"{max(steps, 20_000):.2g}"))
+    return {
+        "steps": steps,
+        "network.dense": dense,
+        "network.output": "tanh" if seen.win_or_lose else "linear",
+        "network.output_scale": min(1e6, float(f"{seen.stake:.2g}")),
+        "network.mirror": bool(game.symmetries),
+        "learner.values": "moves" if seen.chance else "positions",
+        "learner.schedule_steps": steps,
+        "learner.opening_moves": min(1000, int(seen.length / 2)),
+        "save.every": steps // 5,
+        "eval.every": steps // 5,
+        "log.every": steps // 100,
+    }

@@ -1,0 +1,1 @@
+"""Looking ahead by the rules: tree search, negamax and expectimax."""
