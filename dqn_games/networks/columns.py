@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from dqn_games.description import Description
 from dqn_games.errors import InputError
 from dqn_games.games.contract import Game
-from dqn_games.networks.description import Description
 from dqn_games.networks.neural import DescribedKind
 from dqn_games.settings import Span, Width
 

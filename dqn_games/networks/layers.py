@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from dqn_games.description import Description, Value
 from dqn_games.errors import InputError
 from dqn_games.games.contract import Game
-from dqn_games.networks.description import Description, Value
 from dqn_games.networks.neural import DescribedKind
 from dqn_games.settings import Scale, Settings, Share, Span, Width
 

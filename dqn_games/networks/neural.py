@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 import numpy as np
 
 from dqn_games.arrays import Array, Rng, Tree
+from dqn_games.description import Description, Value
 from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
 from dqn_games.games.sight import Sight, sight_of
 from dqn_games.networks import numpy_backend
 from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.networks.description import Description, Value
 from dqn_games.settings import Scale
 
 if TYPE_CHECKING:

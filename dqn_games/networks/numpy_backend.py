@@ -39,16 +39,29 @@ def _convolve(x: Any, weights: Any, biases: Any, stride: int) -> Any:
     return _dense(windows.reshape(*windows.shape[:3], -1), weights.reshape(-1, len(biases)), biases)
 
 
+def _softmax(x: Any) -> Any:
+    powers = np.exp(x - x.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
 OPS: dict[str, Callable[..., Any]] = {
     "dense": _dense,
     "convolve": _convolve,
     "pool": lambda x, size: _windows(x, (size, size), size, -np.inf).max(axis=(3, 4)),
     "relu": lambda x: np.maximum(x, 0),
     "tanh": np.tanh,
+    "softmax": _softmax,
     "scale": lambda x, factor: x * np.float32(factor),
     "add": np.add,
     "subtract": np.subtract,
+    "multiply": np.multiply,
+    "equal": lambda a, b: (a == b).astype(np.float32),
     "mean": lambda x, axes: x.mean(axis=tuple(axes)),
     "transpose": lambda x, axes: x.transpose(axes),
     "reshape": lambda x, shape: x.reshape(len(x), *shape),
+    "concatenate": lambda *parts: np.concatenate(parts, axis=-1),
+    "constant": lambda values: values[None],
+    "product": lambda x, matrix: _dense(x, matrix, np.zeros_like(matrix[0])),
+    "take": lambda x, indices: x[..., indices],
+    "lookup": lambda x, table: table[x.astype(int)],
 }

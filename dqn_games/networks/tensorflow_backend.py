@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dqn_games.arrays import Array, Rng
-from dqn_games.networks.description import Description, Weight
+from dqn_games.description import Description, Weight
 from dqn_games.networks.numpy_backend import run
 from dqn_games.networks.tensorflow import Tensor, tf
 
@@ -43,10 +43,19 @@ OPS: dict[str, Callable[..., Tensor]] = {
     "pool": lambda x, size: tf.nn.max_pool2d(x, size, size, "SAME"),
     "relu": tf.nn.relu,
     "tanh": tf.tanh,
+    "softmax": tf.nn.softmax,
     "scale": lambda x, factor: x * factor,
     "add": lambda a, b: a + b,
     "subtract": lambda a, b: a - b,
+    "multiply": lambda a, b: a * b,
+    "equal": lambda a, b: tf.cast(tf.equal(a, b), tf.float32),
     "mean": lambda x, axes: tf.reduce_mean(x, axes),
     "transpose": lambda x, axes: tf.transpose(x, axes),
     "reshape": lambda x, shape: tf.reshape(x, [-1, *shape]),
+    "concatenate": lambda *parts: tf.concat(parts, axis=-1),
+    "constant": lambda values: tf.constant(values[None]),
+    "product": lambda x, matrix: _dense(x, tf.constant(matrix), tf.zeros(matrix.shape[1])),
+    "take": lambda x, indices: tf.gather(x, indices, axis=len(x.shape) - 1),
+    "lookup": lambda x, table: tf.gather(table, tf.cast(x, tf.int32)),
+    "tensorflow": lambda x, function: function(x),
 }

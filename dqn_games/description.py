@@ -1,9 +1,15 @@
-"""A network as plain data: a list of steps, which `numpy_backend`, `graph` and the web page each know how to run."""
+"""A computation as plain data: a list of steps, which the NumPy, TensorFlow and JavaScript back ends each can run.
+
+A network is described so, and for an export a whole agent. All values are float32, with the batch as first axis.
+"""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from dqn_games.arrays import Tree
+import numpy as np
+
+from dqn_games.arrays import Array, Tree
 
 
 class Value(NamedTuple):
@@ -38,6 +44,15 @@ class Description:
         self.steps.append({"op": op, "inputs": numbers, "weights": weights, "options": options, "shape": shape})
         return Value(len(self.steps), shape)
 
+    def include(self, other: "Description", x: Value, prefix: str) -> Value:
+        """All the steps of `other`, on `x`. Its weights' names get the `prefix`, so equal prefixes share them."""
+        self.weights |= {prefix + name: weight for name, weight in other.weights.items()}
+        values = [x]
+        for step in other.steps:
+            inputs, weights = [values[n] for n in step["inputs"]], tuple(prefix + name for name in step["weights"])
+            values.append(self.step(step["op"], inputs, step["shape"], weights, **step["options"]))
+        return values[-1]
+
     def dense(self, name: str, x: Value, width: int, gain: float = 1) -> Value:
         """Along the last axis."""
         return self.step("dense", [x], (*x.shape[:-1], width), self._pair(name, (x.shape[-1], width), gain))
@@ -58,6 +73,10 @@ class Description:
     def tanh(self, x: Value) -> Value:
         return self.step("tanh", [x], x.shape)
 
+    def softmax(self, x: Value) -> Value:
+        """Along the last axis."""
+        return self.step("softmax", [x], x.shape)
+
     def scale(self, x: Value, factor: float) -> Value:
         return x if factor == 1 else self.step("scale", [x], x.shape, factor=factor)
 
@@ -68,6 +87,13 @@ class Description:
     def subtract(self, a: Value, b: Value) -> Value:
         return self.step("subtract", [a, b], tuple(map(max, a.shape, b.shape)))
 
+    def multiply(self, a: Value, b: Value) -> Value:
+        return self.step("multiply", [a, b], tuple(map(max, a.shape, b.shape)))
+
+    def equal(self, a: Value, b: Value) -> Value:
+        """1 or 0."""
+        return self.step("equal", [a, b], tuple(map(max, a.shape, b.shape)))
+
     def mean(self, x: Value, *axes: int) -> Value:
         """Axes count the batch as 0, here and in `transpose`."""
         return self.step("mean", [x], tuple(n for axis, n in enumerate(x.shape, 1) if axis not in axes), axes=axes)
@@ -77,6 +103,30 @@ class Description:
 
     def reshape(self, x: Value, *shape: int) -> Value:
         return self.step("reshape", [x], shape, shape=shape)
+
+    def concatenate(self, *parts: Value) -> Value:
+        """Along the last axis."""
+        return self.step("concatenate", list(parts), (*parts[0].shape[:-1], sum(x.shape[-1] for x in parts)))
+
+    def constant(self, values: Any) -> Value:
+        """An operand for `add`, `subtract`, `multiply` or `equal`: the same for the whole batch."""
+        return self.step("constant", [], np.shape(values), values=np.asarray(values, np.float32))
+
+    def product(self, x: Value, matrix: Array) -> Value:
+        """x @ matrix, which is fixed."""
+        return self.step("product", [x], (*x.shape[:-1], matrix.shape[1]), matrix=np.asarray(matrix, np.float32))
+
+    def take(self, x: Value, indices: Array) -> Value:
+        """x[..., indices], for fixed `indices` [K]."""
+        return self.step("take", [x], (*x.shape[:-1], len(indices)), indices=np.asarray(indices, np.int32))
+
+    def lookup(self, x: Value, table: Any) -> Value:
+        """table[x], where x holds whole numbers from 0."""
+        return self.step("lookup", [x], (*x.shape, *np.shape(table)[1:]), table=np.asarray(table, np.float32))
+
+    def tensorflow(self, x: Value, function: Callable[[Any], Any], *shape: int) -> Value:
+        """Any function of a tensor, such as a Keras model. Only the TensorFlow back end can run this step."""
+        return self.step("tensorflow", [x], shape, function=function)
 
     def _pair(self, name: str, shape: tuple[int, ...], gain: float) -> tuple[str, str]:
         self.weights[f"{name}/weights"] = Weight(shape, self._stddev or gain * math.sqrt(2 / math.prod(shape[:-1])))
