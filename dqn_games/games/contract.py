@@ -162,6 +162,7 @@ class Game(ABC):
     # The rest is for the games that come with the package.
 
     plays_useless_moves = False  # whether `step` accepts a move that is not legal
+    rewinds = True  # whether a state can be stepped more than once
     longest_duel = 0  # the most moves in a game, if seats alternate without chance until one of them wins 1
     step_cost = 0  # of one move, in a network's multiplications, where the rules are slow enough to matter
     hidden_bytes = 0  # what one state holds outside its arrays
@@ -170,6 +171,11 @@ class Game(ABC):
     def board_title(self) -> str:
         """Two games of one name can meet if this is equal too."""
         return "x".join(map(str, self.shape))
+
+    def legal_move_labels(self, state: State) -> dict[int, str]:
+        """What a person calls each legal action of one game."""
+        actions = np.flatnonzero(state.legal[0]).tolist()
+        return {action: self.move_labels[action] if len(self.move_labels) else str(action + 1) for action in actions}
 
     def card_watcher(self) -> Watcher | None:
         return None

@@ -1,5 +1,6 @@
 """The `[game]` section of a config. Each kind of game owns its settings, and how it is named and made."""
 
+import copy
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
@@ -30,3 +31,13 @@ class GameKind(Settings, ABC):
     @abstractmethod
     def make(self, named: Game | None) -> Game:
         """`named` is the game that the user has named, if any. Code is never imported because a config says so."""
+
+
+def with_move_limit(game: Game, limit: int) -> Game:
+    """For the setting `game.move_limit`, where 0 leaves the game's own."""
+    if not limit:
+        return game
+    limited = copy.copy(game)
+    vars(limited).pop("_surveyed", None)
+    vars(limited)["move_limit"] = limit
+    return limited

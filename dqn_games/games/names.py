@@ -6,11 +6,16 @@ from dqn_games.games.checker import check_game
 from dqn_games.games.connect4.settings import ConnectFourSettings
 from dqn_games.games.contract import Game
 from dqn_games.games.kind import GameKind
+from dqn_games.games.openspiel import OpenSpielSettings
 from dqn_games.games.own import OwnGameSettings
 from dqn_games.games.twenty48.settings import Twenty48Settings
 
 BUILT_IN: tuple[type[GameKind], ...] = (ConnectFourSettings, Twenty48Settings)
-GAMES: tuple[type[GameKind], ...] = (*BUILT_IN, OwnGameSettings)
+GAMES: tuple[type[GameKind], ...] = (
+    *BUILT_IN,
+    OpenSpielSettings,
+    OwnGameSettings,  # last, since it takes any game
+)
 DEFAULT_GAME = ConnectFourSettings.usage
 
 

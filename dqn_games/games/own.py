@@ -1,6 +1,5 @@
 """A game of the user's own: FILE.py:Class."""
 
-import copy
 from typing import ClassVar, Literal
 
 from dqn_games.arrays import Tree
@@ -8,7 +7,7 @@ from dqn_games.errors import InputError, unknown
 from dqn_games.games import user_code
 from dqn_games.games.checker import check_game
 from dqn_games.games.contract import Game
-from dqn_games.games.kind import GameKind
+from dqn_games.games.kind import GameKind, with_move_limit
 from dqn_games.settings import Count
 
 
@@ -47,9 +46,4 @@ class OwnGameSettings(GameKind):
     def make(self, named: Game | None) -> Game:
         if named is None:
             raise InputError(f"{self.title} is a game of your own; name its file with --game FILE.py:{self.title}")
-        if not self.move_limit:
-            return named
-        game = copy.copy(named)
-        vars(game).pop("_surveyed", None)
-        vars(game)["move_limit"] = self.move_limit
-        return game
+        return with_move_limit(named, self.move_limit)

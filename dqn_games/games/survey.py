@@ -4,21 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.arrays import Array, random_choice
-from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, Game
-from dqn_games.games.moves import fingerprints, limited, make_moves
+from dqn_games.arrays import random_choice
+from dqn_games.games.contract import Game
+from dqn_games.games.moves import limited, make_moves
 
 _GAMES = 128
+_MOST_MOVES = 2000  # of each
 
 
 class Survey(NamedTuple):
     length: float  # moves in a game
     branching: float  # legal moves in a position
     chance: bool  # in a move; a random start does not count
-    alternates: bool  # no seat moves twice running
     win_or_lose: bool  # only the last move pays, and it pays 1, 0 or -1
     stake: float  # the most that a seat had still to gain or lose in any position; 1 if nothing was paid
-    novelty: float  # the share of positions that only one game reached
 
 
 def survey(game: Game) -> Survey:
@@ -30,19 +29,16 @@ def survey(game: Game) -> Survey:
 def _survey(game: Game) -> Survey:
     rng = np.random.default_rng(0)
     state, live = game.start(_GAMES, rng), np.arange(_GAMES)
-    scores, keys, choices = [np.zeros(_GAMES)], list[Array](), 0
-    chance, alternates, win_or_lose = False, True, True
-    while len(state) and len(keys) < DEFAULT_MOVE_LIMIT:
-        keys.append(fingerprints(state))
+    scores, moves_made, choices = [np.zeros(_GAMES)], 0, 0
+    chance, win_or_lose = False, True
+    while len(state) and len(scores) <= _MOST_MOVES:
+        moves_made += len(state)
         choices += int(state.legal.sum())
         moves = make_moves(game, state, np.arange(len(state)), random_choice(state.legal, rng), rng)
         chance |= not moves.certain
-        alternates &= bool((moves.signs <= 0).all())
         win_or_lose &= bool(((moves.rewards == 0) | moves.after.done & (np.abs(moves.rewards) == 1)).all())
         scores.append(scores[-1] + np.bincount(live, moves.after.rewards[:, 0], _GAMES))
-        going = ~limited(game, moves.after, len(keys)).over
+        going = ~limited(game, moves.after, len(scores) - 1).over
         state, live = moves.after[going], live[going]
-    repeats = np.unique(np.concatenate(keys), return_counts=True)[1]
-    count, stake = int(repeats.sum()), float(np.abs(scores[-1] - np.array(scores)).max())
-    novelty = int((repeats == 1).sum()) / count
-    return Survey(count / _GAMES, choices / count, chance, alternates, win_or_lose, stake or 1.0, novelty)
+    stake = float(np.abs(scores[-1] - np.array(scores)).max())
+    return Survey(moves_made / _GAMES, choices / moves_made, chance, win_or_lose, stake or 1.0)

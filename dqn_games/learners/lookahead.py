@@ -38,6 +38,8 @@ class LookaheadSettings(BufferedKind):
 
     def check(self, game: Game, network: NetworkKind) -> None:
         self.neural(network)
+        if not game.rewinds:
+            raise InputError(f"the lookahead learner tries every move, and {game.name} cannot take one back")
         if self.values == "positions" and survey(game).chance:
             raise InputError(f'{game.name} has chance in it, so learner.values must be "moves"')
 

@@ -1,35 +1,20 @@
 """TensorFlow, imported quietly, and the kind of Session that every Q-function runs in."""
 
-import contextlib
 import os
 import platform
-import sys
-from collections.abc import Iterator
 from typing import Any, TypeAlias
+
+from dqn_games.quiet import silenced_stderr
 
 __all__ = ["Tensor", "device", "new_session", "tf", "v1"]
 
 Tensor: TypeAlias = Any
 
 
-@contextlib.contextmanager
-def _silenced_stderr() -> Iterator[None]:
-    """TensorFlow's C++ prints a few lines on import, whatever its log level."""
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "w") as null:  # noqa: PTH123
-            os.dup2(null.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-
-
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 if platform.machine() in ("x86_64", "AMD64"):  # TensorFlow leaves oneDNN off on older CPUs, at half the speed
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-with _silenced_stderr():
+with silenced_stderr():  # it prints a few lines on import, whatever its log level
     import tensorflow as tf
 
     _GPUS = tf.config.list_physical_devices("GPU")

@@ -103,7 +103,7 @@ def resolve(values: Mapping[str, Any], game: Game | None = None) -> Config:
     values = _laid_over(_preset_values(name, str(values.get("preset", "classic"))), values)
     if any(value == AUTO for key, value in values.items() if key != "eval.opponent"):
         section = {key.partition(".")[2]: value for key, value in values.items() if key.startswith("game.")}
-        sized = sized_for(_game_of(section, game))
+        sized = sized_for(_game_of(section, game), str(values.get("network.encoder", "cells")))
         values |= {key: value for key, value in sized.items() if values.get(key) == AUTO}
     return validate(values)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from dqn_games.arrays import Tree
 from dqn_games.games.contract import Game
-from dqn_games.games.sight import MoverSight
+from dqn_games.games.sight import sight_of
 from dqn_games.games.survey import survey
 
 AUTO = "auto"
@@ -18,16 +18,16 @@ _LESSONS = 3 * 4  # a position is learned from about four times, each time at th
 _STEPS_OF_A_SMALL_GAME = 3_000_000
 
 
-def sized_for(game: Game) -> Tree:
+def sized_for(game: Game, encoder: str) -> Tree:
     """By dotted key."""
-    seen, sight = survey(game), MoverSight(game)
-    inputs = sight.encode(sight.example()).shape[1]
+    seen, sight = survey(game), sight_of(game, encoder)
+    inputs = sight.encode(sight.example()).size
     dense = [128, 64, 64] if math.prod(game.shape) < 25 and inputs < 128 else [256, 64, 64]
     widths = [inputs, *dense, game.actions if seen.chance else 1]
     one_pass = np.dot(widths[:-1], widths[1:]) + _PER_INPUT * inputs
     per_move = _PER_MOVE + seen.branching * (one_pass + _PER_CHILD + game.step_cost) + _LESSONS * one_pass
     steps = _BUDGET / per_move
-    if (positions := game.table_index()[0]) < 10**6:
+    if game.cell_values and (positions := game.table_index()[0]) < 10**6:
         steps = min(steps, max(200_000, 300 * positions), _STEPS_OF_A_SMALL_GAME)
     steps = int(float(f"{max(steps, 20_000):.2g}"))
     return {
