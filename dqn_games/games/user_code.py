@@ -8,8 +8,9 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from dqn_games.errors import InputError
+from dqn_games.errors import InputError, unknown
 
 _names: dict[str, str] = {}  # each file of users' code that has run, and what to call it
 _neighbours: dict[str, Path] = {}  # the modules that the latest file imported from beside it
@@ -34,6 +35,15 @@ def run_file(path: Path) -> ModuleType:
     with explained(path), _importing_from(path.absolute().parent):
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
+
+
+def member(path: Path, name: str, what: str) -> Any:
+    """Run the file, and give its function, class or object of that name."""
+    module = run_file(path)
+    if name not in vars(module):
+        theirs = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+        raise InputError(f"{path}: {unknown(what, name, theirs) if theirs else f'it defines no {what}'}")
+    return vars(module)[name]
 
 
 def sources(path: Path) -> dict[str, bytes]:

@@ -182,7 +182,7 @@ def _normalized(values: Mapping[str, Any]) -> Tree:
     def one(key: str, value: Any) -> Any:
         if key != "game.name" and not isinstance(value, str):
             return value
-        keeps_case = key == "eval.opponent" or (key.startswith("game.") and key != "game.name")
+        keeps_case = key in ("eval.opponent", "network.function") or (key.startswith("game.") and key != "game.name")
         return value.strip() if keeps_case else str(value).strip().lower()
 
     return {key: one(key, value) for key, value in values.items()}

@@ -5,6 +5,7 @@ from dqn_games.learners.full_width import FullWidthSettings
 from dqn_games.learners.lookahead import LookaheadSettings
 from dqn_games.learners.replay_learner import ReplaySettings
 from dqn_games.networks.columns import ColumnsSettings
+from dqn_games.networks.keras import KerasSettings
 from dqn_games.networks.layers import LayersSettings
 from dqn_games.networks.table import TableSettings
 from dqn_games.networks.tuples import TuplesSettings
@@ -14,6 +15,7 @@ NETWORKS = (
     ColumnsSettings,
     TableSettings,
     TuplesSettings,
+    KerasSettings,
 )
 LEARNERS = (
     ReplaySettings,

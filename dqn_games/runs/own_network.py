@@ -1,0 +1,41 @@
+"""`--network`: puts a user's function in the place of a config's network."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from dqn_games.errors import InputError
+from dqn_games.games import user_code
+from dqn_games.networks.keras import KerasSettings
+from dqn_games.networks.neural import NeuralKind
+from dqn_games.runs.config import Config
+
+NetworkLike: TypeAlias = str | Callable[..., Any]
+
+
+def with_network(config: Config, network: NetworkLike | None, resumed: bool = False) -> Config:
+    """A new run keeps its preset's encoder and output. A stored one (`resumed`) takes only the function it had."""
+    old = config.network
+    if network is None:
+        if isinstance(old, KerasSettings):
+            old.named()
+        return config
+    if not isinstance(old, KerasSettings if resumed else NeuralKind):
+        whose = "that run was not trained with" if resumed else f"preset {config.preset} learns a lookup, and takes no"
+        raise InputError(f"{whose}{' a' * resumed} network of your own")
+    name, function = _loaded(network)
+    if resumed and isinstance(old, KerasSettings) and name != old.function:
+        raise InputError(f"that run's network is made by the function {old.function}, not {name}")
+    kept = old.model_dump(include=set(NeuralKind.model_fields) - {"kind"})
+    return config.model_copy(update={"network": KerasSettings(kind="keras", function=name, **kept).using(function)})
+
+
+def _loaded(network: NetworkLike) -> tuple[str, Callable[..., Any]]:
+    if not isinstance(network, str):
+        name, function = str(getattr(network, "__name__", type(network).__name__)), network
+    elif halves := user_code.split_name(network):
+        name, function = halves[1], user_code.member(*halves, "network function")
+    else:
+        raise InputError(f"a network is named as FILE.py:function, not '{network[:200]}'")
+    if not callable(function) or hasattr(function, "stateless_call"):
+        raise InputError(f"a network is a function(input_shape, actions) that returns a Keras model, and {name} is not")
+    return name, function
