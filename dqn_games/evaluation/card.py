@@ -13,12 +13,12 @@ from dqn_games.evaluation.positions import Positions, error_share
 from dqn_games.games.contract import Watcher
 from dqn_games.players.agent import Agent
 from dqn_games.players.baselines import ladder
-from dqn_games.players.names import Entrant, open_opponent
+from dqn_games.players.names import AgentLike, Entrant, open_opponent
 
 
 def report_card(
     entrant: Entrant,
-    opponents: Sequence[str] = (),
+    opponents: Sequence[AgentLike] = (),
     games: int = 200,
     opening_moves: int | None = None,
     positions: Sequence[Positions] = (),

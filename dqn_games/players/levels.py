@@ -9,12 +9,12 @@ LEVELS = {"easy": (0.45, 0), "medium": (0.15, 0), "hard": (0.0, 0), "max": (0.0,
 
 
 def for_play(agent: Agent, level: str | None, search: int | None = None, epsilon: float | None = None) -> Agent:
-    """The agent as use mode plays it. An explicit search or ε overrides the level's."""
+    """The agent as use mode plays it. An explicit search, AGENT@N or ε overrides the level's."""
     level_epsilon, level_search = LEVELS[level] if level else (agent.config.learner.epsilon_in_play, 0)
     if not can_search(agent.game):
         level_search = 0
     return replace(
         agent,
         epsilon=level_epsilon if epsilon is None else epsilon,
-        search=level_search if search is None else search,
+        search=(agent.search or level_search) if search is None else search,
     )

@@ -1,20 +1,36 @@
-"""What AGENT means: RUN, RUN:best, pretrained, pretrained:PRESET, or a baseline."""
+"""What AGENT means: stored weights, a baseline or a user's player, by name or as an object."""
 
 import os
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, notice, unknown
-from dqn_games.files import PRETRAINED
+import numpy as np
+
+from dqn_games.arrays import Array, Tree
+from dqn_games.errors import InputError, notice
 from dqn_games.games.contract import Game, Player
 from dqn_games.games.names import DEFAULT_GAME, load_game
-from dqn_games.players import baselines
-from dqn_games.players.agent import Agent, check_search
-from dqn_games.runs import checkpoint, parts, stored
-from dqn_games.runs.folder import RUNS, Kind, RunFolder
+from dqn_games.players import baselines, own
+from dqn_games.players.agent import Agent, check_search, unfinished
+from dqn_games.players.folders import is_run, latest_run, read_stored
+from dqn_games.players.spelling import imports_code, spelling
+from dqn_games.runs import parts, stored
+from dqn_games.runs.own_network import NetworkLike, with_network
 
-_STRONGEST_FIRST = ("long", "strong", "pixels", "classic")
+__all__ = [
+    "Actor",
+    "AgentLike",
+    "Entrant",
+    "has_weights",
+    "imports_code",
+    "latest_run",
+    "name_of",
+    "open_agent",
+    "open_opponent",
+    "open_player",
+    "read_weights",
+]
 
 
 class Entrant(NamedTuple):
@@ -23,31 +39,79 @@ class Entrant(NamedTuple):
     player: Player
 
 
-def open_player(name: str, game: Game | None = None, search: int = 0) -> Entrant:
+class Actor:
+    """What `load_agent` gives for a baseline or a user's player. Its ties are broken alike in every process."""
+
+    def __init__(self, entrant: Entrant) -> None:
+        self.name, self.game, self.player = entrant
+        self._rng = np.random.default_rng(0)
+
+    def act(self, boards: Any) -> Array:
+        """int [N]: a legal move on each board."""
+        state = unfinished(self.game, boards)
+        return self.player.choose(state, self._rng) if len(state) else np.zeros(0, int)
+
+    def q_values(self, boards: Any) -> Array:
+        raise InputError(f"{self.name} is not a trained agent, so it has no Q-values")
+
+
+class Acts(Protocol):
+    def act(self, boards: Any, /) -> Any: ...
+
+
+AgentLike: TypeAlias = str | os.PathLike[str] | Entrant | Acts | Callable[..., Any]
+
+
+def open_player(agent: AgentLike, game: Game | None = None, search: int = 0) -> Entrant:
     """Any AGENT. `game` is the one that the user named; the result's game has the agent's own board size."""
-    if baselines.is_baseline(name, game):
-        if search:
-            raise InputError(f"search needs a trained agent, and {name} is a baseline")
-        game = game or load_game(baselines.homes()[baselines.family(name)])
-        return Entrant(name.strip().lower(), game, baselines.make_baseline(name, game))
-    agent = open_agent(name, game, search)
-    return Entrant(agent.name, agent.game, agent)
+    if has_weights(agent, game):
+        opened = open_agent(agent, game, search)
+        return Entrant(agent.name if isinstance(agent, Entrant) else opened.name, opened.game, opened)
+    if search or (_is_text(agent) and spelling(_text(agent)).search):
+        raise InputError(f"search needs a trained agent, and {name_of(agent)} is not one")
+    if isinstance(agent, Entrant):
+        return agent
+    if isinstance(agent, Actor):
+        game = game or agent.game
+        agent = agent.player if isinstance(agent.player, own.OwnPlayer) else agent.name
+    if not _is_text(agent):
+        name, act = name_of(agent), own.act_of(agent)
+    elif (spelt := spelling(_text(agent))).player:
+        name, act = spelt.base, own.load_act(*spelt.player)
+    else:
+        game = game or load_game(baselines.homes()[baselines.family(spelt.base)])
+        return Entrant(spelt.base.strip().lower(), game, baselines.make_baseline(spelt.base, game))
+    game = game or load_game(DEFAULT_GAME)
+    return Entrant(name, game, own.OwnPlayer(name, game, act))
 
 
-def open_opponent(name: str, game: Game) -> Entrant:
+def open_opponent(agent: AgentLike, game: Game) -> Entrant:
     """An AGENT that must play on exactly this board."""
-    opponent = open_player(name, game)
+    opponent = open_player(agent, game)
     if opponent.game.board_title != game.board_title:
-        raise InputError(f"{name} plays on a {opponent.game.board_title} board, not {game.board_title}")
+        raise InputError(f"{opponent.name} plays on a {opponent.game.board_title} board, not {game.board_title}")
     return opponent
 
 
-def open_agent(name: str, game: Game | None = None, search: int = 0) -> Agent:
-    """An AGENT that has weights."""
-    name, state = read_weights(name, game)
+def open_agent(
+    agent: AgentLike, game: Game | None = None, search: int = 0, network: NetworkLike | None = None
+) -> Agent:
+    """An AGENT that has weights. `network` does what +FILE.py:function does."""
+    if isinstance(loaded := agent.player if isinstance(agent, Entrant) else agent, Agent):
+        if game and game.name != loaded.game.name:
+            raise InputError(f"{loaded.name} is for {loaded.game.name}, not {game.name}")
+        return replace(loaded, search=search) if search else loaded
+    name, state = read_weights(agent, game)
+    spelt = spelling(_text(agent))
+    name += f"+{spelt.network}" if spelt.network else ""
+    if spelt.search is not None:
+        if search and search != spelt.search:
+            raise InputError(f"{_text(agent)} says how far it searches, so leave out the search of {search}")
+        name, search = f"{name}@{spelt.search}", spelt.search
     config = stored.config_of(state)
     game = parts.make_game(config, game)
     check_search(game, search)
+    config = with_network(config, network or spelt.network, resumed=True)
     functions = [config.learner.for_play(game, config.network) for _ in state["agents"]]
     for function, saved in zip(functions, state["agents"].values(), strict=True):
         function.set_state(saved["q"])
@@ -56,66 +120,32 @@ def open_agent(name: str, game: Game | None = None, search: int = 0) -> Agent:
     return Agent(game, config, functions, name, state["step"], trained, search)
 
 
-def read_weights(name: str, game: Game | None) -> tuple[str, Tree]:
-    """An agent's full name, and its weights-only state."""
-    if baselines.is_baseline(name, game):
-        raise InputError(f"{name} is a baseline, and has no weights")
-    if baselines.family(name) == "pretrained" and not _holds_run(name):
-        game_name = game.name if game else DEFAULT_GAME
-        preset = _shipped_preset(name.strip().lower(), game_name)
-        return f"pretrained:{preset}", RunFolder(PRETRAINED / f"{game_name}-{preset}").read(stored.load_weights)
-    path = name
-    kind: Kind = "step"
-    if name.lower().endswith(":best") and not _holds_run(name):
-        path, kind = name[: -len(":best")], "best"
-    if not _holds_run(path):
-        if Path(path).name.startswith(("step-", "best-")) and _holds_run(run := str(Path(path).parent)):
-            raise InputError(f"{path} is inside a run folder; name {run} for its latest weights, or {run}:best")
-        if os.path.exists(_folder(path)):  # noqa: PTH110 (false for any impossible path)
-            raise InputError(f"{path} is not a run folder: it holds no config.toml and no checkpoint")
-        known = ["pretrained", *baselines.homes(), *(str(folder.path) for folder in _runs())]
-        raise unknown("agent or run folder", path, known)
-    return name, RunFolder(_folder(path)).read(stored.load_weights, kind)
+def read_weights(agent: AgentLike, game: Game | None) -> tuple[str, Tree]:
+    """The full name of an AGENT's stored weights, and their weights-only state. No code is run."""
+    if not has_weights(agent, game):
+        what = "a baseline" if _is_text(agent) and not imports_code(_text(agent)) else "not a trained agent"
+        raise InputError(f"{name_of(agent)} is {what}, and has no weights")
+    return read_stored(spelling(_text(agent) if _is_text(agent) else name_of(agent)).base, game)
 
 
-def latest_run(game: Game) -> str | None:
-    """This game's most recently saved run under ./checkpoints/ that has learned anything."""
-    saved = []
-    for folder in _runs():
-        try:
-            path, manifest = folder.read(lambda path, manifest: (path, manifest))
-            if stored.config_of(manifest).game.title != game.name:
-                continue
-            if stored.updates_of(manifest):
-                saved.append(((path / checkpoint.MANIFEST).stat().st_mtime_ns, str(folder.path)))
-            else:
-                notice(f"Passing over {folder.path}: it is untrained.")
-        except (InputError, OSError) as error:
-            notice(f"Passing over {folder.path}: {error}")
-    return max(saved)[1] if saved else None
+def has_weights(agent: AgentLike, game: Game | None) -> bool:
+    if not _is_text(agent):
+        return isinstance(agent.player if isinstance(agent, Entrant) else agent, Agent)
+    spelt = spelling(_text(agent))
+    return not spelt.player and not baselines.is_baseline(spelt.base, game)
 
 
-def _runs() -> list[RunFolder]:
-    paths = sorted(RUNS.iterdir()) if RUNS.is_dir() else []
-    return [RunFolder(path) for path in paths if _holds_run(str(path))]
+def name_of(agent: AgentLike) -> str:
+    if isinstance(agent, Entrant | Actor | Agent | own.OwnPlayer):
+        return agent.name
+    return _text(agent) if _is_text(agent) else own.name_of(agent)
 
 
-def _holds_run(path: str) -> bool:
-    try:
-        return bool(path) and RunFolder(_folder(path)).holds_run()
-    except (OSError, ValueError, RuntimeError):  # a name that cannot be a path
-        return False
+def _is_text(agent: object) -> bool:
+    return isinstance(agent, str | os.PathLike)
 
 
-def _folder(path: str) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
-
-
-def _shipped_preset(name: str, game: str) -> str:
-    shipped = [preset for preset in _STRONGEST_FIRST if (PRETRAINED / f"{game}-{preset}").is_dir()]
-    if not shipped:
-        raise InputError(f"no agent is shipped for {game}; train one with dqn-train")
-    preset = name.partition(":")[2] if ":" in name else shipped[0]
-    if preset not in shipped:
-        raise unknown(f"shipped {game} agent", preset, shipped)
-    return preset
+def _text(agent: Any) -> str:
+    """`Path("./random")` has lost its dot, and is still a folder."""
+    text = os.fsdecode(agent)
+    return f"./{text}" if not isinstance(agent, str) and baselines.is_baseline(text, None) and is_run(text) else text
