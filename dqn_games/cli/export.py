@@ -17,7 +17,7 @@ from dqn_games.cli.common import Command, UserPath, say
 def main(agent: str, game: str | None, format_: str, output: Path) -> None:
     """Write AGENT in a form that runs without dqn-games."""
     from dqn_games import load_agent
-    from dqn_games.interop.export import export
+    from dqn_games.export.formats import export
 
     export(load_agent(agent, game), format_, output)
     say(output)

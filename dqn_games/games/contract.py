@@ -5,12 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.errors import InputError
+
+if TYPE_CHECKING:
+    from dqn_games.games.described import DescribedGame
 
 DEFAULT_MOVE_LIMIT = 10_000
 _OMITTED: Any = None
@@ -178,6 +181,10 @@ class Game(ABC):
         return {action: self.move_labels[action] if len(self.move_labels) else str(action + 1) for action in actions}
 
     def card_watcher(self) -> Watcher | None:
+        return None
+
+    def described(self) -> "DescribedGame | None":
+        """Its encoders in the form that exports need. A subclass may change them, so it inherits none."""
         return None
 
     def exact_scores(self, state: State) -> Array:

@@ -15,11 +15,13 @@ import numpy as np
 from dqn_games.arrays import Array, Rng, compiled
 from dqn_games.games.connect4 import encoders
 from dqn_games.games.connect4.baselines import Negamax
+from dqn_games.games.connect4.described import DescribedConnectFour
 from dqn_games.games.connect4.lines import all_lines, completes_line, landing_row
 from dqn_games.games.connect4.positions import read_positions
 from dqn_games.games.connect4.solver import Solver
 from dqn_games.games.connect4.tactics import Tactics
 from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry, Watcher
+from dqn_games.games.described import DescribedGame
 
 _PAYOFFS = np.array([[0, 0], [1, -1], [-1, 1]], np.float32)  # by the winner's disc
 
@@ -81,6 +83,9 @@ class ConnectFour(Game):
     @property
     def board_title(self) -> str:
         return super().board_title + ("" if self.connect == 4 else f" connect-{self.connect}")
+
+    def described(self) -> DescribedGame | None:
+        return DescribedConnectFour(self, self.lines) if type(self) is ConnectFour else None
 
     def card_watcher(self) -> Watcher:
         return Tactics(self)

@@ -14,8 +14,10 @@ import numpy as np
 
 from dqn_games.arrays import Array, Rng, compiled
 from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry, Watcher, whole_boards
+from dqn_games.games.described import DescribedGame
 from dqn_games.games.twenty48 import encoders
 from dqn_games.games.twenty48.baselines import Corner, Greedy
+from dqn_games.games.twenty48.described import Described2048
 from dqn_games.games.twenty48.tiles import EXPONENTS, TILES, TilesReached
 
 TWOS = 0.9  # the share of new tiles that are a 2
@@ -91,6 +93,9 @@ class Twenty48(Game):
 
     def baselines(self) -> Mapping[str, Callable[..., Player]]:
         return {"greedy": partial(Greedy, self), "corner": Corner}
+
+    def described(self) -> DescribedGame | None:
+        return Described2048(self) if type(self) is Twenty48 else None
 
     def card_watcher(self) -> Watcher:
         return TilesReached()

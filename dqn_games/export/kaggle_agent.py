@@ -1,0 +1,74 @@
+"""A ConnectX agent written by dqn-export. It needs only NumPy, and its last function is the agent."""
+
+import base64
+import functools
+import json
+import zlib
+from typing import Any
+
+import numpy as np
+
+from dqn_games.networks.numpy_backend import OPS, run
+
+PACKED = ("", "")  # the agent's description as JSON, and the numbers in its arrays
+PLIES = 3  # searched in full before the network is asked
+
+
+@functools.cache
+def stored() -> Any:
+    by_byte = np.frombuffer(zlib.decompress(base64.b64decode(PACKED[1])), np.uint8).reshape(4, -1)
+    numbers = np.frombuffer(by_byte.T.tobytes(), "<f4")
+
+    def array(entry: Any) -> Any:
+        if "dtype" not in entry:
+            return entry
+        return numbers[entry["start"] :][: np.prod(entry["shape"])].reshape(entry["shape"]).astype(entry["dtype"])
+
+    return json.loads(PACKED[0], object_hook=array)
+
+
+def q_values(boards: Any) -> Any:
+    """Boards [N, rows, columns], 1 for the first player and 2 for the second -> the mover's Q [N, columns]."""
+    steps, weights = stored()["steps"], stored()["weights"]
+    chunks = np.array_split(boards.astype(np.float32), 1 + len(boards) // 64)  # every step's result is kept
+    return np.concatenate([run(steps, OPS, weights, chunk) for chunk in chunks])
+
+
+def has_line(discs: Any) -> Any:
+    """bool [N, rows, columns] -> bool [N]."""
+    length, (_, rows, columns) = stored()["configuration"]["inarow"], discs.shape
+    padded = np.pad(discs, ((0, 0), (0, length), (length, length)))
+    lines = [
+        np.all([padded[:, i * down :, length + i * right :][:, :rows, :columns] for i in range(length)], axis=0)
+        for down, right in ((0, 1), (1, 0), (1, 1), (1, -1))
+    ]
+    return np.any(lines, axis=(0, 2, 3))
+
+
+def search(boards: Any, mover: int, plies: int) -> Any:
+    """Each move's value [N, columns] by negamax: a win outweighs any Q, and a full column is -inf."""
+    legal = boards[:, 0] == 0
+    if plies == 0:
+        return np.where(legal, np.clip(q_values(boards), -1, 1), -np.inf)
+    parents, moves = np.nonzero(legal)
+    after = boards[parents]
+    after[np.arange(len(after)), (boards == 0).sum(axis=1)[parents, moves] - 1, moves] = mover
+    won = has_line(after == mover)
+    values, going = won * (1.0 + plies), ~won & (after == 0).any(axis=(1, 2))
+    if going.any():
+        values[going] = -search(after[going], 3 - mover, plies - 1).max(axis=1)
+    result = np.full(legal.shape, -np.inf)
+    result[parents, moves] = values
+    return result
+
+
+def agent(observation: Any, configuration: Any) -> int:
+    own, board = stored()["configuration"], np.array(observation["board"])
+    asked = {key: (configuration or {}).get(key, value) for key, value in own.items()}
+    if asked != own:
+        raise ValueError(f"this agent was trained for the configuration {own}, and cannot play {asked}")
+    if board.size != own["rows"] * own["columns"]:
+        raise ValueError(f"this agent was trained for the configuration {own}, and cannot play on {board.size} cells")
+    mover = 1 + int(np.count_nonzero(board)) % 2  # the network tells the seat by the discs, whichever mark began
+    discs = np.where(board == observation["mark"], mover, (3 - mover) * (board != 0))
+    return int(search(discs.reshape(1, own["rows"], own["columns"]), mover, PLIES).argmax())

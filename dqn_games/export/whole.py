@@ -1,0 +1,70 @@
+"""A whole agent as one description: raw boards, the encoder, each seat's network, mirror averaging, Q."""
+
+from collections.abc import Mapping
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from dqn_games.arrays import Array
+from dqn_games.description import Description, Value
+from dqn_games.errors import InputError
+from dqn_games.networks.neural import NeuralKind
+from dqn_games.players.agent import Agent
+
+
+@runtime_checkable
+class DescribedNetwork(Protocol):
+    """A Q-function that can be exported."""
+
+    @property
+    def description(self) -> Description:
+        """From the encoder's input to Q [actions]."""
+
+    @property
+    def weights(self) -> Mapping[str, Array]: ...
+
+
+class WholeAgent:
+    """`description` goes from what `q_values` takes to what it gives, with `weights`. Raises InputError if none can."""
+
+    def __init__(self, agent: Agent) -> None:
+        settings, refusal = agent.config.network, f"preset {agent.config.preset} cannot be exported"
+        if (game := agent.game.described()) is None:
+            raise InputError(f"an agent for {agent.game.name} cannot be exported: the game is code outside dqn-games")
+        if not isinstance(settings, NeuralKind):
+            raise InputError(f"{refusal}: its Q-function is a lookup ({settings.kind}), not a network")
+        networks = [function for function in agent.q_functions if isinstance(function, DescribedNetwork)]
+        if not networks:
+            raise InputError(f"{refusal}: its network values positions, so its Q needs the game's rules")
+        self.agent, self.game, self._encode = agent, game, game.encoders()[settings.encoder]
+        self.weights = {
+            f"{n}/{name}": array for n, network in enumerate(networks) for name, array in network.weights.items()
+        }
+        self.description = self._describe([network.description for network in networks])
+
+    def sight(self) -> Description:
+        """From raw boards to the network's input."""
+        net = Description(self.agent.game.shape)
+        self._encode(net, self.game.cells(net, net.input))
+        return net
+
+    def _describe(self, networks: list[Description]) -> Description:
+        """`Agent.values`, as steps."""
+        net = Description(self.agent.game.shape)
+        cells = self.game.cells(net, net.input)
+        q = self._q(net, cells, networks)
+        symmetries = self.agent.game.symmetries if self.agent.mirror else ()
+        for symmetry in symmetries:
+            of_image = self._q(net, net.take(cells, symmetry.cells), networks)
+            q = net.add(q, net.take(of_image, np.argsort(symmetry.actions)))
+        net.scale(q, 1 / (1 + len(symmetries)))
+        return net
+
+    def _q(self, net: Description, cells: Value, networks: list[Description]) -> Value:
+        """A description has no branches: where the seats have a network each, both run, and the mover's counts."""
+        inputs = self._encode(net, cells)
+        qs = [net.include(network, inputs, f"{n}/") for n, network in enumerate(networks)]
+        if len(qs) == 1:
+            return qs[0]
+        seat = self.game.seat(net, cells)
+        return net.add(*(net.multiply(q, net.lookup(seat, np.arange(2) == n)) for n, q in enumerate(qs)))
