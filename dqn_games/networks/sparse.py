@@ -15,11 +15,15 @@ def pack(table: Array) -> Tree:
     return {"present": np.packbits(present), "values": values, "unit": 1.0, "shape": list(table.shape)}
 
 
-def unpack(packed: Tree, shape: tuple[int, ...]) -> Array:
-    """An entry is `unit` times its stored value, so that a shipped table can hold small integers."""
+def entries(packed: Tree, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The flat positions that are stored, and their values: `unit` times those stored, which may be small integers."""
     if tuple(packed["shape"]) != shape:
         raise InputError(f"the stored table has another shape: {packed['shape']} there and {list(shape)} here")
+    return np.flatnonzero(np.unpackbits(packed["present"]).view(bool)), packed["values"] * np.float32(packed["unit"])
+
+
+def unpack(packed: Tree, shape: tuple[int, ...]) -> Array:
+    positions, values = entries(packed, shape)
     table = np.zeros(shape, np.float32)
-    present = np.flatnonzero(np.unpackbits(packed["present"]).view(bool))
-    table.ravel()[present] = packed["values"] * np.float32(packed["unit"])
+    table.ravel()[positions] = values
     return table

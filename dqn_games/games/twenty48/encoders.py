@@ -1,15 +1,15 @@
 """2048 boards [B, size, size] as network input. pygame loads only for pixels."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from dqn_games.arrays import Array, compiled
-from dqn_games.games.contract import Encoder, Symmetry
+from dqn_games.games.contract import Encoder
 from dqn_games.games.twenty48.tiles import EXPONENTS, TILES
 
 _LOG_TILES = (np.log(TILES + 1) / 16).astype(np.float32)
+_GAPS = 5  # a neighbour is at most a quarter, half, the same, double, or at least four times
 
 
 def pixels(shape: tuple[int, ...]) -> Encoder:
@@ -31,32 +31,22 @@ def log_tiles(boards: Array) -> Array:
     return np.asarray(_LOG_TILES[boards][..., None])
 
 
-class Tuples:
-    """Each tuple of cells, read under each symmetry, as an index into that tuple's table."""
-
-    BASE = 16  # a tile above 32,768 is read as 32,768
-
-    def __init__(self, tuples: Sequence[str], symmetries: Sequence[Symmetry]) -> None:
-        views = np.stack([np.arange(len(symmetries[0].cells)), *(symmetry.cells for symmetry in symmetries)])
-        self._cells = [views[:, [int(cell, 16) for cell in cells]].astype(np.uint32) for cells in tuples]
-        self.sizes = [self.BASE ** len(cells) for cells in tuples]
-        self.views = len(views)
-
-    def __call__(self, boards: Array) -> list[Array]:
-        """boards [B, size, size] -> for each tuple, int32 [8, B]."""
-        flat = boards.reshape(len(boards), boards.shape[1] * boards.shape[2])
-        by_cell = np.minimum(flat.T, self.BASE - 1, order="C")
-        return [_indices(by_cell, cells) for cells in self._cells]
-
-
 @compiled
-def _indices(by_cell: Array, cells: Array) -> Array:
-    """The batch is the inner loop, so that it is vectorised."""
-    indices = np.zeros((len(cells), by_cell.shape[1]), np.int32)
-    for view in range(len(cells)):
-        row = indices[view]
-        for cell in cells[view]:
-            tiles = by_cell[cell]
-            for b in range(len(row)):
-                row[b] = row[b] << 4 | tiles[b]
-    return indices
+def neighbours(boards: Array) -> Array:
+    """float32 [B, features]: each cell's tile, one-hot, then how each two adjacent tiles compare, one-hot.
+
+    The comparisons are the same for a pattern of small tiles and of large ones, so one teaches the other.
+    """
+    size = boards.shape[1]
+    cells = size * size * EXPONENTS
+    features = np.zeros((len(boards), cells + 2 * size * (size - 1) * _GAPS), np.float32)
+    for b in range(len(boards)):
+        for cell in range(size * size):
+            features[b, cell * EXPONENTS + boards[b, cell // size, cell % size]] = 1
+        middle = cells + _GAPS // 2
+        for i in range(size):
+            for j in range(size - 1):
+                for one, other in ((boards[b, i, j], boards[b, i, j + 1]), (boards[b, j, i], boards[b, j + 1, i])):
+                    features[b, middle + max(-(_GAPS // 2), min(_GAPS // 2, one - other))] = one * other > 0
+                    middle += _GAPS
+    return features

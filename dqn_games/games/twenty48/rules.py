@@ -12,15 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, compiled
+from dqn_games.arrays import Array, Rng
 from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry, Watcher, whole_boards
 from dqn_games.games.described import DescribedGame
-from dqn_games.games.twenty48 import encoders
+from dqn_games.games.twenty48 import encoders, slides
 from dqn_games.games.twenty48.baselines import Corner, Greedy
 from dqn_games.games.twenty48.described import Described2048
 from dqn_games.games.twenty48.tiles import EXPONENTS, TILES, TilesReached
-
-TWOS = 0.9  # the share of new tiles that are a 2
 
 
 class Twenty48(Game):
@@ -36,9 +34,7 @@ class Twenty48(Game):
     def __init__(self, size: int = 4) -> None:
         self.shape = (size, size)
         grid = np.arange(size * size, dtype=np.uint32).reshape(self.shape)
-        # For each action, the cells of each line, starting at the wall moved toward.
-        self._lines = np.stack([grid.T, grid[:, ::-1], grid.T[:, ::-1], grid])
-        self._slid, self._gains = _row_table(size)
+        self._side, self._rows = tuple(range(size)), slides.row_table(size)
         turned = [Symmetry(np.rot90(grid, k).ravel(), (np.arange(4) + k) % 4) for k in range(4)]
         flipped = [Symmetry(s.cells.reshape(self.shape)[:, ::-1].ravel(), s.actions[[0, 3, 2, 1]]) for s in turned]
         self.symmetries = turned[1:] + flipped
@@ -46,18 +42,18 @@ class Twenty48(Game):
     def start(self, count: int, rng: Rng) -> State:
         boards = np.zeros((count, *self.shape), np.int8)
         for _ in range(2):
-            _spawn(boards, np.ones(count, bool), rng.random((count, 2)))
+            slides.spawn(self._flat(boards), np.ones(count, bool), rng.random((count, 2)), self._side)
         return self.state_of(boards)
 
     def step(self, state: State, actions: Array, rng: Rng) -> State:
         if ((actions < 0) | (actions > 3)).any():
             raise ValueError("actions are 0 up, 1 right, 2 down and 3 left")
-        boards, gains, moved = (array[:, 0] for array in self._slide(state.board, actions[:, None]))
-        _spawn(boards, moved, rng.random((len(boards), 2)))
-        return _state(boards, gains[:, None])
+        boards, gains, moved = (array[:, 0] for array in self._slide(state.board, actions))
+        slides.spawn(self._flat(boards), moved, rng.random((len(boards), 2)), self._side)
+        return self._state(boards, gains[:, None])
 
     def state_of(self, boards: Array) -> State:
-        return _state(boards, np.zeros((len(boards), 1), np.float32))
+        return self._state(boards, np.zeros((len(boards), 1), np.float32))
 
     def parse(self, boards: Any) -> State:
         tiles = whole_boards(boards, self.shape)
@@ -69,23 +65,23 @@ class Twenty48(Game):
         return np.asarray(TILES[state.board])
 
     def afterstates(self, boards: Array) -> tuple[Array, Array, Array]:
-        return self._slide(boards, np.tile(np.arange(4), (len(boards), 1)))
+        return self._slide(boards, None)
 
     def spawns(self, afterstates: Array) -> tuple[Array, Array, Array]:
-        parents, rows, columns = (np.repeat(index, 2) for index in np.nonzero(afterstates == 0))
-        fours = np.arange(len(parents)) % 2
-        boards = afterstates[parents]
-        boards[np.arange(len(boards)), rows, columns] = 1 + fours
-        return parents, boards, np.where(fours, 1 - TWOS, TWOS) * 2 / self.spawn_counts(afterstates)[parents]
+        counts = self.spawn_counts(afterstates)
+        parents = np.repeat(np.arange(len(counts)), counts)
+        boards = afterstates.take(parents, axis=0)
+        return parents, boards, slides.spawns(self._flat(afterstates), counts, self._flat(boards))
 
     def spawn_counts(self, afterstates: Array) -> Array:
-        return np.asarray(2 * np.count_nonzero(afterstates == 0, axis=(1, 2)))
+        return slides.spawn_counts(self._flat(afterstates), self._side)
 
     def encoders(self) -> Mapping[str, Callable[[], Encoder]]:
         return {
             "pixels": partial(encoders.pixels, self.shape),
             "pixels_drawn": encoders.pixels_drawn,
             "log_tiles": lambda: encoders.log_tiles,
+            "neighbours": lambda: encoders.neighbours,
         }
 
     def shapings(self) -> Mapping[str, Callable[[State, State], Array]]:
@@ -100,96 +96,19 @@ class Twenty48(Game):
     def card_watcher(self) -> Watcher:
         return TilesReached()
 
-    def _slide(self, boards: Array, actions: Array) -> tuple[Array, Array, Array]:
-        """Slide each board in each of its K directions: boards [B, K, ...], gains and changes [B, K]."""
-        flat = np.ascontiguousarray(boards).reshape(len(boards), self.shape[0] ** 2)
-        slid, gains, moved = _slide(flat, actions, self._lines, self._slid, self._gains)
-        return slid.reshape(*actions.shape, *self.shape), gains, moved
+    def _slide(self, boards: Array, actions: Array | None) -> tuple[Array, Array, Array]:
+        slid, gains, moved = slides.slide(self._flat(boards), actions, self._rows, self._side)
+        return slid.reshape(*gains.shape, *self.shape), gains, moved
+
+    def _state(self, boards: Array, rewards: Array) -> State:
+        legal, dead = slides.legal_moves(self._flat(boards), self._side)
+        return State(boards, np.zeros(len(boards), int), legal, rewards, dead)
+
+    def _flat(self, boards: Array) -> Array:
+        return np.ascontiguousarray(boards).reshape(len(boards), len(self._side) ** 2)
 
 
 def recipe_reward(before: State, after: State) -> Array:
     """The merged tiles plus 1 for surviving; instead, -5 for a useless move and -20 for a dead board."""
     useless = (before.board == after.board).all(axis=(1, 2))
     return np.select([after.done[:, None], useless[:, None]], [-20.0, -5.0], after.rewards + 1)
-
-
-def _state(boards: Array, rewards: Array) -> State:
-    legal = _legal(boards)
-    return State(boards, np.zeros(len(boards), int), legal, rewards, np.logical_not(legal.any(axis=1)))
-
-
-@compiled
-def _row_table(size: int) -> tuple[Array, Array]:
-    """For every row, numbered in base 17: the row slid toward its first cell, and the points gained."""
-    slid = np.zeros((EXPONENTS**size, size), np.int8)
-    gains = np.zeros(EXPONENTS**size, np.float32)
-    for row in range(len(slid)):
-        filled, can_merge = 0, False
-        for i in range(size):
-            tile = row // EXPONENTS ** (size - 1 - i) % EXPONENTS
-            if tile == 0:
-                continue
-            if can_merge and slid[row, filled - 1] == tile and tile < EXPONENTS - 1:
-                slid[row, filled - 1] += 1
-                gains[row] += 2 ** (tile + 1)
-                can_merge = False
-            else:
-                slid[row, filled] = tile
-                filled, can_merge = filled + 1, True
-    return slid, gains
-
-
-@compiled
-def _slide(cells: Array, actions: Array, lines: Array, slid: Array, gains: Array) -> tuple[Array, Array, Array]:
-    size = lines.shape[1]
-    after = np.empty((*actions.shape, size * size), np.int8)
-    gained = np.zeros(actions.shape, np.float32)
-    moved = np.zeros(actions.shape, np.bool_)
-    for b in range(actions.shape[0]):
-        for k in range(actions.shape[1]):
-            action, changed = actions[b, k], False
-            for line in range(size):
-                row = 0
-                for i in range(size):
-                    row = row * EXPONENTS + cells[b, lines[action, line, i]]
-                gained[b, k] += gains[row]
-                for i in range(size):
-                    after[b, k, lines[action, line, i]] = slid[row, i]
-                    changed |= slid[row, i] != cells[b, lines[action, line, i]]
-            moved[b, k] = changed
-    return after, gained, moved
-
-
-@compiled
-def _can_move(tile: int, onto: int) -> bool:
-    return (tile != 0) & ((onto == 0) | ((onto == tile) & (tile < EXPONENTS - 1)))
-
-
-@compiled
-def _legal(boards: Array) -> Array:
-    size = boards.shape[1]
-    legal = np.zeros((len(boards), 4), np.bool_)
-    for b in range(len(boards)):
-        for i in range(size):
-            for j in range(size - 1):
-                legal[b, 0] |= _can_move(boards[b, j + 1, i], boards[b, j, i])
-                legal[b, 1] |= _can_move(boards[b, i, j], boards[b, i, j + 1])
-                legal[b, 2] |= _can_move(boards[b, j, i], boards[b, j + 1, i])
-                legal[b, 3] |= _can_move(boards[b, i, j + 1], boards[b, i, j])
-    return legal
-
-
-@compiled
-def _spawn(boards: Array, where: Array, draws: Array) -> None:
-    """Put a new tile on the boards that `where` marks. Uniform draws [B, 2] pick the cell and the tile."""
-    size = boards.shape[1]
-    empty = np.empty(size * size, np.int64)
-    for b in range(len(boards)):
-        if where[b]:
-            count = 0
-            for i in range(size):
-                for j in range(size):
-                    empty[count] = i * size + j
-                    count += boards[b, i, j] == 0
-            cell = empty[int(draws[b, 0] * count)]
-            boards[b, cell // size, cell % size] = 1 if draws[b, 1] < TWOS else 2

@@ -1,0 +1,122 @@
+"""The compiled loops of 2048's rules, on flat boards [B, size * size].
+
+`side` is `tuple(range(size))`. A tuple's length is part of its type, so each loop is compiled, and unrolled,
+for the board's size.
+"""
+
+import numpy as np
+
+from dqn_games.arrays import Array, compiled
+from dqn_games.games.twenty48.tiles import EXPONENTS
+
+TWOS = 0.9  # the share of new tiles that are a 2
+
+Side = tuple[int, ...]
+
+
+@compiled
+def row_table(size: int) -> Array:
+    """For every row, numbered in base 17, what a slide toward its first cell makes of it.
+
+    From the lowest bit: a byte for each of four cells, a bit that says whether it changed, and the points gained.
+    """
+    table = np.zeros(EXPONENTS**size, np.int64)
+    for row in range(len(table)):
+        before, after, gain, filled, last = 0, 0, 0, 0, 0
+        for i in range(size):
+            tile = row // EXPONENTS ** (size - 1 - i) % EXPONENTS
+            before |= tile << 8 * i
+            if tile and tile == last < EXPONENTS - 1:
+                after, gain, last = after + (1 << 8 * (filled - 1)), gain + 2 ** (tile + 1), 0
+            elif tile:
+                after, filled, last = after | tile << 8 * filled, filled + 1, tile
+        table[row] = after | int(after != before) << 32 | gain << 33
+    return table
+
+
+@compiled
+def _walk(action: int, size: int) -> tuple[int, int, int]:
+    """The first cell at the wall moved toward, the step to the next line, and the step away from the wall."""
+    if action % 2:
+        return (size - 1, size, -1) if action == 1 else (0, size, 1)
+    return (0, 1, size) if action == 0 else (size * size - size, 1, -size)
+
+
+@compiled
+def slide(cells: Array, actions: Array | None, rows: Array, side: Side) -> tuple[Array, Array, Array]:
+    """Slide each board by its action [B], or all four ways: boards [B, K, cells], gains and changes [B, K]."""
+    size, ways = len(side), 4 if actions is None else 1
+    after = np.empty((len(cells), ways, size * size), np.int8)
+    gained, moved = np.empty((len(cells), ways), np.float32), np.empty((len(cells), ways), np.bool_)
+    for k in range(ways):
+        for b in range(len(cells)):
+            first, across, away = _walk(k if actions is None else actions[b], size)
+            gain, changed = 0, 0
+            for line in range(size):
+                row = 0
+                for i in range(size):
+                    row = row * EXPONENTS + cells[b, np.uint64(first + line * across + i * away)]
+                slid = rows[np.uint64(row)]
+                gain, changed = gain + (slid >> 33), changed | slid
+                for i in range(size):
+                    after[b, k, np.uint64(first + line * across + i * away)] = slid >> 8 * i
+            gained[b, k], moved[b, k] = gain, changed >> 32 & 1
+    return after, gained, moved
+
+
+@compiled
+def legal_moves(cells: Array, side: Side) -> tuple[Array, Array]:
+    """Which moves change each board [B, 4], and whether none does [B]."""
+    size = len(side)
+    legal, dead = np.empty((len(cells), 4), np.bool_), np.empty(len(cells), np.bool_)
+    for b in range(len(cells)):
+        up = right = down = left = False
+        for i in range(size):
+            for j in range(size - 1):
+                above, below = cells[b, j * size + i], cells[b, j * size + size + i]
+                west, east = cells[b, i * size + j], cells[b, i * size + j + 1]
+                up, down = up | _can_move(below, above), down | _can_move(above, below)
+                left, right = left | _can_move(east, west), right | _can_move(west, east)
+        legal[b, 0], legal[b, 1], legal[b, 2], legal[b, 3] = up, right, down, left
+        dead[b] = not up | right | down | left
+    return legal, dead
+
+
+@compiled
+def _can_move(tile: int, onto: int) -> bool:
+    return (tile != 0) & ((onto == 0) | ((onto == tile) & (tile < EXPONENTS - 1)))
+
+
+@compiled
+def spawn(cells: Array, where: Array, draws: Array, side: Side) -> None:
+    """Put a new tile on the boards that `where` marks. Uniform draws [B, 2] pick the cell and the tile."""
+    empty = np.empty(len(side) ** 2, np.uint64)
+    for b in range(len(cells)):
+        if where[b]:
+            count = 0
+            for cell in range(len(side) * len(side)):
+                empty[np.uint64(count)] = cell
+                count += cells[b, cell] == 0
+            cells[b, empty[int(draws[b, 0] * count)]] = 1 + (draws[b, 1] >= TWOS)
+
+
+@compiled
+def spawn_counts(cells: Array, side: Side) -> Array:
+    counts = np.zeros(len(cells), np.int64)
+    for b in range(len(cells)):
+        for cell in range(len(side) * len(side)):
+            counts[b] += 2 * (cells[b, cell] == 0)
+    return counts
+
+
+@compiled
+def spawns(cells: Array, counts: Array, boards: Array) -> Array:
+    """Add every possible new tile to `boards` [K, cells], which are `counts` copies of each. Returns the chances."""
+    chances, k = np.empty(len(boards)), 0
+    for b in range(len(cells)):
+        for cell in range(cells.shape[1]):
+            if cells[b, cell] == 0:
+                boards[k, cell], chances[k] = 1, TWOS * 2 / counts[b]
+                boards[k + 1, cell], chances[k + 1] = 2, (1 - TWOS) * 2 / counts[b]
+                k += 2
+    return chances
