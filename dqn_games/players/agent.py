@@ -12,7 +12,7 @@ from dqn_games.games.contract import AfterstateGame, Game, State
 from dqn_games.games.moves import joined
 from dqn_games.networks.contract import QFunction
 from dqn_games.runs.config import Config
-from dqn_games.search.expectimax import search_afterstates
+from dqn_games.search.expectimax import expectimax
 from dqn_games.search.result import Searched
 from dqn_games.search.tree import MAX_SEARCH, tree_search
 
@@ -55,7 +55,9 @@ class Agent:
         if not self.search:
             return Searched.of_values(self.values(state), state.legal)
         if self.game.players == 1:
-            return search_afterstates(self, state)
+            learner = self.config.learner
+            q = expectimax(self.game, self.values, state, self.search, learner.discount, learner.shaping)
+            return Searched.of_values(q, state.legal)
         return tree_search(self.game, self.values, state, self.search, lines=lines)
 
     def values(self, state: State) -> Array:

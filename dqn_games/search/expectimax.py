@@ -1,62 +1,132 @@
 """Expectimax over the spawns, a level at a time, with the leaves valued in one batch."""
 
+import os
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
-from dqn_games.arrays import Array
-from dqn_games.games.contract import AfterstateGame, State
-from dqn_games.search.result import Searched
+from dqn_games import pulse
+from dqn_games.arrays import Array, compiled
+from dqn_games.games.contract import AfterstateGame, Game, State
+from dqn_games.games.moves import backup
 
 MAX_DEPTH = 6
-_LEAVES_AT_ONCE = 200_000
-
-
-def search_afterstates(agent: Any, state: State) -> Searched:
-    game = agent.game
-    q = expectimax(
-        game,
-        lambda boards: agent.values(game.state_of(boards)),
-        state.board,
-        agent.search,
-        agent.config.learner.discount,
-    )
-    return Searched.of_values(q, state.legal)
+_LEAVES_AT_ONCE = 50_000  # on each thread
+_MAX_THREADS = 8
 
 
 def expectimax(
-    game: AfterstateGame, values: Callable[[Array], Array], boards: Array, budget: int, gamma: float = 1
+    game: Game, values: Callable[[State], Array], state: State, budget: int, gamma: float = 1, shaping: str = "score"
 ) -> Array:
-    """Searched Q [B, A]. Each board goes as many spawns deep as it can within `budget` evaluated boards."""
+    """Searched Q [B, A]. Each board goes as many spawns deep as it can within `budget` evaluated boards.
 
-    def search(boards: Array, roots: Array, depth: int) -> tuple[Array, Array]:
-        """Q and legality [K, A] of boards that descend from `roots` [K]."""
-        afterstates, rewards, legal = game.afterstates(boards)
-        parents, actions = np.nonzero(legal)
-        distinct, owners, index = _distinct(afterstates[legal], roots[parents])
-        leaves = np.bincount(owners, game.spawn_counts(distinct), minlength=roots.max() + 1)
-        fits = (leaves <= budget) & (depth < MAX_DEPTH)
+    `values` gives the leaves' Q, so `gamma` and `shaping` are the discount and the reward that it was trained on.
+    """
+    assert isinstance(game, AfterstateGame)
+
+    def search(state: State, roots: Array, depth: int) -> Array:
+        """Q [K, A] of positions that descend from `roots` [K]."""
+        if depth == MAX_DEPTH:
+            return values(state)
+        afterstates, rewards, legal = game.afterstates(state.board)
+        options = afterstates.reshape(legal.size, *game.shape)
+        rows = np.ascontiguousarray(options).reshape(legal.size, -1)
+        fits, moves, places, firsts = _expanded(rows, legal, game.spawn_counts(options), roots, budget)
+        if not len(moves):
+            return values(state)
         q = np.zeros(legal.shape)
-        if not fits[roots].all():
-            q[~fits[roots]] = values(boards[~fits[roots]])
-        if len(deeper := np.flatnonzero(fits[owners])):
-            origins, spawned, chances = game.spawns(distinct[deeper])
-            child_q, child_legal = search(spawned, owners[deeper][origins], depth + 1)
-            best = np.where(child_legal.any(axis=1), np.where(child_legal, child_q, -np.inf).max(axis=1), 0)
-            expected = np.bincount(deeper[origins], chances * best, minlength=len(distinct))
-            searched = fits[roots[parents]]
-            q[parents[searched], actions[searched]] = (rewards[legal] + gamma * expected[index])[searched]
-        return q, legal
+        if not fits.all():
+            q[~fits] = values(state[~fits])
+        origins, spawned, chances = game.spawns(options.take(firsts, axis=0))
+        after = game.state_of(spawned)
+        best = _best(search(after, roots[firsts // game.actions][origins], depth + 1), after.legal)
+        expected = np.bincount(origins, chances * best, minlength=len(firsts))
+        paid = rewards.ravel()[moves]
+        if shaping != "score":
+            paid = shaped(state[moves // game.actions], options[moves], paid)
+        q.ravel()[moves] = backup(paid, np.float64(gamma), expected[places])
+        return q
+
+    def shaped(before: State, afterstates: Array, rewards: Array) -> Array:
+        """Each move's mean shaped reward, which may depend on the spawn, as a dead board's does."""
+        origins, spawned, chances = game.spawns(afterstates)
+        after = replace(game.state_of(spawned), rewards=rewards[origins, None])
+        return np.bincount(origins, chances * game.shapings()[shaping](before[origins], after)[:, 0], len(rewards))
+
+    def search_from(start: int) -> Array:
+        roots = state[start : start + size]
+        return search(roots, np.arange(len(roots)), 0)
 
     size = max(1, _LEAVES_AT_ONCE // budget)
-    chunks = [boards[start : start + size] for start in range(0, len(boards), size)]
-    return np.concatenate([search(chunk, np.arange(len(chunk)), 0)[0] for chunk in chunks] or [values(boards)])
+    if len(state) <= size:
+        pulse.beat()
+        return search_from(0) if len(state) else values(state)
+    pool, found = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)), []
+    try:
+        for q in pool.map(search_from, range(0, len(state), size)):
+            found.append(q)
+            pulse.beat()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return np.concatenate(found)
 
 
-def _distinct(afterstates: Array, roots: Array) -> tuple[Array, Array, Array]:
-    """Many paths from a root lead to one afterstate: the distinct ones, their roots, and each one's place."""
-    cells = afterstates.reshape(len(roots), int(np.prod(afterstates.shape[1:])))
-    keys = np.hstack([roots.astype(np.int32)[:, None].view(np.int8), cells.astype(np.int8)])
-    _, first, index = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True)
-    return afterstates[first], roots[first], index
+def _expanded(rows: Array, legal: Array, counts: Array, roots: Array, budget: int) -> tuple[Array, Array, Array, Array]:
+    """Which of K positions go a spawn deeper, given their afterstates [K * A, cells] and their spawn counts [K * A].
+
+    Many paths from a root lead to one afterstate, which is searched once. Returns whether each position's root stays
+    within the budget [K]; those positions' legal moves [M], numbered as `rows`; each move's place among the
+    distinct afterstates [M]; and the first move that makes each of those.
+    """
+    leaves, same = np.zeros(roots.max() + 1, np.int64), np.empty(len(rows), np.int64)
+    _match(rows, legal, counts, roots, budget, leaves, same)
+    fits = leaves[roots] <= budget
+    moves = np.flatnonzero(legal & fits[:, None]) if fits.any() else same[:0]
+    firsts = moves[same[moves] == moves]
+    place_of = np.empty(len(rows), np.int64)
+    place_of[firsts] = np.arange(len(firsts))
+    return fits, moves, place_of[same[moves]], firsts
+
+
+@compiled
+def _match(rows: Array, legal: Array, counts: Array, roots: Array, budget: int, leaves: Array, same: Array) -> None:
+    """Fill in each root's `leaves` and each legal move's first `same` one, until the root is over the budget."""
+    actions, bits = legal.shape[1], 2 + int(np.log2(len(rows)))
+    table = np.full(1 << bits, -1, np.int32)  # open-addressed
+    for k in range(len(legal)):
+        root = roots[k]
+        for move in range(k * actions, (k + 1) * actions):
+            if leaves[root] > budget or not legal[k, move - k * actions]:
+                continue
+            key = root
+            for cell in range(rows.shape[1]):
+                key = key * 31 + rows[move, cell]
+            slot = key * 0x2545F4914F6CDD1D >> 64 - bits & len(table) - 1
+            while table[slot] >= 0 and not (_alike(rows, table[slot], move) and roots[table[slot] // actions] == root):
+                slot = slot + 1 & len(table) - 1
+            if table[slot] < 0:
+                table[slot] = move
+                leaves[root] += counts[move]
+            same[move] = table[slot]
+
+
+@compiled
+def _alike(rows: Array, one: int, other: int) -> bool:
+    differ = False
+    for cell in range(rows.shape[1]):
+        differ |= rows[one, cell] != rows[other, cell]
+    return not differ
+
+
+@compiled
+def _best(q: Array, legal: Array) -> Array:
+    """max Q over the legal moves, or 0 where there are none: [K, A] -> [K]."""
+    best = np.empty(len(q))
+    for k in range(len(q)):
+        most = -np.inf
+        for action in range(q.shape[1]):
+            most = max(most, q[k, action] if legal[k, action] else -np.inf)
+        best[k] = 0 if most == -np.inf else most
+    return best
