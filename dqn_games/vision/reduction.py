@@ -16,7 +16,9 @@ def reduce_frame(frame: pygame.Surface) -> Array:
     """A frame -> uint8 [60, 60], top row first."""
     bgra = np.frombuffer(pygame.image.tobytes(frame, "BGRA"), np.uint8).reshape(FRAME, FRAME, 4)
     gray = cv2.cvtColor(bgra, cv2.COLOR_BGRA2GRAY)
-    return cv2.resize(gray, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+    # On bytes, OpenCV rounds one way with Intel's IPP and another without. Floats give IPP's bytes on every CPU.
+    small = cv2.resize(gray.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(np.rint(small).clip(0, 255), np.uint8)
 
 
 def draw_and_reduce(draw: Callable[[Array], pygame.Surface], boards: Array) -> Array:
