@@ -18,7 +18,10 @@ def compiled(function: F, cache: bool = True) -> F:
     """Compile with numba. The result releases the GIL, so agents' threads run side by side."""
     import numba
 
-    return cast(F, numba.njit(cache=cache, nogil=True)(function))
+    try:
+        return cast(F, numba.njit(cache=cache, nogil=True)(function))
+    except RuntimeError:  # numba found no folder that it may write its cache to
+        return cast(F, numba.njit(nogil=True)(function))
 
 
 def masked_argmax(values: Array, legal: Array) -> Array:
