@@ -1,7 +1,9 @@
 """Reading the text files that users bring, writing files whole, and where the shipped data is."""
 
+import io
 import os
 import re
+import time
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,19 +19,24 @@ PRETRAINED = _DATA / "checkpoints" / "pretrained"
 MEGABYTE = 2**20
 
 
-def read_text(path: Path, megabytes: int) -> str:
-    """A UTF-8 file of limited size, with or without a byte-order mark, with any line ends."""
+def read_bytes(path: Path, megabytes: int) -> bytes:
     limit = megabytes * MEGABYTE
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limit + 1)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(text) > limit:
+    if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {megabytes} MB")
-    return text
+    return data
+
+
+def read_text(path: Path, megabytes: int) -> str:
+    """A UTF-8 file of limited size, with or without a byte-order mark, with any line ends."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, megabytes)), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_toml(path: Path) -> Tree:
@@ -41,6 +48,18 @@ def read_toml(path: Path) -> Tree:
         place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
         line = ": " + repr(text.split("\n")[int(place[1]) - 1][:80]) if place else ""
         raise InputError(f"{path} is not valid TOML: {error}{line}") from None
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    if not os.fspath(path) or "\0" in os.fspath(path):
+        raise InputError("the path is empty" if not os.fspath(path) else f"{path} cannot be a path")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+
+def as_agent(run: Path) -> str:
+    """The AGENT that can only mean this folder: `./random` is a run, and `random` a baseline."""
+    plain = run.anchor or (len(run.parts) > 1 and re.fullmatch(r"\w+", run.parts[0]))
+    return str(run) if plain else f".{os.sep}{run}"
 
 
 def check_output(path: Path, formats: Sequence[str]) -> None:
@@ -70,11 +89,24 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def rename(source: Path, target: Path, patience: float = 10) -> None:
+    """Windows refuses to rename what an antivirus is scanning, so keep trying for `patience` seconds."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.05)
+
+
 def replace_file(path: Path, data: bytes) -> None:
     """Write aside, then rename: `path` holds its old content or the new, never a part."""
     aside = path.with_name(f".{path.name}.partial")
     try:
         write_synced(aside, data)
-        aside.replace(path)
+        rename(aside, path, patience=3)
     finally:
         aside.unlink(missing_ok=True)

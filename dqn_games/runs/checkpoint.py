@@ -12,11 +12,12 @@ import numpy as np
 
 from dqn_games.arrays import Tree
 from dqn_games.errors import InputError
-from dqn_games.files import sync_folder, write_synced
+from dqn_games.files import rename, sync_folder, write_synced
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 PARTIAL = ".partial"
+REMOVED = ".removed-"
 
 
 class DamagedError(Exception):
@@ -28,25 +29,26 @@ def write(folder: Path, state: Tree, compress: bool = False) -> None:
     aside = folder.with_name(PARTIAL)
     shutil.rmtree(aside, ignore_errors=True)
     try:
-        aside.mkdir()
+        aside.mkdir(exist_ok=True)
         stored = _store(state, aside, [], compress)
         manifest = {"format": FORMAT, "sha256": _digest(json.dumps(stored).encode()), "state": stored}
         write_synced(aside / MANIFEST, json.dumps(manifest, indent=1).encode())
         sync_folder(aside)
-        aside.rename(folder)
+        rename(aside, folder)
         sync_folder(folder.parent)
     finally:
         shutil.rmtree(aside, ignore_errors=True)
 
 
-def remove(folder: Path) -> None:
+def remove(folder: Path, patience: float = 10) -> None:
     """Rename first, so that a kill leaves no half-deleted checkpoint. A link is never followed."""
     if folder.is_symlink():
         folder.unlink()
     else:
-        aside = folder.with_name(PARTIAL)
-        shutil.rmtree(aside, ignore_errors=True)
-        shutil.rmtree(folder.rename(aside))
+        for left_over in folder.parent.glob(f"{REMOVED}*"):
+            shutil.rmtree(left_over, ignore_errors=True)
+        rename(folder, aside := folder.with_name(REMOVED + folder.name), patience)
+        shutil.rmtree(aside)
 
 
 def read_manifest(folder: Path) -> Tree:

@@ -10,7 +10,8 @@ from typing import Literal, TypeVar
 import filelock
 
 from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, notice
+from dqn_games.errors import InputError, SideJob, notice
+from dqn_games.files import rename
 from dqn_games.runs import checkpoint
 
 RUNS = Path("checkpoints")
@@ -26,6 +27,7 @@ class RunFolder:
         self.config_file = path / "config.toml"
         self.metrics_file = path / "metrics.csv"
         self._damaged: set[Path] = set()
+        self._pruning = SideJob(f"Removing an old checkpoint from {path}")
 
     @classmethod
     def numbered(cls, game: str, preset: str) -> "RunFolder":
@@ -81,14 +83,15 @@ class RunFolder:
             checkpoint.remove(path)
         checkpoint.write(path, state)
         for old in [p for p in self.checkpoints(kind) if p != path][keep - 1 :]:
-            checkpoint.remove(old)
+            with self._pruning:
+                checkpoint.remove(old, patience=0 if self._pruning.failed else 2)
 
     def set_aside_after(self, step: int) -> None:
         """A resume from `step` has found the later checkpoints damaged. They stay, under another name."""
         for path in self.checkpoints():
             if step_of(path) > step:
                 names = (path.with_name(f"damaged-{n}-{path.name}") for n in itertools.count(1))
-                path.rename(next(name for name in names if not name.exists()))
+                rename(path, next(name for name in names if not name.exists()))
 
 
 def step_of(path: Path) -> int:
