@@ -3,10 +3,10 @@
 import json
 import os
 import platform
-import resource
 import shlex
 import subprocess
 import sys
+import sysconfig
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,7 +14,7 @@ import numpy as np
 
 RUNS = Path("checkpoints/benchmarks")
 USAGE = "usage.txt"  # written when a run has finished
-BIN = Path(sys.executable).parent
+BIN = Path(sysconfig.get_path("scripts"))
 
 
 def command(name, *args):
@@ -28,6 +28,8 @@ def trained(name, flags):
     """The folder of a run with these flags. One that was interrupted is resumed; a finished one is reused."""
     run = RUNS / name
     if not (run / USAGE).exists():
+        import resource  # Windows has none, and the tests import this file
+
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         command("dqn-train", *(["--resume", run] if run.exists() else [*shlex.split(flags), "--run", run]))
         after = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -16,7 +16,7 @@ from dqn_games.cli import train
 from dqn_games.runs import checkpoint
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import read_rows
-from dqn_games.training.observers import Checkpointer
+from dqn_games.training.run import Run
 
 # The replay learner with a network small enough that ten times the steps takes seconds.
 QUICK = (
@@ -59,14 +59,14 @@ def render(folder):
 
 def saving(folder):
     """The whole of 2048's `strong`, which has the largest checkpoints."""
-    after_round, seconds = Checkpointer.after_round, []
+    save, seconds = Run.save, []
 
     def timed(*args):
         start = time.perf_counter()
-        after_round(*args)
+        save(*args)
         seconds.append(time.perf_counter() - start)
 
-    with mock.patch.object(Checkpointer, "after_round", timed), contextlib.suppress(SystemExit):
+    with mock.patch.object(Run, "save", timed), contextlib.suppress(SystemExit):
         train.main(["--game", "2048", "--preset", "strong", "--run", str(folder)])
     whole = read_rows(folder / "metrics.csv")[-1]["seconds"]
     print(f"{sum(seconds):.1f} s of saving in a run of {whole:.0f} s: {sum(seconds) / whole:.1%}")

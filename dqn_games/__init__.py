@@ -1,6 +1,11 @@
 """Deep Q-Networks for Connect Four and 2048. The names in `__all__` are the whole public surface."""
 
+# ruff: noqa: E402
 import os
+
+from dqn_games.interrupts import guard_imports
+
+guard_imports()
 
 from dqn_games.games.contract import Game, State, Symmetry
 from dqn_games.interop.registration import connect4_env, register_with_gymnasium

@@ -29,6 +29,8 @@ def _in_an_empty_folder_with_no_display(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))  # noqa: PTH120
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(name, raising=False)
+    if sys.platform != "linux":  # Windows and macOS always have a display, so SDL is given a driver that it lacks
+        monkeypatch.setenv("SDL_VIDEODRIVER", "absent")
 
 
 @pytest.fixture

@@ -1,20 +1,17 @@
 """What the commands share: flag types, and errors as one line with the right exit code."""
 
-import contextlib
-import decimal
 import io
 import os
-import re
-import shlex
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
-from dqn_games.errors import InputError, RunError, notice, printable
+from dqn_games.errors import InputError, RunError, describe, notice, pasteable
+from dqn_games.files import user_path
+from dqn_games.games.user_code import blame
+from dqn_games.quantities import count_of, seconds_of
 
 
 class Command(click.Command):
@@ -23,22 +20,19 @@ class Command(click.Command):
         self.context_settings.update(help_option_names=["-h", "--help"], max_content_width=100)
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
+        _prepare_streams()
         try:
             code = super().main(*args, **{**kwargs, "standalone_mode": False})
         except click.ClickException as error:
             _fail(" ".join(error.format_message().split()), 2)
-        except InputError as error:
-            _fail(error, 2)
-        except RunError as error:
-            _fail(error, 1)
-        except OSError as error:
-            _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error, 1)
-        except MemoryError:
-            _fail("the machine ran out of memory", 1)
         except click.Abort:
             code = 130
+        except InputError as error:
+            _fail(error, 2)
+        except (Exception, SystemExit) as error:
+            if not (line := blame(error)) and not isinstance(error, RunError | OSError | MemoryError):
+                raise
+            _fail(line or describe(error), 1)
         sys.exit(code or 0)
 
 
@@ -51,31 +45,30 @@ class Count(click.ParamType):  # type: ignore[type-arg]
         self.low, self.high = low, high
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        with contextlib.suppress(decimal.DecimalException):
-            number = decimal.Decimal(value)
-            if self.low <= number <= self.high and number == int(number):
-                return int(number)
-        wanted = f"a whole number from {self.low:,} to {self.high:,}, in digits or as 1e5"
-        raise click.BadParameter(f"'{value}' is not {wanted}", ctx, param)
+        try:
+            return count_of(value, self.low, self.high)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg]
     name = "TIME"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        match = re.fullmatch(r"([0-9]*\.?[0-9]+) ?([smh])", str(value).strip().lower())
-        if not match or not float(match[1]):
-            self.fail(f"'{value}' is not a time such as 90s, 10m or 2h", param, ctx)
-        return float(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2]]
+        try:
+            return seconds_of(str(value))
+        except InputError as error:
+            self.fail(str(error), param, ctx)
 
 
 class UserPath(click.ParamType):  # type: ignore[type-arg]
     name = "PATH"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
-        if not str(value):
-            self.fail("the path is empty", param, ctx)
-        return Path(os.path.expanduser(value))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+        try:
+            return user_path(value)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
 
 
 SEED = Count(0, 2**63 - 1)
@@ -83,14 +76,17 @@ SEED = Count(0, 2**63 - 1)
 
 def say(text: object) -> None:
     """A result, on stdout."""
-    print(printable(text), flush=True)
+    print(pasteable(text), flush=True)
 
 
-def command_line(name: str, *words: object) -> str:
-    """A command that the user can paste, whatever their paths hold, and with their environment not activated."""
-    texts = [name if shutil.which(name) else str(Path(sys.argv[0]).absolute().with_name(name))]
-    texts += [f"./{word}" if isinstance(word, Path) and str(word).startswith("-") else str(word) for word in words]
-    return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
+def _prepare_streams() -> None:
+    """A closed stream becomes an empty one. Pipes and files get UTF-8, where Windows would choose a code page."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def _fail(message: object, code: int) -> NoReturn:

@@ -35,6 +35,7 @@ def main(
     solver, greedy or corner.
     """
     from dqn_games.display.card import print_card
+    from dqn_games.display.meter import waiting
     from dqn_games.evaluation.card import report_card
     from dqn_games.evaluation.positions import read_positions
     from dqn_games.games.names import load_game
@@ -42,7 +43,8 @@ def main(
 
     entrant = open_player(agent, None if game is None else load_game(game), search)
     solved = [read_positions(path, entrant.game) for path in positions]
-    card = report_card(entrant, opponents, games, opening_moves, solved, seed)
+    with waiting("Evaluating"):
+        card = report_card(entrant, opponents, games, opening_moves, solved, seed)
     if as_json:
         click.echo(json.dumps(card))
     else:

@@ -1,12 +1,19 @@
 """`dqn-train`"""
 
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath
-from dqn_games.errors import InputError
+from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath, say
+from dqn_games.cli.shells import command_line
+from dqn_games.errors import InputError, unless_broken
+from dqn_games.files import as_agent
+
+if TYPE_CHECKING:
+    from dqn_games.training.run import Run
 
 _SETTING_OF_FLAG = {
     "preset": "preset",
@@ -53,30 +60,41 @@ def main(
     **flags: Any,
 ) -> int:
     """Train an agent by self-play."""
-    from dqn_games.cli.session import supervise
+    from dqn_games import session
     from dqn_games.games.names import load_game
-    from dqn_games.runs import config as configs
-    from dqn_games.runs.folder import RunFolder
-    from dqn_games.training.run import checked_game, new_run, resumed_config, resumed_run
+    from dqn_games.runs.config import parse_assignment
 
-    changes = dict(map(configs.parse_assignment, assignments))
+    if config_file and flags["preset"]:
+        raise InputError('--preset cannot go with --config; write preset = "NAME" in the file')
+    changes = dict(map(parse_assignment, assignments))
     changes |= {_SETTING_OF_FLAG[flag]: value for flag, value in flags.items() if value is not None}
-    named = None if game is None else load_game(game)
-
-    if resume:
-        for flag, value in (("--config", config_file), ("--run", run), ("--init", init)):
-            if value:
-                raise InputError(f"{flag} is for a new run, and cannot go with --resume")
-        opened = resumed_run(resume, named, changes)
-    else:
-        if config_file and flags["preset"]:
-            raise InputError('--preset cannot go with --config; write preset = "NAME" in the file')
-        config = configs.for_game(named, config_file, changes)
-        opened = new_run(config, named, run, init)
-
+    request = session.Request(None if game is None else load_game(game), changes, config_file, run, init, resume)
     if print_config:
-        config = resumed_config(RunFolder(resume), changes) if resume else config
-        checked_game(config, named)
-        click.echo(config.to_toml(), nl=False)
+        click.echo(request.config().to_toml(), nl=False)
         return 0
-    return supervise(opened, max_time, render, game)
+    trained, signal = session.train(request, max_time, render)
+    with unless_broken(sys.stdout):
+        for line in (*session.summary(trained), *_next_commands(trained, game)):
+            say(line)
+    return 128 + signal if signal else 0
+
+
+def _next_commands(run: "Run", game: str | None) -> Iterator[str]:
+    from dqn_games.runs.parts import make_game
+    from dqn_games.training.run import runs_code
+
+    path, config, flags = run.folder.path, run.config, []
+    try:
+        make_game(config)
+    except InputError:
+        flags = ["--game", game]
+    if not run.finished or not run.trained:
+        more = ["--steps", 2 * max(run.play.step, config.learner.warm_up)] if run.finished else []
+        more += ["--set", f"eval.opponent={config.eval.opponent}"] if runs_code(config.eval.opponent) else []
+        yield f"Resume:   {command_line('dqn-train', '--resume', path, *flags, *more)}"
+    if run.trained:
+        yield f"Measure:  {command_line('dqn-eval', as_agent(path), *flags)}"
+        yield f"Plot:     {command_line('dqn-plot', path)}"
+        yield f"Play:     {command_line('dqn-play', '--mode', 'use', '--agent', as_agent(path), *flags)}"
+    if flags and run.game.players == 2 and config.preset == "classic":
+        yield f"Stronger: {command_line('dqn-train', *flags, '--preset', 'strong')}"

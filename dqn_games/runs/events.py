@@ -1,11 +1,14 @@
 """The metrics again as TensorBoard events, under Stable-Baselines3's tags where it has one."""
 
+import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from dqn_games.errors import RunError
-from dqn_games.networks.tensorflow import tf, v1
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
 from dqn_games.runs.metrics import Row
 
 _TAGS = {
@@ -30,27 +33,30 @@ _TAGS = {
 
 
 class EventsFile:
-    def __init__(self, folder: Path, rows: Sequence[Row]) -> None:
-        """Replaces the folder's events with `rows`, so that no step appears twice after a resume."""
-        for old in folder.glob("events.out.tfevents.*.dqn-games"):
-            old.unlink()
-        self._path = folder.absolute() / f"events.out.tfevents.{int(time.time())}.dqn-games"
-        self._writer = None
-        self._write([v1.Event(wall_time=time.time(), file_version="brain.Event:2"), *map(_event, rows)])
+    """One file for each invocation of training. Python opens it, since TensorFlow mishandles some paths."""
+
+    def __init__(self, folder: Path, step: int, rows: Sequence[Row]) -> None:
+        """Training starts from `step`. Its earlier `rows` are written only if their events are gone."""
+        names = (re.fullmatch(r"events\.out\.tfevents\.([0-9]+)\.dqn-games", path.name) for path in folder.iterdir())
+        earlier, now = [int(name[1]) for name in names if name], time.time()
+        # TensorBoard reads the files in the order of their names.
+        self._path = folder / f"events.out.tfevents.{max([int(now), *(n + 1 for n in earlier)])}.dqn-games"
+        # A START makes it forget the steps that a kill undid, but it passes over the first START that it sees.
+        start = Event(wall_time=now, step=step + 1, session_log=SessionLog(status=SessionLog.START))
+        self._unwritten = [Event(wall_time=now, file_version="brain.Event:2"), start, start]
+        if rows and not earlier:
+            began = now - rows[-1].get("seconds", 0)
+            self._unwritten += [_event(row, began + row.get("seconds", 0)) for row in rows]
 
     def append(self, row: Row) -> None:
-        self._write([_event(row)])
-
-    def _write(self, events: Sequence["v1.Event"]) -> None:
-        try:
-            writer = self._writer = self._writer or tf.io.TFRecordWriter(str(self._path))
-            for event in events:
-                writer.write(event.SerializeToString())
-            writer.flush()
-        except tf.errors.OpError as error:
-            raise RunError(f"cannot write to {self._path.parent}: {error.message.rpartition('; ')[2]}") from None
+        """A row that cannot be written goes with the next."""
+        self._unwritten.append(_event(row, time.time()))
+        with self._path.open("ab") as file:
+            for event in self._unwritten:
+                RecordWriter(file).write(event.SerializeToString())
+        self._unwritten.clear()
 
 
-def _event(row: Row) -> "v1.Event":
-    values = [v1.Summary.Value(tag=tag, simple_value=row[name]) for name, tag in _TAGS.items() if name in row]
-    return v1.Event(wall_time=time.time(), step=int(row["step"]), summary=v1.Summary(value=values))
+def _event(row: Row, when: float) -> Event:
+    values = [Summary.Value(tag=tag, simple_value=row[name]) for name, tag in _TAGS.items() if name in row]
+    return Event(wall_time=when, step=int(row["step"]), summary=Summary(value=values))

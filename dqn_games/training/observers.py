@@ -1,19 +1,34 @@
-"""What happens between rounds: evaluating, logging and saving. None of it changes what is learned."""
+"""What happens between rounds: saving, evaluating and logging.
 
+None of it changes what is learned, and only a failure to save ends the training.
+"""
+
+import contextlib
 import math
 from collections.abc import Callable, Sequence
+from typing import Protocol, runtime_checkable
 
-from dqn_games.errors import InputError, RunError
-from dqn_games.evaluation.matches import play_games
+import numpy as np
+
+from dqn_games import pulse
+from dqn_games.errors import InputError, RunError, SideJob, describe, notice
+from dqn_games.evaluation.matches import default_opening, play_games
+from dqn_games.games.user_code import blame
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NotFiniteError
-from dqn_games.players.baselines import make_baseline
 from dqn_games.runs import parts, stored
-from dqn_games.runs.metrics import MetricsFile, Row, read_rows
+from dqn_games.runs.metrics import MetricsFile, Row
 from dqn_games.training.loop import Every, Observer, train
 from dqn_games.training.run import Run
 
-_OPENING_MOVES = 2
+
+class _StopError(BaseException):
+    """Not an Exception, so that no handler in a player or a game takes it for a failure."""
+
+
+@runtime_checkable
+class _ShowsEvaluations(Protocol):
+    def evaluating(self, share: float | None) -> None: ...
 
 
 class Evaluator:
@@ -21,53 +36,64 @@ class Evaluator:
 
     def __init__(self, run: Run) -> None:
         self._run, self._every = run, Every(run.config.eval.every, run.play.step)
-        self.latest: Row = {}
-        try:
+        self._keeping = SideJob("Keeping the best weights")
+        self._best = -math.inf
+        with contextlib.suppress(InputError, OSError):
             self._best = run.folder.read(lambda _, manifest: float(manifest["eval_score"]), "best")
-        except InputError:
-            self._best = -math.inf
 
-    def after_round(self, play: SelfPlay, last: bool) -> None:
-        run, settings = self._run, self._run.config.eval
-        finished = settings.every and play.step >= run.config.steps
-        if not (self._every.due(play.step) or finished) or not play.updates:
-            return
-        rng = parts.stream(run.config, parts.EVALUATION_STREAM)
-        if run.game.players == 2:
-            players = [run.agent, make_baseline(settings.opponent, run.game)]
-            score = float(play_games(run.game, players, settings.games, rng, _OPENING_MOVES).points.mean())
-        else:
-            score = float(play_games(run.game, [run.agent], settings.games, rng).scores.mean())
-        self.latest = {"step": play.step, "eval_score": score}
+    def due(self) -> bool:
+        run = self._run
+        due = self._every.due(run.play.step) or (run.config.eval.every > 0 and run.finished)
+        return due and run.play.updates > 0 and (run.game.players == 1 or run.opponent is not None)
+
+    def evaluate(self) -> Row:
+        """What it adds to this step's row, which is nothing if it fails or is cut short."""
+        run = self._run
+        try:
+            score = self._score()
+        except _StopError:
+            notice(f"The evaluation at step {run.play.step:,} was cut short.")
+            return {}
+        except (Exception, SystemExit) as error:
+            cause = blame(error) or describe(error)
+            notice(f"The evaluation at step {run.play.step:,} failed ({cause}); training goes on.")
+            return {}
         if score >= self._best:
-            self._best = score
-            run.folder.save({**stored.weights_only(run.get_state()), "eval_score": score}, keep=1, kind="best")
+            with self._keeping:
+                run.folder.save({**stored.weights_only(run.get_state()), "eval_score": score}, keep=1, kind="best")
+                self._best = score
+        return {"eval_score": score}
+
+    def _score(self) -> float:
+        run, game, settings = self._run, self._run.game, self._run.config.eval
+        players = [run.agent, run.opponent] if run.opponent is not None else [run.agent]
+        rng = parts.stream(run.config, parts.EVALUATION_STREAM)
+        results = play_games(game, players, settings.games, rng, default_opening(game))
+        return float(np.mean(results.points if game.players == 2 else results.scores))
 
 
 class Logger:
     """Writes a row of means since the row before. `latest` holds the newest value of every column."""
 
-    def __init__(self, run: Run, evaluator: Evaluator) -> None:
+    def __init__(self, run: Run) -> None:
         from dqn_games.runs.events import EventsFile
 
-        self._run, self._evaluator, self._every = run, evaluator, Every(run.config.log.every, run.play.step)
-        path = run.folder.metrics_file
-        # Rows past the checkpoint were written before a kill, and are about to be played again.
-        rows = [row for row in read_rows(path) if row["step"] <= run.play.step] if path.exists() else []
+        self._run, step = run, run.play.step
         self._averaged = [name for name in run.play.tally.totals if name != "games"]
         columns = ["step", "updates", "seconds", "steps_per_second", "learning_rate"]
         columns += [f"{name}_{n}" for n in range(len(run.play.learners)) for name in ("loss", "epsilon", "q")]
         columns += ["games", *self._averaged, "eval_score"]
-        self._files = MetricsFile(path, columns, rows), EventsFile(run.folder.path, rows)
-        self.rows = rows
-        self.latest: Row = {name: value for row in rows for name, value in row.items()}
+        self._metrics = MetricsFile(run.folder.metrics_file, columns, step)
+        self.rows = self._metrics.rows
+        self._events = EventsFile(run.folder.path, step, self.rows)
+        self._writing_events = SideJob("Writing TensorBoard's file")
+        self.latest: Row = {name: value for row in self.rows for name, value in row.items()}
+        # An evaluation comes after its checkpoint, whose clock is therefore behind that step's row.
+        run.seconds = max(run.seconds, self.latest.get("seconds", 0))
         self._before = self._totals()
 
-    def after_round(self, play: SelfPlay, last: bool) -> None:
-        evaluated = self._evaluator.latest.get("step") == play.step
-        if not (self._every.due(play.step) or evaluated or last):
-            return
-        now = self._totals()
+    def log(self, evaluation: Row) -> Row:
+        play, now = self._run.play, self._totals()
         since = {name: now[name] - self._before[name] for name in now}
         self._before = now
         row = {
@@ -76,16 +102,17 @@ class Logger:
             "steps_per_second": since["step"] / max(since["seconds"], 1e-9),
             "learning_rate": self._run.config.learner.rate_at(play.step),
             **{name: since[name] / since["games"] for name in self._averaged if since["games"]},
-            **(self._evaluator.latest if evaluated else {}),
+            **evaluation,
         }
         for n, learner in enumerate(play.learners):
             row[f"epsilon_{n}"] = learner.epsilon
             if updates := since[f"updates_{n}"]:
                 row |= {f"{name}_{n}": since[f"{name}_{n}"] / updates for name in ("loss", "q")}
         self.latest |= row
-        self.rows.append(row)
-        for file in self._files:
-            file.append(row)
+        self._metrics.append(row)
+        with self._writing_events:
+            self._events.append(row)
+        return row
 
     def _totals(self) -> Row:
         play = self._run.play
@@ -93,28 +120,73 @@ class Logger:
         return {"step": play.step, "seconds": self._run.seconds, **play.tally.totals, **learned}
 
 
-class Checkpointer:
-    def __init__(self, run: Run) -> None:
-        self._run, self._every = run, Every(run.config.save.every, run.play.step)
+class Keeper:
+    """The loop's one observer, which does the jobs between rounds in the order that risks least."""
+
+    def __init__(
+        self,
+        run: Run,
+        watchers: Callable[[Logger], Sequence[Observer]],
+        should_stop: Callable[[], bool],
+        wants_more: Callable[[Row], bool],
+    ) -> None:
+        self._run, self._should_stop, self._wants_more = run, should_stop, wants_more
+        self._evaluator, self._logger = Evaluator(run), Logger(run)
+        self._saves, self._logs = (Every(part.every, run.play.step) for part in (run.config.save, run.config.log))
+        self._watchers = [(watcher, SideJob("Showing the run")) for watcher in watchers(self._logger)]
+        self._reports = [watcher for watcher, _ in self._watchers if isinstance(watcher, _ShowsEvaluations)]
 
     def after_round(self, play: SelfPlay, last: bool) -> None:
-        if self._every.due(play.step) or last:
-            self._run.folder.save(self._run.get_state(), self._run.config.save.keep)
+        evaluation: Row = {}
+        if evaluating := self._evaluator.due():
+            self._run.save()
+            with pulse.listening(self._evaluating):
+                evaluation = self._evaluator.evaluate()
+            last = last or self._should_stop()
+        if self._logs.due(play.step) or evaluating or last:
+            last = not self._wants_more(self._logger.log(evaluation)) or last
+        if self._saves.due(play.step) or last:
+            self._run.save()
+        for watcher, job in self._watchers:
+            if not job.failed:
+                with job:
+                    watcher.after_round(play, last)
+        if last:
+            raise _StopError
+
+    def _evaluating(self, share: float | None) -> None:
+        if self._should_stop():
+            raise _StopError
+        for report in self._reports:
+            report.evaluating(share)
 
 
 def train_run(
     run: Run,
     watchers: Callable[[Logger], Sequence[Observer]] = lambda logger: (),
     should_stop: Callable[[], bool] = lambda: False,
+    wants_more: Callable[[Row], bool] = lambda row: True,
 ) -> None:
-    """Train to the config's step count. `watchers` makes further observers, which may read the logger."""
-    evaluator = Evaluator(run)
-    logger = Logger(run, evaluator)
-    observers: list[Observer] = [evaluator, logger, Checkpointer(run), *watchers(logger)]
+    """Train until `run.until`, or until `should_stop()`, or until `wants_more` says no to a row of metrics.
+
+    `watchers` makes further observers, which may read the logger.
+    """
+    if run.play.step >= run.until:
+        return
+    keeper = Keeper(run, watchers, should_stop, wants_more)
     try:
-        train(run.play, run.config.steps, run.config.threads, observers, should_stop)
+        train(run.play, run.until, run.config.threads, [keeper], should_stop)
+    except _StopError:
+        pass
     except NotFiniteError:
         raise RunError(
             f"the loss stopped being finite at step {run.play.step:,}, most likely because learner.learning_rate "
             f"({run.config.learner.learning_rate:g}) is too high. The earlier checkpoints in {run.folder.path} are kept"
         ) from None
+    except BaseException:
+        # A user's game or callback has failed, say. After a failed update or save, there is nothing sound to keep.
+        if run.play.whole and not run.saving:
+            with SideJob("Saving what was learned", "the earlier checkpoints are whole"):
+                run.save()
+                notice(f"What was learned up to step {run.play.step:,} is saved in {run.folder.path}.")
+        raise

@@ -2,17 +2,17 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping
+import tomllib
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from dqn_games.arrays import Tree
-from dqn_games.errors import InputError
+from dqn_games.errors import InputError, RunError, notice
 from dqn_games.files import read_toml, replace_file
-from dqn_games.games.contract import Game
+from dqn_games.games.contract import Game, Player
 from dqn_games.players.agent import Agent
-from dqn_games.players.baselines import make_baseline
-from dqn_games.players.names import read_weights
+from dqn_games.players.names import open_opponent, read_weights
 from dqn_games.runs import checkpoint, parts, stored
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
@@ -24,18 +24,50 @@ CHANGEABLE = ("steps", "save.every", "save.keep", "eval.every", "log.every")
 
 class Run:
     folder: RunFolder
+    opponent: Player | None = None  # in evaluations
 
     def __init__(self, config: Config, game: Game) -> None:
         self.config, self.game = config, game
         self.play = parts.make_self_play(config, game)
         self.agent = Agent(game, config, [learner.q for learner in self.play.learners])
         self.inherited_updates = 0
+        self.until = config.steps  # where this invocation stops
+        self.saving = False  # stays true if a save fails
+        self._saved: int | None = None
         self._started = time.monotonic()
+
+    @property
+    def finished(self) -> bool:
+        return self.play.step >= self.config.steps
+
+    @property
+    def trained(self) -> bool:
+        return self.play.updates + self.inherited_updates > 0
 
     @property
     def seconds(self) -> float:
         """Training time, over all invocations."""
         return time.monotonic() - self._started
+
+    @seconds.setter
+    def seconds(self, seconds: float) -> None:
+        self._started = time.monotonic() - seconds
+
+    def save(self) -> None:
+        """Write this step's checkpoint, unless it is there."""
+        if self._saved == self.play.step:
+            return
+        self.saving = True
+        try:
+            self.folder.save(self.get_state(), self.config.save.keep)
+        except OSError as error:
+            after = (
+                ""
+                if self._saved is None
+                else ". Its earlier checkpoints are whole, and --resume continues from the last"
+            )
+            raise RunError(f"cannot write to {self.folder.path}: {error.strerror}{after}") from None
+        self.saving, self._saved = False, self.play.step
 
     def get_state(self) -> Tree:
         about = {"config": self.config.model_dump(), "seconds": self.seconds}
@@ -44,28 +76,32 @@ class Run:
     def set_state(self, state: Tree) -> None:
         self.play.set_state(state)
         self.inherited_updates = state["inherited_updates"]
-        self._started = time.monotonic() - state["seconds"]
+        self.seconds, self._saved = state["seconds"], state["step"]
 
 
-def checked_game(config: Config, named: Game | None) -> Game:
-    """The config's game, once every setting is known to work. TensorFlow has not loaded yet."""
-    game = parts.make_game(config, named)
-    check_fit(config, game)
-    if game.players == 2:
-        make_baseline(config.eval.opponent, game)
-    return game
+def checked_game(config: Config, named: Game | None, typed: Container[str] = (), resuming: bool = False) -> Game:
+    """The config's game, once every setting is known to work. `typed` has the keys that the user gave just now."""
+    return _checked(config, named, typed, resuming)[0]
+
+
+def runs_code(agent: str) -> bool:
+    """Whether opening this AGENT imports a user's file."""
+    return ".py:" in agent.lower()
 
 
 @contextlib.contextmanager
-def new_run(config: Config, named: Game | None, path: Path | None, init: str | None = None) -> Iterator[Run]:
+def new_run(
+    config: Config, named: Game | None, path: Path | None, init: str | None = None, typed: Container[str] = ()
+) -> Iterator[Run]:
     """Every refusal comes before the folder is made."""
-    game = checked_game(config, named)
+    game, opponent = _checked(config, named, typed, resuming=False)
     if path is not None:
         _refuse_unless_free(RunFolder(path))
     weights = read_weights(init, game)[1] if init else None
     if weights is not None:
         _refuse_other_inputs(str(init), stored.config_of(weights), config, game)
     run = Run(config, game)
+    run.opponent = opponent
     if weights is not None:
         agents = list(weights["agents"].values())
         if len(agents) > len(run.play.learners):
@@ -73,13 +109,14 @@ def new_run(config: Config, named: Game | None, path: Path | None, init: str | N
         for seat, learner in enumerate(run.play.learners):
             learner.q.set_state(agents[seat % len(agents)]["q"])
         run.inherited_updates = stored.updates_of(weights)
+        _warn_of_other_scales(str(init), stored.config_of(weights), config)
 
     run.folder = RunFolder(path) if path else RunFolder.numbered(game.name.lower(), config.preset)
     run.folder.path.mkdir(parents=True, exist_ok=True)
     with run.folder.locked():
         _refuse_unless_free(run.folder)
         # The checkpoint comes first: a folder that counts as a run can always be resumed.
-        run.folder.save(run.get_state(), config.save.keep)
+        run.save()
         replace_file(run.folder.config_file, config.to_toml().encode())
         yield run
 
@@ -88,15 +125,20 @@ def new_run(config: Config, named: Game | None, path: Path | None, init: str | N
 def resumed_run(path: Path, named: Game | None, changes: Mapping[str, Any]) -> Iterator[Run]:
     folder = RunFolder(path)
     config = resumed_config(folder, changes)
-    game = checked_game(config, named)
+    game, opponent = _checked(config, named, changes, resuming=True)
     with folder.locked():
         state = folder.read(checkpoint.load)
+        until = config.steps
+        if until < state["step"]:  # a run cannot be shortened to less than it has done
+            config = resumed_config(folder, {key: value for key, value in changes.items() if key != "steps"})
         run = Run(config, game)
         run.set_state(state)
-        run.folder = folder
+        run.folder, run.until, run.opponent = folder, until, opponent
+        # Nothing is written before here, and nothing is refused after.
         folder.set_aside_after(state["step"])
         del state
-        replace_file(folder.config_file, config.to_toml().encode())
+        if not folder.config_file.exists() or read_toml(folder.config_file) != tomllib.loads(config.to_toml()):
+            replace_file(folder.config_file, config.to_toml().encode())
         yield run
 
 
@@ -112,13 +154,30 @@ def resumed_config(folder: RunFolder, changes: Mapping[str, Any]) -> Config:
     config = configs.with_changes(saved, {**edits, **changes})
     before = saved.flat()
     for key, value in config.flat().items():
-        if key not in CHANGEABLE and value != before.get(key):
+        moved = key == "eval.opponent" and runs_code(value) and runs_code(before[key])  # the file may be elsewhere now
+        if key not in CHANGEABLE and not moved and value != before.get(key):
             where = "" if key in changes else f" in {folder.config_file}"
             raise InputError(
                 f"{key} is {before.get(key)} in this run and cannot become {value}{where}; a resume may change only "
                 f"{', '.join(CHANGEABLE)}. To go on with other settings, start a new run with --init"
             )
     return config
+
+
+def _checked(config: Config, named: Game | None, typed: Container[str], resuming: bool) -> tuple[Game, Player | None]:
+    game, name = parts.make_game(config, named), config.eval.opponent
+    check_fit(config, game)
+    if game.players == 1 or (resuming and not config.eval.every):
+        return game, None
+    if runs_code(name) and "eval.opponent" not in typed:
+        raise InputError(f"a config file never runs code; name the opponent with --set eval.opponent={name}")
+    try:
+        return game, open_opponent(name, game).player
+    except InputError as error:
+        if not resuming or "eval.opponent" in typed:
+            raise InputError(f"eval.opponent: {error}") from None
+        notice(f"Training goes on without evaluations, since eval.opponent cannot be opened: {error}")
+        return game, None
 
 
 def _refuse_unless_free(folder: RunFolder) -> None:
@@ -134,10 +193,17 @@ def _refuse_other_inputs(name: str, theirs: Config, ours: Config, game: Game) ->
     """Weights mean something only to the same kind of network, reading the same board in the same way."""
     parts.make_game(theirs, game)
     old, new = theirs.flat(), ours.flat()
-    for key in [k for k in new if k.startswith("game.")] + [
-        "network.kind",
-        "network.encoder",
-        "network.cells",
-    ]:
+    board = [key for key in new if key.startswith("game.") and key != "game.move_limit"]
+    for key in [*board, "network.kind", "network.encoder", "network.cells"]:
         if str(old.get(key)).removesuffix("_drawn") != str(new.get(key)).removesuffix("_drawn"):
             raise InputError(f"{name} has another shape: its {key} is {old.get(key)}, and this run's {new.get(key)}")
+
+
+def _warn_of_other_scales(name: str, theirs: Config, ours: Config) -> None:
+    old, new = theirs.flat(), ours.flat()
+    for key in ("network.input_scale", "network.output"):
+        if old.get(key) != new.get(key):
+            notice(
+                f"Warning: {name} learned with {key} = {old.get(key)} and this run has {new.get(key)}, so its weights "
+                f"give other values here. --set {key}={old.get(key)} keeps their meaning."
+            )

@@ -79,7 +79,7 @@ def test_a_disk_that_fails_during_a_save_gives_one_line_and_keeps_the_checkpoint
     assert not list(run.glob("*partial*"))
 
 
-@pytest.mark.parametrize("name", ["run[1]", "my run *?", "訓練 $x$ é", "-run"])
+@pytest.mark.parametrize("name", ["run[1]", "my run" if os.name == "nt" else "my run *?", "訓練 $x$ é", "-run"])
 def test_a_run_can_be_zipped_and_moved_anywhere_and_touches_nothing_else(cli, run, name):
     shutil.copytree(run, "run1")
     shutil.unpack_archive(shutil.make_archive("packed", "zip", run), name)

@@ -1,14 +1,10 @@
-import os
 import shlex
-import shutil
-import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from dqn_games.runs.metrics import read_rows
 from tests.support import SMALL, bits, small_config, small_flags
@@ -44,21 +40,6 @@ def test_what_changes_the_weights(cli, name, change, same):
     assert (bits("a") == bits("b")) == same
 
 
-def test_after_a_kill_no_step_is_logged_twice_and_tensorboard_reads_the_events(cli):
-    cli("dqn-train", *small_flags("classic", "log.every=20", "save.every=40", "eval.every=40"), "--run", "run")
-    shutil.rmtree("run/step-000000000120")
-    with Path("run/metrics.csv").open("a") as file:
-        file.write("140,8")
-    cli("dqn-train", "--resume", "run", "--steps", 160)
-    rows = read_rows(Path("run/metrics.csv"))
-    assert [row["step"] for row in rows] == list(range(20, 161, 20))
-    assert {"updates", "seconds", "loss_0", "loss_1", "epsilon_0", "epsilon_1"} <= set(rows[-1])
-    events = EventAccumulator("run").Reload()
-    assert [event.step for event in events.Scalars("rollout/exploration_rate")] == list(range(20, 161, 20))
-    assert [event.step for event in events.Scalars("eval/mean_reward")] == [80, 120, 160]
-    assert events.Scalars("train/loss")[-1].value == pytest.approx(rows[-1]["loss_0"], rel=1e-5)
-
-
 def test_the_best_evaluation_is_kept_as_run_best(cli):
     cli("dqn-train", *small_flags("tabular-2048", "eval.every=2048", "eval.games=3"), "--run", "run")
     best = max((row["eval_score"], row["step"]) for row in read_rows(Path("run/metrics.csv")) if "eval_score" in row)
@@ -69,7 +50,7 @@ def test_the_best_evaluation_is_kept_as_run_best(cli):
 def test_a_run_that_ends_in_warm_up_is_called_untrained_everywhere(cli):
     result = cli("dqn-train", *small_flags("classic"), "--steps", 30)
     assert "before learning starts" in result.err and "untrained" in result.out and "step 40" in result.out
-    run = "checkpoints/connect4-classic-1"
+    run = Path("checkpoints/connect4-classic-1")
     assert "untrained" in cli("dqn-eval", run, "--games", 2).out
     assert "untrained" in cli("dqn-play", "--agent", run).err
     assert "Agent: pretrained" in cli("dqn-play", "--mode", "use").err
@@ -96,16 +77,38 @@ def test_max_time_stops_and_saves(cli):
     assert 0 < bits("run")["step"] < 1e12
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_a_signal_saves_and_prints_the_command_that_resumes(cli, number, code):
+def test_a_schedule_that_was_fitted_to_the_run_gets_no_more_advice(cli):
+    fitted = cli("dqn-train", *small_flags("strong", "steps=64", "learner.schedule_steps=64"), "--max-time", "1h")
+    assert fitted.code == 0 and "schedule_steps" not in fitted.err
+    assert "--max-time may stop" in cli("dqn-train", "--preset", "strong", "--max-time", "0.001s").err
+
+
+@pytest.mark.parametrize("setting", ["network.input_scale=0.5", "network.output=tanh"])
+def test_init_warns_when_the_weights_will_mean_something_else(cli, setting):
+    flags = small_flags("transfer", "steps=1")
+    cli("dqn-train", *flags, "--run", "old")
+    result = cli("dqn-train", *flags, "--set", setting, "--init", "old")
+    assert result.code == 0 and f"Warning: old learned with {setting.partition('=')[0]}" in result.err
+
+
+def test_steps_below_the_current_step_change_nothing(cli):
+    cli("dqn-train", *small_flags("tabular-2048"), "--steps", 1e9, "--max-time", "0.001s", "--run", "run")
+    before = bits("run"), Path("run/config.toml").read_bytes(), Path("run/metrics.csv").read_bytes()
+    result = cli("dqn-train", "--resume", "run", "--steps", 10)
+    assert result.code == 0 and "already past step 10" in result.err
+    assert (bits("run"), Path("run/config.toml").read_bytes(), Path("run/metrics.csv").read_bytes()) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals to another process")
+def test_a_signal_saves_and_prints_the_command_that_resumes(cli):
     flags, metrics = small_flags("classic", "log.every=20"), Path("my run/metrics.csv")
     command = ["dqn-train", *flags, "--steps", "1e6", "--run", "my run"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not (metrics.exists() and len(read_rows(metrics)) > 3):
+        while process.poll() is None and not (metrics.exists() and metrics.read_bytes().count(b"\n") > 4):
             time.sleep(0.02)
-        process.send_signal(number)
+        process.terminate()
         out, err = process.communicate(timeout=60)
-    assert process.returncode == code
+    assert process.returncode == 143
     assert err.startswith("Training connect4") and "\x1b" not in err
     steps = bits("my run")["step"] + 40
     assert cli(*shlex.split(out.partition("Resume:")[2].splitlines()[0]), "--steps", steps).code == 0
@@ -113,10 +116,22 @@ def test_a_signal_saves_and_prints_the_command_that_resumes(cli, number, code):
     assert bits("my run") == bits("whole")
 
 
-def test_the_printed_commands_work_when_the_environment_is_not_activated(cli, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [shutil.which("dqn-train")])
-    monkeypatch.setenv("PATH", os.defpath)
-    out = cli("dqn-train", *small_flags("tabular"), "--run", "run").out
-    subprocess.run(shlex.split(out.partition("Plot:")[2].splitlines()[0]), check=True)
-    assert Path("run/plot.png").exists()
+def test_a_checkpoint_is_not_taken_for_a_run(cli):
+    cli("dqn-train", *small_flags("tabular"), "--run", "run")
     cli("dqn-eval", next(Path("run").glob("step-*"))).refused("name run for its latest weights")
+
+
+def test_another_run_can_be_the_opponent_and_may_vanish(cli):
+    cli("dqn-train", *small_flags("tabular"), "--run", "Rival")
+    cli("dqn-train", *small_flags("tabular", "eval.every=1920", "eval.opponent=Rival"), "--run", "run")
+    assert "eval_score" in read_rows(Path("run/metrics.csv"))[-1]
+    Path("Rival").rename("gone")
+    result = cli("dqn-train", "--resume", "run", "--steps", 5760)
+    assert result.code == 0 and "without evaluations" in result.err and bits("run")["step"] == 5760
+
+
+def test_a_config_file_never_runs_an_opponents_code(cli):
+    Path("rival.py").write_text("open('ran', 'w').close()")
+    Path("config.toml").write_text('game = "connect4"\neval.opponent = "rival.py:play"')
+    cli("dqn-train", "--config", "config.toml").refused("--set eval.opponent=rival.py:play")
+    assert not Path("ran").exists()

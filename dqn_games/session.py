@@ -1,0 +1,113 @@
+"""One invocation of training, for `dqn-train` and `dqn_games.train` alike: notices, signals and progress."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from dqn_games.display.progress import ProgressReport
+from dqn_games.errors import InputError, SideJob, notice
+from dqn_games.games.contract import Game
+from dqn_games.interrupts import held_signals
+from dqn_games.runs import config as configs
+from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.metrics import Row
+from dqn_games.training.forecast import forecast
+from dqn_games.training.loop import Observer
+from dqn_games.training.observers import Logger, train_run
+from dqn_games.training.run import Run, checked_game, new_run, resumed_config, resumed_run
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked to train. `changes` holds settings by dotted key."""
+
+    game: Game | None
+    changes: Mapping[str, Any]
+    config_file: Path | None = None
+    run: Path | None = None
+    init: str | None = None
+    resume: Path | None = None
+
+    def __post_init__(self) -> None:
+        for flag, value in (("--config", self.config_file), ("--run", self.run), ("--init", self.init)):
+            if value and self.resume:
+                raise InputError(f"{flag} is for a new run, and cannot go with --resume")
+
+    def config(self) -> configs.Config:
+        if self.resume:
+            config = resumed_config(RunFolder(self.resume), self.changes)
+        else:
+            config = configs.for_game(self.game, self.config_file, self.changes)
+        checked_game(config, self.game, self.changes, bool(self.resume))
+        return config
+
+    def opened(self) -> contextlib.AbstractContextManager[Run]:
+        if self.resume:
+            return resumed_run(self.resume, self.game, self.changes)
+        config = configs.for_game(self.game, self.config_file, self.changes)
+        return new_run(config, self.game, self.run, self.init, self.changes)
+
+
+def train(
+    request: Request,
+    max_time: float | None = None,
+    render: bool = False,
+    wants_more: Callable[[Row], bool] = lambda row: True,
+) -> tuple[Run, int | None]:
+    """Train and save. Returns the run, and the signal that stopped it, if one did."""
+    run = None
+    with held_signals(lambda: not (run and run.saving)) as signals, contextlib.ExitStack() as stack:
+        if render:
+            from dqn_games.display.screen import require_display
+
+            require_display("--render")
+        run = opened = stack.enter_context(request.opened())
+        deadline = time.monotonic() + (max_time or math.inf)
+        _announce(run, max_time is not None)
+
+        def watchers(logger: Logger) -> list[Observer]:
+            views: list[Observer] = [stack.enter_context(contextlib.closing(ProgressReport(opened, logger)))]
+            if render:
+                with SideJob("Opening the window"):
+                    from dqn_games.display.live import LiveView
+
+                    views.append(stack.enter_context(contextlib.closing(LiveView(opened, logger))))
+            return views
+
+        train_run(run, watchers, lambda: bool(signals) or time.monotonic() >= deadline, wants_more)
+        if run.game.players == 1:
+            with SideJob("Drawing reward.png", "the run is saved"):
+                from dqn_games.display.plots import plot_reward
+
+                plot_reward(run.folder.path, run.folder.path / "reward.png")
+    return run, signals[0] if signals else None
+
+
+def summary(run: Run) -> list[str]:
+    play = run.play
+    lines = [
+        f"{'Finished' if run.finished else 'Stopped'} at step {play.step:,} after "
+        f"{timedelta(seconds=round(run.seconds))}: {play.tally.totals['games']:,.0f} games, {play.updates:,} updates. "
+        f"Saved in {run.folder.path}."
+    ]
+    return lines if run.trained else [*lines, "The agent is untrained: learning has not started."]
+
+
+def _announce(run: Run, time_limited: bool) -> None:
+    config, step = run.config, run.play.step
+    notice(
+        f"{f'Resuming from step {step:,}:' if step else 'Training'} {run.game.name}, preset {config.preset}, "
+        f"seed {config.seed}, in {run.folder.path}. Device: {config.network.device()}; threads: {config.threads}."
+    )
+    if run.finished:
+        notice(f"This run has already reached its {config.steps:,} steps; --steps above {step:,} continues it.")
+    elif step >= run.until:
+        notice(f"This run is already past step {run.until:,}, so it is left as it is, to end at {config.steps:,}.")
+    else:
+        for text in forecast(config, run.game, time_limited):
+            notice(text)

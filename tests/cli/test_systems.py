@@ -1,0 +1,130 @@
+"""The commands in unusual surroundings: shells, names, streams and interrupts."""
+
+import io
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dqn_games.cli import shells
+from dqn_games.errors import InputError, import_extra
+from dqn_games.files import MEGABYTE, read_text
+from tests.support import small_flags
+
+ODD_NAMES = ["no\u00a0break", "全角\u3000空白", "\U0001f469\u200d\U0001f4bb", "it's $HOME", "~nouser", "-x"]
+
+
+def printed(out, label):
+    return out.partition(f"{label}:")[2].partition("\n")[0].strip()
+
+
+def python(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=os.environ | environment)
+
+
+@pytest.mark.parametrize("name", ["random", "pretrained", "/".join(ODD_NAMES), "~nouser", "-x"])
+def test_the_printed_commands_name_the_run(cli, monkeypatch, name):
+    monkeypatch.setattr(shells, "current_shell", lambda: "sh")
+    out = cli("dqn-train", *small_flags("tabular"), f"--run={name}").out
+    card = cli("dqn-eval", *shlex.split(printed(out, "Measure"))[1:], "--games", 2, "--opponent", "random")
+    assert "3,840 steps" in card.out
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
+def test_bash_reads_back_every_name():
+    names = [*ODD_NAMES, "two\nlines", "\x1b[31m'\\", os.fsdecode(b"caf\xe9"), "\u202e"]
+    line = shells.command_line("printf", "%s\\0", *names)
+    assert not set(line) & set("\n\x1b\u202e")
+    assert subprocess.check_output(["bash", "-c", line]).split(b"\0")[:-1] == list(map(os.fsencode, names))
+
+
+@pytest.mark.parametrize(
+    ("shell", "expected"),
+    [
+        ("powershell", "runs\\a 'it''s $x' 'a,b' '1e5' '%P%&' --steps 5"),
+        ("cmd", 'runs\\a "it\'s $x" "a,b" 1e5 ""^%"P"^%"&" --steps 5'),
+    ],
+)
+def test_each_windows_shell_gets_its_own_quotes(monkeypatch, shell, expected):
+    monkeypatch.setattr(shells, "current_shell", lambda: shell)
+    monkeypatch.setattr(sys, "argv", [str(Path("my env/dqn-train"))])
+    line = shells.command_line("dqn-absent", "runs\\a", "it's $x", "a,b", "1e5", "%P%&", "--steps", 5)
+    program = Path("my env/dqn-absent").absolute()
+    assert line == (f"& '{program}' " if shell == "powershell" else f'"{program}" ') + expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+def test_the_printed_commands_work_when_the_environment_is_not_activated(cli, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [shutil.which("dqn-train")])
+    monkeypatch.setenv("PATH", os.defpath)
+    out = cli("dqn-train", *small_flags("tabular"), "--run", "run").out
+    subprocess.run(printed(out, "Plot"), shell=True, check=True)
+    assert Path("run/plot.png").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere every file name is Unicode")
+def test_a_run_name_that_is_not_utf8_works(cli):
+    name = os.fsdecode(b"caf\xe9")
+    result = cli("dqn-train", *small_flags("tabular-2048"), "--run", name)
+    assert result.code == 0 and "failed" not in result.err and "$'./caf\\351'" in result.out
+    assert cli("dqn-plot", name).code == cli("dqn-eval", name, "--games", 2).code == 0
+
+
+def test_piped_output_is_utf8_whatever_the_code_page(cli, monkeypatch):
+    pipe = io.TextIOWrapper(io.BytesIO(), "cp1252", "backslashreplace")
+    monkeypatch.setattr(sys, "stderr", pipe)
+    cli("dqn-train", *small_flags("tabular"))
+    assert "ε".encode() in pipe.buffer.getvalue()
+
+
+@pytest.mark.parametrize("flags", [[], ["--opponent", "human"]])
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_closed_stdin_is_an_empty_one(cli, monkeypatch, flags):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert cli("dqn-play", "--agent", "random", *flags).code == 0
+
+
+@pytest.mark.parametrize("module", ["numpy", "click", "pydantic"])
+def test_ctrl_c_during_an_import_is_one_line(module):
+    result = python(f"""
+import signal, sys
+class Impatient:
+    def find_spec(name, *_):
+        if name == {module!r}:
+            signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Impatient)
+sys.argv = ["dqn-train"]
+from dqn_games.cli.train import main
+main()
+""")
+    assert (result.returncode, result.stderr.split()) == (130, [b"Interrupted."])
+
+
+def test_numba_needs_no_folder_for_its_cache(monkeypatch):
+    from numba.core import caching
+
+    from dqn_games.arrays import compiled
+
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+    assert compiled(lambda x: x + 1)(1) == 2
+
+
+def test_a_size_limit_counts_bytes():
+    Path("big").write_bytes("é".encode() * (MEGABYTE // 2 + 1))
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        read_text(Path("big"), megabytes=1)
+
+
+def test_an_extra_that_is_installed_is_not_asked_for_again(monkeypatch):
+    Path("half_installed.py").write_text("import its_missing_part")
+    monkeypatch.syspath_prepend(".")
+    with pytest.raises(InputError, match=r"is installed but does not load.*its_missing_part"):
+        import_extra("half_installed", "ray")
+    with pytest.raises(InputError, match="pip install"):
+        import_extra("not_installed.part", "ray")
