@@ -46,7 +46,7 @@ def expectimax(
         paid = rewards.ravel()[moves]
         if shaping != "score":
             paid = shaped(state[moves // game.actions], options[moves], paid)
-        q.ravel()[moves] = backup(paid, np.float64(gamma), expected[places])
+        q.ravel()[moves] = backup(paid, np.asarray(gamma), expected[places])
         return q
 
     def shaped(before: State, afterstates: Array, rewards: Array) -> Array:

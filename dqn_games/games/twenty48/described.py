@@ -1,12 +1,13 @@
 """2048's `encoders` for export."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from dqn_games.description import Description, Value
 from dqn_games.games.described import DescribedEncoder, DescribedGame, holds
-from dqn_games.games.twenty48.encoders import log_tiles
+from dqn_games.games.twenty48.encoders import log_tiles, neighbours
 from dqn_games.games.twenty48.tiles import EXPONENTS, TILES
 
 
@@ -37,4 +38,16 @@ class Described2048(DescribedGame):
             "pixels": self.pixels,
             "pixels_drawn": self.pixels,
             "log_tiles": lambda net, cells: self.by_cell(net, cells, log_tiles(np.arange(EXPONENTS))),
+            "neighbours": self._neighbours,
         }
+
+    def _neighbours(self, net: Description, cells: Value) -> Value:
+        """Every pair's features are read off the encoder itself, from the top row of a 2x2 board."""
+        boards = np.zeros((EXPONENTS**2, 2, 2), np.int8)
+        boards[:, 0] = np.indices((EXPONENTS, EXPONENTS)).reshape(2, -1).T
+        of_pair = np.split(neighbours(boards)[:, 4 * EXPONENTS :], 4, axis=1)[0]
+        grid = np.arange(self.size).reshape(self.game.shape)
+        lines = np.stack([grid, grid.T], axis=-1)
+        ones, others = net.take(cells, lines[:, :-1].ravel()), net.take(cells, lines[:, 1:].ravel())
+        parts = net.lookup(cells, np.eye(EXPONENTS)), net.lookup(net.add(net.scale(ones, EXPONENTS), others), of_pair)
+        return net.concatenate(*(net.reshape(part, math.prod(part.shape)) for part in parts))
