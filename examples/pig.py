@@ -3,14 +3,14 @@
     dqn-train --game examples/pig.py:Pig --preset strong
 
 Roll as often as you dare, adding to the turn's total. A one loses that total and the turn; holding banks it. The
-first to reach 20 wins. The board is the two banked scores, and `extra` holds the seat and the turn's total.
+first to reach 50 wins. The board is the two banked scores, and `extra` holds the seat and the turn's total.
 """
 
 import numpy as np
 
 from dqn_games import Game, State
 
-GOAL = 20
+GOAL = 50
 ROLL, HOLD = 0, 1
 
 

@@ -1,5 +1,7 @@
 """Exact values of small two-player games, by value iteration over every position. It shares no code with search."""
 
+import itertools
+
 import numpy as np
 
 from dqn_games import State
@@ -8,17 +10,16 @@ from dqn_games import State
 class Loaded:
     """Stands in for a generator, so that every outcome of a game's one draw a move can be listed."""
 
-    FACES = 30  # fifths and sixths alike
-
     def __init__(self, face):
-        self.face, self.drawn = face, False
+        self.face, self.faces = face, 1
 
     def random(self, size):
-        self.drawn = True
-        return np.full(size, (self.face + 0.5) / self.FACES)
+        """In tenths."""
+        return (self.integers(0, 10, size) + 0.5) / 10
 
     def integers(self, low, high, size):
-        return low + (self.random(size) * (high - low)).astype(int)
+        self.faces = high - low
+        return np.full(size, low + self.face)
 
 
 def keys(state):
@@ -35,7 +36,7 @@ def solve(game):
         levels.append(frontier)
         parents, actions = np.nonzero(frontier.legal)
         before, found = frontier[parents], []
-        for face in range(Loaded.FACES):
+        for face in itertools.count():
             after = game.step(before, actions, die := Loaded(face))
             known = len(number)
             outcomes = zip(keys(after), after.done, strict=True)
@@ -44,9 +45,9 @@ def solve(game):
             found.append(after[first[distinct >= known]])
             sign = np.where(after.to_move == before.to_move, 1, -1) * ~after.done
             reward = after.rewards[np.arange(len(after)), before.to_move]
-            odds = np.full(len(after), 1 / Loaded.FACES if die.drawn else 1)
+            odds = np.full(len(after), 1 / die.faces)
             edges.append(((offset + parents) * game.actions + actions, child, sign, reward, odds))
-            if not die.drawn:
+            if face + 1 == die.faces:
                 break
         frontier = _stacked(found)
     state = _stacked(levels)
