@@ -17,7 +17,7 @@ class Replay:
     def extend(self, records: dict[str, Array]) -> None:
         """Append K records, given as an array [K, ...] per field. The oldest make room."""
         count = len(next(iter(records.values())))
-        slots = np.arange(self._added, self._added + count)[-self._capacity :] % self._capacity
+        slots = self._next_slots(count)
         for name, array in records.items():
             if name not in self._fields:
                 self._fields[name] = np.zeros((self._capacity, *array.shape[1:]), array.dtype)
@@ -26,8 +26,10 @@ class Replay:
 
     def sample(self, count: int, rng: Rng) -> dict[str, Array]:
         """Uniform, with no record twice."""
-        slots = rng.choice(len(self), count, replace=False)
-        return {name: array[slots] for name, array in self._fields.items()}
+        return self._at(rng.choice(len(self), count, replace=False))
+
+    def report(self, errors: Array) -> None:
+        """The size of the error [K] on each record of the last sample. A uniform replay has no use for it."""
 
     def get_state(self) -> Tree:
         return {"added": self._added, "fields": {name: a[: len(self)] for name, a in self._fields.items()}}
@@ -37,3 +39,9 @@ class Replay:
         if state["fields"]:
             self.extend(state["fields"])
         self._added = state["added"]
+
+    def _next_slots(self, count: int) -> Array:
+        return np.arange(self._added, self._added + count)[-self._capacity :] % self._capacity
+
+    def _at(self, slots: Array) -> dict[str, Array]:
+        return {name: array[slots] for name, array in self._fields.items()}

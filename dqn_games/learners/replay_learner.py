@@ -1,24 +1,38 @@
-"""Q-learning from a replay, for one seat: `classic`, `transfer`, `tabular` and users' games."""
+"""Q-learning from a replay of the moves played: `classic`, `transfer`, `tabular`, `dqn` and `rainbow`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from functools import partial
+from typing import Annotated, Literal, Protocol, Self, cast
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from dqn_games.arrays import Array, Rng, Tree, masked_argmax, random_choice
+from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.errors import InputError, unknown
 from dqn_games.games.contract import Game, State
-from dqn_games.learners.contract import Progress
+from dqn_games.games.sight import Sight
+from dqn_games.learners.contract import Learner, Progress
+from dqn_games.learners.exploration import EpsilonGreedy
 from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.replay import Replay
-from dqn_games.learners.transitions import PendingMoves
-from dqn_games.networks.contract import NetworkKind
+from dqn_games.learners.self_play import SelfPlay
+from dqn_games.learners.transitions import AllMoves, SeatMoves, Transitions
+from dqn_games.networks.contract import NetworkKind, QFunction
+from dqn_games.networks.neural import NeuralKind
 from dqn_games.networks.table import Table, TableSettings
 from dqn_games.settings import Count, Opening, Positive, Share, Span, Whole
 
-if TYPE_CHECKING:
-    from dqn_games.learners.dqn import DeepQNetwork
+
+class Update(QFunction, Protocol):
+    """A Q-function that learns from transitions: `DeepQNetwork` or `Table`."""
+
+    sight: Sight
+
+    def noisy_values(self, state: State, rng: Rng) -> Array:
+        """`values`, with new noise in any noisy layers."""
+
+    def update(self, batch: Transitions, rate: float, rng: Rng, number: int) -> tuple[float, float, Array]: ...
 
 
 class ReplaySettings(BufferedKind):
@@ -37,6 +51,11 @@ class ReplaySettings(BufferedKind):
     double: bool
     n_step: Span
     loss: Literal["squared", "huber"]
+    target_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    priority: Share = 0.0
+    importance: Share = 0.4
+    both_seats: bool = False
+    augment: bool = False
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -44,6 +63,12 @@ class ReplaySettings(BufferedKind):
             raise ValueError("epsilon_final is above epsilon_initial, but ε only falls")
         if self.double and not self.target_every:
             raise ValueError("double needs a target network; set learner.target_every, for example to 1000")
+        if self.target_share < 1 and not self.target_every:
+            raise ValueError("target_share needs a target network; set learner.target_every, for example to 1")
+        if self.epochs and self.priority:
+            raise ValueError("priority weighs single steps, not the whole-output fit; set learner.epochs = 0")
+        if self.both_seats and self.bootstrap_terminal:
+            raise ValueError("bootstrap_terminal needs a learner per seat, since nobody moves in a finished game")
         return self
 
     def check(self, game: Game, network: NetworkKind) -> None:
@@ -51,23 +76,48 @@ class ReplaySettings(BufferedKind):
             raise unknown("learner.reward", self.reward, game.shapings())
         if self.useless_moves and not game.plays_useless_moves:
             raise InputError(f"learner.useless_moves is for 2048; {game.name} cannot play an illegal move")
-        if not isinstance(network, TableSettings):
-            self.neural(network)
+        if isinstance(network, NeuralKind):
+            if self.epochs and network.needs_replay_learner:
+                raise InputError(
+                    "network.atoms and network.noise do not suit the whole-output fit; set learner.epochs = 0"
+                )
+        elif not isinstance(network, TableSettings):
+            raise InputError(f"the replay learner needs a neural network or a table, not network.kind {network.kind}")
         elif self.target_every or self.epochs or self.loss != "squared":
             raise InputError("learner.target_every, learner.epochs and learner.loss are for networks, not a table")
         elif self.learning_rate > 1:
             raise InputError("a table's learner.learning_rate is α, which is at most 1")
 
     def count(self, game: Game) -> int:
-        return game.players
+        return 1 if self.both_seats else game.players
 
     def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> "ReplayLearner":
-        if isinstance(network, TableSettings):
-            return ReplayLearner(self, game, Table(game), seat, games, rng)
-        from dqn_games.learners.dqn import DeepQNetwork
+        q = self._update(game, network, rng, threads)
+        moves = AllMoves(games, q.sight, self) if self.both_seats else SeatMoves(seat, games, q.sight, self)
+        return ReplayLearner(self, game, q, self._replay(game), EpsilonGreedy(self, game.players, games), moves, rng)
 
-        q = DeepQNetwork(self.neural(network).for_training(game, game.actions, rng, threads), self)
-        return ReplayLearner(self, game, q, seat, games, rng)
+    def self_play(self, game: Game, learners: Sequence[Learner], games: int, rng: Rng) -> SelfPlay:
+        for learner, rival in zip(learners, reversed(learners), strict=True):
+            if isinstance(moves := cast(ReplayLearner, learner).moves, SeatMoves):
+                moves.rival = rival.q.values
+        return super().self_play(game, learners, games, rng)
+
+    def _update(self, game: Game, network: NetworkKind, rng: Rng, threads: int) -> Update:
+        if not isinstance(network, NeuralKind):
+            return Table(game)
+        from dqn_games.learners.dqn import DeepQNetwork
+        from dqn_games.learners.whole_output import WholeOutputFit
+
+        rule = WholeOutputFit if self.epochs else DeepQNetwork
+        return rule(network.for_training(game, game.actions, rng, threads), self)
+
+    def _replay(self, game: Game) -> Replay:
+        if not self.priority:
+            return Replay(self.buffer_size)
+        from dqn_games.learners.priorities import PrioritisedReplay
+
+        records = self.schedule_steps // self.count(game)
+        return PrioritisedReplay(self.buffer_size, self.priority, self.importance, records)
 
     @property
     def shaping(self) -> str:
@@ -80,59 +130,53 @@ class ReplaySettings(BufferedKind):
 
 class ReplayLearner:
     def __init__(
-        self, settings: ReplaySettings, game: Game, q: "DeepQNetwork | Table", seat: int, games: int, rng: Rng
+        self,
+        settings: ReplaySettings,
+        game: Game,
+        q: Update,
+        replay: Replay,
+        exploration: EpsilonGreedy,
+        moves: SeatMoves | AllMoves,
+        rng: Rng,
     ) -> None:
-        self.q, self.progress, self.replay = q, Progress(), Replay(settings.buffer_size)
-        self._settings, self._seat, self._rng = settings, seat, rng
-        self._reward = game.shapings()[settings.reward]
-        self._pending = PendingMoves(seat, games, q.sight, settings)
+        self.q, self.replay, self.exploration, self.moves, self.progress = q, replay, exploration, moves, Progress()
+        self._settings, self._reward, self._rng = settings, game.shapings()[settings.reward], rng
         self._unlearned_moves = 0
-        # Exploring starts: in each of the N games, one seat moves at random until a set move.
-        self._explorer = np.arange(games) % game.players
-        self._opening = np.arange(games) // game.players % (settings.opening_moves + 1)
-        self._lengths = np.zeros(games, np.int32)
 
     @property
     def epsilon(self) -> float:
-        """Falls in a straight line, a notch per update."""
-        settings = self._settings
-        left = max(0.0, 1 - self.progress.updates / settings.epsilon_updates)
-        return settings.epsilon_final + left * (settings.epsilon_initial - settings.epsilon_final)
+        return self.exploration.epsilon(self.progress.updates)
 
     def act(self, state: State) -> Array:
-        allowed = state.legal | self._settings.useless_moves
-        actions = random_choice(allowed, self._rng)
-        greedy = (state.to_move == self._seat) & (self._rng.random(len(state)) >= self.epsilon)
-        greedy &= ~self._in_opening(state)
-        actions[greedy] = masked_argmax(self.q.values(state[greedy]), allowed[greedy])
-        return actions
+        values = partial(self.q.noisy_values, rng=self._rng)
+        return self.exploration.choose(state, self.moves.mine(state), values, self.progress.updates, self._rng)
 
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
-        # The opponent's random opening is not the play that this seat must learn to meet.
-        self._pending.forget(self._in_opening(before) & (before.to_move != self._seat))
-        self._lengths = np.where(after.over, 0, self._lengths + 1)
-        rewards = self._reward(before, after)[:, self._seat]
-        self.replay.extend(self._pending.advance(before, actions, rewards, after))
+        opening = self.exploration.in_opening(before)
+        self.replay.extend(self.moves.advance(before, actions, self._reward(before, after), after, opening))
+        self.exploration.moved(after)
         warm_up = max(0, self._settings.learning_starts - step)
         if len(self.replay) >= self._settings.batch_size:
-            self._unlearned_moves += int((before.to_move[warm_up:] == self._seat).sum())
+            self._unlearned_moves += int(self.moves.mine(before)[warm_up:].sum())
 
     def learn(self, step: int) -> None:
         settings = self._settings
         owed, self._unlearned_moves = divmod(self._unlearned_moves, settings.moves_per_update)
         for _ in range(owed):
             batch = self.replay.sample(settings.batch_size, self._rng)
-            self.progress.add(*self.q.update(batch, settings.rate_at(step), self._rng))
-            if settings.target_every and self.progress.updates % settings.target_every == 0:
-                self.q.copy_to_target()
+            if settings.augment:
+                augment(batch, self.q.sight)
+            loss, mean_q, errors = self.q.update(batch, settings.rate_at(step), self._rng, self.progress.updates + 1)
+            self.progress.add(loss, mean_q)
+            self.replay.report(errors)
 
     def get_state(self) -> Tree:
         return {
             "q": self.q.get_state(),
             "progress": asdict(self.progress),
             "replay": self.replay.get_state(),
-            "pending": self._pending.get_state(),
-            "lengths": self._lengths,
+            "pending": self.moves.get_state(),
+            "lengths": self.exploration.lengths,
             "unlearned_moves": self._unlearned_moves,
             "rng": self._rng.bit_generator.state,
         }
@@ -141,9 +185,18 @@ class ReplayLearner:
         self.q.set_state(state["q"])
         self.progress = Progress(**state["progress"])
         self.replay.set_state(state["replay"])
-        self._pending.set_state(state["pending"])
-        self._lengths, self._unlearned_moves = state["lengths"], state["unlearned_moves"]
+        self.moves.set_state(state["pending"])
+        self.exploration.lengths, self._unlearned_moves = state["lengths"], state["unlearned_moves"]
         self._rng.bit_generator.state = state["rng"]
 
-    def _in_opening(self, state: State) -> Array:
-        return np.asarray((state.to_move == self._explorer) & (self._lengths < self._opening))
+
+def augment(batch: Transitions, sight: Sight) -> None:
+    """In place, share the rows evenly among the game's symmetries (as in Silver et al., 2016).
+
+    The next board stays as it is: an image of it would be worth the same.
+    """
+    symmetries = sight.game.symmetries
+    for n, symmetry in enumerate(symmetries):
+        rows = slice(n, None, 1 + len(symmetries))
+        batch["board"][rows] = sight.turned(batch["board"][rows], symmetry)
+        batch["action"][rows] = np.argsort(symmetry.actions)[batch["action"][rows]]

@@ -13,6 +13,7 @@ class ColumnsSettings(DescribedKind):
     kind: Literal["columns"]
     width: Width
     blocks: Span
+    dueling: bool = True
 
     def check(self, game: Game) -> None:
         super().check(game)
@@ -22,7 +23,7 @@ class ColumnsSettings(DescribedKind):
     def describe(self, shape: tuple[int, ...], outputs: int) -> Description:
         """One vector per column, from the seven columns around it; blocks mix neighbours and the board's mean."""
         (rows, columns, planes), width, net = shape, self.width, Description(shape)
-        if outputs != columns:
+        if outputs != columns * self.atoms:
             raise InputError("the column network gives one value per column, which these settings cannot use")
         x = net.reshape(net.transpose(net.input, 2, 1, 3), 1, columns, rows * planes)
         x = net.relu(net.convolve("stem", x, width, (1, 7), gain=2))
@@ -32,7 +33,11 @@ class ColumnsSettings(DescribedKind):
             mixed = net.relu(net.add(near, net.reshape(board, 1, 1, width)))
             x = net.add(x, net.convolve(f"block{n}/mix", mixed, width, (1, 1), gain=0.3))
         x = net.relu(x)
+        if not self.dueling:
+            net.reshape(net.dense("output", x, self.atoms, gain=0.1), outputs)
+            return net
         hidden = net.relu(net.dense("hidden", net.mean(x, 1, 2), width))
-        advantages = net.reshape(net.dense("output", x, 1, gain=0.1), columns)
-        net.add(net.dense("value", hidden, 1, gain=0.1), advantages)
+        advantages = net.reshape(net.dense("output", x, self.atoms, gain=0.1), columns, self.atoms)
+        value = net.reshape(net.dense("value", hidden, self.atoms, gain=0.1), 1, self.atoms)
+        net.reshape(net.add(value, advantages), outputs)
         return net

@@ -2,14 +2,17 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+import numpy as np
 
 from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.games.contract import Game, State
 from dqn_games.games.sight import sight_of
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.networks.neural import Model, NeuralKind, in_chunks
+from dqn_games.networks.noisy import NOISE
 from dqn_games.networks.saver import MemorySaver
 from dqn_games.networks.tensorflow import Tensor, new_session, tf, v1
 
@@ -30,6 +33,7 @@ class Network:
             self.inputs = self.new_inputs()
             self.sums = self.sums_of(self.inputs, self.model)
             self.q = self.finished(self.sums)
+            self.rate = v1.placeholder(tf.float32, [])
 
     # For building an update, inside `building`.
 
@@ -65,18 +69,29 @@ class Network:
         return tf.concat([model(inputs[a : tf.maximum(b, a + 1)])[: b - a] for a, b in shares], 0)
 
     def finished(self, sums: Tensor) -> Tensor:
+        """The last layer's sums -> Q [B, outputs]."""
+        if (support := self.settings.atom_values) is not None:
+            chances = tf.exp(self.by_atom(sums) - tf.reduce_max(self.by_atom(sums), axis=2, keepdims=True))
+            return tf.reduce_sum(chances * support, axis=2) / tf.reduce_sum(chances, axis=2)
         q = tf.tanh(sums) if self.settings.output == "tanh" else sums
         return q if self.settings.output_scale == 1 else q * self.settings.output_scale
 
+    def by_atom(self, sums: Tensor) -> Tensor:
+        """A distributional network's sums as logits [B, outputs, atoms]."""
+        return tf.reshape(sums, [-1, self.width, sums.shape[1] // self.width])
+
+    def adam(self, loss: Tensor) -> Tensor:
+        """The operation that makes one step at the rate fed to `rate`."""
+        return v1.train.AdamOptimizer(self.rate).minimize(loss, var_list=list(self.model.variables.values()))
+
     def minimizer(self, errors: Tensor, mask: Tensor) -> Step:
         """Adam on the mean of the `errors` [B, outputs] that `mask` marks."""
-        rate = v1.placeholder(tf.float32, [])
         loss = tf.reduce_sum(mask * errors) / tf.reduce_sum(mask)
         mean_q = tf.reduce_sum(mask * self.q) / tf.reduce_sum(mask)
-        adam = v1.train.AdamOptimizer(rate).minimize(loss, var_list=list(self.model.variables.values()))
+        adam = self.adam(loss)
 
         def step(feed: dict[Tensor, Any], learning_rate: float) -> tuple[float, float]:
-            results = self.session.run([loss, mean_q, adam], {**feed, rate: learning_rate})
+            results = self.session.run([loss, mean_q, adam], {**feed, self.rate: learning_rate})
             return float(results[0]), float(results[1])
 
         return step
@@ -86,9 +101,13 @@ class Network:
     def values(self, state: State) -> Array:
         return self.outputs(self.sight.see(state))
 
-    def outputs(self, seen: Array) -> Array:
+    def noise(self, rng: Rng) -> dict[Tensor, Array]:
+        """A feed of new noise for the noisy layers, if there are any."""
+        return {normal: rng.standard_normal(normal.shape[0], np.float32) for normal in self.graph.get_collection(NOISE)}
+
+    def outputs(self, seen: Array, noise: Mapping[Tensor, Array] = {}) -> Array:
         def run(chunk: Array) -> Any:
-            return self.session.run(self.q, {self.inputs: self.sight.encode(chunk)})
+            return self.session.run(self.q, {self.inputs: self.sight.encode(chunk), **noise})
 
         return in_chunks(run, seen, _CHUNK, self.width)
 

@@ -46,10 +46,11 @@ class LayersSettings(DescribedKind):
             x = net.relu(net.dense(f"dense{n}", x, width))
         q = net.dense("output", x, outputs, gain=0.1)
         if self.dueling:
-            dueling(net, net.dense("value", x, 1, gain=0.1), q)
+            value = net.reshape(net.dense("value", x, self.atoms, gain=0.1), 1, self.atoms)
+            net.reshape(dueling(net, value, net.reshape(q, outputs // self.atoms, self.atoms)), outputs)
         return net
 
 
 def dueling(net: Description, value: Value, advantages: Value) -> Value:
-    """Q(s, a) = V(s) + A(s, a) - mean A(s, ·)"""
-    return net.subtract(net.add(value, advantages), net.reshape(net.mean(advantages, 1), 1))
+    """Q(s, a) = V(s) + A(s, a) - mean A(s, ·), for each atom (Wang et al., 2016): [1, K], [A, K] -> [A, K]."""
+    return net.subtract(net.add(value, advantages), net.reshape(net.mean(advantages, 1), *value.shape))

@@ -2,10 +2,11 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.description import Description, Value
@@ -14,7 +15,7 @@ from dqn_games.games.contract import Game, State
 from dqn_games.games.sight import Sight, sight_of
 from dqn_games.networks import numpy_backend
 from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.settings import Scale
+from dqn_games.settings import Scale, Share, Whole
 
 if TYPE_CHECKING:
     from dqn_games.networks.graph import Network
@@ -63,6 +64,16 @@ class NeuralKind(NetworkKind):
     def sees_pixels(self) -> bool:
         return self.encoder.startswith("pixels")
 
+    @property
+    def atom_values(self) -> Array | None:
+        """If it predicts a distribution of returns, the K that it tells apart. Its sums are then [B, outputs · K]."""
+        return None
+
+    @property
+    def needs_replay_learner(self) -> bool:
+        """It is distributional or noisy."""
+        return False
+
     def device(self) -> str:
         from dqn_games.networks.tensorflow import device
 
@@ -72,37 +83,69 @@ class NeuralKind(NetworkKind):
 class DescribedKind(NeuralKind):
     """Write `describe`, and the network trains, plays and exports."""
 
+    atoms: Annotated[Whole, Field(ge=1, le=1001)] = 1
+    support: Annotated[list[Annotated[float, Field(ge=-1e9, le=1e9)]], Field(min_length=2, max_length=2)] = [-1.0, 1.0]
+    noise: Share = 0.0
+
+    @model_validator(mode="after")
+    def _head_is_sound(self) -> Self:
+        if np.float32(self.support[0]) >= np.float32(self.support[1]):
+            raise ValueError("support is the lowest return and then a higher one, such as [-1, 1]")
+        if self.atoms > 1 and self.output != "linear":
+            raise ValueError('with atoms, Q lies within the support already; set network.output = "linear"')
+        return self
+
+    @property
+    def atom_values(self) -> Array | None:
+        return np.linspace(self.support[0], self.support[1], self.atoms, dtype=np.float32) if self.atoms > 1 else None
+
+    @property
+    def needs_replay_learner(self) -> bool:
+        return self.atoms > 1 or self.noise > 0
+
     @abstractmethod
     def describe(self, shape: tuple[int, ...], outputs: int) -> Description:
         """From inputs of `shape` to the last layer's sums [outputs]."""
 
     def description(self, game: Game, outputs: int) -> Description:
         """From the encoder's input to the network's output."""
-        net = self.describe(self.input_shape(game), outputs)
+        net = self.describe(self.input_shape(game), outputs * self.atoms)
         sums = Value(len(net.steps), net.steps[-1]["shape"])
-        net.scale(net.tanh(sums) if self.output == "tanh" else sums, self.output_scale)
+        if (support := self.atom_values) is not None:
+            net.reshape(net.product(net.softmax(net.reshape(sums, outputs, self.atoms)), support[:, None]), outputs)
+        else:
+            net.scale(net.tanh(sums) if self.output == "tanh" else sums, self.output_scale)
         return net
 
     def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
+        from dqn_games.networks.noisy import NoisyModel
         from dqn_games.networks.tensorflow_backend import DescribedModel
 
-        return DescribedModel(self.describe(shape, outputs), rng, prefix)
+        net = self.describe(shape, outputs * self.atoms)
+        return NoisyModel(net, self.noise, rng, prefix) if self.noise else DescribedModel(net, rng, prefix)
 
     def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
         net = self.description(game, outputs)
         weights = sum(math.prod(weight.shape) for weight in net.weights.values())
         return {
-            "the network's weights": 4 * 8 * weights,  # with gradients, Adam and a target network
+            "the network's weights": 4
+            * (20 if self.noise else 8)
+            * weights,  # with gradients, Adam and a target network
             "learner.batch_size": 4 * 2 * _activations(net) * max(batch_size, 256),
         }
 
     def for_play(self, game: Game, outputs: int) -> QFunction:
-        return NumpyNetwork(self.description(game, outputs), sight_of(game, self.encoder))
+        net = self.description(game, outputs)
+        noisy = [name for layer in dense_layers(net) for name in layer] if self.noise else []
+        spreads = {spread_of(name): net.weights[name].shape for name in noisy}
+        return NumpyNetwork(net, sight_of(game, self.encoder), spreads)
 
 
 class NumpyNetwork:
-    def __init__(self, description: Description, sight: Sight) -> None:
+    def __init__(self, description: Description, sight: Sight, unused: Mapping[str, tuple[int, ...]] = {}) -> None:
+        """`unused` gives the shapes of weights that are stored too, but only serve training."""
         self.description, self.sight = description, sight
+        self._shapes = {**{name: weight.shape for name, weight in description.weights.items()}, **unused}
         self.weights: dict[str, Array] = {}
         self._chunk = max(1, 2**21 // _activations(description))
         self._stored: Tree = {}
@@ -126,12 +169,24 @@ class NumpyNetwork:
         """Saver's data file is the variables' little-endian values end to end, in the order of their names."""
         self._stored = state["weights"]
         data = np.frombuffer(self._stored["data-00000-of-00001"], "<f4")
-        shapes = {name: weight.shape for name, weight in sorted(self.description.weights.items())}
+        shapes = dict(sorted(self._shapes.items()))
         ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
         if len(data) != ends[-1]:
             raise InputError(f"the stored network has another shape: {len(data):,} weights there and {ends[-1]:,} here")
         parts = zip(shapes, np.split(data, ends[:-1]), strict=True)
-        self.weights = {name: values.reshape(shapes[name]) for name, values in parts}
+        self.weights = {
+            name: values.reshape(shapes[name]) for name, values in parts if name in self.description.weights
+        }
+
+
+def dense_layers(net: Description) -> list[tuple[str, ...]]:
+    """The names of each one's weights and biases."""
+    return [step["weights"] for step in net.steps if step["op"] == "dense"]
+
+
+def spread_of(name: str) -> str:
+    """The name of a noisy weight's spread."""
+    return f"{name}_spread"
 
 
 def in_chunks(function: Callable[[Array], Array], seen: Array, size: int, outputs: int) -> Array:

@@ -45,7 +45,10 @@ class Table:
     def outputs(self, seen: Array) -> Array:
         return np.asarray(self._q[self.sight.encode(seen)])
 
-    def update(self, batch: Tree, rate: float, rng: Rng) -> tuple[float, float]:
+    def noisy_values(self, state: State, rng: Rng) -> Array:
+        return self.values(state)
+
+    def update(self, batch: Tree, rate: float, rng: Rng, number: int) -> tuple[float, float, Array]:
         """An entry that the batch holds several times moves by the mean of their errors."""
         q = self._q.ravel()
         entries = self.sight.encode(batch["board"]) * self._q.shape[1] + batch["action"]
@@ -53,11 +56,8 @@ class Table:
         current = q[entries]
         errors = backup(batch["reward"], batch["discount"], best_next) - current
         distinct, group, repeats = np.unique(entries, return_inverse=True, return_counts=True)
-        q[distinct] += rate * np.bincount(group, errors) / repeats
-        return float(np.mean(errors**2)), float(current.mean())
-
-    def copy_to_target(self) -> None:
-        raise NotImplementedError("a table has no target network")
+        q[distinct] += rate * np.bincount(group, batch.get("weight", 1) * errors) / repeats
+        return float(np.mean(errors**2)), float(current.mean()), np.abs(errors)
 
     def get_state(self) -> Tree:
         return {"weights": sparse.pack(self._q)}

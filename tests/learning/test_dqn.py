@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dqn_games.description import Description
 from dqn_games.learners import targets
-from dqn_games.networks.tensorflow import tf
+from dqn_games.networks.noisy import NOISE, NoisyModel
+from dqn_games.networks.tensorflow import tf, v1
 from dqn_games.runs import config, parts
 from tests.support import random_states
 
@@ -73,7 +75,7 @@ def test_one_update_equals_a_numpy_calculation(threads):
     def loss(weights):
         return np.mean((wanted - numpy_q(weights, pixels)[np.arange(8), batch["action"]]) ** 2)
 
-    assert q.update(batch, 1e-4, RNG)[0] == pytest.approx(loss(before), rel=1e-4)
+    assert q.update(batch, 1e-4, RNG, 1)[0] == pytest.approx(loss(before), rel=1e-4)
     for name, after in q.network.weights.items():
         for index in np.random.default_rng(0).integers(after.size, size=3):
             nudged = before[name].copy()
@@ -91,8 +93,8 @@ def one_transition(game, **fields):
 def test_a_huge_q_on_a_full_column_changes_no_target(double):
     game, q = network(network__dense=[8], learner__target_every=int(double), learner__double=double)
     with_output_biases(q, [1, 2, 0, 1e9, 0, 0, 0])
-    q.copy_to_target()
-    loss, _ = q.update(one_transition(game, next_allowed=[np.arange(7) != 3]), 0, RNG)
+    q.move_target(1)
+    loss, *_ = q.update(one_transition(game, next_allowed=[np.arange(7) != 3]), 0, RNG, 1)
     assert loss == pytest.approx((0.5 + 0.9 * 2 - 1) ** 2)
 
 
@@ -109,7 +111,7 @@ def test_refinements_on_paper(changes, loss):
     game, q = network(network__dense=[8], **changes)
     with_output_biases(q, [0, 4, 7, 0, 0, 0, 0], q.target)
     with_output_biases(q, [1, 3, 2, 0, 0, 0, 0])
-    assert q.update(one_transition(game, next_allowed=np.ones((1, 7), bool)), 0, RNG)[0] == pytest.approx(loss)
+    assert q.update(one_transition(game, next_allowed=np.ones((1, 7), bool)), 0, RNG, 1)[0] == pytest.approx(loss)
 
 
 def test_huber_on_paper():
@@ -126,22 +128,99 @@ def test_the_dueling_head_on_paper():
 
 def test_the_2048_fit_is_shuffled_minibatches_toward_frozen_targets_over_all_outputs(monkeypatch):
     game, q = network("2048", learner__epochs=2)
-    batch, steps, step = batch_of(game, 512), [], q._step
+    batch, steps, step = batch_of(game, 512), [], q.fit
     with_output_biases(q, [1, 2, 3, 4])
-    q.copy_to_target()
+    q.move_target(1)
     expected = np.tile([1.0, 2, 3, 4], (512, 1))
     best_next = np.where(batch["next_allowed"], expected, 0).max(axis=1)
     expected[np.arange(512), batch["action"]] = batch["reward"] + batch["discount"] * best_next
 
     def spy(feed, rate):
-        steps.append((feed[q._targets], step(feed, rate)))
+        steps.append((feed[q.frozen], step(feed, rate)))
         return steps[-1][1]
 
-    monkeypatch.setattr(q, "_step", spy)
-    q.update(batch, 0.01, RNG)
+    monkeypatch.setattr(q, "fit", spy)
+    q.update(batch, 0.01, RNG, 1)
     assert [len(wanted) for wanted, _ in steps] == [32] * 32
     epochs = np.concatenate([wanted for wanted, _ in steps]).reshape(2, 512, 4)
     assert not np.array_equal(*epochs)
     for epoch in epochs:
         assert np.sort(epoch, axis=0) == pytest.approx(np.sort(expected, axis=0), abs=1e-5)
     assert steps[0][1][0] == pytest.approx(np.mean((steps[0][0] - [1, 2, 3, 4]) ** 2))
+
+
+def test_a_soft_target_moves_its_share_of_the_way_after_every_second_update():
+    game, q = network(network__dense=[8], learner__target_every=2, learner__target_share=0.25)
+    with_output_biases(q, [8] * 7, q.target)
+    with_output_biases(q, [0] * 7)
+    seen = []
+    for number in range(1, 5):
+        q.update(one_transition(game), 0, RNG, number)
+        seen.append(q.network.session.run(q.target.variables["output/biases"])[0])
+    assert seen == [8, 6, 6, 4.5]
+
+
+def test_importance_weights_scale_each_loss_and_the_errors_come_back_unweighted():
+    game, q = network(network__dense=[8])
+    with_output_biases(q, [0] * 7)
+    batch = batch_of(game, 2) | {"reward": [-3, 2], "weight": [1, 0.25]}
+    loss, _, errors = q.update(batch, 0, RNG, 1)
+    assert (loss, errors.tolist()) == ((9 + 0.25 * 4) / 2, [3, 2])
+
+
+@pytest.mark.parametrize(
+    ("reward", "discount", "wanted"),
+    [
+        (0, 1, [0.2, 0.3, 0.5]),
+        (0, -1, [0.5, 0.3, 0.2]),  # the other seat's win is the mover's loss
+        (0.25, 0, [0, 0.75, 0.25]),  # a finished game
+        (0.25, 0.5, [0.2 * 0.25, 0.2 * 0.75 + 0.3 * 0.75 + 0.5 * 0.25, 0.3 * 0.25 + 0.5 * 0.75]),
+        (5, 1, [0, 0, 1]),
+        (-1, 1, [0.5, 0.5, 0]),
+    ],
+)
+def test_the_categorical_projection_on_paper(reward, discount, wanted):
+    given = ([0, reward], [1, discount], [[1, 0, 0], [0.2, 0.3, 0.5]])
+    found = targets.categorical_targets(*(tf.constant(x, tf.float32) for x in given), np.float32([-1, 0, 1]))
+    assert found.numpy() == pytest.approx(np.array([[1, 0, 0], wanted]))
+
+
+def test_a_distributional_update_on_paper_takes_the_best_legal_moves_distribution():
+    game, q = network(network__dense=[8], network__atoms=3)
+    chances = np.array([[0.25, 0.5, 0.25], [0.1, 0.2, 0.7], [0.01, 0.01, 0.98], *[[0.8, 0.1, 0.1]] * 4])
+    with_output_biases(q, np.log(chances).ravel())
+    assert q.values(random_states(game, 1))[0] == pytest.approx([0, 0.6, 0.97, -0.7, -0.7, -0.7, -0.7], abs=1e-6)
+    batch = one_transition(game, reward=[0], discount=[-1], next_allowed=[np.arange(7) != 2])
+    wanted = 0.7 * np.log(0.7 / 0.25) + 0.2 * np.log(0.2 / 0.5) + 0.1 * np.log(0.1 / 0.25)
+    assert q.update(batch, 0, RNG, 1)[0] == pytest.approx(wanted, rel=1e-5)
+
+
+def test_a_noisy_layer_on_paper():
+    """Noise 4 and -9 on the inputs and 16 on the outputs give factors 2, -3 and 4."""
+    net = Description((2,))
+    net.dense("only", net.input, 1)
+    with tf.Graph().as_default() as graph, v1.Session() as session:
+        model = NoisyModel(net, 0.5, RNG, "")
+        output, (normal,) = model(tf.constant([[1.0, 10]])), graph.get_collection(NOISE)
+        session.run(v1.global_variables_initializer())
+        mean = session.run(model.variables["only/weights"])[:, 0] @ [1, 10]
+        assert session.run(output)[0, 0] == pytest.approx(mean)
+        noise = 0.5 / np.sqrt(2) * (1 * 2 * 4 + 10 * -3 * 4 + 4)
+        assert session.run(output, {normal: [4, -9, 16]})[0, 0] == pytest.approx(mean + noise)
+
+
+@pytest.mark.parametrize(("name", "threads"), [("connect4", 3), ("2048", 1)])
+def test_rainbow_explores_with_noise_that_it_learns_and_plays_the_mean_without_it(name, threads):
+    settings = config.from_preset(name, "rainbow", {"threads": threads})
+    game = parts.make_game(settings)
+    q, state = parts.make_learners(settings, game)[0].q, random_states(game, 5)
+    before = q.network.weights["output/weights_spread"]
+    q.update(batch_of(game, 2), 0.01, RNG, 1)
+    assert not np.array_equal(before, q.network.weights["output/weights_spread"])
+    assert not np.allclose(q.noisy_values(state, RNG), q.noisy_values(state, RNG))
+    assert q.noisy_values(state[:0], RNG).shape == (0, game.actions)
+
+    played = settings.learner.for_play(game, settings.network)
+    played.set_state(q.get_state())
+    assert played.values(state) == pytest.approx(q.values(state), rel=1e-4, abs=1e-5)
+    assert played.weights.keys() == played.description.weights.keys()

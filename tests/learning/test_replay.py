@@ -10,14 +10,17 @@ from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import State
 from dqn_games.games.sight import Sight
 from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.learners.priorities import PrioritisedReplay
 from dqn_games.learners.replay import Replay
-from dqn_games.learners.transitions import PendingMoves
+from dqn_games.learners.replay_learner import augment
+from dqn_games.learners.transitions import AllMoves, SeatMoves
 from dqn_games.networks.table import Table
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
-from tests.support import played, small_config
+from tests.support import played, random_states, small_config
 
 RNG = np.random.default_rng(0)
+NO = np.array([False])
 SIGHT = SimpleNamespace(see=lambda state: state.board, example=lambda: np.zeros((1, 1), int))
 
 
@@ -42,10 +45,10 @@ def test_samples_are_uniform():
 
 def transitions(seat, moves, **changes):
     game = ConnectFour()
-    pending, found = PendingMoves(seat, 1, Sight(game, None), small_config("classic", **changes).learner), []
+    pending, found = SeatMoves(seat, 1, Sight(game, None), small_config("classic", **changes).learner), []
     for n, move in enumerate(moves):
         before, after = played(game, moves[:n]), played(game, moves[: n + 1])
-        closed = pending.advance(before, np.array([int(move) - 1]), after.rewards[:, seat], after)
+        closed = pending.advance(before, np.array([int(move) - 1]), after.rewards, after, NO)
         found += [dict(zip(closed, values, strict=True)) for values in zip(*closed.values(), strict=True)]
     return found
 
@@ -69,18 +72,96 @@ def test_a_full_column_is_not_allowed_in_the_next_state():
 
 def test_n_step_returns_on_paper_across_a_games_end():
     """Rewards 1, 2, 4, 8 and the end; then a new game pays 16, 32, 64. γ = 0.5 and n = 3."""
-    pending = PendingMoves(0, 1, SIGHT, small_config("classic", learner__n_step=3, learner__gamma=0.5).learner)
+    pending = SeatMoves(0, 1, SIGHT, small_config("classic", learner__n_step=3, learner__gamma=0.5).learner)
 
     def state(n, done=False):
         return State(np.array([[n]]), np.array([0]), np.array([[not done]]), np.zeros((1, 1)), np.array([done]))
 
     found = set()
     for n in range(7):
-        closed = pending.advance(state(n), np.array([0]), np.array([2.0**n]), state(n + 1, done=n == 3))
+        closed = pending.advance(state(n), np.array([0]), np.array([[2.0**n]]), state(n + 1, done=n == 3), NO)
         found |= set(
             zip(closed["board"][:, 0], closed["reward"], closed["discount"], closed["next_board"][:, 0], strict=True)
         )
     assert found == {(0, 3, 0.125, 3), (1, 6, 0, 4), (2, 8, 0, 4), (3, 8, 0, 4), (4, 48, 0.125, 7)}
+
+
+def scripted(moves, seats, paid, end, opening=()):
+    """Position n is seat `seats[n]`'s, and its move pays the first seat `paid[n]`. A set of (from, reward, γ, to)."""
+
+    def state(n):
+        over = np.array([n == len(paid)])
+        done, cut, first = over & (end == "done"), over & (end == "cut"), paid[n - 1]
+        return State(
+            np.array([[n]]), np.array([seats[n]]), ~done[:, None], np.array([[first, -first]]), done, None, cut
+        )
+
+    found = set()
+    for n in range(len(paid)):
+        closed = moves.advance(state(n), np.array([0]), state(n + 1).rewards, state(n + 1), np.array([n in opening]))
+        fields = closed["board"][:, 0], closed["reward"], closed["discount"], closed["next_board"][:, 0]
+        found |= set(zip(*fields, strict=True))
+    assert not moves.get_state()["open"].any()
+    return found
+
+
+HALF = small_config("classic", learner__n_step=2, learner__gamma=0.5).learner
+SEATS, PAID = [0, 0, 1, 0, 1], [8, 4, -16, 2]
+
+
+def test_one_network_for_both_seats_on_paper_with_a_repeated_turn_and_rewards_on_the_way():
+    first_two = {(0, 8 + 4 / 2, -0.25, 2), (1, 4 - 16 / 2, 0.25, 3)}
+    assert scripted(AllMoves(1, SIGHT, HALF), SEATS, PAID, "done") == {*first_two, (2, 16 - 2 / 2, 0, 4), (3, 2, 0, 4)}
+    assert scripted(AllMoves(1, SIGHT, HALF), SEATS, PAID, "cut") == {*first_two, (2, 15, 0.25, 4), (3, 2, -0.5, 4)}
+
+
+def test_a_return_stops_short_of_a_random_opening_move():
+    found = scripted(AllMoves(1, SIGHT, HALF), SEATS, PAID, "done", opening=[2])
+    assert found == {(0, 10, -0.25, 2), (1, 4, -0.5, 2), (2, 15, 0, 4), (3, 2, 0, 4)}
+
+
+def test_a_game_cut_short_bootstraps_both_seats_open_moves():
+    """It is cut at the second seat's turn, which that seat values at 32."""
+    first, second = SeatMoves(0, 1, SIGHT, HALF), SeatMoves(1, 1, SIGHT, HALF)
+    first.rival = lambda state: np.full((len(state), 1), 32.0)
+    assert scripted(second, SEATS, PAID, "cut") == {(2, 16 - 2, 0.5, 4)}
+    wanted = {(0, 8 + (4 - 16) / 2, 0.25, 3), (1, 4 - 16 + 2 / 2 - 32 / 4, 0, 4), (3, 2 - 32 / 2, 0, 4)}
+    assert scripted(first, SEATS, PAID, "cut") == wanted
+
+
+def test_an_augmented_move_leads_to_the_image_of_the_same_board():
+    game = Twenty48()
+    boards = random_states(game, 64).board
+    batch = {"board": boards.copy(), "action": (actions := RNG.integers(4, size=64)).copy()}
+    augment(batch, Sight(game, None))
+    slid = game.afterstates(boards)[0][np.arange(64), actions]
+    for n, symmetry in enumerate(game.symmetries):
+        slid[n::8] = symmetry.image(slid[n::8])
+    assert np.array_equal(game.afterstates(batch["board"])[0][np.arange(64), batch["action"]], slid)
+    assert (batch["action"] != actions).sum() > 32
+
+
+def test_priorities_and_importance_weights_on_paper():
+    """Errors 1, 4 and 16 at α = 0.5 give priorities 1, 2 and 4. β starts at 0.5, and is 0.75 after 3 of 6 records."""
+    replay = PrioritisedReplay(5, 0.5, 0.5, 6)
+    replay.extend({"n": np.arange(3)})
+    replay.report(4.0 ** replay.sample(3, RNG)["n"] - 0.001)
+    batch = replay.sample(700, RNG)
+    assert np.bincount(batch["n"]).tolist() == [100, 200, 400]
+    assert batch["weight"] == pytest.approx((2.0 ** batch["n"]) ** -0.75)
+
+    replay.extend({"n": np.arange(3, 6)})  # they get the highest priority, and the last takes the first's place
+    restored = PrioritisedReplay(5, 0.5, 0.5, 6)
+    restored.set_state(replay.get_state())
+    batch = restored.sample(180, RNG)
+    assert np.bincount(batch["n"]).tolist() == [0, 20, 40, 40, 40, 40]
+    assert batch["weight"] == pytest.approx(np.where(batch["n"] == 1, 1, 0.5))
+
+
+def test_a_prioritised_replay_of_one_record():
+    replay = PrioritisedReplay(1, 1, 1, 0)
+    replay.extend({"n": np.arange(3)})
+    assert replay.sample(2, RNG)["n"].tolist() == [2, 2]
 
 
 def new_run(name, **changes):
@@ -149,7 +230,7 @@ def test_a_table_update_on_paper_with_a_repeated_entry():
         count = len(actions)
         batch = {"action": np.array(actions), "reward": np.array(rewards), "discount": np.full(count, 0.5)}
         batch |= {"board": boards[[board] * count], "next_board": boards[[next_board] * count]}
-        table.update({**batch, "next_allowed": np.tile([True, True, True, False], (count, 1))}, 0.5, RNG)
+        table.update({**batch, "next_allowed": np.tile([True, True, True, False], (count, 1))}, 0.5, RNG, 1)
 
     update(1, [1, 3], [8, 100], 0)
     update(0, [2, 2], [1, 3], 1)  # the mean reward is 2, and the best allowed next value is 4

@@ -1,0 +1,38 @@
+"""What an agent expects to earn, beside what it then earns. The gap is overestimation (van Hasselt et al., 2016)."""
+
+import numpy as np
+
+from dqn_games.arrays import Rng, masked_argmax
+from dqn_games.evaluation.matches import Tables, default_opening
+from dqn_games.games.moves import backup, best_values
+from dqn_games.players.agent import Agent
+
+
+def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, float]:
+    """Two means over the moves of `games` greedy games: the move's Q, and the discounted return that followed.
+
+    The agent plays both seats, which is what its Q assumes. Reward and discount are those that it learned from.
+    What a game that is cut short would still have paid is taken from Q.
+    """
+    game, learner = agent.game, agent.config.learner
+    tables, shaping, moves = Tables(game, games, rng), game.shapings()[learner.shaping], []
+    tables.open(default_opening(game))
+    while len(live := np.flatnonzero(~tables.state.over)):
+        before = tables.state[live]
+        q = agent.values(before)
+        tables.play(live, masked_argmax(q, before.legal))
+        moves.append((live, before.to_move, best_values(q, before), shaping(before, tables.state[live])))
+
+    seats, returns = np.arange(game.players), np.zeros((games, game.players))
+    if len(cut := tables.state[tables.state.truncated]):
+        signs = np.where(seats == cut.to_move[:, None], 1, -1)
+        returns[tables.state.truncated] = signs * best_values(agent.values(cut), cut)[:, None]
+    predicted, earned, following = [], [], tables.state.to_move.copy()
+    for live, movers, values, rewards in reversed(moves):
+        # One network for all seats discounts at every move; a seat's own, only when its turn comes again.
+        discounted = (seats == following[live, None]) | (len(agent.q_functions) == 1)
+        returns[live] = backup(rewards, np.where(discounted, learner.discount, 1), returns[live])
+        following[live] = movers
+        predicted.append(values)
+        earned.append(returns[live, movers])
+    return float(np.concatenate(predicted).mean()), float(np.concatenate(earned).mean())
