@@ -5,6 +5,7 @@ from dqn_games.errors import InputError, unknown
 from dqn_games.games.checker import check_game
 from dqn_games.games.connect4.settings import ConnectFourSettings
 from dqn_games.games.contract import Game
+from dqn_games.games.gym import GymSettings
 from dqn_games.games.kind import GameKind
 from dqn_games.games.openspiel import OpenSpielSettings
 from dqn_games.games.own import OwnGameSettings
@@ -13,6 +14,7 @@ from dqn_games.games.twenty48.settings import Twenty48Settings
 BUILT_IN: tuple[type[GameKind], ...] = (ConnectFourSettings, Twenty48Settings)
 GAMES: tuple[type[GameKind], ...] = (
     *BUILT_IN,
+    GymSettings,
     OpenSpielSettings,
     OwnGameSettings,  # last, since it takes any game
 )
