@@ -17,7 +17,6 @@ from dqn_games.errors import InputError, RunError, import_extra, notice
 from dqn_games.evaluation.card import report_card
 from dqn_games.evaluation.intervals import mean_interval
 from dqn_games.files import write_synced
-from dqn_games.games.names import load_game
 from dqn_games.interop.sweep_file import Trial
 from dqn_games.players.names import Entrant
 from dqn_games.runs.checkpoint import PARTIAL
@@ -38,11 +37,8 @@ class Standing(NamedTuple):
 def run_trial(trial: Trial) -> dict[str, bytes]:
     """Train and measure. Returns the run folder's files by relative path."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder, named = Path(scratch, "run"), None
-        if trial.game_source:
-            Path(scratch, "game.py").write_bytes(trial.game_source[0])
-            named = load_game(f"{scratch}/game.py:{trial.game_source[1]}")
-        with new_run(trial.config, named, folder) as run:
+        folder = Path(scratch, "run")
+        with new_run(trial.config, trial.game.load(Path(scratch, "game")), folder) as run:
             train_run(run)
         # Measured on other games than those of the evaluations during training.
         opponent = trial.config.eval.opponent if run.game.players == 2 else "random"
@@ -58,8 +54,8 @@ def run_trials(trials: Sequence[Trial], folder: Path, address: str | None) -> in
     ray = import_extra("ray", "ray")
     try:
         ray.init(address or "local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
-    except ConnectionError as error:
-        raise RunError(f"cannot start or join Ray: {error}") from None
+    except (ConnectionError, RuntimeError) as error:  # the second, when the cluster has another version
+        raise RunError(f"cannot start or join Ray: {' '.join(str(error).split())}") from None
     try:
         most_cpus = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]) or 1
         task = ray.remote(max_retries=_RETRIES, max_calls=1)(run_trial)
