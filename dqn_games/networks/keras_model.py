@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dqn_games.arrays import Array
+from dqn_games.description import Description
 from dqn_games.errors import InputError
 from dqn_games.games import user_code
 from dqn_games.games.contract import Game
@@ -45,10 +46,16 @@ class KerasNetwork(Network):
         with self.building():
             pass
 
-    def traced(self, inputs: Tensor) -> Tensor:
-        """Encoded boards -> outputs, with the weights as constants: for exports."""
+    @property
+    def description(self) -> Description:
+        """For exports: one step, in which the weights are constants."""
         assert isinstance(self.model, KerasModel)
-        return self.finished(_called(self.model.keras, list(map(tf.constant, self.weights.values())), inputs))
+        model, values = self.model.keras, list(self.session.run(list(self.model.variables.values())))
+        net = Description(self.settings.input_shape(self.sight.game))
+        net.tensorflow(
+            net.input, lambda x: self.finished(_called(model, list(map(tf.constant, values)), x)), self.width
+        )
+        return net
 
 
 def build(make: Callable[..., Any], name: str, shape: tuple[int, ...], outputs: int, seed: int) -> Built:
