@@ -18,7 +18,7 @@ Act = Callable[[Any], Any]
 
 
 class OwnPlayer:
-    """Any fault is an InputError that names the player. A tournament asks through `referee.py` instead."""
+    """Any fault is an InputError that names the player. A tournament asks through `worker.py` instead."""
 
     def __init__(self, name: str, game: Game, act: Act) -> None:
         self.name, self.game, self.act = name, game, act
@@ -32,7 +32,7 @@ class OwnPlayer:
         try:
             actions = actions_of(answer, len(state))
             for action, legal in zip(actions, state.legal, strict=True):
-                check_legal(action, legal)
+                _check_legal(action, legal)
         except InputError as error:
             raise InputError(f"the player {self.name} {error}{_place(self.act)}") from None
         return np.array(actions)
@@ -77,7 +77,7 @@ def actions_of(answer: Any, count: int) -> list[int]:
     return [int(action) for action in array]
 
 
-def check_legal(action: int, legal: Array) -> None:
+def _check_legal(action: int, legal: Array) -> None:
     if not (0 <= action < len(legal) and legal[action]):
         allowed = reprlib.Repr()
         allowed.maxlist = 12

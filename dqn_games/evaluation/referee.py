@@ -1,0 +1,84 @@
+"""Gets a user's player's moves in a tournament, so that each fault costs the game it arose in and no other."""
+
+import contextlib
+import time
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from dqn_games.arrays import Array, Rng
+from dqn_games.evaluation.hosts import Host, LostError
+from dqn_games.games.contract import Game, State
+from dqn_games.players.worker import too_slow
+
+FORFEIT = -1
+COMPILE_SECONDS = 20
+PATIENCE = 10  # hangs or crashes running, after which one more forfeits all the games that wait for that player's move
+
+
+class Referee:
+    """A Player whose action may be FORFEIT. `faults` counts those by reason.
+
+    The player gets one board a call. So the time allowed does not depend on how many games run side by side, and
+    there is never a doubt about which game a fault belongs to.
+    """
+
+    def __init__(self, host: Host, game: Game, move_time: float) -> None:
+        """`host` has been started."""
+        self.faults: Counter[str] = Counter()
+        self._host, self._game, self._seconds = host, game, move_time
+        self._running, self._losses = True, 0
+        self._compile_seconds: float = COMPILE_SECONDS
+        self._warm_up()
+
+    def choose(self, state: State, rng: Rng) -> Array:
+        batches, seed = [self._game.unparse(state[n : n + 1]) for n in range(len(state))], int(rng.integers(2**32))
+        replies: list[int | str] = []
+        while len(replies) < len(state):
+            try:
+                self._collect(batches[len(replies) :], seed, replies)
+            except LostError as error:
+                self._stop()
+                self._losses += 1
+                # A player that always hangs would otherwise hold everyone up for hours.
+                replies += [str(error)] * (len(state) - len(replies) if self._losses >= PATIENCE else 1)
+        return np.array([self._judged(reply, legal) for reply, legal in zip(replies, state.legal, strict=True)])
+
+    def _collect(self, batches: list[Any], seed: int, replies: list[int | str]) -> None:
+        if not self._running:
+            self._start()
+            self._warm_up()
+        if not self._running:  # the warm-up stopped it
+            self._start()
+        self._host.ask(batches, self._seconds, seed)
+        for _ in batches:
+            replies.append(self._host.receive(self._seconds, too_slow(self._seconds)))
+            self._losses = 0
+
+    def _warm_up(self) -> None:
+        """One call that does not count, in which a player may compile. If it never returns, there is no second."""
+        if not self._compile_seconds:
+            return
+        seconds, started = self._seconds + self._compile_seconds, time.monotonic()
+        self._host.ask([self._game.unparse(self._game.start(1, np.random.default_rng(0)))], seconds, 0)
+        self._compile_seconds = 0
+        with contextlib.suppress(LostError):
+            self._host.receive(seconds, "")
+            self._compile_seconds = 1 + 3 * (time.monotonic() - started)
+            return
+        self._stop()
+
+    def _judged(self, reply: int | str, legal: Array) -> int:
+        if isinstance(reply, int) and 0 <= reply < len(legal) and legal[reply]:
+            return reply
+        self.faults[reply if isinstance(reply, str) else f"made an illegal move, action {reply}"] += 1
+        return FORFEIT
+
+    def _start(self) -> None:
+        self._host.start()
+        self._running = True
+
+    def _stop(self) -> None:
+        self._host.stop()
+        self._running = False

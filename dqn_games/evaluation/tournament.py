@@ -1,0 +1,178 @@
+"""A round robin, as the object that `dqn-tournament --json` prints.
+
+Each match has random streams and batches of its own, so that no result depends on who else has entered.
+"""
+
+import itertools
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dqn_games import pulse
+from dqn_games.arrays import Array, Rng, Tree
+from dqn_games.errors import notice
+from dqn_games.evaluation import entries
+from dqn_games.evaluation.intervals import mean_interval
+from dqn_games.evaluation.matches import Tables, default_opening
+from dqn_games.evaluation.ratings import Pairing, rate
+from dqn_games.evaluation.referee import FORFEIT, Referee
+from dqn_games.games.contract import Game, Player
+from dqn_games.games.moves import fingerprints
+
+MAX_GAMES = 10_000
+_LONGEST_OPENING = 12
+_DRAWS = 3  # openings drawn for each that is needed, to find ones that differ
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Played(NamedTuple):
+    """One entry per game, from the first player's side."""
+
+    scores: Array
+    keys: Array  # equal for games that went the same way
+    forfeits: Array  # bool [players, N]
+
+
+def hold_tournament(
+    agents: entries.Agents,
+    game: Game | None = None,
+    games: int = 100,
+    opening_moves: int | None = None,
+    move_time: float = 5.0,
+    seed: int = 0,
+) -> Tree:
+    with entries.opened(entries.named(agents), game, move_time) as field:
+        game, names = field.game, sorted(field.players)
+        if games % game.players:
+            notice(f"Each opening is played from both seats, so each pair plays {games + 1} games.")
+        rounds = -(-games // game.players)
+        opening = _opening_length(game, rounds, seed) if opening_moves is None else opening_moves
+        meetings, results = list(itertools.combinations(names, game.players)), {}
+        for n, meeting in enumerate(meetings):
+            with pulse.part(n / len(meetings), 1 / len(meetings)):
+                rng = _stream(seed, *(meeting if game.players == 2 else ()))
+                results[meeting] = _play(game, [field.players[name] for name in meeting], rounds, opening, rng)
+    ranking, matches = (_of_pairs if game.players == 2 else _of_singles)(names, results)
+    return {
+        "game": game.name,
+        "players": game.players,
+        "games": rounds * game.players,
+        "opening_moves": opening,
+        "seed": seed,
+        "ranking": ranking,
+        "matches": matches,
+        "faults": [
+            {"agent": name, "reason": reason, "games": count}
+            for name, player in field.players.items()
+            for reason, count in (player.faults.most_common() if isinstance(player, Referee) else ())
+        ],
+        "left_out": [{"agent": name, "reason": reason} for name, reason in field.left_out.items()],
+    }
+
+
+def _opening_length(game: Game, rounds: int, seed: int) -> int:
+    """The fewest random moves that give every round a position of its own, with some to spare; else the most varied."""
+    if not default_opening(game):
+        return 0
+    variety = {}
+    for moves in range(default_opening(game), _LONGEST_OPENING + 1):
+        tables = Tables(game, _DRAWS * rounds, _stream(seed))
+        tables.open(moves)
+        variety[moves] = len(np.unique(fingerprints(tables.state)))
+        if variety[moves] >= 1.5 * rounds:
+            return moves
+    return max(variety, key=variety.__getitem__)
+
+
+def _opened(game: Game, rounds: int, moves: int, rng: Rng) -> Tables:
+    """Each opening once for each seat, side by side. None repeats until all that were drawn have been used."""
+    tables = Tables(game, rounds * (_DRAWS if moves else 1), rng)
+    tables.open(moves)
+    firsts = np.sort(np.unique(fingerprints(tables.state), return_index=True)[1]) if moves else np.arange(rounds)
+    kept = np.resize(firsts, rounds).repeat(game.players)
+    tables.state, tables.rewards, tables.lengths = tables.state[kept], tables.rewards[kept], tables.lengths[kept]
+    return tables
+
+
+def _play(game: Game, players: Sequence[Player], rounds: int, opening: int, rng: Rng) -> Played:
+    streams = rng.spawn(len(players))
+    tables = _opened(game, rounds, opening, rng)
+    seats = np.tile(np.arange(game.players), rounds)
+    keys, forfeits = seats.astype(np.uint64), np.zeros((len(players), len(seats)), bool)
+    while len(live := np.flatnonzero(~tables.state.over & ~forfeits.any(axis=0))):
+        pulse.beat(1 - len(live) / len(seats))
+        state, actions = tables.state[live], np.zeros(len(live), int)
+        for n, (player, stream) in enumerate(zip(players, streams, strict=True)):
+            if (turn := (state.to_move == seats[live]) == (n == 0)).any():
+                with pulse.part(0, 0):
+                    actions[turn] = player.choose(state[turn], stream)
+                forfeits[n, live] = turn & (actions == FORFEIT)
+        keys[live] = keys[live] * _MIX + fingerprints(state) + actions.astype(np.uint64)
+        if (moved := actions != FORFEIT).any():
+            tables.play(live[moved], actions[moved])
+    return Played(tables.scores(seats), keys, forfeits)
+
+
+def _of_pairs(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple[list[Tree], list[Tree]]:
+    pairings, matches = {}, []
+    for (a, b), (scores, keys, forfeits) in results.items():
+        points = np.select(list(forfeits), [0.0, 1.0], (np.sign(scores) + 1) / 2)
+        pairings[names.index(a), names.index(b)] = Pairing(points.reshape(-1, 2), keys[::2] * _MIX + keys[1::2])
+        matches.append(_match(a, b, points, keys, forfeits))
+    ranking = _rated(names, matches, *rate(len(names), pairings))
+    return sorted(ranking, key=lambda line: -round(line["elo"], 3)), matches
+
+
+def _of_singles(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple[list[Tree], list[Tree]]:
+    """Two agents' match is their scores compared seed by seed. The ranking is by mean score."""
+    played, pairings, matches = [results[name,] for name in names], {}, []
+    for (m, a), (n, b) in itertools.combinations(enumerate(played), 2):
+        forfeits, keys = np.vstack([a.forfeits, b.forfeits]), a.keys * _MIX + b.keys
+        leads = np.where(forfeits.any(axis=0), 1 * forfeits[1] - forfeits[0], a.scores - b.scores)
+        points = (np.sign(leads) + 1) / 2
+        pairings[m, n] = Pairing(points[:, None], keys)
+        matches.append(_match(names[m], names[n], points, keys, forfeits))
+    # One game is compared with everyone else's. Among equals, the worst case, that widens a variance by this much.
+    ranking = _rated(names, matches, *rate(len(names), pairings, widening=(len(names) + 1) / 3))
+    # Where moves cost points, stopping early must not pay.
+    worst = min(0.0, *(one.scores.min() for one in played))
+    for line, one in zip(ranking, played, strict=True):
+        scores = np.where(one.forfeits[0], worst, one.scores)
+        interval = mean_interval(scores, one.keys)
+        line |= {"games": len(scores), "score": float(scores.mean()), "forfeits": int(one.forfeits.sum())}
+        line["score_interval"] = interval and list(interval)
+    return sorted(ranking, key=lambda line: (-line["score"], -line["elo"])), matches
+
+
+def _match(a: str, b: str, points: Array, keys: Array, forfeits: Array) -> Tree:
+    return {
+        "agents": [a, b],
+        "games": len(points),
+        "distinct": len(np.unique(keys)),
+        **{name: int((points == value).sum()) for name, value in (("wins", 1), ("draws", 0.5), ("losses", 0))},
+        "score": float(points.mean()),
+        "forfeits": forfeits.sum(axis=1).tolist(),
+    }
+
+
+def _rated(names: list[str], matches: list[Tree], ratings: Array, reaches: Array) -> list[Tree]:
+    lines = []
+    for name, elo, reach in zip(names, ratings.tolist(), reaches.tolist(), strict=True):
+        own = [(match, match["agents"].index(name)) for match in matches if name in match["agents"]]
+        lines.append(
+            {
+                "agent": name,
+                "elo": elo,
+                "interval": [elo - reach, elo + reach],
+                "games": sum(match["games"] for match, _ in own),
+                "score": float(np.mean([abs(side - match["score"]) for match, side in own])),
+                "forfeits": sum(match["forfeits"][side] for match, side in own),
+            }
+        )
+    return lines
+
+
+def _stream(seed: int, *names: str) -> Rng:
+    return np.random.default_rng([seed, *(zlib.crc32(ascii(name).encode()) for name in names)])

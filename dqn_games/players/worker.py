@@ -1,0 +1,87 @@
+"""Asks a user's player for moves, one board a call, and turns every fault into words. `main` does so in a process of
+its own, which imports little and talks to `evaluation/referee.py` through its standard input and output."""
+
+import copy
+import faulthandler
+import os
+import pickle
+import random
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dqn_games.errors import InputError
+from dqn_games.games.contract import State
+from dqn_games.players.own import Act, actions_of, failure, load_act
+
+LOAD_SECONDS = 60
+
+
+def reply(act: Act, boards: Any, seconds: float) -> int | str:
+    """The action for a batch of one, or what the player did instead."""
+    given, started = copy.deepcopy(boards), time.monotonic()
+    try:
+        answer = act(given)
+    except BaseException as error:  # Ctrl-C reaches neither a worker nor a thread, so this is the player's own
+        return failure(error)
+    if time.monotonic() - started > seconds:
+        return too_slow(seconds)
+    if not _same(boards, given):
+        return "changed the boards that it was given"
+    try:
+        return actions_of(answer, 1)[0]
+    except InputError as error:
+        return str(error)
+
+
+def too_slow(seconds: float) -> str:
+    return f"took more than {seconds:g} s over a move"
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, State):
+        return _same(list(vars(a).values()), list(vars(b).values()))
+    if isinstance(a, np.ndarray) and a.dtype != object:
+        return (a.shape, a.tobytes()) == (np.shape(b), np.asarray(b).tobytes())
+    if isinstance(a, list | np.ndarray):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return str(a) == str(b)
+
+
+def main(path: str, name: str) -> None:
+    """Sends None once the player has loaded, or why it has not. Then a `reply` for each board of each request."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+    sys.argv = [path]
+
+    def send(message: object) -> None:
+        pickle.dump(message, replies)
+        replies.flush()
+
+    def expect(seconds: float, seed: int) -> None:
+        # Should the tournament be killed while the player hangs, even in C, this watchdog ends the process.
+        faulthandler.dump_traceback_later(min(seconds, 1e6) + LOAD_SECONDS, exit=True, file=null)
+        random.seed(seed)
+        np.random.seed(seed)
+
+    expect(LOAD_SECONDS, 0)
+    try:
+        act = load_act(Path(path), name)
+    except InputError as error:
+        return send(str(error))
+    send(None)
+    while True:
+        faulthandler.cancel_dump_traceback_later()
+        if not requests.peek(1):
+            os._exit(0)  # whatever threads the player has left running
+        batches, seconds, seed = pickle.load(requests)
+        expect(seconds * len(batches), seed)
+        for boards in batches:
+            send(reply(act, boards, seconds))
