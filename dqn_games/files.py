@@ -51,8 +51,10 @@ def read_toml(path: Path) -> Tree:
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
-    if not os.fspath(path) or "\0" in os.fspath(path):
-        raise InputError("the path is empty" if not os.fspath(path) else f"{path} cannot be a path")
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"{path!r:.80} is not a path")
+    if not os.fspath(path):
+        raise InputError("the path is empty")
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 

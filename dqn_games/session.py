@@ -13,9 +13,11 @@ from dqn_games.display.progress import ProgressReport
 from dqn_games.errors import InputError, SideJob, notice
 from dqn_games.games.contract import Game
 from dqn_games.interrupts import held_signals
+from dqn_games.players.names import AgentLike
 from dqn_games.runs import config as configs
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import Row
+from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.training.forecast import forecast
 from dqn_games.training.loop import Observer
 from dqn_games.training.observers import Logger, train_run
@@ -30,8 +32,9 @@ class Request:
     changes: Mapping[str, Any]
     config_file: Path | None = None
     run: Path | None = None
-    init: str | None = None
+    init: AgentLike | None = None
     resume: Path | None = None
+    network: NetworkLike | None = None
 
     def __post_init__(self) -> None:
         for flag, value in (("--config", self.config_file), ("--run", self.run), ("--init", self.init)):
@@ -39,18 +42,18 @@ class Request:
                 raise InputError(f"{flag} is for a new run, and cannot go with --resume")
 
     def config(self) -> configs.Config:
-        if self.resume:
-            config = resumed_config(RunFolder(self.resume), self.changes)
-        else:
-            config = configs.for_game(self.game, self.config_file, self.changes)
+        """Checked, with nothing written."""
+        config = resumed_config(RunFolder(self.resume), self.changes, self.network) if self.resume else self._new()
         checked_game(config, self.game, self.changes, bool(self.resume))
         return config
 
     def opened(self) -> contextlib.AbstractContextManager[Run]:
         if self.resume:
-            return resumed_run(self.resume, self.game, self.changes)
-        config = configs.for_game(self.game, self.config_file, self.changes)
-        return new_run(config, self.game, self.run, self.init, self.changes)
+            return resumed_run(self.resume, self.game, self.changes, self.network)
+        return new_run(self._new(), self.game, self.run, self.init, self.changes)
+
+    def _new(self) -> configs.Config:
+        return with_network(configs.for_game(self.game, self.config_file, self.changes), self.network)
 
 
 def train(
@@ -88,14 +91,13 @@ def train(
     return run, signals[0] if signals else None
 
 
-def summary(run: Run) -> list[str]:
+def summary(run: Run) -> str:
     play = run.play
-    lines = [
+    return (
         f"{'Finished' if run.finished else 'Stopped'} at step {play.step:,} after "
         f"{timedelta(seconds=round(run.seconds))}: {play.tally.totals['games']:,.0f} games, {play.updates:,} updates. "
         f"Saved in {run.folder.path}."
-    ]
-    return lines if run.trained else [*lines, "The agent is untrained: learning has not started."]
+    )
 
 
 def _announce(run: Run, time_limited: bool) -> None:

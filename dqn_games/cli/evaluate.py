@@ -1,16 +1,19 @@
 """`dqn-eval`"""
 
+import contextlib
 import json
+import sys
 from pathlib import Path
 
 import click
 
-from dqn_games.cli.common import SEED, Command, Count, UserPath
+from dqn_games import api
+from dqn_games.cli.common import GAMES, SEED, Command, Count, UserPath
 
 
 @click.command("dqn-eval", cls=Command)
 @click.argument("agent")
-@click.option("--game", metavar="GAME", help="connect4, 2048 or FILE.py:Class. Default: the agent's own.")
+@click.option("--game", metavar="GAME", help=f"{GAMES}. Default: the agent's own.")
 @click.option("--opponent", "opponents", multiple=True, metavar="AGENT", help="Replaces the ladder; repeatable.")
 @click.option("--games", type=Count(1, 1_000_000), default=200, show_default=True, help="Games per opponent.")
 @click.option("--opening-moves", type=Count(0, 100), help="Random first moves. Default: 2, or 0 for one player.")
@@ -31,20 +34,15 @@ def main(
 ) -> None:
     """Measure how well AGENT plays.
 
-    AGENT is a run folder, RUN:best, pretrained, pretrained:PRESET, or a baseline: random, negamax:N,
-    solver, greedy or corner.
+    AGENT is a run folder, RUN:best, pretrained or pretrained:PRESET, any of them with @N to search; a baseline:
+    random, mcts:N, negamax:N, solver, greedy or corner; or your own player, FILE.py:Name.
     """
     from dqn_games.display.card import print_card
-    from dqn_games.display.meter import waiting
-    from dqn_games.evaluation.card import report_card
-    from dqn_games.evaluation.positions import read_positions
-    from dqn_games.games.names import load_game
-    from dqn_games.players.names import open_player
 
-    entrant = open_player(agent, None if game is None else load_game(game), search)
-    solved = [read_positions(path, entrant.game) for path in positions]
-    with waiting("Evaluating"):
-        card = report_card(entrant, opponents, games, opening_moves, solved, seed)
+    with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
+        card = api.evaluate(
+            agent, game, opponents, games, opening_moves=opening_moves, positions=positions, search=search, seed=seed
+        )
     if as_json:
         click.echo(json.dumps(card))
     else:

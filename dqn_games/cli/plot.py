@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from dqn_games import api
 from dqn_games.cli.common import Command, UserPath, say
 
 
@@ -18,8 +19,6 @@ from dqn_games.cli.common import Command, UserPath, say
 )
 def main(runs: tuple[Path, ...], output: Path | None) -> None:
     """Draw the learning curves of one or more runs. Runs that differ only by seed become a mean and a band."""
-    from dqn_games.display.plots import plot_runs
-
     output = output or (runs[0] if len(runs) == 1 else Path()) / "plot.png"
-    plot_runs(runs, output)
+    api.plot(runs, output)
     say(output)

@@ -1,5 +1,6 @@
 """`dqn-train`"""
 
+import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath, say
+from dqn_games.cli.common import GAMES, SEED, Command, Count, Duration, UserPath, say
 from dqn_games.cli.shells import command_line
 from dqn_games.errors import InputError, unless_broken
 from dqn_games.files import as_agent
@@ -29,8 +30,8 @@ _SETTING_OF_FLAG = {
 
 
 @click.command("dqn-train", cls=Command)
-@click.option("--game", metavar="GAME", help="connect4 (the default), 2048, or your own: FILE.py:Class.")
-@click.option("--preset", metavar="NAME", help="classic (the default), strong, long, tabular, pixels or transfer.")
+@click.option("--game", metavar="GAME", help=f"{GAMES}. Default: connect4.")
+@click.option("--preset", metavar="NAME", help="Such as classic (the default), dqn, rainbow, strong, long or deep.")
 @click.option("--config", "config_file", type=UserPath(), metavar="FILE", help="Settings from a TOML file.")
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any key of --print-config.")
 @click.option("--steps", type=Count(1), help="Moves in the whole run, also on resume.")
@@ -43,6 +44,7 @@ _SETTING_OF_FLAG = {
 @click.option("--gamma", type=float, help="Sets learner.gamma.")
 @click.option("--buffer-size", type=Count(1), help="Sets learner.buffer_size.")
 @click.option("--learning-starts", type=Count(), help="Sets learner.learning_starts.")
+@click.option("--network", metavar="FILE.py:function", help="Your own Keras network; name it again to resume.")
 @click.option("--init", metavar="AGENT", help="Start a new run from this agent's weights.")
 @click.option("--resume", type=UserPath(), metavar="DIR", help="Continue this run exactly where it stopped.")
 @click.option("--render", is_flag=True, help="Show a live game and the learning curve in a window.")
@@ -53,6 +55,7 @@ def main(
     assignments: tuple[str, ...],
     max_time: float | None,
     run: Path | None,
+    network: str | None,
     init: str | None,
     resume: Path | None,
     render: bool,
@@ -68,33 +71,41 @@ def main(
         raise InputError('--preset cannot go with --config; write preset = "NAME" in the file')
     changes = dict(map(parse_assignment, assignments))
     changes |= {_SETTING_OF_FLAG[flag]: value for flag, value in flags.items() if value is not None}
-    request = session.Request(None if game is None else load_game(game), changes, config_file, run, init, resume)
-    if print_config:
-        click.echo(request.config().to_toml(), nl=False)
+    with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
+        named = None if game is None else load_game(game)
+        request = session.Request(named, changes, config_file, run, init, resume, network)
+        config = request.config() if print_config else None
+    if config:
+        click.echo(config.to_toml(), nl=False)
         return 0
     trained, signal = session.train(request, max_time, render)
     with unless_broken(sys.stdout):
-        for line in (*session.summary(trained), *_next_commands(trained, game)):
+        say(session.summary(trained))
+        for line in _next_steps(trained, game, network):
             say(line)
     return 128 + signal if signal else 0
 
 
-def _next_commands(run: "Run", game: str | None) -> Iterator[str]:
+def _next_steps(run: "Run", game: str | None, network: str | None) -> Iterator[str]:
+    from dqn_games.players.names import imports_code
     from dqn_games.runs.parts import make_game
-    from dqn_games.training.run import runs_code
 
     path, config, flags = run.folder.path, run.config, []
     try:
         make_game(config)
     except InputError:
         flags = ["--game", game]
+    if not run.trained:
+        yield "The agent is untrained: learning has not started."
     if not run.finished or not run.trained:
         more = ["--steps", 2 * max(run.play.step, config.learner.warm_up)] if run.finished else []
-        more += ["--set", f"eval.opponent={config.eval.opponent}"] if runs_code(config.eval.opponent) else []
+        more += ["--set", f"eval.opponent={config.eval.opponent}"] if imports_code(config.eval.opponent) else []
+        more += ["--network", network] if network else []
         yield f"Resume:   {command_line('dqn-train', '--resume', path, *flags, *more)}"
     if run.trained:
-        yield f"Measure:  {command_line('dqn-eval', as_agent(path), *flags)}"
+        agent = as_agent(path) + (f"+{network}" if network else "")
+        yield f"Measure:  {command_line('dqn-eval', agent, *flags)}"
         yield f"Plot:     {command_line('dqn-plot', path)}"
-        yield f"Play:     {command_line('dqn-play', '--mode', 'use', '--agent', as_agent(path), *flags)}"
+        yield f"Play:     {command_line('dqn-play', '--mode', 'use', '--agent', agent, *flags)}"
     if flags and run.game.players == 2 and config.preset == "classic":
         yield f"Stronger: {command_line('dqn-train', *flags, '--preset', 'strong')}"

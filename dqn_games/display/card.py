@@ -1,6 +1,8 @@
 """The report card as a table for people."""
 
+import html
 import sys
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -10,40 +12,93 @@ from rich.text import Text
 from dqn_games.arrays import Tree
 from dqn_games.errors import printable
 
+_CUT = "cut at the move limit"
+
+
+class Card(dict[str, Any]):
+    """The dict of `dqn-eval --json`. `print` gives its table, and so does Jupyter."""
+
+    def __str__(self) -> str:
+        console = Console(width=1000, force_terminal=False, force_jupyter=False, color_system=None)
+        with console.capture() as table:
+            console.print(_table(*_cells(self)))
+        return "\n".join([printable(_title(self)), table.get().rstrip("\n"), *map(printable, _notes(self))])
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{_escaped(note)}</p>" for note in _notes(self))
+        return html_table(*_cells(self), caption=_title(self)) + notes
+
 
 def print_card(card: Tree) -> None:
-    about = [f"{card['agent']} at {card['game']}"]
-    if card["untrained"]:
-        about.append("untrained")
-    if card["steps"]:
-        about += [f"{card['steps']:,} steps", f"search {card['search']}" if card["search"] else "no search"]
-    about += [f"{card['opening_moves']} random opening moves", f"seed {card['seed']}"]
-
-    notes = [
-        f"{words} {card[key]['share']:.1%} of {card[key]['count']:,}."
-        for key, words in (("wins_in_one", "Wins in one taken:"), ("blocks", "Single threats blocked:"))
-        if card.get(key, {}).get("count")
-    ]
-    notes += [f"{p['file']}: {p['error']:.1%} of {p['count']:,} moves worsen the outcome." for p in card["positions"]]
-    if len(card["positions"]) > 1:
-        notes.append(f"Mean over the files: {sum(p['error'] for p in card['positions']) / len(card['positions']):.1%}.")
-
-    print(printable(", ".join(about)))
-    print_table(*(_scores(card) if "mean" in card else _matches(card)))
-    for note in notes:
+    print(printable(_title(card)))
+    print_table(*_cells(card))
+    for note in _notes(card):
         print(printable(note))
 
 
 def print_table(headings: list[str], rows: list[list[str]]) -> None:
+    Console(width=None if sys.stdout.isatty() else 1000).print(_table(headings, rows))
+
+
+def html_table(headings: list[str], rows: list[list[str]], caption: str) -> str:
+    def line(tag: str, cells: list[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{_escaped(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return f"<p>{_escaped(caption)}</p><table><thead>{line('th', headings)}</thead><tbody>{body}</tbody></table>"
+
+
+def _escaped(text: str) -> str:
+    """A dollar sign in a span of its own cannot begin a formula in Jupyter."""
+    return html.escape(printable(text)).replace("$", "<span>$</span>")
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for n, heading in enumerate(headings):
         table.add_column(Text(printable(heading)), justify="right" if n else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+    return table
+
+
+def _title(card: Tree) -> str:
+    about = [f"{card['agent']} at {card['game']}"]
+    if card["untrained"]:
+        about.append("untrained")
+    if card["steps"]:
+        about += [_counted(card["steps"], "step"), f"search {card['search']}" if card["search"] else "no search"]
+    return ", ".join([*about, _counted(card["opening_moves"], "random opening move"), f"seed {card['seed']}"])
+
+
+def _notes(card: Tree) -> list[str]:
+    notes = [
+        f"{words} {card[key]['share']:.1%} of {card[key]['count']:,}."
+        for key, words in (("wins_in_one", "Wins in one taken:"), ("blocks", "Single threats blocked:"))
+        if card.get(key, {}).get("count")
+    ]
+    notes += [
+        f"{p['file']}: {p['error']:.1%} of {_counted(p['count'], 'move')} worsen the outcome."
+        for p in card["positions"]
+    ]
+    if len(card["positions"]) > 1:
+        notes.append(f"Mean over the files: {sum(p['error'] for p in card['positions']) / len(card['positions']):.1%}.")
+    return notes
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _cells(card: Tree) -> tuple[list[str], list[list[str]]]:
+    return _scores(card) if "mean" in card else _matches(card)
 
 
 def _matches(card: Tree) -> tuple[list[str], list[list[str]]]:
+    any_cut = any(match.get("cut") for match in card["matches"])
     rows = [
         [
             match["opponent"],
@@ -51,10 +106,11 @@ def _matches(card: Tree) -> tuple[list[str], list[list[str]]]:
             "{:.2f}-{:.2f}".format(*match["interval"]),
             *("{wins}/{draws}/{losses}".format(**match[seat]) for seat in ("first", "second")),
             f"{match['distinct']} of {match['games']}",
+            *([f"{match['cut']:,}"] if any_cut else []),
         ]
         for match in card["matches"]
     ]
-    return ["opponent", "score", "95%", "first W/D/L", "second W/D/L", "distinct games"], rows
+    return ["opponent", "score", "95%", "first W/D/L", "second W/D/L", "distinct games", *[_CUT] * any_cut], rows
 
 
 def _scores(card: Tree) -> tuple[list[str], list[list[str]]]:
@@ -67,6 +123,8 @@ def _scores(card: Tree) -> tuple[list[str], list[list[str]]]:
         ["best", *(_points(line["best"]) for line in lines)],
         ["distinct games", *(f"{line['distinct']} of {line['games']}" for line in lines)],
     ]
+    if any(line.get("cut") for line in lines):
+        rows.append([_CUT, *(f"{line['cut']:,}" for line in lines)])
     for tile in card.get("tiles", ()):
         shares = [line["tiles"][tile] for line in lines]
         if max(shares) > 0 and min(shares) < 1:

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from dqn_games.runs.metrics import Row, read_rows
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 _STYLES = ("-", "--", ":", "-.")
+_Q_PANEL = "Q against the return earned (dashed)"
 _SAME_RECIPE = ("seed", "steps", "threads", "save.every", "save.keep", "eval.every", "log.every")
 
 
@@ -30,11 +31,21 @@ class Curves(NamedTuple):
     name: str
     settings: Tree  # without those that do not change the recipe
     rows: list[Row]
+    label: str | None
 
 
-def plot_runs(paths: Sequence[Path], output: Path) -> None:
-    runs = [_read(path) for path in paths]
-    check_output(output, FORMATS)
+class Picture(Figure):
+    """Jupyter shows a plain Figure only once pyplot has drawn something, and pyplot would keep it for ever."""
+
+    def _repr_png_(self) -> bytes:
+        return _encoded(self, "png")
+
+
+def plot_runs(paths: Sequence[Path], output: Path | None, labels: Mapping[Path, str] = {}) -> Figure:
+    """`labels` replaces a run's name and settings in the legend."""
+    runs = [_read(path, labels.get(path)) for path in paths]
+    if output:
+        check_output(output, FORMATS)
     groups: dict[str, list[Curves]] = {}
     for run in runs:
         groups.setdefault(repr(run.settings), []).append(run)
@@ -52,21 +63,26 @@ def plot_runs(paths: Sequence[Path], output: Path) -> None:
         ),
         f"Evaluation: {against if versus else 'mean score'}": ["eval_score"],
     }
-    figure = Figure(figsize=(12, 6.6 + 0.22 * len(groups)), layout="constrained")
+    if "q_earned" in columns:
+        panels |= {_Q_PANEL: ["q_predicted"], "Learning rate": ["learning_rate"]}
+    across = len(panels) // 2
+    figure = Picture(figsize=(4 * across, 6.6 + 0.22 * len(groups)), layout="constrained")
     looks: list[Tree] = [{"color": _COLOURS[n % 7], "linestyle": _STYLES[n // 7 % 4]} for n in range(len(groups))]
-    for axes, (title, names) in zip(figure.subplots(2, 3, sharex=True).flat, panels.items(), strict=True):
+    for axes, (title, names) in zip(figure.subplots(2, across, sharex=True).flat, panels.items(), strict=True):
         for group, look in zip(groups.values(), looks, strict=True):
-            _draw(axes, group, names, look)
+            _draw(axes, group, names, {**look, "linestyle": "-"} if title == _Q_PANEL else look)
+            if title == _Q_PANEL:
+                _draw(axes, group, ["q_earned"], {**look, "linestyle": "--"})
         _dress(axes, title)
         if title == "Loss" and 0 < 100 * axes.dataLim.ymin < axes.dataLim.ymax:
             axes.set_yscale("log")
-    labels = [_label(group, runs) for group in groups.values()]
-    legend = figure.legend(
-        [Line2D([], [], **look) for look in looks], labels, loc="outside lower center", frameon=False
-    )
+    texts = [_label(group, runs) for group in groups.values()]
+    legend = figure.legend([Line2D([], [], **look) for look in looks], texts, loc="outside lower center", frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
-    _save(figure, output)
+    if output:
+        save_figure(figure, output)
+    return figure
 
 
 def plot_reward(path: Path, output: Path) -> None:
@@ -75,16 +91,16 @@ def plot_reward(path: Path, output: Path) -> None:
     axes = figure.subplots()
     _draw(axes, [_read(path)], ["reward"], {"color": _COLOURS[0]})
     _dress(axes, "Reward per game while training")
-    _save(figure, output)
+    save_figure(figure, output)
 
 
-def _read(path: Path) -> Curves:
+def _read(path: Path, label: str | None = None) -> Curves:
     folder = RunFolder(path)
     if not folder.metrics_file.is_file():
         raise InputError(f"{path} is not a run folder with a metrics.csv")
     config = folder.read(lambda _, manifest: stored.config_of(manifest))
     settings = {key: value for key, value in config.flat().items() if key not in _SAME_RECIPE}
-    return Curves(path.resolve().name, settings, read_rows(folder.metrics_file))
+    return Curves(path.resolve().name, settings, read_rows(folder.metrics_file), label)
 
 
 def _series(rows: list[Row], names: list[str]) -> tuple[Array, Array]:
@@ -122,18 +138,22 @@ def _label(group: list[Curves], runs: list[Curves]) -> str:
     """The run's name, and the settings that set it apart, if they are few."""
     first = group[0]
     differing = [k for k, v in first.settings.items() if any(run.settings.get(k) != v for run in runs)]
-    notes = [f"{key}={first.settings[key]}" for key in differing]
+    notes = [] if first.label else [f"{key}={first.settings[key]}" for key in differing]
     if len("".join(notes)) > 90:
         notes = [note for note in notes if note.startswith("eval.opponent=")]
     if len(group) > 1:
         notes.append(f"mean and range of {len(group)} runs")
-    return printable(first.name + (f" ({', '.join(notes)})" if notes else ""))[:160]
+    return printable((first.label or first.name) + (f" ({', '.join(notes)})" if notes else ""))[:160]
 
 
-def _save(figure: Figure, output: Path) -> None:
+def save_figure(figure: Figure, output: Path) -> None:
+    replace_file(output, _encoded(figure, output.suffix[1:].lower()))
+
+
+def _encoded(figure: Figure, format_: str) -> bytes:
     image = io.BytesIO()
     # SVG keeps text as text. A name in a script that the font lacks is drawn as boxes, not worth a warning.
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(image, format=output.suffix[1:].lower(), dpi=100)
-    replace_file(output, image.getvalue())
+        figure.savefig(image, format=format_, dpi=100)
+    return image.getvalue()

@@ -12,12 +12,13 @@ from dqn_games.errors import InputError, RunError, notice
 from dqn_games.files import read_toml, replace_file
 from dqn_games.games.contract import Game, Player
 from dqn_games.players.agent import Agent
-from dqn_games.players.names import open_opponent, read_weights
+from dqn_games.players.names import AgentLike, imports_code, open_opponent, read_weights
 from dqn_games.runs import checkpoint, parts, stored
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
 from dqn_games.runs.fit import check_fit
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.own_network import NetworkLike, with_network
 
 CHANGEABLE = ("steps", "save.every", "save.keep", "eval.every", "log.every")
 
@@ -61,12 +62,10 @@ class Run:
         try:
             self.folder.save(self.get_state(), self.config.save.keep)
         except OSError as error:
-            after = (
-                ""
-                if self._saved is None
-                else ". Its earlier checkpoints are whole, and --resume continues from the last"
-            )
-            raise RunError(f"cannot write to {self.folder.path}: {error.strerror}{after}") from None
+            after = ". Its earlier checkpoints are whole, and --resume continues from the last"
+            raise RunError(
+                f"cannot write to {self.folder.path}: {error.strerror}{after * (self._saved is not None)}"
+            ) from None
         self.saving, self._saved = False, self.play.step
 
     def get_state(self) -> Tree:
@@ -84,32 +83,27 @@ def checked_game(config: Config, named: Game | None, typed: Container[str] = (),
     return _checked(config, named, typed, resuming)[0]
 
 
-def runs_code(agent: str) -> bool:
-    """Whether opening this AGENT imports a user's file."""
-    return ".py:" in agent.lower()
-
-
 @contextlib.contextmanager
 def new_run(
-    config: Config, named: Game | None, path: Path | None, init: str | None = None, typed: Container[str] = ()
+    config: Config, named: Game | None, path: Path | None, init: AgentLike | None = None, typed: Container[str] = ()
 ) -> Iterator[Run]:
     """Every refusal comes before the folder is made."""
     game, opponent = _checked(config, named, typed, resuming=False)
     if path is not None:
         _refuse_unless_free(RunFolder(path))
-    weights = read_weights(init, game)[1] if init else None
+    name, weights = ("", None) if init is None else read_weights(init, game)
     if weights is not None:
-        _refuse_other_inputs(str(init), stored.config_of(weights), config, game)
+        _refuse_other_inputs(name, stored.config_of(weights), config, game)
     run = Run(config, game)
     run.opponent = opponent
     if weights is not None:
         agents = list(weights["agents"].values())
         if len(agents) > len(run.play.learners):
-            raise InputError(f"{init} has a network per seat, and this preset has one for both")
+            raise InputError(f"{name} has a network per seat, and this preset has one for both")
         for seat, learner in enumerate(run.play.learners):
             learner.q.set_state(agents[seat % len(agents)]["q"])
         run.inherited_updates = stored.updates_of(weights)
-        _warn_of_other_scales(str(init), stored.config_of(weights), config)
+        _warn_of_other_scales(name, stored.config_of(weights), config)
 
     run.folder = RunFolder(path) if path else RunFolder.numbered(game.name.lower(), config.preset)
     run.folder.path.mkdir(parents=True, exist_ok=True)
@@ -122,15 +116,17 @@ def new_run(
 
 
 @contextlib.contextmanager
-def resumed_run(path: Path, named: Game | None, changes: Mapping[str, Any]) -> Iterator[Run]:
+def resumed_run(
+    path: Path, named: Game | None, changes: Mapping[str, Any], network: NetworkLike | None = None
+) -> Iterator[Run]:
     folder = RunFolder(path)
-    config = resumed_config(folder, changes)
+    config = resumed_config(folder, changes, network)
     game, opponent = _checked(config, named, changes, resuming=True)
     with folder.locked():
         state = folder.read(checkpoint.load)
         until = config.steps
         if until < state["step"]:  # a run cannot be shortened to less than it has done
-            config = resumed_config(folder, {key: value for key, value in changes.items() if key != "steps"})
+            config = resumed_config(folder, {key: value for key, value in changes.items() if key != "steps"}, network)
         run = Run(config, game)
         run.set_state(state)
         run.folder, run.until, run.opponent = folder, until, opponent
@@ -142,7 +138,7 @@ def resumed_run(path: Path, named: Game | None, changes: Mapping[str, Any]) -> I
         yield run
 
 
-def resumed_config(folder: RunFolder, changes: Mapping[str, Any]) -> Config:
+def resumed_config(folder: RunFolder, changes: Mapping[str, Any], network: NetworkLike | None = None) -> Config:
     """The stored config with `changes` and any edits to config.toml, none of which may affect learning."""
     if not folder.checkpoints():
         raise InputError(f"there is no run to resume in {folder.path}")
@@ -154,14 +150,16 @@ def resumed_config(folder: RunFolder, changes: Mapping[str, Any]) -> Config:
     config = configs.with_changes(saved, {**edits, **changes})
     before = saved.flat()
     for key, value in config.flat().items():
-        moved = key == "eval.opponent" and runs_code(value) and runs_code(before[key])  # the file may be elsewhere now
+        moved = (
+            key == "eval.opponent" and imports_code(value) and imports_code(before[key])
+        )  # the file may be elsewhere now
         if key not in CHANGEABLE and not moved and value != before.get(key):
             where = "" if key in changes else f" in {folder.config_file}"
             raise InputError(
                 f"{key} is {before.get(key)} in this run and cannot become {value}{where}; a resume may change only "
                 f"{', '.join(CHANGEABLE)}. To go on with other settings, start a new run with --init"
             )
-    return config
+    return with_network(config, network, resumed=True)
 
 
 def _checked(config: Config, named: Game | None, typed: Container[str], resuming: bool) -> tuple[Game, Player | None]:
@@ -169,7 +167,7 @@ def _checked(config: Config, named: Game | None, typed: Container[str], resuming
     check_fit(config, game)
     if game.players == 1 or (resuming and not config.eval.every):
         return game, None
-    if runs_code(name) and "eval.opponent" not in typed:
+    if imports_code(name) and "eval.opponent" not in typed:
         raise InputError(f"a config file never runs code; name the opponent with --set eval.opponent={name}")
     try:
         return game, open_opponent(name, game).player

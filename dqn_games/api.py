@@ -1,0 +1,172 @@
+"""The commands as functions. Each imports what it needs when it is called, and bad input raises ValueError."""
+
+import contextlib
+import gc
+import os
+import re
+import signal
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from dqn_games.errors import InputError, notice
+from dqn_games.files import as_agent, user_path
+from dqn_games.games.contract import Game
+from dqn_games.quantities import count_of, seconds_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from dqn_games.display.card import Card
+    from dqn_games.players.agent import Agent
+    from dqn_games.players.names import AgentLike
+    from dqn_games.runs.own_network import NetworkLike
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def train(
+    game: str | Game | None = None,
+    preset: str | None = None,
+    run: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    config: PathLike | None = None,
+    network: "NetworkLike | None" = None,
+    init: "AgentLike | None" = None,
+    resume: PathLike | bool | None = None,
+    max_time: float | str | None = None,
+    callback: Callable[[dict[str, float]], object] | None = None,
+) -> "Agent":
+    """Train by self-play, as `dqn-train` does, and return the agent. Its `name` is its run folder.
+
+    `settings` takes the dotted keys of `--set`, and `config` a TOML file. `resume` is a run folder, or True for `run`.
+    `max_time` is in seconds, or a text such as "10m". `callback(row)` gets each row of metrics, and stops the run by
+    returning False. An interrupt saves the run before it is raised.
+    """
+    from dqn_games import session
+    from dqn_games.players.names import open_agent
+
+    def wants_more(row: dict[str, float]) -> bool:
+        try:
+            answer = callback(dict(row)) if callback else None
+        except StopIteration:
+            return False
+        return answer is not False and answer is not np.False_
+
+    with _in_pythons_words():
+        if callback is not None and not callable(callback):
+            raise InputError(f"callback is a function of a row of metrics, not {callback!r:.80}")
+        if config is not None and preset is not None:
+            raise InputError('`preset` cannot go with `config`; write preset = "NAME" in the file')
+        if resume is True:
+            if run is None:
+                raise InputError("resume=True needs the folder too, as run=...")
+            run, resume = None, run
+        changes = {**_dotted(settings or {}), **({} if preset is None else {"preset": preset})}
+        config_file, folder, resumed = (
+            None if path is None or path is False else user_path(path) for path in (config, run, resume)
+        )
+        request = session.Request(_game(game), changes, config_file, folder, init, resumed, network)
+        seconds = None if max_time is None else seconds_of(max_time)
+        trained, stopped_by = session.train(request, seconds, wants_more=wants_more)
+    path, rules = trained.folder.path, trained.game
+    notice(session.summary(trained))
+    del trained
+    gc.collect()  # a graph is full of cycles, which would hold its weights and the replay for a long time
+    if stopped_by:
+        notice(f"dqn_games.load_agent({as_agent(path)!r}) opens it, and train(resume={str(path)!r}) continues it.")
+        signal.raise_signal(stopped_by)  # it was only held back until the run was saved
+    return open_agent(as_agent(path) if str(path).startswith("~") else path, rules, network=network)
+
+
+def evaluate(
+    agent: "AgentLike",
+    game: str | Game | None = None,
+    opponents: "Iterable[AgentLike] | AgentLike" = (),
+    games: int = 200,
+    *,
+    opening_moves: int | None = None,
+    positions: Iterable[PathLike] | PathLike = (),
+    search: int = 0,
+    seed: int = 0,
+) -> "Card":
+    """The report card: the dict of `dqn-eval --json`, which prints and displays as a table.
+
+    An agent is a name that the commands take, an object with `act(boards)`, or such a function. `opponents` replaces
+    the game's ladder.
+    """
+    from dqn_games.display.card import Card
+    from dqn_games.display.meter import waiting
+    from dqn_games.evaluation.card import report_card
+    from dqn_games.evaluation.positions import read_positions
+    from dqn_games.players.names import open_player
+
+    games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, 2**63 - 1)
+    opening = None if opening_moves is None else _count("opening_moves", opening_moves, 0, 100)
+    entrant = open_player(agent, _game(game), _count("search", search, 0, 10**13))
+    solved = [read_positions(user_path(path), entrant.game) for path in _several(positions)]
+    with waiting("Evaluating"):
+        return Card(report_card(entrant, _several(opponents), games, opening, solved, seed))
+
+
+def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike | None = None) -> "Figure":
+    """The learning curves of run folders, or of agents that `train` gave. `output` names a file to write."""
+    from dqn_games.display.plots import plot_runs
+    from dqn_games.players.agent import Agent
+    from dqn_games.players.spelling import spelling
+
+    paths = [user_path(spelling(run.name).base if isinstance(run, Agent) else run) for run in _several(runs)]
+    if not paths:
+        raise InputError("there is no run to plot")
+    return plot_runs(paths, None if output is None else user_path(output))
+
+
+def _game(game: str | Game | None) -> Game | None:
+    from dqn_games.games.names import load_game
+
+    if isinstance(game, type):
+        raise InputError(f"a game is a name or an object, so write {game.__name__}()")
+    return None if game is None else load_game(game)
+
+
+def _count(name: str, value: object, low: int, high: int) -> int:
+    try:
+        return count_of(value, low, high)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _several(items: Any) -> list[Any]:
+    """One thing stands for a list of one."""
+    if items is None:
+        return []
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+
+
+def _dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """As TOML would give them: a table's keys are spelled out, and NumPy's numbers are Python's."""
+    from dqn_games.runs.config import flatten
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, os.PathLike):
+            return as_agent(Path(value))
+        if isinstance(value, np.generic | np.ndarray):
+            return value.tolist()
+        return [*map(plain, value)] if isinstance(value, list | tuple) else value
+
+    if not isinstance(settings, Mapping) or not all(isinstance(key, str) for key in settings):
+        raise InputError('settings is a dict of dotted keys, such as {"learner.gamma": 0.95}')
+    return {key: plain(value) for key, value in flatten(settings)}
+
+
+@contextlib.contextmanager
+def _in_pythons_words() -> Iterator[None]:
+    """A refusal names an argument where the command's names a flag."""
+    try:
+        yield
+    except InputError as error:
+        text = re.sub(r"(?<!\S)--(run|resume|init|config|game|preset|network)(?= |$|[,;.])", r"`\1`", str(error))
+        raise InputError(re.sub(r"(?<!\S)--set(?= |$)", "`settings`", text)) from None
