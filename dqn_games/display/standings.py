@@ -38,13 +38,13 @@ class Standings(dict[str, Any]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a CSV or a picture, as `-o` does."""
-        from dqn_games.display.plots import _save
+        from dqn_games.display.plots import save_figure
 
         check_output(path := Path(path), FORMATS)
         if path.suffix.lower() == ".csv":
             replace_file(path, self._csv().encode("utf-8-sig"))  # Excel needs the mark to read UTF-8
         else:
-            _save(self.figure(), path)
+            save_figure(self.figure(), path)
 
     def figure(self) -> "Figure":
         """The ratings with their intervals, beside the cross table."""
