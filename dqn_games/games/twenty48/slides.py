@@ -48,8 +48,8 @@ def slide(cells: Array, actions: Array | None, rows: Array, side: Side) -> tuple
     size, ways = len(side), 4 if actions is None else 1
     after = np.empty((len(cells), ways, size * size), np.int8)
     gained, moved = np.empty((len(cells), ways), np.float32), np.empty((len(cells), ways), np.bool_)
-    for k in range(ways):
-        for b in range(len(cells)):
+    for b in range(len(cells)):
+        for k in range(ways):
             first, across, away = _walk(k if actions is None else actions[b], size)
             gain, changed = 0, 0
             for line in range(size):
