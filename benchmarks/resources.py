@@ -1,7 +1,12 @@
-"""Ten times the work, and the cost of --render and of saving: python -m benchmarks.resources scaling|render|saving"""
+"""Ten times the work, the cost of --render and of saving, and twenty runs in one process.
+
+python -m benchmarks.resources scaling|render|saving|repeats
+"""
 
 import contextlib
+import io
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,7 +15,9 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import psutil
 
+import dqn_games
 from benchmarks.common import BIN, machine
 from dqn_games.cli import train
 from dqn_games.runs import checkpoint
@@ -72,7 +79,24 @@ def saving(folder):
     print(f"{sum(seconds):.1f} s of saving in a run of {whole:.0f} s: {sum(seconds) / whole:.1%}")
 
 
+def repeats(folder):
+    """Twenty `train` calls for each kind of Q-function, each agent dropped for the next."""
+    short = {"eval.games": 2, "eval.opponent": "random"}
+    for game, preset, settings in [
+        ("connect4", "classic", {"steps": 120, "learner.learning_starts": 110}),
+        ("connect4", "strong", {"steps": 1024, "learner.learning_starts": 0}),
+        ("2048", "tabular", {"steps": 8192}),
+    ]:
+        megabytes = []
+        for n in range(20):
+            with contextlib.redirect_stderr(io.StringIO()):
+                dqn_games.train(game, preset, folder / f"{preset}-{n}", short | settings)
+            shutil.rmtree(folder / f"{preset}-{n}")
+            megabytes.append(psutil.Process().memory_info().rss // 2**20)
+        print(f"{game} {preset}, MB after each call:", *megabytes, flush=True)
+
+
 if __name__ == "__main__":
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
-        {"scaling": scaling, "render": render, "saving": saving}[sys.argv[1]](Path(scratch))
+        {"scaling": scaling, "render": render, "saving": saving, "repeats": repeats}[sys.argv[1]](Path(scratch))

@@ -20,11 +20,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from dqn_games.display.card import Card
+    from dqn_games.display.standings import Standings
+    from dqn_games.evaluation.entries import Agents
     from dqn_games.players.agent import Agent
     from dqn_games.players.names import AgentLike
     from dqn_games.runs.own_network import NetworkLike
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_LAST_SEED = 2**63 - 1
 
 
 def train(
@@ -104,12 +108,36 @@ def evaluate(
     from dqn_games.evaluation.positions import read_positions
     from dqn_games.players.names import open_player
 
-    games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, 2**63 - 1)
-    opening = None if opening_moves is None else _count("opening_moves", opening_moves, 0, 100)
+    games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
+    opening = _opening(opening_moves)
     entrant = open_player(agent, _game(game), _count("search", search, 0, 10**13))
     solved = [read_positions(user_path(path), entrant.game) for path in _several(positions)]
     with waiting("Evaluating"):
         return Card(report_card(entrant, _several(opponents), games, opening, solved, seed))
+
+
+def tournament(
+    agents: "Agents",
+    game: str | Game | None = None,
+    games: int = 100,
+    *,
+    opening_moves: int | None = None,
+    move_time: float | str = 5.0,
+    seed: int = 0,
+) -> "Standings":
+    """A round robin: the dict of `dqn-tournament --json`, which displays as tables.
+
+    `agents` is a list, or a dict by name. `games` is for each pair, and `move_time` for each call of a user's player.
+    """
+    from dqn_games.display.meter import waiting
+    from dqn_games.display.standings import Standings
+    from dqn_games.evaluation.tournament import hold_tournament
+
+    games, seed = _count("games", games, 1, 10_000), _count("seed", seed, 0, _LAST_SEED)
+    with waiting("Playing the tournament"):
+        return Standings(
+            hold_tournament(agents, _game(game), games, _opening(opening_moves), seconds_of(move_time), seed)
+        )
 
 
 def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike | None = None) -> "Figure":
@@ -137,6 +165,10 @@ def _count(name: str, value: object, low: int, high: int) -> int:
         return count_of(value, low, high)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _opening(moves: int | None) -> int | None:
+    return None if moves is None else _count("opening_moves", moves, 0, 100)
 
 
 def _several(items: Any) -> list[Any]:

@@ -47,7 +47,7 @@ def test_a_card_displays_as_a_table_in_which_names_stay_text():
 
     rival.__name__ = rival.__qualname__ = "<b>"
     page = dqn_games.evaluate(leftmost, opponents=rival, games=2, opening_moves=1)._repr_html_()
-    assert "<td>&lt;b&gt;</td>" in page and "1 random opening move," in page
+    assert ">&lt;b&gt;</td>" in page and "1 random opening move," in page
 
 
 def test_a_plot_is_a_figure_that_jupyter_can_show_and_writes_no_file():

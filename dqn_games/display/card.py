@@ -28,8 +28,8 @@ class Card(dict[str, Any]):
         printer.text(str(self))
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{_escaped(note)}</p>" for note in _notes(self))
-        return html_table(*_cells(self), caption=_title(self)) + notes
+        notes = (html_tag("p", note) for note in _notes(self))
+        return "".join([html_tag("p", _title(self)), html_table(*_cells(self)), *notes])
 
 
 def print_card(card: Tree) -> None:
@@ -43,17 +43,17 @@ def print_table(headings: list[str], rows: list[list[str]]) -> None:
     Console(width=None if sys.stdout.isatty() else 1000).print(_table(headings, rows))
 
 
-def html_table(headings: list[str], rows: list[list[str]], caption: str) -> str:
-    def line(tag: str, cells: list[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{_escaped(cell)}</{tag}>" for cell in cells) + "</tr>"
+def html_table(headings: list[str], rows: list[list[str]]) -> str:
+    lines = [
+        [html_tag("th", heading) for heading in headings],
+        *([html_tag("td", cell) for cell in row] for row in rows),
+    ]
+    return "<table>" + "".join(f"<tr>{''.join(line)}</tr>" for line in lines) + "</table>"
 
-    body = "".join(line("td", row) for row in rows)
-    return f"<p>{_escaped(caption)}</p><table><thead>{line('th', headings)}</thead><tbody>{body}</tbody></table>"
 
-
-def _escaped(text: str) -> str:
-    """A dollar sign in a span of its own cannot begin a formula in Jupyter."""
-    return html.escape(printable(text)).replace("$", "<span>$</span>")
+def html_tag(tag: str, text: str) -> str:
+    """The classes keep a notebook from reading `$` as mathematics."""
+    return f'<{tag} class="tex2jax_ignore mathjax_ignore">{html.escape(printable(text))}</{tag}>'
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> Table:

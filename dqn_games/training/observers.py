@@ -12,6 +12,7 @@ import numpy as np
 
 from dqn_games import pulse
 from dqn_games.errors import InputError, RunError, SideJob, describe, notice
+from dqn_games.evaluation.estimates import predicted_and_earned
 from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.games.user_code import blame
 from dqn_games.learners.self_play import SelfPlay
@@ -20,6 +21,8 @@ from dqn_games.runs import parts, stored
 from dqn_games.runs.metrics import MetricsFile, Row
 from dqn_games.training.loop import Every, Observer, train
 from dqn_games.training.run import Run
+
+_GAMES_FOR_Q = 32
 
 
 class _StopError(BaseException):
@@ -50,7 +53,7 @@ class Evaluator:
         """What it adds to this step's row, which is nothing if it fails or is cut short."""
         run = self._run
         try:
-            score = self._score()
+            figures = self._measure()
         except _StopError:
             notice(f"The evaluation at step {run.play.step:,} was cut short.")
             return {}
@@ -58,18 +61,20 @@ class Evaluator:
             cause = blame(error) or describe(error)
             notice(f"The evaluation at step {run.play.step:,} failed ({cause}); training goes on.")
             return {}
-        if score >= self._best:
+        if (score := figures["eval_score"]) >= self._best:
             with self._keeping:
                 run.folder.save({**stored.weights_only(run.get_state()), "eval_score": score}, keep=1, kind="best")
                 self._best = score
-        return {"eval_score": score}
+        return figures
 
-    def _score(self) -> float:
+    def _measure(self) -> Row:
         run, game, settings = self._run, self._run.game, self._run.config.eval
         players = [run.agent, run.opponent] if run.opponent is not None else [run.agent]
         rng = parts.stream(run.config, parts.EVALUATION_STREAM)
         results = play_games(game, players, settings.games, rng, default_opening(game))
-        return float(np.mean(results.points if game.players == 2 else results.scores))
+        predicted, earned = predicted_and_earned(run.agent, min(settings.games, _GAMES_FOR_Q), rng)
+        score = float(np.mean(results.points if game.players == 2 else results.scores))
+        return {"eval_score": score, "q_predicted": predicted, "q_earned": earned}
 
 
 class Logger:
@@ -82,7 +87,7 @@ class Logger:
         self._averaged = [name for name in run.play.tally.totals if name != "games"]
         columns = ["step", "updates", "seconds", "steps_per_second", "learning_rate"]
         columns += [f"{name}_{n}" for n in range(len(run.play.learners)) for name in ("loss", "epsilon", "q")]
-        columns += ["games", *self._averaged, "eval_score"]
+        columns += ["games", *self._averaged, "eval_score", "q_predicted", "q_earned"]
         self._metrics = MetricsFile(run.folder.metrics_file, columns, step)
         self.rows = self._metrics.rows
         self._events = EventsFile(run.folder.path, step, self.rows)
