@@ -15,4 +15,4 @@ def export(agent: Agent, format_: str, path: Path) -> None:
     else:
         from dqn_games.export import standalone
 
-        {"kaggle": standalone.write_kaggle}[format_](whole, path)
+        {"kaggle": standalone.write_kaggle, "html": standalone.write_html}[format_](whole, path)

@@ -5,6 +5,7 @@ import inspect
 import json
 import zlib
 from pathlib import Path
+from string import Template
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from dqn_games.export import kaggle_agent
 from dqn_games.export.whole import WholeAgent
 from dqn_games.files import check_output, replace_file
 from dqn_games.networks import numpy_backend
+from dqn_games.players.levels import LEVELS
+from dqn_games.search.tree import PUCT
 
 
 def write_kaggle(whole: WholeAgent, path: Path) -> None:
@@ -21,8 +24,34 @@ def write_kaggle(whole: WholeAgent, path: Path) -> None:
     check_output(path, ["py"])
     backend = inspect.getsource(numpy_backend).removeprefix(f'"""{numpy_backend.__doc__}"""').strip()
     source = inspect.getsource(kaggle_agent).replace(f"from {numpy_backend.__name__} import OPS, run", backend)
-    tree, numbers = _packed(agent)
-    replace_file(path, source.replace('PACKED = ("", "")', f"PACKED = {(tree, numbers)!r}").encode())
+    replace_file(path, source.replace('PACKED = ("", "")', f"PACKED = {packed(agent)!r}").encode())
+
+
+def write_html(whole: WholeAgent, path: Path) -> None:
+    agent, data = whole.agent, _as_data(whole, "html")
+    check_output(path, ["html", "htm"])
+    sight = whole.sight().steps if agent.config.network.sees_pixels else None
+    tree, numbers = packed({**data, "sight": sight, "constants": PUCT._asdict()})
+    about = {
+        "name": Path(agent.name).name if Path(agent.name).is_absolute() else agent.name,  # the page will be passed on
+        "steps": agent.steps if agent.trained else 0,
+        "configuration": data["configuration"],
+        "levels": LEVELS,
+        "level": "medium",
+    }
+    page = Template(_page_files("page.html")).substitute(
+        style=_page_files("page.css"),
+        worker=_page_files("backend.js", "rules.js", "search.js", "worker.js"),
+        script=_page_files("rules.js", "view.js", "page.js"),
+        about=json.dumps(about).replace("<", "\\u003c"),  # so that no name can end its <script>
+        tree=tree,
+        numbers=numbers,
+    )
+    replace_file(path, page.encode())
+
+
+def _page_files(*names: str) -> str:
+    return "\n".join((Path(__file__).with_name("page") / name).read_text(encoding="utf-8") for name in names)
 
 
 def _as_data(whole: WholeAgent, format_: str) -> Tree:
@@ -34,7 +63,7 @@ def _as_data(whole: WholeAgent, format_: str) -> Tree:
     return {"configuration": whole.game.connect_x, "steps": steps, "weights": whole.weights}
 
 
-def _packed(data: Tree) -> tuple[str, str]:
+def packed(data: Tree) -> tuple[str, str]:
     """JSON in which each array is `{start, shape, dtype}`, and the numbers of them all, each array's once.
 
     The numbers are little-endian float32, deflated, in base 64. All their first bytes come first, then all the

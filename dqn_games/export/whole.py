@@ -34,7 +34,7 @@ class WholeAgent:
         if not isinstance(settings, NeuralKind):
             raise InputError(f"{refusal}: its Q-function is a lookup ({settings.kind}), not a network")
         networks = [function for function in agent.q_functions if isinstance(function, DescribedNetwork)]
-        if not networks:
+        if not networks or networks[0].description.steps[-1]["shape"] != (agent.game.actions,):
             raise InputError(f"{refusal}: its network values positions, so its Q needs the game's rules")
         self.agent, self.game, self._encode = agent, game, game.encoders()[settings.encoder]
         self.weights = {
