@@ -47,7 +47,7 @@ class ProgressReport:
         figures = ["ε " + "/".join(f"{learner.epsilon:.2f}" for learner in play.learners)]
         if losses := [f"{row[key]:.3g}" for key in ("loss_0", "loss_1") if key in row]:
             figures.append("loss " + "/".join(losses))
-        if "wins_0" in row:
+        if "wins_0" in row and "wins_1" in row:
             figures.append(f"wins: first {row['wins_0']:.0%}, second {row['wins_1']:.0%}")
         elif "score" in row:
             figures.append(f"score {row['score']:,.0f}")

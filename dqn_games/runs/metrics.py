@@ -87,7 +87,12 @@ class MetricsFile:
         kept += [(step, _cells(row, names + added)) for step, row in own.items()]
         header = [name or heading for name, heading in zip(names, sheet.header, strict=True)] + added
         tidy = Sheet(header, [line for _, line in sorted(kept, key=lambda pair: pair[0])])
-        as_we_wrote_it = data.startswith(Sheet(names, [_cells(row, names) for row in rows]).encoded())
+        # A kill may have cut the last line short.
+        as_we_wrote_it = (
+            Sheet(names, [_cells(row, names) for row in rows])
+            .encoded()
+            .startswith(data[: data.rfind(b"\n") + 1] or data)
+        )
         if not as_we_wrote_it and not tidy.encoded().startswith(data):
             self._keep_copy(data)
         replace_file(self._path, tidy.encoded())
@@ -115,7 +120,7 @@ def _waiting_rows(path: Path) -> list[Row]:
 def _rows(path: Path) -> list[Row]:
     sheet = parse_sheet(read_bytes(path, _MEGABYTES), path)
     names = sheet.names
-    return [row for line in sheet.lines if "step" in (row := _row(sheet, names, line))]
+    return [row for line in sheet.lines if 0 <= (row := _row(sheet, names, line)).get("step", -1) < 1e15]
 
 
 def _row(sheet: Sheet, names: list[str], line: list[str]) -> Row:

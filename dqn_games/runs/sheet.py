@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +50,8 @@ class Sheet:
 def parse_sheet(data: bytes, path: Path) -> Sheet:
     """Notes in another encoding pass through as they are. A power cut can leave zero bytes at the end."""
     text = data.replace(b"\0", b"").decode("utf-8-sig", "surrogateescape")
+    if not text.strip():
+        return Sheet(["step"], [])
     try:
         records = max((_from_header(text, delimiter) for delimiter in ",;\t|"), key=lambda r: len(r[0]) if r else 0)
     except csv.Error as error:
@@ -56,8 +59,7 @@ def parse_sheet(data: bytes, path: Path) -> Sheet:
     if not records:
         raise InputError(f"{path} has no column named step")
     header, *lines = records
-    # A last line that alone is short, and has no end, was cut by a kill or is still being written.
-    if lines and text[-1] not in "\r\n" and len(lines[-1]) < min(map(len, [header[1:], *lines[:-1]])):
+    if lines and len(lines[-1]) == 1 < len(header) and text[-1] not in "\r\n":  # a kill has cut even its step short
         lines.pop()
     width = max(map(len, [header, *lines]))
     header, *lines = (line + [""] * (width - len(line)) for line in (header, *lines))
@@ -80,4 +82,6 @@ def _name(heading: str) -> str:
 
 
 def _bare(cell: str) -> str:
-    return cell.lower().replace("−", "-").strip().lstrip("'").removesuffix("%").rstrip()
+    """Without a percent sign or a text mark, and with (1) and 1- written as -1."""
+    text = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").strip().lstrip("'").removesuffix("%").rstrip()
+    return re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text) if text.endswith((")", "-")) else text

@@ -23,6 +23,7 @@ from dqn_games.training.loop import Every, Observer, train
 from dqn_games.training.run import Run
 
 _GAMES_FOR_Q = 32
+_LONGEST_EVALUATION = 3600  # seconds; a clock that is further ahead was garbled by a spreadsheet
 
 
 class _StopError(BaseException):
@@ -94,7 +95,8 @@ class Logger:
         self._writing_events = SideJob("Writing TensorBoard's file")
         self.latest: Row = {name: value for row in self.rows for name, value in row.items()}
         # An evaluation comes after its checkpoint, whose clock is therefore behind that step's row.
-        run.seconds = max(run.seconds, self.latest.get("seconds", 0))
+        if 0 < self.latest.get("seconds", 0) - run.seconds < _LONGEST_EVALUATION:
+            run.seconds = self.latest["seconds"]
         self._before = self._totals()
 
     def log(self, evaluation: Row) -> Row:
@@ -139,7 +141,7 @@ class Keeper:
         self._evaluator, self._logger = Evaluator(run), Logger(run)
         self._saves, self._logs = (Every(part.every, run.play.step) for part in (run.config.save, run.config.log))
         self._watchers = [(watcher, SideJob("Showing the run")) for watcher in watchers(self._logger)]
-        self._reports = [watcher for watcher, _ in self._watchers if isinstance(watcher, _ShowsEvaluations)]
+        self._reports = [(watcher, job) for watcher, job in self._watchers if isinstance(watcher, _ShowsEvaluations)]
 
     def after_round(self, play: SelfPlay, last: bool) -> None:
         evaluation: Row = {}
@@ -162,8 +164,9 @@ class Keeper:
     def _evaluating(self, share: float | None) -> None:
         if self._should_stop():
             raise _StopError
-        for report in self._reports:
-            report.evaluating(share)
+        for report, job in self._reports:
+            with job:
+                report.evaluating(share)
 
 
 def train_run(

@@ -27,6 +27,7 @@ SAVED = {
     "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "one cell a line": re.sub("(.+)", r'"\1"', CLEAN).encode(),
     "title, sorted, moved": b"My run,,\n,,\neval_score,step,loss_0\n,3000,1234.5\n0.5,2000,1.5e-5\n,1000,.25\n,,\n",
+    "wide digits": CLEAN.replace("0.25", "\uff10\uff0e\uff12\uff15").encode(),
     "a cut line": CLEAN.encode() + b"40\0\0\0",
 }
 
@@ -79,7 +80,7 @@ def test_after_a_kill_no_step_is_logged_twice_even_in_a_running_tensorboard(cli)
     times = [event.wall_time for event in running.Tensors("time/fps")]
     shutil.rmtree("run/step-000000003840")
     with METRICS.open("a") as file:
-        file.write("44")
+        file.write("4480,7")
     cli("dqn-train", "--resume", "run", "--steps", 5120)
     rows, steps = read_rows(METRICS), list(range(640, 5121, 640))
     assert [row["step"] for row in rows] == steps and not list(Path("run").glob("*edited*"))
