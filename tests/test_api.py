@@ -4,6 +4,7 @@ import gc
 import json
 import signal
 import weakref
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -114,3 +115,38 @@ def test_bad_input_is_a_value_error_and_makes_no_folder(call, words):
     with pytest.raises(ValueError, match=words):
         call()
     assert not list(Path().iterdir())
+
+
+@pytest.mark.slow
+def test_in_a_jupyter_kernel_progress_is_one_output_and_the_stop_button_saves():
+    from jupyter_client.manager import start_new_kernel
+
+    manager, client = start_new_kernel(startup_timeout=300)
+
+    def cell(code, then=lambda messages: None):
+        """The kernel's messages, by their type."""
+        messages = defaultdict(list)
+
+        def heard(message):
+            messages[message["msg_type"]].append(message["content"])
+            then(messages)
+
+        client.execute_interactive(code, output_hook=heard, timeout=300, allow_stdin=False, stop_on_error=False)
+        return messages
+
+    def press_stop(messages):
+        if len(messages["update_display_data"]) == 2 and not messages["pressed"]:
+            messages["pressed"].append(manager.interrupt_kernel())
+
+    try:
+        settings = {**SETTINGS, "steps": 10**9}
+        shown = cell(f"import dqn_games; dqn_games.train('connect4', 'tabular', 'run', {settings})", press_stop)
+        assert [error["ename"] for error in shown["error"]] == ["KeyboardInterrupt"] and bits("run")["step"] > 0
+        (bar,) = shown["display_data"]
+        assert "<progress" in bar["data"]["text/html"]
+        assert "".join(stream["text"] for stream in shown["stream"]).count("\n") <= 4
+        assert "<table>" in cell("dqn_games.evaluate('run', games=2)")["execute_result"][0]["data"]["text/html"]
+        assert "image/png" in cell("dqn_games.plot('run')")["execute_result"][0]["data"]
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)

@@ -19,10 +19,7 @@ class Card(dict[str, Any]):
     """The dict of `dqn-eval --json`. `print` gives its table, and so does Jupyter."""
 
     def __str__(self) -> str:
-        console = Console(width=1000, force_terminal=False, force_jupyter=False, color_system=None)
-        with console.capture() as table:
-            console.print(_table(*_cells(self)))
-        return "\n".join([printable(_title(self)), table.get().rstrip("\n"), *map(printable, _notes(self))])
+        return "\n".join([printable(_title(self)), text_table(*_cells(self)), *map(printable, _notes(self))])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
@@ -41,6 +38,13 @@ def print_card(card: Tree) -> None:
 
 def print_table(headings: list[str], rows: list[list[str]]) -> None:
     Console(width=None if sys.stdout.isatty() else 1000).print(_table(headings, rows))
+
+
+def text_table(headings: list[str], rows: list[list[str]]) -> str:
+    console = Console(width=1000, force_terminal=False, force_jupyter=False, color_system=None)
+    with console.capture() as table:
+        console.print(_table(headings, rows))
+    return table.get().rstrip("\n")
 
 
 def html_table(headings: list[str], rows: list[list[str]]) -> str:
@@ -70,8 +74,8 @@ def _title(card: Tree) -> str:
     if card["untrained"]:
         about.append("untrained")
     if card["steps"]:
-        about += [_counted(card["steps"], "step"), f"search {card['search']}" if card["search"] else "no search"]
-    return ", ".join([*about, _counted(card["opening_moves"], "random opening move"), f"seed {card['seed']}"])
+        about += [counted(card["steps"], "step"), f"search {card['search']}" if card["search"] else "no search"]
+    return ", ".join([*about, counted(card["opening_moves"], "random opening move"), f"seed {card['seed']}"])
 
 
 def _notes(card: Tree) -> list[str]:
@@ -81,15 +85,14 @@ def _notes(card: Tree) -> list[str]:
         if card.get(key, {}).get("count")
     ]
     notes += [
-        f"{p['file']}: {p['error']:.1%} of {_counted(p['count'], 'move')} worsen the outcome."
-        for p in card["positions"]
+        f"{p['file']}: {p['error']:.1%} of {counted(p['count'], 'move')} worsen the outcome." for p in card["positions"]
     ]
     if len(card["positions"]) > 1:
         notes.append(f"Mean over the files: {sum(p['error'] for p in card['positions']) / len(card['positions']):.1%}.")
     return notes
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
