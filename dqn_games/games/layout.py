@@ -1,0 +1,74 @@
+"""How any game's cells lie on a page, what they are called, and which action belongs to each."""
+
+import math
+import re
+from functools import lru_cache
+from string import ascii_lowercase
+from typing import NamedTuple
+
+from dqn_games.games.contract import Game
+
+Place = tuple[int, int]  # row and column
+
+_LONGEST_ROW = 20  # a board of one dimension wraps beyond this
+
+
+class Layout(NamedTuple):
+    rows: int
+    columns: int
+    places: list[Place]  # of each cell, in the order of `board.flat`
+    cells: dict[int, Place]  # by action, if actions are cells
+    lanes: dict[int, int]  # by action, if actions are columns
+    column_names: list[str]  # these two are empty where the board has no such coordinate
+    row_names: list[str]
+
+    def coordinates(self) -> dict[str, int]:
+        """The actions that a name such as b2 stands for."""
+        named = self.cells.items() if self.row_names else ()
+        return {self.column_names[column] + self.row_names[row]: action for action, (row, column) in named}
+
+
+def layout_of(game: Game) -> Layout:
+    shape = tuple(game.shape) if game.cell_values else (0,)
+    return _layout(shape, game.actions, game.pass_action, tuple(game.move_labels))
+
+
+@lru_cache(maxsize=8)
+def _layout(shape: tuple[int, ...], actions: int, pass_action: int | None, labels: tuple[str, ...]) -> Layout:
+    """The layers of a board of three or more dimensions lie side by side, a column apart."""
+    count, width = math.prod(shape), shape[-1]
+    if not count:
+        return Layout(0, 0, [], {}, {}, [], [])
+    if len(shape) == 1 and count > _LONGEST_ROW:
+        width = math.ceil(math.sqrt(2 * count))
+    height = shape[-2] if len(shape) > 1 else math.ceil(count / width)
+    places = [(n // width % height, n // (width * height) * (width + 1) + n % width) for n in range(count)]
+    columns, flat = 1 + max(column for _, column in places), count == height * width and height > 1
+
+    moves = [action for action in range(actions) if action != pass_action]
+    names = [labels[action].lower() if labels else str(action + 1) for action in moves]
+    # Some games have one more action, an undeclared pass, or keep the seat in a last row that is never played.
+    sizes = [count, count - width] if flat and height > 2 else [count]
+    size = next((size for size in sizes if len(moves) - size in ((0, 1) if flat else (0,))), 0)
+    cells = dict(zip(moves[:size], places, strict=False))
+    if not cells and flat and len(moves) == width and all(len(name) == 1 or name.isdigit() for name in names):
+        return Layout(height, columns, places, {}, {action: n for n, action in enumerate(moves)}, names, [])
+    if not flat:
+        return Layout(height, columns, places, cells, {}, [], [])
+    letters, numbers = _axes(names[:size], width) or (_letters(width), [str(row + 1) for row in range(height)])
+    return Layout(height, columns, places, cells, {}, letters, numbers + [""] * (height - len(numbers)))
+
+
+def _axes(names: list[str], width: int) -> tuple[list[str], list[str]] | None:
+    """The names of the columns and rows, if each cell's name is its column's followed by its row's."""
+    halves = [match.groups() for name in names if (match := re.fullmatch("([a-z]+)([0-9]+)|([0-9]+)([a-z]+)", name))]
+    across, down = [h[0] or h[2] for h in halves[:width]], [h[1] or h[3] for h in halves[::width]]
+    return (across, down) if names and names == [column + row for row in down for column in across] else None
+
+
+def _letters(count: int) -> list[str]:
+    """a to z, then aa, as in a spreadsheet."""
+    names = list(ascii_lowercase)
+    for n in range(count // len(ascii_lowercase)):
+        names += [names[n] + letter for letter in ascii_lowercase]
+    return names[:count]

@@ -1,0 +1,79 @@
+"""`tests/stored-games/` may gain files, and must never lose or change one."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dqn_games.arrays import random_choice
+from dqn_games.errors import InputError
+from dqn_games.games.names import load_game
+from dqn_games.games.record import Record
+from dqn_games.games.record_file import SavedGame, save_record
+from tests.support import ROOT
+
+STORED = ROOT / "tests" / "stored-games" / "version-1"
+PIG, SMALL = f"{ROOT}/examples/pig.py:Pig", f"{ROOT}/tests/small_games.py"
+
+
+def loaded(path, game=None):
+    saved = SavedGame.read(Path(path))
+    return saved.record(load_game(game) if game else saved.game(), seed=99)
+
+
+@pytest.mark.parametrize(
+    "name", ["connect4", "2048", PIG, f"{SMALL}:Bet", f"{SMALL}:Boxes", "gym:FrozenLake-v1", "openspiel:backgammon"]
+)
+def test_a_game_comes_back_as_it_was_played(name):
+    if name.startswith("openspiel"):
+        pytest.importorskip("pyspiel")
+    game, rng = load_game(name), np.random.default_rng(0)
+    record = Record.new(game, 5)
+    while not record.over and len(record.actions) < 60:
+        record.play(game, int(random_choice(record.states[-1].legal, rng)[0]))
+    save_record(Path("game"), game, record, ["A\nmoves: 1", "B"])
+    again = loaded("game", name if ".py" in name else None)
+    assert (again.actions, again.over) == (record.actions, record.over)
+    assert np.array_equal(again.totals, record.totals)
+    assert np.array_equal([state.board for state in again.states], [state.board for state in record.states])
+
+
+def test_games_stored_in_version_1_still_load():
+    assert loaded(STORED / "connect4.txt").actions == [3, 3, 4, 4, 5, 6, 2]
+    assert loaded(STORED / "pig.txt", PIG).states[-1].board.tolist() == [[8, 8]]
+    tiles = loaded(STORED / "2048.txt")
+    assert (len(tiles.actions), tiles.scores[0], tiles.over) == (153, 1472, True)
+
+
+def test_a_file_reads_the_same_after_an_editor():
+    text = (STORED / "2048.txt").read_text().upper().replace(": ", " :\u00a0").replace("\n", " \r\n\r\n\t")
+    Path("game").write_bytes(f"\ufeff# mine\n{text}".encode())
+    assert loaded("game").scores == loaded(STORED / "2048.txt").scores
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("game: 2048\nstart: 1=1 2=1\nmoves: left", "move 1 depends on chance"),
+        ("game: 2048\nstart: 1=1 2=1\nmoves: left {2=9}", "move 1: chance cannot give"),
+        ("game: 2048\nstart: 17=1\nmoves:", "'17=1' does not give"),
+        ("game: 2048\nmoves:", "needs its `start`"),
+        ("game: connect4\nboard: 5x6\nmoves: 1", "played on a 5x6 board"),
+        ("game: connect4\nmove: 1", "line 3: unknown key 'move'; did you mean 'moves'"),
+        ("game: connect4", "no line that begins with 'moves:'"),
+        ("game: a.py:A\nmoves:", "name that with --game"),
+        ('game: x\nsettings: {"name": "gym", "id": "this:A-v0"}\nmoves:', "must be named again"),
+        ('game: gym-CartPole-v1\nsettings: {"name": "gym", "id": "CartPole-v1"}\nseed: 1\ncheck: 0\nmoves: 0', "check"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_the_cause(text, words):
+    Path("game").write_text(f"dqn-games record 1\n{text}")
+    with pytest.raises(InputError, match=words):
+        loaded("game")
+
+
+@pytest.mark.parametrize(("text", "words"), [("", "not a saved game"), ("dqn-games record 2", "version 2")])
+def test_another_kind_or_version_of_file_is_refused(text, words):
+    Path("game").write_text(text)
+    with pytest.raises(InputError, match=words):
+        loaded("game")
