@@ -31,15 +31,21 @@ def _choice(*names: str) -> click.Choice[str]:
     "--mode", type=click.Choice(["use", "train"]), help="use (the default) plays; train takes dqn-train's flags."
 )
 @click.option(
-    "--game", metavar="GAME", help="connect4, 2048 or FILE.py:Class. Default: the agent's own, else connect4."
-)
-@click.option("--agent", metavar="AGENT", help="Default: the latest trained run, else the strongest shipped agent.")
-@click.option(
-    "--opponent", metavar="human|AGENT", help="Default: you at Connect Four. Give human to play 2048 yourself."
+    "--game",
+    metavar="GAME",
+    help="connect4, 2048, FILE.py:Class, openspiel:GAME_STRING or gym:ENV_ID. Default: the agent's own, else connect4.",
 )
 @click.option(
-    "--seat", type=_choice("first", "second"), default="first", help="Your seat, or when watching, --agent's."
+    "--agent",
+    metavar="AGENT|human",
+    help="Default: the latest trained run, else a shipped agent. Give human for two people.",
 )
+@click.option(
+    "--opponent",
+    metavar="human|AGENT",
+    help="Default: you, in a game of two. Give human to play a game of one yourself.",
+)
+@click.option("--seat", type=_choice("first", "second"), help="Your seat, or when watching, --agent's. Default: first.")
 @click.option("--games", type=Count(1, 1_000_000), help="Stop after this many. Default: 1, or in a window, no limit.")
 @click.option("--level", type=_choice("easy", "medium", "hard", "max"), help="How hard the agent tries.")
 @click.option("--search", type=Count(), help="Positions that the agent evaluates per move.")
@@ -47,6 +53,9 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option("--seed", type=SEED, help="Repeats the same games.")
 @click.option("--display", type=_choice("window", "terminal", "none"), help="Default: the first of these that works.")
 @click.option("--record", type=UserPath(), metavar="FILE.gif", help="Save the games as a GIF; needs no display.")
+@click.option("--moves", metavar="MOVES", help="Begin after these moves, such as 4435 or f5,d6.")
+@click.option("--load", type=UserPath(), metavar="FILE", help="Go on with a saved game.")
+@click.option("--save", type=UserPath(), metavar="FILE", help="Save the last game on leaving, finished or not.")
 def main(mode: str | None, **flags: Any) -> None:
     """Play against an agent, or watch it play."""
     from dqn_games.cli.use import use

@@ -1,27 +1,36 @@
 """Use mode: who plays whom, and on what."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from dqn_games.display import screen
 from dqn_games.display.recording import Recording
-from dqn_games.display.sitting import Side, Sitting
+from dqn_games.display.sitting import YOU, Side, Sitting
 from dqn_games.display.terminal import Terminal
+from dqn_games.display.views import view_of
+from dqn_games.display.views.view import View
 from dqn_games.display.window import Window
 from dqn_games.errors import InputError, notice
 from dqn_games.files import check_output
-from dqn_games.games.names import load_game
+from dqn_games.games.contract import Game
+from dqn_games.games.names import DEFAULT_GAME, load_game
+from dqn_games.games.notation import read_moves
+from dqn_games.games.record import Record
+from dqn_games.games.record_file import SavedGame, save_record
 from dqn_games.players.agent import Agent
+from dqn_games.players.default import open_or_default
 from dqn_games.players.levels import for_play
-from dqn_games.players.names import Entrant, latest_run, open_opponent, open_player
+from dqn_games.players.names import Entrant, latest_run, open_opponent
 
 
 def use(
     game: str | None,
     agent: str | None,
     opponent: str | None,
-    seat: str,
+    seat: str | None,
     games: int | None,
     level: str | None,
     search: int | None,
@@ -29,49 +38,80 @@ def use(
     seed: int | None,
     display: str | None,
     record: Path | None,
+    moves: str | None,
+    load: Path | None,
+    save: Path | None,
 ) -> None:
-    if record:
-        check_output(record, ["gif"])
+    _check_outputs(record, save)
     if epsilon is not None and not 0 <= epsilon <= 1:
         raise InputError(f"--epsilon is a share from 0 to 1, not {epsilon}")
-    human = opponent is not None and opponent.strip().lower() == "human"
-    display = _display(display, human)
-    name, rules, player = _open(agent, game, search or 0)
-    if isinstance(player, Agent):
-        player = for_play(player, level, search, epsilon)
-        state = f"{player.steps:,} steps" if player.trained else "untrained"
-        notice(f"Agent: {name} ({state}; ε {player.epsilon:g}; search {player.search}).")
-    elif level or epsilon:
-        raise InputError(f"--level and --epsilon are for a trained agent, and {name} is a baseline")
+    if moves is not None and load:
+        raise InputError("give --moves or --load, not both")
+    if _is_human(agent) and not _is_human(opponent) and opponent is not None:
+        agent, opponent = opponent, agent
+    display = _display(display, _is_human(agent) or _is_human(opponent))
+    saved = SavedGame.read(load) if load else None
+    named = load_game(game) if game is not None else saved.game() if saved else None
 
-    ours, person = Side(_short(name), player), Side("You")
-    if human or (opponent is None and rules.players == 2 and display != "none"):
-        sides = [person, ours]
-    elif rules.players == 1:
-        if opponent is not None:
-            raise InputError(f"{rules.name} has one player: choose it with --agent, or play with --opponent human")
-        sides = [ours, person]
-    elif opponent is None:
-        notice("With no window and no terminal, the agent plays itself; --opponent human reads moves from stdin.")
-        sides = [ours, Side(ours.name, player)]
+    adviser = None
+    if _is_human(agent):
+        if level or epsilon is not None:
+            raise InputError("--level and --epsilon are for a trained agent, and with --agent human none plays")
+        rules = named or load_game(DEFAULT_GAME)
+        sides = [Side("First"), Side("Second")] if rules.players == 2 else [Side(YOU), Side(YOU)]
+        adviser = _adviser(rules, search or 0)
     else:
-        other = open_opponent(opponent, rules)
-        rival = for_play(other.player, None, 0, epsilon) if isinstance(other.player, Agent) else other.player
-        sides = [ours, Side(_short(other.name), rival)]
-    sitting = Sitting(rules, sides[::-1] if seat == "second" and rules.players == 2 else sides, seed)
+        ours = _at_level(open_or_default(agent, named, search or 0), level, search, epsilon)
+        rules, sides = ours.game, _sides(ours, opponent, epsilon, display)
+    if seat is None and saved and saved.players[1] == YOU == sides[0].name:
+        seat = "second"
+    if seat == "second" and rules.players == 2 and not _is_human(agent):
+        sides.reverse()
 
-    recording, window = record and Recording(sitting), Window(sitting, games)
-    try:
-        if display == "window":
-            window.run()
-        else:
-            Terminal(sitting, boards=display == "terminal").run(games or 1)
-    finally:
-        if record and recording:
-            recording.save(record)
-    if window.busy:  # Python cannot stop a thread that is searching, and crashes if it exits around one
-        sys.stdout.flush()
-        os._exit(0)
+    def opening(seed: int) -> Record:
+        if saved:
+            return saved.record(rules, seed)
+        return read_moves(rules, Record.new(rules, seed), moves or "", view.aliases)
+
+    view = view_of(rules)
+    sitting = Sitting(rules, sides, seed, opening, every_game=not saved, adviser=adviser)
+    with contextlib.ExitStack() as leaving:  # also on Ctrl-C or a failure, and one though the other fails
+        show = _display_on(display, sitting, view, games, leaving)
+        if record:
+            leaving.callback(Recording(sitting, view).save, record)
+        if save:
+            leaving.callback(_save, save, sitting)
+        show()
+
+
+def _display_on(
+    display: str, sitting: Sitting, view: View, games: int | None, leaving: contextlib.ExitStack
+) -> Callable[[], None]:
+    if display != "window":
+        return lambda: Terminal(sitting, view, boards=display == "terminal").run(games or 1)
+    window = Window(sitting, view, games, values=any(side.player for side in sitting.sides))
+
+    def leave_at_once(kind: type[BaseException] | None, *_: object) -> None:
+        """Python cannot stop a thread that is searching, and crashes if it exits around one."""
+        if window.busy and kind in (None, KeyboardInterrupt):
+            sys.stdout.flush()
+            os._exit(130 if kind else 0)
+
+    leaving.push(leave_at_once)
+    return window.run
+
+
+def _check_outputs(record: Path | None, save: Path | None) -> None:
+    if record:
+        check_output(record, ["gif"])
+    if save:
+        check_output(save, [save.suffix[1:].lower()])  # a name of any ending will do
+    if record and save and record.resolve() == save.resolve():
+        raise InputError(f"--record and --save both name {save}")
+
+
+def _is_human(name: str | None) -> bool:
+    return name is not None and name.strip().lower() == "human"
 
 
 def _display(asked: str | None, human: bool) -> str:
@@ -84,16 +124,49 @@ def _display(asked: str | None, human: bool) -> str:
     return "terminal" if human or (sys.stdin.isatty() and sys.stdout.isatty()) else "none"
 
 
-def _open(agent: str | None, game: str | None, search: int) -> Entrant:
-    if agent is not None:
-        return open_player(agent, None if game is None else load_game(game), search)
-    rules = load_game(game or "connect4")
-    if latest := latest_run(rules):
-        notice("Playing your latest trained run; --agent chooses another, such as pretrained.")
-        return open_player(latest, rules, search)
-    entrant = open_player("pretrained", rules, search)
-    notice("There is no trained run under checkpoints/, so the strongest shipped agent plays.")
-    return entrant
+def _at_level(entrant: Entrant, level: str | None, search: int | None, epsilon: float | None) -> Entrant:
+    if not isinstance(entrant.player, Agent):
+        if level or epsilon:
+            raise InputError(
+                f"--level and --epsilon are for a trained agent, not a baseline or player like {entrant.name}"
+            )
+        return entrant
+    player = for_play(entrant.player, level, search, epsilon)
+    state = f"{player.steps:,} steps" if player.trained else "untrained"
+    notice(f"Agent: {entrant.name} ({state}; ε {player.epsilon:g}; search {player.search}).")
+    return entrant._replace(player=player)
+
+
+def _sides(entrant: Entrant, opponent: str | None, epsilon: float | None, display: str) -> list[Side]:
+    """A person first, else `--agent`."""
+    game, ours = entrant.game, Side(_short(entrant.name), entrant.player)
+    if _is_human(opponent) or (opponent is None and game.players == 2 and display != "none"):
+        return [Side(YOU), ours]
+    if game.players == 1:
+        if opponent is not None:
+            raise InputError(f"{game.name} has one player: choose it with --agent, or play with --opponent human")
+        return [ours, Side(YOU)]
+    if opponent is None:
+        notice("With no window and no terminal, the agent plays itself; --opponent human reads moves from stdin.")
+        return [ours, Side(ours.name, entrant.player)]
+    name, _, rival = open_opponent(opponent, game)
+    return [ours, Side(_short(name), for_play(rival, None, None, epsilon) if isinstance(rival, Agent) else rival)]
+
+
+def _adviser(game: Game, search: int) -> Agent | None:
+    """For people's hints and review: the default agent, if there is one for this board."""
+    for name in filter(None, [latest_run(game), "pretrained"]):
+        with contextlib.suppress(InputError):
+            agent = open_opponent(name, game).player
+            break
+    else:
+        return None
+    return for_play(agent, "hard", search) if isinstance(agent, Agent) else None
+
+
+def _save(path: Path, sitting: Sitting) -> None:
+    save_record(path, sitting.game, *sitting.latest)
+    notice(f"Saved the game in {path}.")
 
 
 def _short(name: str) -> str:

@@ -1,17 +1,19 @@
-"""`dqn-train --render`: one of the games in progress, ε and the learning curves. It only looks."""
+"""`dqn-train --render`: a game in progress as the network sees and values it, and the curves. It only looks."""
 
 import time
 
 import numpy as np
 import pygame
 
-from dqn_games.display import paint, screen
-from dqn_games.display.boards import Marks, board_for
-from dqn_games.display.scene import scale_of
-from dqn_games.display.sitting import Moment
+from dqn_games.display import paint, panel, screen
+from dqn_games.display.page import scale_of
+from dqn_games.display.sitting import Moment, q_values
+from dqn_games.display.values import draw_bars
+from dqn_games.display.views import view_of
+from dqn_games.display.views.view import Marks
 from dqn_games.errors import notice
+from dqn_games.games.notation import move_names
 from dqn_games.learners.self_play import SelfPlay
-from dqn_games.runs.metrics import Row
 from dqn_games.training.observers import Logger
 from dqn_games.training.run import Run
 
@@ -23,6 +25,7 @@ _POINTS = 300
 class LiveView:
     def __init__(self, run: Run, logger: Logger) -> None:
         self._run, self._logger, self._due = run, logger, 0.0
+        self._view = view_of(run.game)
         screen.open_window(f"dqn-games: training {run.game.name}")
 
     def after_round(self, play: SelfPlay, last: bool) -> None:
@@ -54,37 +57,56 @@ class LiveView:
         )
         paint.write(surface, detail, 15 * unit, (page.left, page.top + 42 * unit), colour=paint.FAINT, width=page.width)
         body = pygame.Rect(page.left, page.top + 68 * unit, page.width * 0.55, page.height - 68 * unit)
-        board_for(play.game, body).draw(surface, Moment(play.state[:1]), Marks())
+        self._game(surface, body.copy(), unit)
         versus = ("eval_score", f"Score against {config.eval.opponent}")
-        curves = [
-            versus if play.game.players == 2 else ("score", "Score per game"),
-            ("loss_0", "Loss"),
-            ("epsilon_0", "ε"),
+        curves = [  # each with the values that its axis must include
+            (*versus, (0, 1)) if play.game.players == 2 else ("score", "Score per game", (0,)),
+            ("loss_0", "Loss", (0,)),
+            ("epsilon_0", "ε", (0, 1)),
         ]
-        for n, (column, name) in enumerate(curves):
+        for n, (column, name, include) in enumerate(curves):
             left, height = body.right + 20 * unit, body.height / len(curves)
             area = pygame.Rect(left, body.top + n * height, page.right - left, height - 10 * unit)
-            _curve(surface, area, name, [row for row in self._logger.rows if column in row], column, unit)
+            points = [(row["step"], row[column]) for row in self._logger.rows if column in row]
+            _curve(surface, area, name, points, include, unit)
+
+    def _game(self, surface: pygame.Surface, area: pygame.Rect, unit: float) -> None:
+        """The board, and under it the network's input and whatever values the board has no place for."""
+        view, agent, state = self._view, self._run.agent, self._run.play.state[:1]
+        values, pixels = q_values(agent, state), panel.seen_pixels(view, agent, state)
+        if pixels is not None or not view.shows_values:
+            area.height -= round(178 * unit)
+            card = pygame.Rect(area.left, area.bottom + 8 * unit, area.width, 160 * unit)
+            paint.box(surface, card, paint.CARD, 10 * unit)
+            inner = card.inflate(-28 * unit, -16 * unit)
+            if pixels is not None:
+                inner.width -= round(190 * unit)
+                panel.draw_pixels(surface, pixels, pygame.Rect(inner.topright, (190 * unit, inner.height)), unit)
+            paint.write(surface, "Each move's Q-value", 13 * unit, inner.topleft, "topleft", paint.FAINT)
+            inner.update(inner.left, inner.top + 20 * unit, inner.width, inner.height - 20 * unit)
+            if values is not None:
+                draw_bars(surface, view.game, move_names(view.game, state), values, inner, unit)
+        marks = Marks(values=values, value_room=True) if pixels is None else Marks()
+        view.draw(surface, area, Moment(state), marks)
 
 
-def _curve(surface: pygame.Surface, area: pygame.Rect, name: str, rows: list[Row], column: str, unit: float) -> None:
+def _curve(
+    surface: pygame.Surface,
+    area: pygame.Rect,
+    name: str,
+    points: list[tuple[float, float]],
+    include: tuple[float, ...],
+    unit: float,
+) -> None:
     paint.box(surface, area, paint.CARD, 10 * unit)
     inner = area.inflate(-28 * unit, -20 * unit)
-    paint.write(surface, name, 15 * unit, inner.topleft, "topleft", bold=True)
-    if not rows:
+    paint.write(surface, name, 15 * unit, inner.topleft, "topleft", bold=True, width=inner.width - 70 * unit)
+    if not points:
         paint.write(surface, "nothing yet", 14 * unit, inner.center, "center", paint.FAINT)
         return
-    steps, values = np.array([(row["step"], row[column]) for row in (*rows[:: 1 + len(rows) // _POINTS], rows[-1])]).T
-    plot = pygame.Rect(inner.left + 62 * unit, inner.top + 32 * unit, inner.width - 66 * unit, inner.height - 54 * unit)
-    x = plot.left + plot.width * steps / steps[-1]
-    y = plot.bottom - plot.height * (values - values.min()) / (np.ptp(values) or 1)
-    pygame.draw.lines(surface, paint.SEATS[1], False, np.column_stack([x, y]).tolist(), max(1, round(2 * unit)))
-    paint.disc(surface, (x[-1], y[-1]), 4 * unit, paint.SEATS[1])
-    paint.write(surface, _short(values[-1]), 15 * unit, inner.topright, "topright")
-    for value, height in {values.max(): plot.top, values.min(): plot.bottom}.items():
-        paint.write(surface, _short(value), 12 * unit, (inner.left, height), colour=paint.FAINT)
+    steps, values = np.array([*points[:: 1 + len(points) // _POINTS], points[-1]]).T
+    plot = pygame.Rect(inner.left, inner.top + 24 * unit, inner.width - 4 * unit, inner.height - 38 * unit)
+    last = panel.draw_chart(surface, plot, steps / (steps[-1] or 1), values, panel.span(values, *include), unit)[-1]
+    paint.disc(surface, last, 4 * unit, paint.SEATS[1])
+    paint.write(surface, paint.short(values[-1]), 15 * unit, inner.topright, "topright")
     paint.write(surface, f"step {steps[-1]:,.0f}", 12 * unit, inner.bottomright, "bottomright", paint.FAINT)
-
-
-def _short(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"

@@ -1,9 +1,10 @@
 """Colours, text and smooth discs. The two seats are Okabe and Ito's orange and sky blue, and differ in shape."""
 
+from collections.abc import Sequence
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 
-import matplotlib
 import pygame
 
 from dqn_games.errors import printable
@@ -41,6 +42,32 @@ def write(
     return surface.blit(image, image.get_rect(**{anchor: (round(at[0]), round(at[1]))}))
 
 
+def width_of(words: str, size: float, bold: bool = False) -> int:
+    return _line(printable(words)[:300], max(9, round(size)), INK, bold, 10_000).get_width()
+
+
+def short(value: float) -> str:
+    """A number for an axis."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def tag(surface: pygame.Surface, word: str, size: float, centre: Point, colour: Colour) -> None:
+    """A word on a patch of colour."""
+    rect = write(surface, word, size, centre, "center", colour, bold=True)
+    box(surface, rect.inflate(size * 0.6, 0), colour, size * 0.4)
+    write(surface, word, size, centre, "center", BACKGROUND, bold=True)
+
+
+def block(surface: pygame.Surface, lines: Sequence[str], area: pygame.Rect) -> None:
+    """Lines in letters of one width, as large as will fit."""
+    lines, longest = [line[:200] for line in lines[:100]], min(200, max(map(len, lines), default=0))
+    size = min(area.height / 12, area.height / (1.2 * len(lines) + 0.1), area.width / (0.63 * longest + 0.1))
+    font = _font(max(5, int(size)), "SansMono")
+    left, top = area.centerx - font.size("m" * longest)[0] / 2, area.centery - 0.6 * size * len(lines)
+    for n, line in enumerate(lines):
+        surface.blit(font.render(line, True, INK), (left, top + 1.2 * size * n))
+
+
 def disc(surface: pygame.Surface, centre: Point, radius: float, colour: Colour, ring: float = 0) -> None:
     """A disc, or a ring whose thickness is `ring` of the radius."""
     image = _disc(max(1, round(radius)), colour, ring)
@@ -60,15 +87,17 @@ def box(surface: pygame.Surface, rect: pygame.Rect, colour: Colour, corner: floa
 
 
 @lru_cache(maxsize=64)
-def _font(size: int, bold: bool) -> pygame.font.Font:
+def _font(size: int, face: str) -> pygame.font.Font:
+    """One of matplotlib's, which is found without the wait of importing it."""
     pygame.font.init()
-    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    return pygame.font.Font(Path(matplotlib.get_data_path(), "fonts", "ttf", name), size)
+    package = find_spec("matplotlib")
+    assert package and package.origin
+    return pygame.font.Font(Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / f"DejaVu{face}.ttf", size)
 
 
 @lru_cache(maxsize=512)
 def _line(words: str, size: int, colour: Colour, bold: bool, width: int) -> pygame.Surface:
-    font, shown, kept = _font(size, bold), words, len(words) // 2
+    font, shown, kept = _font(size, "Sans-Bold" if bold else "Sans"), words, len(words) // 2
     while font.size(shown)[0] > width and kept > 1:
         kept -= 1
         shown = f"{words[:kept]}…{words[-kept:]}"

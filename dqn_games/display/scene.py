@@ -1,26 +1,21 @@
-"""Everything in the play window, drawn from a plain description. The recorder draws the same."""
+"""Everything in the play window, as a plain description. The recorder and `dqn-analyze` draw the same."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, cast
-
-import numpy as np
-import pygame
 
 from dqn_games.arrays import Array
-from dqn_games.display import paint
-from dqn_games.display.boards import GridBoard, Marks, board_for
-from dqn_games.display.screen import DEFAULT_SIZE
-from dqn_games.display.sitting import Moment, Sitting, move_name
-from dqn_games.games.contract import Game
+from dqn_games.display.panel import MoveLine, seen_pixels
+from dqn_games.display.sitting import Moment, Sitting, q_values, result
+from dqn_games.display.views.view import Marks, View
+from dqn_games.evaluation.review import Review
+from dqn_games.games.notation import move_names
+from dqn_games.games.record import Record
 
-if TYPE_CHECKING:
-    from dqn_games.networks.neural import NumpyNetwork
-
-_MOST_BARS = 12
+_LINES = 24  # more moves than the panel ever lists
 
 
-class Button(NamedTuple):
+@dataclass(frozen=True)
+class Button:
     key: int
     shown_key: str
     label: str
@@ -34,126 +29,75 @@ class Scene:
     detail: str = ""
     marks: Marks = field(default_factory=Marks)
     panel: bool = True
-    q: Array | None = None
-    q_of: str = ""
+    heading: tuple[str, str] = ("", "")  # of the panel: what the values are, and whose
     pixels: Array | None = None
+    moves: Sequence[MoveLine] = ()
+    review: Review | None = None
+    cursor: int | None = None  # in a review, the moves made before this position
+    move_buttons: bool = False  # keep room for the moves that no click on the board makes
     buttons: Sequence[Button] = ()
 
 
-class Layout(NamedTuple):
-    """What can be clicked."""
-
-    board: GridBoard
-    buttons: list[tuple[pygame.Rect, int]]
-
-
-def scene_of(sitting: Sitting, moment: Moment, panel: bool = True) -> Scene:
-    """The plain scene of one moment of the game in progress."""
-    state, sides, agent = moment.state, sitting.sides, sitting.agent if panel else None
-    mover = sides[state.to_move[0]]
-    if sitting.game.players == 2:
+def play_scene(view: View, sitting: Sitting, panel: bool = True) -> Scene:
+    """The game in progress, as it stands."""
+    moment, sides, agent = Moment.of(sitting.record), sitting.sides, sitting.agent if panel else None
+    if view.game.players == 2:
         scores = [*(f"{side.name}   {side.wins}" for side in sides), f"Draws   {sitting.draws}"]
     else:
-        scores = [f"{sides[0].name}   {moment.score:,.10g}", f"Best   {max(sitting.best, moment.score):,.10g}"]
-    status = sitting.result() if state.done[0] else f"{mover.name} to move" if mover.player else "Your move"
-    if agent is None:
-        return Scene(moment, scores, status, panel=panel)
-    sees_pixels = agent.config.network.sees_pixels
-    pixels = cast("NumpyNetwork", agent.q_functions[0]).sight.encode(state.board)[0, :, :, 0] if sees_pixels else None
-    return Scene(moment, scores, status, q=sitting.q_values(state), q_of=agent.name, pixels=pixels)
-
-
-def scale_of(surface: pygame.Surface) -> float:
-    return min(have / usual for have, usual in zip(surface.get_size(), DEFAULT_SIZE, strict=True))
-
-
-def draw_scene(surface: pygame.Surface, game: Game, scene: Scene) -> Layout:
-    unit = scale_of(surface)
-    page = surface.get_rect().inflate(-40 * unit, -24 * unit)
-    surface.fill(paint.BACKGROUND)
-    _scores(surface, scene.scores, pygame.Rect(page.left, page.top, page.width, 30 * unit), unit)
-    paint.write(surface, scene.status, 21 * unit, (page.left, page.top + 50 * unit), bold=True, width=page.width)
-    paint.write(
-        surface, scene.detail, 15 * unit, (page.left, page.top + 76 * unit), colour=paint.FAINT, width=page.width
+        best = f"Best   {max(sitting.scores):,.10g}" if sitting.scores else ""
+        scores = [f"{sides[0].name}   {moment.score:,.10g}", best]
+    alone = sum(side.player is None for side in sides[: view.game.players]) == 1
+    status = "Your move" if alone and not sitting.mover.player else f"{sitting.mover.name} to move"
+    if view.game.players == 2 and moment.score:
+        status += f". {sides[moment.score < 0].name}: {abs(moment.score):,.10g} ahead"
+    return Scene(
+        moment,
+        scores,
+        result(sitting.record, sitting.names) if sitting.over else status,
+        marks=Marks(values=q_values(agent, moment.state), value_room=agent is not None),
+        panel=panel,
+        heading=(values_title(view, "Q-value"), f"for the mover, by {agent.name}") if agent else ("", ""),
+        pixels=seen_pixels(view, agent, moment.state),
+        moves=move_lines(view, sitting.record) if panel else (),
     )
-    body = pygame.Rect(page.left, page.top + 92 * unit, page.width, page.height - (140 if scene.buttons else 96) * unit)
-    if scene.panel:
-        body.width -= round(300 * unit)
-        _panel(surface, game, scene, pygame.Rect(body.right + 20 * unit, body.top, 280 * unit, body.height), unit)
-    board = board_for(game, body)
-    board.draw(surface, scene.moment, scene.marks)
-
-    buttons, x = [], float(page.left)
-    lengths = [len(button.shown_key + button.label) + 5 for button in scene.buttons]
-    for button, length in zip(scene.buttons, lengths, strict=True):
-        width = (page.width + 6 * unit) * length / sum(lengths)
-        rect = pygame.Rect(x, page.bottom - 34 * unit, width - 6 * unit, 34 * unit)
-        x += width
-        paint.box(surface, rect, paint.CARD, 7 * unit)
-        key = paint.write(surface, button.shown_key, 14 * unit, (rect.left + 9 * unit, rect.centery), bold=True)
-        paint.write(surface, button.label, 14 * unit, (key.right + 7 * unit, rect.centery), colour=paint.FAINT)
-        buttons.append((rect, button.key))
-    return Layout(board, buttons)
 
 
-def _scores(surface: pygame.Surface, scores: Sequence[str], row: pygame.Rect, unit: float) -> None:
-    *seats, shared = scores
-    x = float(row.left)
-    for seat, words in enumerate(seats):
-        if len(seats) == 2:
-            paint.piece(surface, (x + 11 * unit, row.centery), 11 * unit, seat)
-            x += 30 * unit
-        x = (
-            paint.write(surface, words, 17 * unit, (x, row.centery), width=row.width * 0.7 / len(seats)).right
-            + 36 * unit
-        )
-    paint.write(surface, shared, 17 * unit, row.midright, "midright", paint.FAINT)
-
-
-def _panel(surface: pygame.Surface, game: Game, scene: Scene, area: pygame.Rect, unit: float) -> None:
-    paint.box(surface, area, paint.CARD, 12 * unit)
-    inner = area.inflate(-32 * unit, -28 * unit)
-    paint.write(surface, "Q-value of each move", 16 * unit, inner.topleft, "topleft", bold=True)
-    source = f"for the mover, by {scene.q_of}" if scene.q_of else "A baseline has no Q-values."
-    paint.write(surface, source, 13 * unit, (inner.left, inner.top + 32 * unit), colour=paint.FAINT, width=inner.width)
-    bars = pygame.Rect(inner.left, inner.top + 50 * unit, inner.width, inner.height - 50 * unit)
-    if scene.pixels is not None:
-        side = 60 * max(1, int(2.9 * unit + 0.1))
-        image = pygame.surfarray.make_surface(np.repeat(scene.pixels.T[..., None], 3, axis=2))
-        spot = surface.blit(
-            pygame.transform.scale(image, (side, side)), (inner.centerx - side // 2, inner.bottom - side)
-        )
-        at = (inner.centerx, spot.top - 6 * unit)
-        paint.write(surface, "What it sees: 60×60 gray", 13 * unit, at, "midbottom", paint.FAINT)
-        bars.height -= round(side + 30 * unit)
-    if scene.q is not None:
-        _bars(surface, game, scene.q, bars, unit)
-    elif scene.q_of:
-        paint.write(surface, "The game is over.", 14 * unit, bars.center, "center", paint.FAINT)
-
-
-def _bars(surface: pygame.Surface, game: Game, q: Array, area: pygame.Rect, unit: float) -> None:
-    """Two-player values grow from zero. Scores are large and close, so theirs start below the worst."""
-    actions = np.sort(np.argsort(-q)[:_MOST_BARS])
-    best, worst = float(np.nanmax(q)), float(np.nanmin(q[actions]))
-    if game.players == 2:
-        high = max(1.0, best, -worst)
-        low, origin = -high, 0.0
+def review_scene(view: View, record: Record, names: Sequence[str], review: Review, cursor: int) -> Scene:
+    """The position before move `cursor`, counted from 0, with that move and any better one marked."""
+    moment, count, room = Moment.of(record, cursor), len(record.actions), review.values is not None
+    if cursor == count:
+        status = result(record, names) if record.over else f"The position after move {count:,}"
+        detail, marks = "", Marks(value_room=room)
     else:
-        high, low = best, worst - 0.15 * (best - worst) - 1e-6 * (1 + abs(worst))
-        origin = low
-    pitch = min(44 * unit, area.height / len(actions))
-    left = area.left + (48 if game.name == "2048" else 24) * unit
-    width = area.right - 66 * unit - left
-    for n, action in enumerate(actions.tolist()):
-        y, value = area.top + (n + 0.5) * pitch, float(q[action])
-        paint.write(surface, move_name(game, action), 14 * unit, (area.left, y), bold=value == best)
-        paint.box(surface, pygame.Rect(left, y - 0.3 * pitch, width, 0.6 * pitch), paint.BACKGROUND, 3 * unit)
-        if np.isnan(value):
-            paint.write(surface, "–", 14 * unit, (area.right, y), "midright", paint.FAINT)
-            continue
-        start, end = sorted(left + width * (v - low) / (high - low) for v in (origin, value))
-        bar = pygame.Rect(start, y - 0.3 * pitch, max(2, end - start), 0.6 * pitch)
-        paint.box(surface, bar, paint.GOOD if value == best else paint.FAINT, 3 * unit)
-        words = f"{value:,.0f}" if abs(value) >= 100 else f"{value:+.2f}"
-        paint.write(surface, words, 14 * unit, (area.right, y), "midright", bold=value == best)
+        action, verdict = record.actions[cursor], review.verdicts[cursor]
+        move = view.called(move_names(view.game, moment.state)[action])
+        status = f"Move {cursor + 1:,}, {move}: {verdict.grade}"
+        detail = f"Played by {names[moment.state.to_move[0]]}{': ' * bool(verdict.why)}{verdict.why}."
+        values = None if review.values is None else review.values[cursor]
+        marks = Marks(hint=verdict.better, hint_word="better", played=action, values=values, value_room=room)
+    return Scene(
+        moment,
+        [*names[: view.game.players], f"Mistakes   {len(review.mistakes)}"],
+        status,
+        detail,
+        marks,
+        heading=("Review, which can be wrong" if review.fallible else "Review", f"by {review.judge}"),
+        moves=move_lines(view, record, review, cursor),
+        review=review,
+        cursor=cursor,
+    )
+
+
+def values_title(view: View, what: str) -> str:
+    return f"Each bar is a move's {what}" if view.shows_values else f"Each move's {what}"
+
+
+def move_lines(view: View, record: Record, review: Review | None = None, around: int | None = None) -> list[MoveLine]:
+    count, lines = len(record.actions), []
+    middle = count if around is None else around
+    for n in range(max(0, middle - _LINES), min(count, middle + _LINES)):
+        state = record.states[n]
+        line = MoveLine(n, int(state.to_move[0]), move_names(view.game, state)[record.actions[n]])
+        verdict = review.verdicts[n] if review else None
+        lines.append(line._replace(grade=verdict.grade, mistake=verdict.better is not None) if verdict else line)
+    return lines

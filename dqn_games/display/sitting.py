@@ -1,15 +1,26 @@
 """A sitting: games between people and players, as the window, the terminal and the recorder all see them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.arrays import Array
+from dqn_games.arrays import Array, Rng
+from dqn_games.errors import InputError
 from dqn_games.evaluation.review import Review, review
 from dqn_games.games.contract import Game, Player, State
+from dqn_games.games.moves import backup, make_moves
+from dqn_games.games.notation import write_moves
+from dqn_games.games.record import Record
 from dqn_games.players.agent import Agent
+from dqn_games.players.baselines import RandomPlayer
+from dqn_games.search.tree import playouts
+
+YOU = "You"
+_HINT_PLAYOUTS = 1000
+_MOST_MOVES_PRINTED = 2000
 
 
 @dataclass
@@ -27,23 +38,66 @@ class Moment(NamedTuple):
     before: State | None = None
     score: float = 0.0  # the first seat's rewards so far
 
+    @classmethod
+    def of(cls, record: Record, moves: int | None = None) -> "Moment":
+        """After so many moves; by default, all."""
+        n = len(record.actions) if moves is None else moves
+        if not n:
+            return cls(record.states[0])
+        return cls(record.states[n], record.actions[n - 1], record.states[n - 1], round(float(record.totals[n][0]), 6))
+
+
+class _Sampler(NamedTuple):
+    """Hints where there is no agent: the move after which random games go best. One batch, so it is quick."""
+
+    game: Game
+
+    def choose(self, state: State, rng: Rng) -> Array:
+        legal = np.flatnonzero(state.legal[0])
+        actions = legal.repeat(1 + _HINT_PLAYOUTS // len(legal))
+        moves = make_moves(self.game, state, np.zeros(len(actions), int), actions, rng)
+        later, going = np.zeros(len(actions)), ~moves.after.done
+        later[going] = playouts(self.game, moves.after[going], rng)
+        return legal[[backup(moves.rewards, moves.signs, later).reshape(len(legal), -1).mean(axis=1).argmax()]]
+
 
 class Sitting:
-    def __init__(self, game: Game, sides: list[Side], seed: int | None) -> None:
-        """There are always two sides, in seat order. In a one-player game the second sits out."""
-        self.game, self.sides = game, sides
+    def __init__(
+        self,
+        game: Game,
+        sides: list[Side],
+        seed: int | None,
+        opening: Callable[[int], Record] | None = None,
+        every_game: bool = False,
+        adviser: Agent | None = None,
+    ) -> None:
+        """There are always two sides, in seat order. In a one-player game the second sits out.
+
+        `opening` makes the first game from a seed, or `every_game`. `adviser` gives values where no side can.
+        """
+        self.game, self.sides, self._adviser = game, sides, adviser
         self._game_rng, self._player_rng, self._hint_rng = np.random.default_rng(seed).spawn(3)
-        self.draws, self.finished, self.best = 0, 0, 0.0
+        self.draws, self.finished, self.changes = 0, 0, 0
+        self.scores: list[float] = []  # the first seat's, in each finished game
         self.on_change: Callable[[Sitting], None] = lambda sitting: None
-        self.new_game()
+        self._opening = opening or partial(Record.new, game)
+        self.record = self._opening(self._seed())
+        if self.over or not every_game:
+            self._opening = partial(Record.new, game)
+        self._changed()
+        self.latest = self.record, self.names  # the last game that had a move, and who played it
 
     @property
     def state(self) -> State:
-        return self.history[-1].state
+        return self.record.states[-1]
 
     @property
     def over(self) -> bool:
-        return bool(self.state.done[0])
+        return self.record.over
+
+    @property
+    def names(self) -> list[str]:
+        return [side.name for side in self.sides]
 
     @property
     def mover(self) -> Side:
@@ -56,15 +110,20 @@ class Sitting:
     @property
     def agent(self) -> Agent | None:
         """Whose Q-values are shown: the mover's if it has any, else the other side's."""
-        return next((side.player for side in (self.mover, *self.sides) if isinstance(side.player, Agent)), None)
+        players = (side.player for side in (self.mover, *self.sides))
+        return next((player for player in players if isinstance(player, Agent)), self._adviser)
 
     def new_game(self) -> None:
-        self.history = [Moment(self.game.start(1, self._game_rng))]
-        self.on_change(self)
+        try:
+            self.record = self._opening(self._seed())
+        except InputError:  # this time, chance has made one of the opening's moves impossible
+            self.record = self._opening(self.record.seed)
+        self._changed()
 
     def swap(self) -> None:
         """Change seats and start again, or hand a one-player game to the other side as it stands."""
         self.sides.reverse()
+        self.changes += 1
         if self.game.players == 2 or self.over:
             self.new_game()
 
@@ -72,23 +131,23 @@ class Sitting:
         return 0 <= action < self.game.actions and bool(self.state.legal[0, action])
 
     def play(self, action: int) -> None:
-        last = self.history[-1]
-        after = self.game.step(last.state, np.array([action]), self._game_rng)
-        self.history.append(Moment(after, action, last.state, last.score + float(after.rewards[0, 0])))
-        if self.over:
-            self._count(1)
-        self.on_change(self)
+        self.record.play(self.game, action)
+        self.latest = self.record, self.names
+        self._changed()
 
-    def undo(self) -> bool:
-        """Go back to the person's previous turn, if there was one."""
-        turns = [n for n, moment in enumerate(self.history[:-1]) if not self.sides[moment.state.to_move[0]].player]
+    def undo(self) -> str | None:
+        """Go back to a person's previous turn, or return why that cannot be done."""
+        if not self.game.rewinds:
+            return f"A move cannot be taken back in {self.game.name}."
+        turns = [n for n, state in enumerate(self.record.states[:-1]) if not self.sides[state.to_move[0]].player]
         if not turns:
-            return False
+            return "There is no move to undo."
         if self.over:
             self._count(-1)
-        del self.history[turns[-1] + 1 :]
-        self.on_change(self)
-        return True
+        self.record = self.record.first(turns[-1])
+        self.latest = self.record, self.names
+        self._changed()
+        return None
 
     # The next three return slow work as a function, which a window runs on another thread.
 
@@ -97,39 +156,57 @@ class Sitting:
         assert player is not None
         return lambda: int(player.choose(state, self._player_rng)[0])
 
-    def hinting(self) -> Callable[[], int]:
-        agent, state = self.agent, self.state
-        adviser = replace(agent, epsilon=0.0) if agent else next(side.player for side in self.sides if side.player)
-        return lambda: int(adviser.choose(state, self._hint_rng)[0])
+    def hinting(self) -> Callable[[], int] | None:
+        """None if there is nobody to ask."""
+        others = [side.player for side in self.sides if side.player and not isinstance(side.player, RandomPlayer)]
+        if self.agent:
+            others = [replace(self.agent, epsilon=0.0)]
+        elif not others and self.game.players == 2:
+            others = [_Sampler(self.game)]
+        state = self.state
+        return (lambda: int(others[0].choose(state, self._hint_rng)[0])) if others else None
 
     def reviewing(self) -> Callable[[], Review | None]:
-        states = [moment.state for moment in self.history[:-1]]
-        actions = [moment.action for moment in self.history if moment.action is not None]
-        return lambda: review(self.game, states, actions, self.agent)
+        record, agent = self.record, self.agent and replace(self.agent, search=0)
+        return lambda: review(self.game, record, agent)
 
-    def q_values(self, state: State) -> Array | None:
-        """[A], NaN for an illegal move. None without an agent, or once the game is over."""
-        if self.agent is None or state.done[0]:
-            return None
-        return np.where(state.legal[0], self.agent.values(state)[0], np.nan)
+    def report(self) -> list[str]:
+        """The lines to print when a game is over."""
+        long = len(self.record.actions) > _MOST_MOVES_PRINTED
+        moves = "too many to print; --save keeps them" if long else write_moves(self.game, self.record)
+        return [f"Game {self.finished}: {result(self.record, self.names)}.", f"Moves: {moves}"]
 
-    def result(self) -> str:
-        score, moves = self.history[-1].score, len(self.history) - 1
-        if self.game.players == 1:
-            return f"{self.sides[0].name} scored {score:,.10g} in {moves:,} moves"
-        if not score:
-            return f"A draw after {moves} moves"
-        return f"{self.sides[score < 0].name} won in {moves} moves, playing {'second' if score < 0 else 'first'}"
+    def _seed(self) -> int:
+        return int(self._game_rng.integers(2**32))
+
+    def _changed(self) -> None:
+        if self.over:
+            self._count(1)
+        self.changes += 1
+        self.on_change(self)
 
     def _count(self, change: int) -> None:
-        score = self.history[-1].score
         self.finished += change
-        self.best = max(self.best, score)
-        if score:
-            self.sides[score < 0].wins += change
-        else:
+        self.scores[self.finished - (change > 0) :] = [float(self.record.scores[0])] * (change > 0)
+        if self.record.winner is None:
             self.draws += change
+        else:
+            self.sides[self.record.winner].wins += change
 
 
-def move_name(game: Game, action: int) -> str:
-    return game.move_labels[action] if game.move_labels else str(action + 1)
+def q_values(agent: Agent | None, state: State) -> Array | None:
+    """[A], NaN for an illegal move. None without an agent, or once the game is over."""
+    if agent is None or state.over[0]:
+        return None
+    return np.where(state.legal[0], agent.values(state)[0], np.nan)
+
+
+def result(record: Record, names: Sequence[str]) -> str:
+    """Of a game that is over."""
+    moves = f"{len(record.actions):,} move{'s' * (len(record.actions) != 1)}"
+    cut = ", cut short at the move limit" if record.states[-1].truncated[0] else ""
+    if len(record.scores) == 1:
+        return f"{names[0]} scored {round(record.scores[0], 4):,.10g} in {moves}{cut}"
+    if record.winner is None:
+        return f"A draw after {moves}{cut}"
+    return f"{names[record.winner]} won in {moves}, playing {('first', 'second')[record.winner]}"

@@ -4,44 +4,75 @@ import io
 import os
 import sys
 import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from dqn_games.display.sitting import Sitting, move_name
+from dqn_games import pulse
+from dqn_games.display.meter import waiting
+from dqn_games.display.sitting import Moment, Sitting, q_values
+from dqn_games.display.views.view import Marks, View
 from dqn_games.errors import notice, printable
-from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.evaluation.review import Review
+from dqn_games.games.notation import action_named, fixed_names, move_names
+from dqn_games.games.record import Record
 
-_DISCS = ((".", "dim"), ("X", "bold yellow"), ("O", "bold cyan"))
-_SLIDES = {"w": 0, "d": 1, "s": 2, "a": 3, "up": 0, "right": 1, "down": 2, "left": 3}
-_SLIDES |= {"\x1b[a": 0, "\x1b[c": 1, "\x1b[b": 2, "\x1b[d": 3}  # the arrow keys, in lower case
+T = TypeVar("T")
+
 _LONGEST_LINE = 1000
+_MOST_VALUES = 12
+_COMMANDS = "hint, undo, values, quit"
+
+
+def open_console() -> Console:
+    return Console(soft_wrap=True, color_system=None if os.environ.get("NO_COLOR") else "auto")
+
+
+def board_text(view: View, moment: Moment, marks: Marks, names: Sequence[str] = ()) -> Text:
+    """A position, with the score if there is one, and with `names`, who is who."""
+    text = Text("\n") + view.text(moment, marks)
+    if view.game.players == 1:
+        text.append(f"Score: {moment.score:,.10g}\n")
+    elif moment.score and not moment.state.over[0]:
+        text.append(f"Score: {moment.score:+,.10g} to the first seat\n")
+    if view.game.players == 2 and names:
+        text.append(printable(view.legend(names)) + "\n")
+    if marks.choosing and (choices := view.choices(moment.state)):
+        text.append(choices + "\n")
+    return text
+
+
+def verdict_line(view: View, record: Record, names: Sequence[str], review: Review, n: int) -> str:
+    state = record.states[n]
+    move = view.called(move_names(view.game, state)[record.actions[n]])
+    return f"  Move {n + 1:,} ({names[state.to_move[0]]}, {move}): {review.verdicts[n].words}."
 
 
 class Terminal:
-    def __init__(self, sitting: Sitting, boards: bool) -> None:
+    def __init__(self, sitting: Sitting, view: View, boards: bool) -> None:
         """Without `boards`, only results are printed, and the moves that a person needs to know."""
-        self._sitting, self._boards, self._game = sitting, boards, sitting.game
-        self._console = Console(soft_wrap=True, color_system=None if os.environ.get("NO_COLOR") else "auto")
-        self._show_q = False
-        is_2048 = self._game.name == "2048"
-        self._moves = _SLIDES if is_2048 else {str(n + 1): n for n in range(self._game.actions)}
-        self._help = f"{'w, a, s or d' if is_2048 else f'1 to {self._game.actions}'}, or hint, undo, values, quit"
+        self._sitting, self._view, self._boards, self._game = sitting, view, boards, sitting.game
+        self._console, self._show_q, self._introduced = open_console(), False, False
+        self._help = f"{view.how_to_type()}, or {_COMMANDS}"
         if isinstance(sys.stdin, io.TextIOWrapper) and not sitting.watching:
             sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
 
     def run(self, games: int) -> None:
         sitting = self._sitting
-        for number in range(1, games + 1):
-            if number > 1:
+        for number in range(games):
+            if number:
                 sitting.new_game()
+            self._introduced = False
             if not self._play_game():
                 self._say("Game left unfinished.")
                 break
-            self._say(f"Game {number}: {sitting.result()}.")
-            if self._boards and not sitting.watching and self._game.name == "connect4":
+            for line in sitting.report():
+                self._say(line)
+            if self._boards and not sitting.watching and self._game.players == 2:
                 self._review()
         if sitting.finished > 1 and self._game.players == 2:
             self._say(", ".join([*(f"{side.name} {side.wins}" for side in sitting.sides), f"draws {sitting.draws}"]))
@@ -54,98 +85,111 @@ class Terminal:
             return True
         while not sitting.over:
             if sitting.mover.player is None:
-                self._show()
+                self._show(Marks(choosing=True))
                 if not self._take_turn():
                     return False
                 continue
             if sitting.watching:
-                self._show()
-            action = sitting.thinking()()
+                self._show(Marks())
+            action = _wait(f"{sitting.mover.name} is thinking", sitting.thinking())
             if self._boards or not sitting.watching:
-                self._say(f"{sitting.mover.name} plays {move_name(self._game, action)}.")
+                self._say(f"{sitting.mover.name} plays {move_names(self._game, sitting.state)[action]}.")
             sitting.play(action)
-        self._show()
+        self._show(Marks())
         return True
 
     def _watch(self) -> None:
         """A game between agents, redrawn in place at a pace that the eye can follow."""
-        sitting = self._sitting
-        with Live(console=self._console, auto_refresh=False) as live:
+        sitting, due = self._sitting, 0.0
+
+        def board() -> Text:
+            return board_text(self._view, Moment.of(sitting.record), Marks(), sitting.names) + self._q_line()
+
+        def thinking(share: float | None) -> None:
+            nonlocal due
+            if time.monotonic() > due:
+                due = time.monotonic() + 0.25
+                live.update(board() + f"\nThinking{f': {share:.0%}' if share else '…'}", refresh=True)
+
+        with Live(console=self._console, auto_refresh=False) as live, pulse.listening(thinking):
             while not sitting.over:
-                live.update(self._board(legend=True) + self._q_line(), refresh=True)
+                live.update(board(), refresh=True)
                 time.sleep(0.5 if self._game.players == 2 else 0.03)
+                due = time.monotonic() + 1
                 sitting.play(sitting.thinking()())
-            live.update(self._board(legend=True))
+            live.update(board())
 
     def _take_turn(self) -> bool:
-        """Ask until the board changes. False at `quit` or the end of input."""
-        sitting = self._sitting
-        while True:
-            interactive = sys.stdin.isatty()
-            if interactive:
-                print(f"Your move ({self._help}): ", end="", file=sys.stderr, flush=True)
-            line = sys.stdin.readline(_LONGEST_LINE)
-            word = line.strip().lower()
-            if not line or word in ("quit", "q", "exit"):
-                if interactive and not line:
-                    notice("")
-                return False
-            if word in self._moves and sitting.is_legal(self._moves[word]):
-                sitting.play(self._moves[word])
+        """Ask until the board changes. False at `quit` or the end of input. A move's name wins over a command."""
+        sitting, words = self._sitting, self._view.spellings(self._sitting.state)
+        while (line := self._read()) is not None:
+            action, word = action_named(words, line), line.strip().lower()
+            if action is not None and sitting.is_legal(action):
+                sitting.play(action)
                 return True
-            if word in self._moves:
-                notice(f"Column {word} is full." if self._game.name == "connect4" else f"{word} cannot be played now.")
+            if action is not None:
+                notice(self._view.refusal(fixed_names(self._game, sitting.state).get(action, word)))
+            elif word in ("quit", "q", "exit"):
+                break
             elif word in ("hint", "h"):
-                self._say(f"Hint: {move_name(self._game, sitting.hinting()())}")
-                self._say_q()
+                self._hint()
             elif word in ("values", "v"):
                 self._show_q = not self._show_q
                 if not (self._show_q and self._say_q()):
-                    notice("Q-values are off." if sitting.agent else "A baseline has no Q-values.")
+                    notice("Q-values are off." if sitting.agent else "Only a trained agent has Q-values.")
             elif word in ("undo", "u"):
-                if sitting.undo():
+                if not (obstacle := sitting.undo()):
                     return True
-                notice("There is no move to undo.")
+                notice(obstacle)
             elif word:
                 notice(f"'{word[:20]}' is not a move; type {self._help}.")
+                if choices := self._view.choices(sitting.state):
+                    notice(choices)
+        return False
 
-    def _show(self) -> None:
+    def _read(self) -> str | None:
+        """None at the end of input, or where there is none to read."""
+        sitting, interactive = self._sitting, sys.stdin.isatty()
+        if interactive:
+            both = self._game.players == 2 and not any(side.player for side in sitting.sides)
+            whose = f"{sitting.mover.name} to move" if both else "Your move"
+            print(printable(f"{whose} ({self._help}): "), end="", file=sys.stderr, flush=True)
+        try:
+            line = rest = sys.stdin.readline(_LONGEST_LINE)
+            while len(rest) == _LONGEST_LINE and not rest.endswith("\n"):
+                rest = sys.stdin.readline(_LONGEST_LINE)
+        except OSError:
+            line = ""
+        if interactive and not line:
+            notice("")
+        return line or None
+
+    def _hint(self) -> None:
+        if (work := self._sitting.hinting()) is None:
+            notice("There is no agent to give a hint.")
+            return
+        action = _wait("Looking for a hint", work)
+        self._show(Marks(choosing=True, hint=action))
+        self._say(f"Hint: {move_names(self._game, self._sitting.state)[action]}")
+        if not (self._show_q and self._boards):
+            self._say_q()
+
+    def _show(self, marks: Marks) -> None:
         if not self._boards:
             return
-        self._console.print(self._board(legend=not self._sitting.history[-1].before), end="")
+        names, self._introduced = () if self._introduced else self._sitting.names, True
+        self._console.print(board_text(self._view, Moment.of(self._sitting.record), marks, names), end="")
         if self._show_q or self._sitting.watching:
             self._say_q()
 
-    def _board(self, legend: bool) -> Text:
-        moment, game = self._sitting.history[-1], self._game
-        board = moment.state.board[0].reshape(-1, game.shape[-1])
-        changed = board != moment.before.board[0].reshape(board.shape) if moment.before else np.zeros_like(board)
-        text = Text("\n")
-        for (row, column), value in np.ndenumerate(board):
-            if game.name == "2048":
-                text.append(f"{TILES[value] or '.':>6}", "dim" if not value else "bold yellow" if value > 6 else "")
-            else:
-                mark, style = _DISCS[value] if game.cell_values <= len(_DISCS) else (str(value), "")
-                text.append(f"[{mark}]" if changed[row, column] else f" {mark} ", style)
-            if column == board.shape[1] - 1:
-                if game.actions == board.size and game.name != "2048":  # a move is a cell: show their numbers
-                    text.append("   " + "".join(f"{row * board.shape[1] + n + 1:>3}" for n in range(column + 1)), "dim")
-                text.append("\n")
-        if game.players == 1:
-            text.append(f"Score: {moment.score:,.10g}\n")
-        elif game.actions == board.shape[1]:
-            text.append("".join(f"{n + 1:^3}" for n in range(game.actions)) + "\n")
-        if game.players == 2 and legend:
-            seats = "X: {}, O: {}" if game.cell_values <= len(_DISCS) else "First: {}, second: {}"
-            text.append(printable(seats.format(*(side.name for side in self._sitting.sides))) + "\n")
-        return text
-
     def _q_line(self) -> str:
-        """Empty for a baseline."""
-        if (q := self._sitting.q_values(self._sitting.state)) is None:
+        """Empty without an agent. Of many moves, the best come first."""
+        if (q := q_values(self._sitting.agent, self._sitting.state)) is None:
             return ""
-        legal = np.flatnonzero(~np.isnan(q))
-        return "Q  " + "  ".join(f"{move_name(self._game, a)}: {q[a]:,.2f}" for a in legal.tolist())
+        names = move_names(self._game, self._sitting.state)
+        shown = list(names) if len(names) <= _MOST_VALUES else np.argsort(-q)[:_MOST_VALUES].tolist()
+        more = f"  and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+        return "Q  " + "  ".join(f"{names[action]}: {q[action]:,.2f}" for action in shown) + more
 
     def _say_q(self) -> bool:
         if line := self._q_line():
@@ -154,13 +198,16 @@ class Terminal:
 
     def _review(self) -> None:
         sitting = self._sitting
-        if (review := sitting.reviewing()()) is None:
+        if (review := _wait("Grading the moves", sitting.reviewing())) is None:
             return
-        mistakes = [(n, verdict) for n, verdict in enumerate(review.verdicts) if verdict.better is not None]
-        self._say(f"Review by {review.judge}:{'' if mistakes else ' no mistakes.'}")
-        for n, verdict in mistakes:
-            column = move_name(self._game, sitting.history[n + 1].action or 0)
-            self._say(f"  Move {n + 1} ({sitting.sides[n % 2].name}, column {column}) is {verdict.words}.")
+        self._say(f"{review.title}:{'' if review.mistakes else ' no mistakes.'}")
+        for n in review.mistakes:
+            self._say(verdict_line(self._view, sitting.record, sitting.names, review, n))
 
     def _say(self, text: str) -> None:
         print(printable(text), flush=True)
+
+
+def _wait(doing: str, work: Callable[[], T]) -> T:
+    with waiting(printable(doing)):
+        return work()

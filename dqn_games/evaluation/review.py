@@ -1,48 +1,166 @@
-"""Grades the moves of a finished Connect Four game: by the solver where it is installed, else by an agent."""
+"""Grades a game's moves: by the rules two moves ahead, then by a solver where there is one, else by an agent."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from dqn_games import pulse
+from dqn_games.arrays import Array
 from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
+from dqn_games.games.moves import Moves, backup, children, joined
+from dqn_games.games.notation import move_names
+from dqn_games.games.record import Record
+from dqn_games.games.survey import survey
 from dqn_games.players.agent import Agent
 
-_MISTAKE = 0.3  # the drop in an agent's Q that counts as one, where a win is 1 and a loss -1
+_MISTAKE = 0.3  # the loss of value that counts as one, as a share of what is at stake between two players
+_MISTAKE_ALONE = 0.05  # and for one player, as a share of the best move's value
+_HOPELESS = -0.8
 _OUTCOMES = {1: "a win", 0: "a draw", -1: "a loss"}
 
 
 class Verdict(NamedTuple):
-    better: int | None  # the move to have played, if this one was a mistake
-    words: str
+    grade: str  # a few words, for a list
+    why: str = ""
+    better: int | None = None  # the move to have played, if this one was a mistake
+
+    @property
+    def words(self) -> str:
+        return f"{self.grade}: {self.why}" if self.why else self.grade
 
 
 class Review(NamedTuple):
     judge: str
     verdicts: list[Verdict]
+    values: Array | None  # [moves, A]: each legal move's, to its mover; else NaN. A solver's are 1, 0 and -1
+    curve: Array | None  # [moves + 1]: the first seat's final score, as expected in each position
+    fallible: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"Review by {self.judge}{', which can be wrong' * self.fallible}"
+
+    @property
+    def mistakes(self) -> list[int]:
+        return [n for n, verdict in enumerate(self.verdicts) if verdict.better is not None]
 
 
-def review(game: Game, states: Sequence[State], actions: Sequence[int], agent: Agent | None) -> Review | None:
-    """A verdict on each action, played in the state beside it. None if there is nobody to judge."""
-    positions = game.state_of(np.concatenate([state.board for state in states]))
+class _Judged(NamedTuple):
+    """One position's moves [A], from the mover's side."""
+
+    values: Array
+    outcomes: Array  # 1, 0 or -1 where the game's result is certain; else NaN
+    best: int
+    lead: float  # the mover's rewards so far
+
+
+def solved(game: Game, state: State) -> Array | None:
+    """`exact_scores`, if this game has a solver and it is installed."""
     try:
-        scores = game.exact_scores(positions)
+        return game.exact_scores(state)
     except InputError:
-        if agent is None:
-            return None
-        q = np.where(positions.legal, agent.values(positions), -np.inf)
-        verdicts = [
-            _verdict(row.max() - row[a] > _MISTAKE, int(row.argmax()), f"lowers Q from {row.max():.2f} to {row[a]:.2f}")
-            for row, a in zip(q, actions, strict=True)
-        ]
-        return Review(f"the agent {agent.name}, which can be wrong", verdicts)
+        return None
+
+
+def review(game: Game, record: Record, agent: Agent | None) -> Review | None:
+    """A verdict on each move. None if there is no move, or nobody to judge one."""
+    if not record.actions:
+        return None
+    count = len(record.actions)
+    state = joined(record.states[: count + (not record.over)])
+    leads = np.array(record.totals)[np.arange(len(state)), state.to_move]
+    if (scores := solved(game, state)) is not None:
+        judge, best = "the solver", scores.argmax(axis=1)
+        values = outcomes = np.where(state.legal, np.sign(scores), np.nan)
+    elif agent is not None:
+        found = agent.searched(state)
+        judge = f"the agent {agent.name}{f' with search {agent.search:,}' if agent.search else ''}"
+        values, best, outcomes = found.values, found.best, np.sign((leads[:, None] + found.proofs).round(6))
+    elif game.players == 2:
+        judge, best = "the rules alone, two moves ahead", state.legal.argmax(axis=1)
+        values = outcomes = np.full(state.legal.shape, np.nan)
+    else:
+        return None
     verdicts = []
-    for row, action in zip(scores, actions, strict=True):
-        best, got = int(np.sign(row.max())), int(np.sign(row[action]))
-        verdicts.append(_verdict(got < best, int(row.argmax()), f"turns {_OUTCOMES[best]} into {_OUTCOMES[got]}"))
-    return Review("the solver", verdicts)
+    for n, action in enumerate(record.actions):
+        pulse.beat()
+        judged = _Judged(values[n], outcomes[n], int(best[n]), float(leads[n]))
+        verdicts.append(_verdict(game, record.states[n], action, judged))
+    if scores is None and agent is None:
+        return Review(judge, verdicts, None, None)
+    curve = (leads + values[np.arange(len(state)), best]) * (1 - 2 * state.to_move.astype(int))
+    if record.over:
+        curve = np.append(curve, 0 if game.players == 2 and record.winner is None else record.scores[0])
+    return Review(judge, verdicts, values[:count], curve, fallible=scores is None)
 
 
-def _verdict(mistake: bool, best: int, effect: str) -> Verdict:
-    return Verdict(best, f"a mistake: it {effect}; {best + 1} was better") if mistake else Verdict(None, "sound")
+def _verdict(game: Game, state: State, action: int, judged: _Judged) -> Verdict:
+    names = move_names(game, state)
+    if game.players == 1:
+        margin = _MISTAKE_ALONE * abs(judged.values[judged.best])
+        return Verdict("forced") if len(names) == 1 else _by_value(judged, action, names, margin)
+    known = judged.outcomes[state.legal[0]]
+    best = 1 if (known == 1).any() else known.max()  # NaN, unless it is certain
+    if tactical := _by_rules(game, state, action, judged, names, lost=best == -1):
+        return tactical
+    if len(names) == 1:
+        return Verdict("forced")
+    if best == -1:
+        return Verdict("already lost", "every move loses against best play")
+    if (got := judged.outcomes[action]) < best:
+        why = f"it turns {_OUTCOMES[int(best)]} into {_OUTCOMES[int(got)]}; {names[judged.best]} was better"
+        return Verdict("missed a win" if best == 1 else "a mistake", why, judged.best)
+    if got == best:
+        return Verdict("sound", "it keeps the win" if best == 1 else "it holds the draw")
+    if np.isnan(judged.values[action]):
+        return Verdict("no fault seen")
+    seen = survey(game)
+    if seen.win_or_lose and judged.values[judged.best] < _HOPELESS:
+        return Verdict("probably lost", f"the best move's value is {judged.values[judged.best]:+.2f}")
+    return _by_value(judged, action, names, _MISTAKE * seen.stake)
+
+
+def _by_value(judged: _Judged, action: int, names: dict[int, str], margin: float) -> Verdict:
+    best, got = judged.values[judged.best], judged.values[action]
+    if best - got <= margin:
+        return Verdict("sound")
+    change = f"from {best:,.0f} to {got:,.0f}" if abs(best) >= 100 else f"from {best:+.2f} to {got:+.2f}"
+    return Verdict("a mistake", f"it lowers the value {change}; {names[judged.best]} was better", judged.best)
+
+
+def _by_rules(
+    game: Game, state: State, action: int, judged: _Judged, names: dict[int, str], lost: bool
+) -> Verdict | None:
+    """What can be said for certain of wins in one, the mover's and the other's. Where chance has a say, nothing."""
+    rng = np.random.default_rng(0)
+    moves = children(game, state, rng)
+    if not moves.certain:
+        return None
+    totals = (judged.lead + moves.rewards).round(6)
+    if wins := moves.actions[moves.after.done & (totals > 0)].tolist():
+        if action in wins:
+            return Verdict("wins the game")
+        still = ", though this still wins" if judged.outcomes[action] == 1 else ""
+        return Verdict("missed a win", f"{names[wins[0]]} won at once{still}", wins[0])
+    threats = _winning_replies(game, moves, judged.lead)
+    if action not in threats:
+        return None
+    losing = {*threats, *moves.actions[moves.after.done & (totals < 0)].tolist()}
+    if not (safe := [move for move in names if move not in losing]):
+        return Verdict("already lost", "no move stops a win in one")
+    anyway = ", though the game was already lost" if lost else ""
+    if blocks := [reply for reply in threats[action] if reply in safe]:
+        return Verdict("missed the block", f"{names[blocks[0]]} had to be played{anyway}", blocks[0])
+    better = judged.best if judged.best in safe else max(safe, key=lambda move: judged.values[move])
+    return Verdict("allows a win", f"the reply wins at once, which {names[better]} avoided{anyway}", better)
+
+
+def _winning_replies(game: Game, moves: Moves, lead: float) -> dict[int, list[int]]:
+    """By move, the other seat's replies that win on the spot."""
+    replies = children(game, moves.after, np.random.default_rng(0), moves.after.legal & (moves.signs < 0)[:, None])
+    totals = lead + backup(moves.rewards[replies.parents], moves.signs[replies.parents], replies.rewards)
+    threats: dict[int, list[int]] = {}
+    for n in np.flatnonzero(replies.certain & replies.after.done & (totals.round(6) < 0)):
+        threats.setdefault(int(moves.actions[replies.parents[n]]), []).append(int(replies.actions[n]))
+    return threats

@@ -30,10 +30,11 @@ def picture(game: Game, state: State) -> Array:
     import pygame
 
     from dqn_games.display import paint
-    from dqn_games.display.boards import Marks, board_for
     from dqn_games.display.sitting import Moment
+    from dqn_games.display.views import view_of
+    from dqn_games.display.views.view import Marks
 
     surface = pygame.Surface(_PICTURE, depth=32)
     surface.fill(paint.BACKGROUND)
-    board_for(game, surface.get_rect()).draw(surface, Moment(state), Marks())
+    view_of(game).draw(surface, surface.get_rect(), Moment(state), Marks())
     return np.frombuffer(pygame.image.tobytes(surface, "RGB"), np.uint8).reshape(*_PICTURE, 3).copy()

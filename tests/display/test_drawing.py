@@ -4,7 +4,7 @@ import numpy as np
 import pygame
 import pytest
 
-from dqn_games.display.boards import slides
+from dqn_games.display.views.twenty48 import slides
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.tiles import TILES
 from tests.support import bits, random_states, small_flags

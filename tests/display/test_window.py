@@ -6,15 +6,11 @@ import subprocess
 import time
 
 import numpy as np
-import pygame
 import pytest
 from PIL import ImageGrab
 
 from dqn_games.display import paint
-from dqn_games.display.scene import Button, Scene, draw_scene
-from dqn_games.display.sitting import Moment
 from dqn_games.games.connect4.rules import ConnectFour
-from tests.support import played
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("xdotool"), reason="needs Xvfb and xdotool")]
 GAME = ConnectFour()
@@ -57,13 +53,20 @@ class Desk:
         self.process.communicate()
 
     def measure(self, size):
-        scene = Scene(Moment(played(GAME, "")), ["", "", ""], "", buttons=[Button(0, "", "")])
-        self.board = draw_scene(pygame.Surface(size), GAME, scene).board
-        until(lambda: self.pixel(ImageGrab.grab(xdisplay=os.environ["DISPLAY"]), 5.95, 6.95) == paint.BOARD)
+        """Finds the board, once the window has been drawn at this size."""
+
+        def frame():
+            image = np.asarray(ImageGrab.grab(xdisplay=os.environ["DISPLAY"]))
+            rows, columns = np.nonzero((image[:, : int(0.64 * size[0])] == paint.BOARD).all(axis=2))
+            whole = len(rows) and abs((np.ptp(columns) + 1) / 7.16 - (np.ptp(rows) + 1) / 6.16) < 1
+            return whole and tuple(image[size[1] - 2, size[0] - 2]) == paint.BACKGROUND and (rows, columns)
+
+        rows, columns = until(frame)
+        self.cell = (np.ptp(columns) + 1) / 7.16
+        self.left, self.top = columns.min() + 0.08 * self.cell, rows.min() + 0.08 * self.cell
 
     def pixel(self, image, row, column):
-        left, top = self.board.rect.topleft
-        return image.getpixel((int(left + column * self.board.cell), int(top + row * self.board.cell)))
+        return image.getpixel((int(self.left + column * self.cell), int(self.top + row * self.cell)))
 
     def discs(self):
         image = ImageGrab.grab(xdisplay=os.environ["DISPLAY"])
@@ -71,8 +74,7 @@ class Desk:
         return np.reshape([paint.SEATS.index(c) + 1 if c in paint.SEATS else 0 for c in colours], (6, 7))
 
     def click(self, column):
-        x = self.board.rect.left + int((column + 0.5) * self.board.cell)
-        xdotool("mousemove", x, self.board.rect.centery, "click", 1)
+        xdotool("mousemove", int(self.left + (column + 0.5) * self.cell), int(self.top + 3 * self.cell), "click", 1)
 
     def wait_for(self, count):
         """Until `count` discs have come to rest, or the game is over."""
