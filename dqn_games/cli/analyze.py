@@ -1,0 +1,47 @@
+"""`dqn-analyze`"""
+
+import json
+from pathlib import Path
+
+import click
+
+from dqn_games.cli.common import Command, Count, UserPath
+
+
+@click.command("dqn-analyze", cls=Command)
+@click.option("--agent", metavar="AGENT", help="Default: the latest trained run, else the strongest shipped agent.")
+@click.option("--game", metavar="GAME", help="Default: the saved game's or the agent's own, else connect4.")
+@click.option("--moves", metavar="MOVES", help="The position after these moves, such as 4435 or f5,d6.")
+@click.option("--load", type=UserPath(), metavar="FILE", help="A saved game: its last position, and its review.")
+@click.option("--board", metavar="CELLS", help="A position, top row first, such as '2 0 0 0 / 4 8 0 0 / ...' in 2048.")
+@click.option("--search", type=Count(), default=0, help="Positions that the agent evaluates. Default: 0, no search.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the table.")
+@click.option("-o", "--output", type=UserPath(), metavar="FILE", help="Draw it too, as a .png or .jpg.")
+def main(
+    agent: str | None,
+    game: str | None,
+    moves: str | None,
+    load: Path | None,
+    board: str | None,
+    search: int,
+    as_json: bool,
+    output: Path | None,
+) -> None:
+    """Show what each move of a position is worth, or review a saved game."""
+    from dqn_games.display.meter import waiting
+    from dqn_games.display.study import FORMATS, draw_analysis, print_analysis
+    from dqn_games.errors import notice
+    from dqn_games.evaluation.analysis import study
+    from dqn_games.files import check_output
+
+    if output:
+        check_output(output, list(FORMATS))
+    with waiting("Analysing"):
+        analysis = study(agent, game, moves, load, board, search)
+    if as_json:
+        click.echo(json.dumps(analysis.as_json()))
+    else:
+        print_analysis(analysis)
+    if output:
+        draw_analysis(analysis, output)
+        notice(f"Drew {output}.")

@@ -1,0 +1,139 @@
+"""What an agent, its search and any solver make of one position, and of the game that led to it."""
+
+import itertools
+import math
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dqn_games.arrays import Array, Tree
+from dqn_games.errors import InputError, notice
+from dqn_games.evaluation.review import Review, review, solved
+from dqn_games.files import user_path
+from dqn_games.games.contract import Game, State
+from dqn_games.games.names import load_game
+from dqn_games.games.notation import board_numbers, move_names, played_names, read_board, read_moves
+from dqn_games.games.record import Record
+from dqn_games.games.record_file import SavedGame
+from dqn_games.games.survey import survey
+from dqn_games.players.agent import Agent
+from dqn_games.players.default import open_or_default
+from dqn_games.players.names import AgentLike, Entrant
+from dqn_games.search.result import Searched
+
+Written = str | int | Sequence[object] | Array
+"""Moves or a board, as text or as a sequence of its words."""
+
+_SOLVED = {1: "win", 0: "draw", -1: "loss"}
+
+
+class Analysis(NamedTuple):
+    entrant: Entrant
+    record: Record
+    players: list[str]
+    best: int | None  # these three are None once the game is over, and the last two without a trained agent
+    q: Array | None  # [A]
+    found: Searched | None
+    scores: Array | None  # [A], the solver's
+    review: Review | None
+
+    @property
+    def search(self) -> int:
+        return self.entrant.player.search if isinstance(self.entrant.player, Agent) else 0
+
+    def as_json(self) -> Tree:
+        game, state = self.entrant.game, self.record.states[-1]
+        names = {} if self.record.over else move_names(game, state)
+        return {
+            "agent": self.entrant.name,
+            "game": game.name,
+            "search": self.search,
+            "played": played_names(game, self.record),
+            "to_move": None if self.record.over else int(state.to_move[0]),
+            "best": None if self.best is None else names[self.best],
+            "moves": [self._move(state, action, name) for action, name in names.items()],
+            "review": self.review and self._review(self.review),
+        }
+
+    def _move(self, state: State, action: int, name: str) -> Tree:
+        found = self.found
+        proof = _number(found.proofs[0, action]) if found else None
+        line = found.lines[0][action] if found and found.lines else [action]
+        return {
+            "move": name,
+            "action": action,
+            "q": None if self.q is None else _number(self.q[action]),
+            "value": _number(found.values[0, action]) if found else None,
+            "line": _line_names(self.entrant.game, state, line),
+            "visits": int(found.visits[0, action]) if found else 0,
+            "proof": None if found is None or proof is None else {"value": proof, "plies": int(found.plies[0, action])},
+            "solver": None if self.scores is None else _SOLVED[int(np.sign(self.scores[action]))],
+        }
+
+    def _review(self, review: Review) -> Tree:
+        game, record, moves = self.entrant.game, self.record, []
+        for n, (name, verdict) in enumerate(zip(played_names(game, record), review.verdicts, strict=True)):
+            better = None if verdict.better is None else move_names(game, record.states[n])[verdict.better]
+            seat = int(record.states[n].to_move[0])
+            moves.append({"seat": seat, "move": name, "grade": verdict.grade, "why": verdict.why, "better": better})
+        curve = None if review.curve is None else [_number(value) for value in review.curve]
+        return {"judge": review.judge, "moves": moves, "evaluation": curve}
+
+
+def study(
+    agent: AgentLike | None,
+    game: str | Game | None,
+    moves: Written | None,
+    load: str | os.PathLike[str] | None,
+    board: Written | None,
+    search: int,
+) -> Analysis:
+    """Of the last position. A saved game is reviewed too, and so is one that `moves` finish."""
+    if sum(given is not None for given in (moves, load, board)) != 1:
+        raise InputError("give one of --moves, --load and --board; --moves '' is the first position")
+    saved = None if load is None else SavedGame.read(user_path(load))
+    named = load_game(game) if game is not None else saved.game() if saved and not hasattr(agent, "game") else None
+    entrant = open_or_default(agent, named, search)
+    rules, trained = entrant.game, entrant.player if isinstance(entrant.player, Agent) else None
+    record = saved.record(rules) if saved else _position(rules, moves, board)
+    state, best, q, found, scores = record.states[-1], None, None, None, None
+    if not record.over:
+        if trained:
+            q, found = trained.values(state)[0], trained.searched(state, lines=True)
+        best = int(found.best[0] if found else entrant.player.choose(state, np.random.default_rng(0))[0])
+        scores = None if (exact := solved(rules, state)) is None else exact[0]
+    graded = review(rules, record, trained) if saved or record.over else None
+    players = saved.players if saved else ["First", "Second"] if rules.players == 2 else ["The player"]
+    return Analysis(entrant, record, players, best, q, found, scores, graded)
+
+
+def _position(game: Game, moves: Written | None, board: Written | None) -> Record:
+    text = _text(board if moves is None else moves)
+    # Where chance has a say, moves do not give a position, so numbers that fill a board are taken for one.
+    numbers = board_numbers(text) if game.move_labels and game.cell_values and not game.extra_values else None
+    if moves is None or (numbers and len(numbers) == math.prod(game.shape) and survey(game).chance):
+        return Record([read_board(game, text)])
+    record = read_moves(game, Record.new(game, 0), text)
+    if record.actions and game.rewinds and survey(game).chance:
+        notice(f"{game.name} has chance, which was drawn anew for these moves; a saved game holds its outcomes.")
+    return record
+
+
+def _text(written: object) -> str:
+    if isinstance(written, np.ndarray):
+        return _text(written.tolist())
+    return ",".join(map(_text, written)) if isinstance(written, list | tuple) else str(written)
+
+
+def _line_names(game: Game, state: State, line: list[int]) -> list[str]:
+    names = [move_names(game, state)[line[0]]]
+    for action, reply in itertools.pairwise(line):
+        state = game.step(state, np.array([action]), np.random.default_rng(0))
+        names.append(move_names(game, state)[reply])
+    return names
+
+
+def _number(value: float) -> float | None:
+    return float(value) + 0.0 if math.isfinite(value) else None
