@@ -7,7 +7,7 @@ from typing import Any
 
 from dqn_games.errors import InputError, import_extra
 from dqn_games.export.whole import WholeAgent
-from dqn_games.files import check_output, replace_file, write_synced
+from dqn_games.files import check_output, rename, replace_file, write_synced
 from dqn_games.networks.numpy_backend import run
 from dqn_games.networks.tensorflow import Tensor, tf
 from dqn_games.networks.tensorflow_backend import OPS
@@ -33,7 +33,7 @@ def write_saved_model(whole: WholeAgent, path: Path) -> None:
             Path(aside, name).parent.mkdir(exist_ok=True)
             write_synced(Path(aside, name), data)
         for part in sorted(Path(aside).iterdir(), key=lambda part: part.name == "saved_model.pb"):
-            part.replace(path / part.name)
+            rename(part, path / part.name)
 
 
 def _saved_model_files(whole: WholeAgent) -> dict[str, bytes]:
