@@ -100,3 +100,57 @@ class Boxes(Game):
     def state_of(self, boards, extra, paid=0.0):
         first = np.zeros(len(boards)) + paid
         return State(boards, extra[:, 0], boards == 0, np.stack([first, -first], 1), boards.all(axis=1), extra)
+
+
+class Temptation(Game):
+    """The first seat wins 1 at once with action 0. With action 1 it moves again, and then wins 3."""
+
+    players, actions, shape, cell_values = 2, 2, (1,), 4
+
+    def start(self, count, rng):
+        return self.state_of(np.zeros((count, 1), np.int8))
+
+    def step(self, state, actions, rng):
+        return self.state_of(np.where(state.board == 0, 2 - actions[:, None], 3).astype(np.int8))
+
+    def state_of(self, boards):
+        done, first = boards[:, 0] > 1, np.array([0, 0, 1, 3])[boards[:, 0]]
+        return State(boards, 0 * first, np.repeat(~done[:, None], 2, 1), np.stack([first, -first], 1), done)
+
+
+class ShortPig(Game):
+    """Pig with a coin: heads adds 1 to the turn's total, tails loses it. Holding banks it, and 3 wins."""
+
+    players, actions, shape, cell_values, extra_values = 2, 2, (2,), 4, (2, 3)
+
+    def start(self, count, rng):
+        return self.state_of(np.zeros((count, 2), np.int8), np.zeros((count, 2), np.int8))
+
+    def step(self, state, actions, rng):
+        scores, mover = state.board.copy(), (np.arange(len(state)), state.to_move)
+        bust = (actions == 0) & (rng.integers(0, 2, len(state)) == 0)
+        total = ~bust * (state.extra[:, 1] + (actions == 0))
+        banks = (actions == 1) | (scores[mover] + total == 3)
+        scores[mover] += total * banks
+        return self.state_of(scores, np.column_stack([state.to_move ^ (banks | bust), total * ~banks]))
+
+    def state_of(self, boards, extra):
+        won = boards == 3
+        legal = np.column_stack([extra[:, 1] >= 0, extra[:, 1] > 0]) & ~won.any(axis=1, keepdims=True)
+        return State(boards, extra[:, 0], legal, 1.0 * won - won[:, ::-1], won.any(axis=1), extra)
+
+
+class Standoff(Game):
+    """Two seats pass a token for ever, and the first is paid for every move."""
+
+    players, actions, shape, cell_values, move_limit = 2, 2, (1,), 2, 7
+
+    def start(self, count, rng):
+        return self.state_of(np.zeros((count, 1), np.int8))
+
+    def step(self, state, actions, rng):
+        return self.state_of(1 - state.board)
+
+    def state_of(self, boards):
+        count = len(boards)
+        return State(boards, boards[:, 0], np.ones((count, 2), bool), np.tile([1, -1], (count, 1)), boards[:, 0] < 0)

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import re
 
 import numpy as np
 import pytest
@@ -29,10 +30,8 @@ def test_every_preset_trains_loads_evaluates_and_plays(cli, name):
     assert state.legal[np.arange(9), dqn_games.load_agent("run", search=40).act(boards)].all()
     assert agent.act(boards[:0]).shape == (0,)
     assert json.loads(cli("dqn-eval", "run", "--games", 2, "--opponent", "random", "--json").out)["steps"] > 0
-    assert (
-        cli("dqn-play", "--mode", "use", "--agent", "run", "--seed", 0).out.startswith("Game 1: run ")
-        or name == "tabular"
-    )
+    result = cli("dqn-play", "--mode", "use", "--agent", "run", "--seed", 0)
+    assert result.code == 0 and re.match(r"Game 1: (run (won|scored)|A draw)", result.out)
 
 
 def board_with(*cells):
