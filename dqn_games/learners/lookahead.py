@@ -4,6 +4,7 @@ Without chance the network values positions, and a move is worth what its child 
 are numbered. With chance one child is only a sample, so the network values moves, and learns their averages.
 """
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Literal
 
@@ -65,10 +66,10 @@ class LookaheadSettings(BufferedKind):
         return 1 if self.values == "positions" else game.actions
 
 
-def move_targets(game: Game, state: State, network: QFunction, gamma: float, rng: Rng) -> Array:
+def move_targets(game: Game, state: State, network: Callable[[State], Array], gamma: float, rng: Rng) -> Array:
     """Each legal move played once, and backed up from its child: [B, A], with 0 for an illegal move."""
     moves = children(game, state, rng)
-    outputs = network.values(moves.after)
+    outputs = network(moves.after)
     values = outputs[:, 0] if outputs.shape[1] == 1 else best_values(outputs, moves.after)
     targets = np.zeros(state.legal.shape, np.float32)
     targets[state.legal] = backup(moves.rewards, gamma * moves.signs, values)
@@ -85,7 +86,9 @@ class ThroughChildren:
     def values(self, state: State) -> Array:
         parts = [state[start : start + 1024] for start in range(0, max(1, len(state)), 1024)]
         rng = np.random.default_rng(0)
-        return np.concatenate([move_targets(self._game, part, self._network, self._gamma, rng) for part in parts])
+        return np.concatenate(
+            [move_targets(self._game, part, self._network.values, self._gamma, rng) for part in parts]
+        )
 
 
 class LookaheadLearner:
@@ -110,7 +113,7 @@ class LookaheadLearner:
     def act(self, state: State) -> Array:
         """A softmax over Q, or in the opening and with probability ε a random move."""
         settings, rng = self._settings, self._rng
-        targets = move_targets(self._game, state, self._network, settings.gamma, rng)
+        targets = move_targets(self._game, state, self._outputs, settings.gamma, rng)
         q = targets if settings.values == "positions" else self._network.values(state)
         noisy = np.full(q.shape, -np.inf)
         noisy[state.legal] = q[state.legal] / (settings.temperature * self._scale) + rng.gumbel(size=state.legal.sum())
@@ -166,6 +169,12 @@ class LookaheadLearner:
         self._recent = {name: array.copy() for name, array in state["recent"].items()}
         self._opening, self._moves = state["opening"].copy(), state["moves"]
         self._unlearned_moves, self._rng.bit_generator.state = state["unlearned_moves"], state["rng"]
+
+    def _outputs(self, state: State) -> Array:
+        """oneDNN compiles and keeps a kernel for every size of batch, so sizes are rounded up to a few."""
+        seen = self._network.sight.see(state)
+        padded = np.pad(seen, [(0, -len(seen) % 128)] + [(0, 0)] * (seen.ndim - 1), mode="edge")
+        return self._network.outputs(padded)[: len(seen)]
 
     def _note(self, **columns: Array) -> None:
         for name, column in columns.items():
