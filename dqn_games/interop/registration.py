@@ -13,9 +13,11 @@ def register_with_gymnasium() -> None:
         gymnasium.register("dqn_games/2048-v0", "dqn_games.interop.gym_2048:Twenty48Env")
 
 
-def connect4_env(observation: str = "board", render_mode: str | None = None) -> Any:
+def connect4_env(
+    observation: str = "board", render_mode: str | None = None, rows: int = 6, columns: int = 7, connect: int = 4
+) -> Any:
     """Connect Four as a PettingZoo AEC environment. `observation` is "board" or "pixels"."""
     import_extra("pettingzoo", "gym")
     from dqn_games.interop.zoo_connect4 import wrapped_env
 
-    return wrapped_env(observation, render_mode)
+    return wrapped_env(observation, render_mode, rows, columns, connect)

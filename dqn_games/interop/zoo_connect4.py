@@ -1,5 +1,6 @@
 """Connect Four as a PettingZoo AEC environment, with the conventions of PettingZoo's own board games."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,25 @@ from pettingzoo.utils import wrappers
 
 from dqn_games.arrays import Array, Tree
 from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.games.contract import Game
 from dqn_games.interop import views
+from dqn_games.runs.config import game_of
 
 
-def wrapped_env(observation: str, render_mode: str | None) -> Any:
+def wrapped_env(observation: str, render_mode: str | None, rows: int, columns: int, connect: int) -> Any:
     """Playing a full column ends the game, and costs the mover 1."""
-    env = wrappers.TerminateIllegalWrapper(ConnectFourEnv(observation, render_mode), illegal_reward=-1)
+    sizes = {"game.rows": rows, "game.columns": columns, "game.connect": connect}
+    game = game_of({"game.name": ConnectFour.name, **{key: operator.index(n) for key, n in sizes.items()}})
+    env = wrappers.TerminateIllegalWrapper(ConnectFourEnv(game, observation, render_mode), illegal_reward=-1)
     return wrappers.OrderEnforcingWrapper(wrappers.AssertOutOfBoundsWrapper(env))
 
 
 class ConnectFourEnv(AECEnv):  # type: ignore[misc]
     metadata = {"name": "dqn_games_connect4_v0", "render_modes": ["rgb_array"], "render_fps": 2}  # noqa: RUF012
 
-    def __init__(self, observation: str, render_mode: str | None) -> None:
+    def __init__(self, game: Game, observation: str, render_mode: str | None) -> None:
         super().__init__()
-        self._game, self.render_mode = ConnectFour(), views.checked_render_mode(render_mode)
+        self._game, self.render_mode = game, views.checked_render_mode(render_mode)
         self._rng = np.random.default_rng(0)  # the game has no chance in it
         self.possible_agents = ["player_0", "player_1"]
         self.action_spaces, self.observation_spaces = {}, {}

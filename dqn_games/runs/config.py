@@ -102,18 +102,19 @@ def resolve(values: Mapping[str, Any], game: Game | None = None) -> Config:
         raise unknown("game", name, [kind.usage for kind in BUILT_IN])
     values = _laid_over(_preset_values(name, str(values.get("preset", "classic"))), values)
     if any(value == AUTO for key, value in values.items() if key != "eval.opponent"):
-        section = {key.partition(".")[2]: value for key, value in values.items() if key.startswith("game.")}
-        sized = sized_for(_game_of(section, game), str(values.get("network.encoder", "cells")))
+        sized = sized_for(game_of(values, game), str(values.get("network.encoder", "cells")))
         values |= {key: value for key, value in sized.items() if values.get(key) == AUTO}
     return validate(values)
 
 
-def _game_of(section: Tree, named: Game | None) -> Game:
+def game_of(values: Mapping[str, Any], named: Game | None = None) -> Game:
+    """From the dotted keys of the game's section alone."""
+    section = {key.partition(".")[2]: value for key, value in values.items() if key.startswith("game.")}
     try:
         return make_game(TypeAdapter(AnyGame).validate_python(section), named)
     except ValidationError as error:
         faults = [fault | {"loc": ("game", *fault["loc"])} for fault in error.errors()]
-        raise explained(cast(Any, faults), {f"game.{key}": value for key, value in section.items()}) from None
+        raise explained(cast(Any, faults), values) from None
 
 
 def with_changes(config: Config, changes: Mapping[str, Any]) -> Config:

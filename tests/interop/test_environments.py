@@ -32,3 +32,13 @@ def test_pettingzoo(observation):
         env.step(column)
     assert (env.agent_selection, *env.last()[1:3]) == ("player_1", -1, True)
     assert empty.shape == (490, 490, 3) and not np.array_equal(empty, env.render())
+
+
+def test_pettingzoo_on_another_board(observation):
+    env = dqn_games.connect4_env(observation, rows=4, columns=9, connect=3)
+    env.reset()
+    for column in (8, 0, 7, 0, 6):
+        env.step(column)
+    assert env.last()[1:3] == (-1, True) and env.action_space("player_0").n == 9
+    with pytest.raises(ValueError, match="connect"):
+        dqn_games.connect4_env(observation, connect=7)
