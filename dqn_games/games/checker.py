@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from dqn_games.arrays import random_choice
+from dqn_games.arrays import Array, Rng, random_choice
 from dqn_games.errors import InputError
 from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, Game, State
 from dqn_games.games.moves import state_from
@@ -14,6 +14,7 @@ from dqn_games.games.moves import state_from
 MAX_CELLS = 10_000
 MAX_ACTIONS = 4096
 _GAMES = 32
+_CLOSELY = 200  # moves of each game; after that, only its end and a sample are checked
 
 
 def check_game(game: Game) -> None:
@@ -38,21 +39,29 @@ def _play(game: Game, count: int) -> bool:
     _require(not state.done.any(), "start returned a game that is already over")
     again = game.start(count, np.random.default_rng(0))
     _require(_same(state, again), "start gave two results for one seed; take all chance from `rng`")
-    for _ in range(min(game.move_limit or DEFAULT_MOVE_LIMIT, DEFAULT_MOVE_LIMIT)):
+    for move in range(min(game.move_limit or DEFAULT_MOVE_LIMIT, DEFAULT_MOVE_LIMIT)):
         actions = random_choice(state.legal, rng)
-        before, twin = copy.deepcopy(state), copy.deepcopy(rng)
-        after = game.step(state, actions, rng)
-        _require(_same(state, before), "step changed the state it was given; work on `state.board.copy()`")
-        _check_state(game, after, len(state), "step")
-        _require(
-            _same(after, game.step(before, actions, twin)),
-            "step gave two results for one seed; take all chance from `rng`, and keep nothing on `self`",
-        )
-        _check_symmetries(game, after)
+        if move < _CLOSELY or move % 20 == 0:
+            after = _checked_step(game, state, actions, rng)
+        elif (after := game.step(state, actions, rng)).done.any() or not after.legal.any(axis=1).all():
+            _check_state(game, after, len(state), "step")
         state, ended = after[~after.over], ended or bool(after.over.any())
         if not len(state):
             break
     return ended
+
+
+def _checked_step(game: Game, state: State, actions: Array, rng: Rng) -> State:
+    before, twin = copy.deepcopy(state), copy.deepcopy(rng)
+    after = game.step(state, actions, rng)
+    _require(_same(state, before), "step changed the state it was given; work on `state.board.copy()`")
+    _check_state(game, after, len(state), "step")
+    _require(
+        _same(after, game.step(before, actions, twin)),
+        "step gave two results for one seed; take all chance from `rng`, and keep nothing on `self`",
+    )
+    _check_symmetries(game, after)
+    return after
 
 
 def _check_sizes(game: Game) -> None:

@@ -77,3 +77,22 @@ def test_negamax_picks_among_exactly_the_best_moves(depth):
     for _ in range(70):
         chosen[np.arange(len(state)), Negamax(4, depth).choose(state, RNG)] = True
     assert np.array_equal(chosen, values == values.max(axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize("connect", [3, 5, 6])
+def test_other_lengths_of_line_agree_with_a_plain_scan(connect):
+    game = ConnectFour(6, 8, connect)
+    state = random_states(game, 300)
+    moves = children(game, state, RNG)
+
+    def has_line(board, disc):
+        diagonals = [side.diagonal(k) for side in (board, board[::-1]) for k in range(-5, 8)]
+        return any(str(disc) * connect in "".join(map(str, line)) for line in [*board, *board.T, *diagonals])
+
+    wins = np.array([has_line(b, 2 - seat) for b, seat in zip(moves.after.board, moves.after.to_move, strict=True)])
+    assert wins.any() and np.array_equal(moves.rewards > 0, wins)
+    planes = game.encoders()["threats"]()(state.board)
+    marked = (planes[..., 2] * planes[..., 3:5].sum(axis=-1)).any(axis=1)
+    assert np.array_equal(marked[moves.parents, moves.actions], wins)
+    can_win = np.flatnonzero(marked.any(axis=1))
+    assert marked[can_win, Negamax(connect, 2).choose(state[can_win], RNG)].all()

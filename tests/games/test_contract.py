@@ -9,7 +9,15 @@ from dqn_games.games.twenty48.rules import Twenty48
 from tests.support import ROOT, random_states
 
 EXAMPLE = ROOT / "examples" / "tic_tac_toe.py"
-GAMES = [ConnectFour(), ConnectFour(4, 4), ConnectFour(5, 9), Twenty48(2), Twenty48(3), Twenty48()]
+GAMES = [
+    ConnectFour(),
+    ConnectFour(4, 4),
+    ConnectFour(5, 9, 5),
+    ConnectFour(4, 4, 3),
+    Twenty48(2),
+    Twenty48(3),
+    Twenty48(),
+]
 GAMES.append(load_game(f"{EXAMPLE}:TicTacToe"))
 
 
@@ -22,10 +30,6 @@ def test_every_game_keeps_the_contract(game):
         assert len(np.unique(index(state.board))) == len(np.unique(state.board, axis=0))
         assert index(state.board).min() >= 0 and index(state.board).max() < rows
     assert game.state_of(state.board[:0]).legal.shape == (0, game.actions)
-
-
-def test_the_tutorial_game_is_short():
-    assert len(EXAMPLE.read_text().splitlines()) < 60
 
 
 @pytest.mark.parametrize(

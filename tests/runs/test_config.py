@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dqn_games.errors import InputError
-from dqn_games.runs import config
+from dqn_games.runs import config, fit
+from tests.support import ROOT
 
 PRESETS = [(game, preset) for game in ("connect4", "2048") for preset in config.preset_names(game)]
 MINE = 'preset = "strong"\nsteps = 1e5\n[game]\nname = "connect4"\n[learner]\nbuffer_size = 100_000\n'
@@ -46,6 +47,11 @@ def test_a_file_as_people_save_it_equals_the_same_flags(cli, text):
         ("--set learner.gama=0.5", "did you mean 'learner.gamma'"),
         ("--set gamma=0.5", "did you mean 'learner.gamma'"),
         ("--set lerner.gamma=0.5", "did you mean 'learner.gamma'"),
+        ("--set gama=0.5", "did you mean 'learner.gamma'"),
+        ("--preset strong --set learner.target_every=1000", "belongs to the replay learner"),
+        ("--preset strong --set dense=[8]", "belongs to the layers network"),
+        ("--set game.connect=7", "game.connect"),
+        ("--preset tabular --set game.connect=5", "no line of 5 fits"),
         ("--set learner=3", "learner"),
         ("--set learner.gamma", "KEY=VALUE"),
         ("--set learner.loss=hubber", "did you mean 'huber'"),
@@ -94,6 +100,28 @@ def test_bad_input_is_refused_before_any_folder_is_made(cli, tmp_path, flags, wo
 def test_a_bad_file_is_refused_with_the_cause(cli, data, words):
     Path("mine.toml").write_bytes(data)
     cli("dqn-train", "--config", "mine.toml").refused(words)
+
+
+def test_a_config_for_another_game_says_so(cli):
+    Path("mine.toml").write_text(MINE)
+    cli("dqn-train", "--game", "2048", "--config", "mine.toml").refused("mine.toml is for connect4, not 2048")
+
+
+def test_a_complete_config_owes_nothing_to_what_its_preset_has_become(monkeypatch):
+    stored = ROOT / "tests/stored/format-1/strong/config.toml"
+    preset = config._preset_values("connect4", "strong")
+    monkeypatch.setattr(config, "_preset_values", lambda *_: {**preset, "network.output_scale": 5.0})
+    assert config.for_game(None, stored, {}).network.output_scale == 1
+    Path("mine.toml").write_text(MINE)
+    assert config.for_game(None, Path("mine.toml"), {}).network.output_scale == 5
+
+
+def test_the_memory_check_heeds_a_containers_limit(cli, monkeypatch):
+    monkeypatch.setattr(fit, "CGROUP_LIMITS", [Path("memory.max")])
+    Path("memory.max").write_text("max\n")
+    assert cli("dqn-train", "--buffer-size", "5e6", "--print-config").code == 0
+    Path("memory.max").write_text(f"{2**30}\n")
+    cli("dqn-train", "--buffer-size", "5e6", "--print-config").refused("has 1.0 GB", "learner.buffer_size")
 
 
 def test_users_text_cannot_drive_the_terminal(cli):

@@ -1,0 +1,75 @@
+import json
+
+import numpy as np
+import pytest
+
+import dqn_games
+from dqn_games.errors import InputError
+from dqn_games.games.names import load_game
+from dqn_games.runs import config
+from dqn_games.training.loop import train
+from dqn_games.training.run import Run, checked_game
+from tests.games.test_own_games import OTHELLO, tiny
+from tests.support import bits
+
+pytestmark = pytest.mark.slow
+
+
+def test_every_registered_game_trains_or_is_refused_in_a_line(capfd):
+    import pyspiel
+
+    trained, small = [], {"parallel_games": 2, "network.dense": [4], "learner.batch_size": 2, "threads": 1}
+    for name in pyspiel.registered_names():
+        try:
+            game = load_game(f"openspiel:{name}")
+        except InputError as error:
+            assert name in str(error) and "\n" not in str(error)
+            continue
+        chosen = config.for_game(game, None, {**small, "learner.learning_starts": 0, "learner.moves_per_update": 8})
+        run = Run(chosen, checked_game(chosen, game))
+        train(run.play, 64, 1, [], lambda: False)
+        assert run.play.updates, name
+        trained.append(name)
+    assert {"othello", "mancala", "backgammon", "chess", "2048"} <= set(trained) and len(trained) > 30
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("game", ["openspiel:pig(winscore=10)", "openspiel:dots_and_boxes(num_rows=2, num_cols=2)"])
+def test_a_game_resumes_exactly_and_is_evaluated_and_searched_without_being_named_again(cli, game):
+    import pyspiel
+
+    flags = tiny(game, "strong", "learner.horizon=5")
+    assert cli("dqn-train", *flags, "--steps", 320, "--run", "whole").code == 0
+    cli("dqn-train", *flags, "--steps", 112, "--run", "parts")
+    cli("dqn-train", "--resume", "parts", "--steps", 320)
+    assert bits("parts") == bits("whole")
+    card = json.loads(cli("dqn-eval", "whole", "--games", 2, "--search", 10, "--json").out)
+    assert [match["opponent"] for match in card["matches"]][:2] == ["random", "mcts:100"]
+    state = pyspiel.load_game(game.partition(":")[2].replace(" ", "")).new_initial_state()
+    assert dqn_games.load_agent("whole").act([state])[0] in state.legal_actions()
+    with pytest.raises(ValueError, match="pyspiel states"):
+        dqn_games.load_agent("whole").act(np.zeros((1, 3)))
+
+
+@pytest.mark.parametrize(
+    ("string", "why"),
+    [
+        ("kuhn_poker", "hides information"),
+        ("matrix_rps", "do not take turns"),
+        ("pig(players=3)", "3 players"),
+        ("othelo", "did you mean 'othello'"),
+        ("othello(rows=3)", "Unknown parameter"),
+    ],
+)
+def test_what_cannot_work_says_why(cli, string, why):
+    cli("dqn-train", "--game", f"openspiel:{string}").refused(why)
+
+
+def test_the_othello_example_has_openspiels_rules():
+    ours, theirs, rng = load_game(OTHELLO), load_game("openspiel:othello"), np.random.default_rng(0)
+    a, b = ours.start(100, rng), theirs.start(100, rng)
+    while len(a):
+        actions = np.where(a.legal, rng.random(a.legal.shape), -1).argmax(axis=1)
+        a, b = ours.step(a, actions, rng), theirs.step(b, actions, rng)
+        assert np.array_equal(a.legal, b.legal) and np.array_equal(a.rewards, b.rewards)
+        a, b = a[~a.done], b[~b.done]

@@ -1,0 +1,72 @@
+"""Seeded and short: after training, each learner plays better than it did before."""
+
+import numpy as np
+import pytest
+
+from dqn_games.evaluation.matches import play_games
+from dqn_games.games.names import load_game
+from dqn_games.players.baselines import make_baseline
+from dqn_games.runs import config
+from dqn_games.training.loop import train
+from dqn_games.training.run import Run, checked_game
+from tests.small_games import Boxes, ShortPig
+from tests.solving import solve
+from tests.support import small_config
+
+
+def new_run(game, preset, steps, settings):
+    changes = dict(map(config.parse_assignment, settings.split()))
+    length = {"steps": steps, "learner.schedule_steps": steps}
+    chosen = config.for_game(game, None, {"preset": preset, "threads": 1, **length, **changes})
+    return Run(chosen, checked_game(chosen, game))
+
+
+def before_and_after(run, measure):
+    before = measure(run.agent)
+    train(run.play, run.config.steps, run.config.threads, [], lambda: False)
+    return before, measure(run.agent)
+
+
+@pytest.mark.parametrize(("game", "steps"), [(Boxes(), 40_000), (ShortPig(), 20_000)], ids=["positions", "moves"])
+def test_lookahead_nears_the_exact_solution(game, steps):
+    state, exact = solve(game)
+
+    def error(agent):
+        return np.abs(agent.values(state) - exact)[state.legal].mean()
+
+    small = "parallel_games=128 learner.batch_size=128 learner.moves_per_update=48 learner.learning_rate=0.01"
+    before, after = before_and_after(new_run(game, "strong", steps, f"{small} network.dense=[64,32]"), error)
+    assert after < before / 2.5
+
+
+def test_full_width_learns_to_beat_negamax():
+    def score(agent):
+        players = [agent, make_baseline("negamax:2", agent.game)]
+        return play_games(agent.game, players, 200, np.random.default_rng(0), 2).points.mean()
+
+    small = "network.width=16 network.blocks=1 parallel_games=64 learner.batch_size=64 learner.moves_per_update=32"
+    run = new_run(load_game("connect4"), "strong", 10_000, f"{small} learner.learning_starts=0")
+    before, after = before_and_after(run, score)
+    assert before < 0.3 and after > 0.55
+
+
+def test_a_table_nears_the_best_score_of_2x2_2048():
+    """Perfect play averages 66.96."""
+
+    def score(agent):
+        return play_games(agent.game, [agent], 2000, np.random.default_rng(0)).scores.mean()
+
+    before, after = before_and_after(new_run(load_game("2048"), "tabular", 300_000, ""), score)
+    assert before < 58 and after > 63
+
+
+@pytest.mark.parametrize(("name", "threads", "batch"), [("strong", 3, 1), ("strong", 16, 5), ("classic", 8, 1)])
+def test_more_threads_than_boards_learn_what_one_thread_does(name, threads, batch):
+    weights = []
+    for count in (1, threads):
+        chosen = small_config(name, threads=count, learner__batch_size=batch, parallel_games=2)
+        run = Run(chosen, checked_game(chosen, None))
+        while not run.play.updates:
+            train(run.play, run.play.step + 1, count, [], lambda: False)
+        weights.append(run.agent.values(run.play.state[:1]))
+    assert weights[1] == pytest.approx(weights[0], abs=1e-3)
