@@ -38,6 +38,7 @@ def sized_for(game: Game, encoder: str) -> Tree:
         "network.mirror": bool(game.symmetries),
         "learner.values": "moves" if seen.chance else "positions",
         "learner.schedule_steps": steps,
+        "learner.buffer_size": min(100_000, max(20_000, steps // 20)),
         "learner.opening_moves": min(1000, int(seen.length / 3)),
         "save.every": steps // 5,
         "eval.every": steps // 5,

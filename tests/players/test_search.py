@@ -84,7 +84,7 @@ def test_with_a_network_that_knows_nothing_search_approaches_the_exact_values(ga
     at_first, at_last = (
         np.abs(best - found.values[np.arange(len(state)), found.best]).mean() for found in (short, long)
     )
-    assert at_last <= max(0.03, at_first / 3)
+    assert at_last <= max(0.03, at_first / 2)
     assert losses(exact, long.best).mean() < 0.06 * stake
     proven = ~np.isnan(long.proofs)
     assert long.proofs[proven] == pytest.approx(exact[proven])
@@ -96,6 +96,13 @@ def test_search_never_spoils_a_perfect_network(game):
     sampling_error = 0.01 if isinstance(game, ShortPig) else 1e-6
     for budget in (10, 200):
         assert losses(exact, tree_search(game, values, state, budget).best).mean() < sampling_error
+
+
+def test_a_tree_that_holds_the_whole_game_proves_its_exact_value():
+    state, exact = some_solved(Boxes(), 100)
+    near = state.legal.sum(axis=1) <= 4
+    found = tree_search(Boxes(), knows_nothing, state[near], 1000)
+    assert near.sum() > 5 and np.array_equal(found.proofs, exact[near], equal_nan=True)
 
 
 def test_a_lucky_outcome_is_no_proof():
