@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from dqn_games.cli import train
-from dqn_games.cli.common import SEED, Command, Count, UserPath
+from dqn_games.cli.common import GAMES, SEED, Command, Count, UserPath
 
 
 class _Modes(Command):
@@ -33,7 +33,7 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option(
     "--game",
     metavar="GAME",
-    help="connect4, 2048, FILE.py:Class, openspiel:GAME_STRING or gym:ENV_ID. Default: the agent's own, else connect4.",
+    help=f"{GAMES}. Default: the agent's own, else connect4.",
 )
 @click.option(
     "--agent",

@@ -75,8 +75,8 @@ class LiveView:
         view, agent, state = self._view, self._run.agent, self._run.play.state[:1]
         values, pixels = q_values(agent, state), panel.seen_pixels(view, agent, state)
         if pixels is not None or not view.shows_values:
-            area.height -= round(178 * unit)
-            card = pygame.Rect(area.left, area.bottom + 8 * unit, area.width, 160 * unit)
+            area.height -= round(198 * unit)
+            card = pygame.Rect(area.left, area.bottom + 8 * unit, area.width, 180 * unit)
             paint.box(surface, card, paint.CARD, 10 * unit)
             inner = card.inflate(-28 * unit, -16 * unit)
             if pixels is not None:

@@ -150,12 +150,12 @@ def _panel(surface: pygame.Surface, view: View, scene: Scene, area: pygame.Rect,
 
 
 def _curve(surface: pygame.Surface, view: View, scene: Scene, area: pygame.Rect, unit: float) -> Spots:
-    """Who stood better in each position, or for one player the score to expect. Mistakes are dots."""
+    """Who stood better in each position, or for one player what the judge expects. Mistakes are dots."""
     assert scene.review and scene.review.curve is not None
     curve, two = scene.review.curve, view.game.players == 2
     reach = max(1.0, float(np.abs(curve).max()))
     ticks = {reach: "first", 0.0: "even", -reach: "second"} if two else panel.span(curve, 0)
-    caption = "Who stands better" if two else "The final score to expect"
+    caption = "Who stands better" if two else "The score so far, plus the value"
     paint.write(surface, caption, 12.5 * unit, area.midtop, "midtop", paint.FAINT)
     plot = pygame.Rect(area.left, area.top + 16 * unit, area.width, area.height - 16 * unit)
     points = panel.draw_chart(surface, plot, np.linspace(0, 1, len(curve)), curve, ticks, unit)

@@ -93,7 +93,7 @@ def _status(view: View, analysis: Analysis) -> str:
     if analysis.best is None:
         return result(analysis.record, analysis.players)
     best = view.called(move_names(view.game, state)[analysis.best])
-    return f"{analysis.players[state.to_move[0]]} to move; the best is {best}"
+    return f"{analysis.players[state.to_move[0]]} to move; {analysis.entrant.name} chooses {best}"
 
 
 def _source(analysis: Analysis) -> str:

@@ -41,7 +41,7 @@ def draw_bars(
     """Bars grow from zero, so their lengths can be compared. Of many moves, the best are listed."""
     colours = value_colours(game, values)
     room = max(1, min(MOST_BARS, int((area.height - 18 * unit) / (17 * unit))))
-    actions = list(colours) if len(colours) <= min(room, 4) else sorted(colours, key=lambda a: -values[a])[:room]
+    actions = list(colours) if game.actions <= room else sorted(colours, key=lambda a: -values[a])[:room]
     if not actions:
         return
     best, worst = float(values[actions].max()), float(values[actions].min())
