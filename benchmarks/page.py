@@ -1,7 +1,7 @@
 """The web page's size and how soon it answers, in headless Chromium: python -m benchmarks.page [AGENT]
 
 A time runs from the click on a column until the agent's disc is on the board. The visitor plays the network's
-best move, so that games are long.
+best move, so that games are long. CPU time is that of all Chromium's processes, which also draw without a GPU.
 """
 
 import sys
@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.common import command, machine
 from tests.export.browser import chromium
@@ -28,19 +29,25 @@ GAME = """return (async () => {
 })()"""
 
 
+def cpu_seconds():
+    return sum(sum(process.cpu_times()[:2]) for process in psutil.Process().children(recursive=True))
+
+
 def main(agent="pretrained"):
     with tempfile.TemporaryDirectory() as scratch, chromium() as tab:
         command("dqn-export", agent, "--format", "html", "-o", path := Path(scratch, "agent.html"))
         print(f"{path.stat().st_size / 1e6:.2f} MB; Chromium {tab.driver.capabilities['browserVersion']}")
         for level in ("hard", "max"):
-            replies = []
+            replies, cpu = [], 0
             for seat in (1, 2):
                 tab.open(path, f"seat={seat}&level={level}")
+                before = cpu_seconds()
                 replies += tab.run(GAME)
+                cpu += cpu_seconds() - before
             seconds, spent = np.transpose(replies)
             print(
                 f"{level}: {seconds.mean():.3f} s a move, at most {seconds.max():.3f}, of {len(seconds)}; "
-                f"median positions searched {np.median(spent):.0f}"
+                f"{cpu / len(seconds):.3f} CPU s a move; median positions searched {np.median(spent):.0f}"
             )
 
 

@@ -1,12 +1,14 @@
 import re
 import runpy
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import dqn_games
+from dqn_games.export.whole import WholeAgent
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.moves import children
 from dqn_games.games.twenty48.tiles import TILES
@@ -34,6 +36,39 @@ def test_onnx_and_savedmodel_match_q_values_on_1000_boards(cli, name, game):
     assert cli("dqn-export", name, "--game", game, "--format", "savedmodel", "-o", "model").code == 0
     assert onnxruntime.InferenceSession("a [1].onnx").run(["q_values"], {"boards": boards})[0] == expected
     assert tf.saved_model.load("model").signatures["serving_default"](boards=boards)["q_values"].numpy() == expected
+
+
+NETWORK = """
+from keras import Input, Sequential, layers
+
+def net(shape, actions):
+    hidden = [layers.Conv2D(4, 3, activation="elu"), layers.LayerNormalization(), layers.Flatten()]
+    return Sequential([Input(shape), *hidden, layers.Dense(actions)])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["keras", "rainbow"])
+def test_a_keras_network_and_a_noisy_distributional_one_export_too(cli, kind):
+    import onnxruntime
+
+    Path("net.py").write_text(NETWORK)
+    name, flags = {
+        "keras": ("run+net.py:net", [*small_flags("strong", "steps=96"), "--network", "net.py:net"]),
+        "rainbow": ("run", ["--preset", "rainbow", "--steps", 1024, "--set", "learner.learning_starts=512"]),
+    }[kind]
+    assert cli("dqn-train", *flags, "--set", "eval.every=0", "--run", "run").code == 0
+    agent = dqn_games.load_agent(name)
+    boards = random_states(agent.game, 50).board.astype(np.int32)
+    expected = pytest.approx(agent.q_values(boards), abs=1e-4)
+    assert cli("dqn-export", name, "--format", "onnx", "-o", "a.onnx").code == 0
+    assert cli("dqn-export", name, "--format", "savedmodel", "-o", "model").code == 0
+    assert onnxruntime.InferenceSession("a.onnx").run(["q_values"], {"boards": boards})[0] == expected
+    assert tf.saved_model.load("model").q_values(boards)["q_values"].numpy() == expected
+    if kind == "keras":
+        cli("dqn-export", name, "--format", "html", "-o", "a.html").refused("needs TensorFlow")
+    else:
+        assert submission(cli, name)[0]["q_values"](boards) == expected
 
 
 @pytest.mark.parametrize("there", [False, True])
@@ -95,6 +130,14 @@ def test_what_cannot_be_exported_is_refused_by_name(cli, monkeypatch):
     cli("dqn-export", "pretrained", "--format", "savedmodel", "-o", "run").refused("already exists")
     monkeypatch.setitem(sys.modules, "tf2onnx", None)
     cli("dqn-export", "pretrained", "--format", "onnx", "-o", "a.onnx").refused('pip install ".[export]"')
+
+
+def test_a_network_that_values_positions_and_a_subclass_of_a_game_are_refused():
+    agent = dqn_games.load_agent("pretrained:pixels")
+    with pytest.raises(ValueError, match="needs the game's rules"):
+        WholeAgent(replace(agent, q_functions=[agent.config.network.for_play(agent.game, 1)]))
+    with pytest.raises(ValueError, match="outside dqn-games"):
+        WholeAgent(replace(agent, game=type("Mine", (ConnectFour,), {})()))
 
 
 def test_a_game_of_ones_own_works_everywhere_but_only_when_its_file_is_named(cli):
