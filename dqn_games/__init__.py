@@ -7,12 +7,23 @@ from dqn_games.interrupts import guard_imports
 
 guard_imports()
 
-from dqn_games.api import evaluate, plot, tournament, train
+from dqn_games.api import analyze, evaluate, plot, tournament, train
 from dqn_games.games.contract import Game, State, Symmetry
 from dqn_games.interop.registration import connect4_env, register_with_gymnasium
 from dqn_games.players.loading import load_agent
 
-__all__ = ["Game", "State", "Symmetry", "connect4_env", "evaluate", "load_agent", "plot", "tournament", "train"]
+__all__ = [
+    "Game",
+    "State",
+    "Symmetry",
+    "analyze",
+    "connect4_env",
+    "evaluate",
+    "load_agent",
+    "plot",
+    "tournament",
+    "train",
+]
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # stdout is for results
 register_with_gymnasium()

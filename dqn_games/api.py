@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from dqn_games.display.card import Card
     from dqn_games.display.standings import Standings
+    from dqn_games.evaluation.analysis import Written
     from dqn_games.evaluation.entries import Agents
     from dqn_games.players.agent import Agent
     from dqn_games.players.names import AgentLike
@@ -140,6 +141,23 @@ def tournament(
         )
 
 
+def analyze(
+    agent: "AgentLike | None" = None,
+    moves: "Written | None" = None,
+    *,
+    game: str | Game | None = None,
+    load: PathLike | None = None,
+    board: "Written | None" = None,
+    search: int = 0,
+) -> dict[str, Any]:
+    """The dict of `dqn-analyze --json`, for the position after `moves`, for a saved game, or for a `board`."""
+    from dqn_games.display.meter import waiting
+    from dqn_games.evaluation.analysis import study
+
+    with _in_pythons_words(), waiting("Analysing"):
+        return study(agent, game, moves, load, board, _count("search", search, 0, 10**13)).as_json()
+
+
 def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike | None = None) -> "Figure":
     """The learning curves of run folders, or of agents that `train` gave. `output` names a file to write."""
     from dqn_games.display.plots import plot_runs
@@ -200,5 +218,7 @@ def _in_pythons_words() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        text = re.sub(r"(?<!\S)--(run|resume|init|config|game|preset|network)(?= |$|[,;.])", r"`\1`", str(error))
+        text = re.sub(
+            r"(?<!\S)--(run|resume|init|config|game|preset|network|moves|load|board)(?= |$|[,;.])", r"`\1`", str(error)
+        )
         raise InputError(re.sub(r"(?<!\S)--set(?= |$)", "`settings`", text)) from None

@@ -42,6 +42,14 @@ def test_the_functions_give_the_commands_bits(cli, capsys):
     assert str(card) + "\n" == cli(*command).out
 
 
+def test_analyze_and_tournament_give_the_commands_objects(cli):
+    analysis = dqn_games.analyze("negamax:2", moves="12121")
+    assert analysis["best"] == "1"  # the only move that does not lose
+    assert analysis == json.loads(cli("dqn-analyze", "--agent", "negamax:2", "--moves", "12121", "--json").out)
+    table = dqn_games.tournament(["random", "negamax:2"], games=4)
+    assert table == json.loads(cli("dqn-tournament", "random", "negamax:2", "--games", 4, "--json").out)
+
+
 def test_a_card_displays_as_a_table_in_which_names_stay_text():
     def rival(boards):
         return leftmost(boards)
