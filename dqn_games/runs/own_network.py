@@ -1,5 +1,6 @@
 """`--network`: puts a user's function in the place of a config's network."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -19,9 +20,12 @@ def with_network(config: Config, network: NetworkLike | None, resumed: bool = Fa
         if isinstance(old, KerasSettings):
             old.named()
         return config
-    if not isinstance(old, KerasSettings if resumed else NeuralKind):
-        whose = "that run was not trained with" if resumed else f"preset {config.preset} learns a lookup, and takes no"
-        raise InputError(f"{whose}{' a' * resumed} network of your own")
+    if resumed and not isinstance(old, KerasSettings):
+        raise InputError("that run was not trained with a network of your own")
+    if not isinstance(old, NeuralKind):
+        raise InputError(f"preset {config.preset} learns a lookup, not a network; for one of your own, try preset dqn")
+    if old.needs_replay_learner:
+        raise InputError("a network of your own cannot have network.atoms or network.noise; start from preset dqn")
     name, function = _loaded(network)
     if resumed and isinstance(old, KerasSettings) and name != old.function:
         raise InputError(f"that run's network is made by the function {old.function}, not {name}")
@@ -33,9 +37,11 @@ def _loaded(network: NetworkLike) -> tuple[str, Callable[..., Any]]:
     if not isinstance(network, str):
         name, function = str(getattr(network, "__name__", type(network).__name__)), network
     elif halves := user_code.split_name(network):
+        importlib.import_module("dqn_games.networks.tensorflow")  # with our settings, before the file imports it
         name, function = halves[1], user_code.member(*halves, "network function")
     else:
         raise InputError(f"a network is named as FILE.py:function, not '{network[:200]}'")
-    if not callable(function) or hasattr(function, "stateless_call"):
+    # A model is callable too.
+    if not callable(function) or hasattr(type(function), "stateless_call"):
         raise InputError(f"a network is a function(input_shape, actions) that returns a Keras model, and {name} is not")
     return name, function
