@@ -39,14 +39,15 @@ class OwnPlayer:
 
 
 def load_act(path: Path, name: str) -> Act:
-    member = user_code.member(path, name, "player")
-    with user_code.explained(path):
-        return act_of(member)
+    return act_of(user_code.member(path, name, "player"))
 
 
 def act_of(player: Any) -> Act:
     """A class is made with no arguments."""
-    made = player() if isinstance(player, type) and hasattr(player, "act") else player
+    try:
+        made = player() if isinstance(player, type) and hasattr(player, "act") else player
+    except (Exception, SystemExit) as error:
+        raise InputError(f"the player {name_of(player)}, made with no arguments, {failure(error)}") from error
     if isinstance(made, type) or not callable(act := getattr(made, "act", made)):
         raise InputError(f"a player is a function of boards or has a method act(boards), and {name_of(made)} is not")
     return act  # type: ignore[no-any-return]

@@ -101,6 +101,8 @@ def test_baselines_and_players_have_act():
         dqn_games.load_agent("random").act(played(GAME, "1212121").board)
     with pytest.raises(ValueError, match="no Q-values"):
         dqn_games.load_agent("random").q_values(boards)
+    with pytest.raises(ValueError, match="Needy, made with no arguments"):
+        dqn_games.load_agent(type("Needy", (), {"act": None, "__init__": lambda self, depth: None}))
     with pytest.raises(ValueError, match="a player is a function"):
         dqn_games.load_agent(7)
 
