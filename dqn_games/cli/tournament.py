@@ -34,19 +34,14 @@ def main(
     AGENT is a run folder, RUN:best, pretrained, pretrained:PRESET, a baseline such as negamax:4, a player as
     FILE.py:Name, or RUN+FILE.py:function. AGENT@N searches N positions a move. Players' files are run, not sandboxed.
     """
-    from dqn_games.display.standings import FORMATS, Standings
-    from dqn_games.evaluation.tournament import hold_tournament
+    from dqn_games import tournament
+    from dqn_games.display.standings import FORMATS
     from dqn_games.files import check_output
-    from dqn_games.games.names import load_game
 
     if output:
         check_output(output, FORMATS)
     with contextlib.redirect_stdout(sys.stderr):  # users' files may print
-        named = None if game is None else load_game(game)
-        standings = Standings(hold_tournament(agents, named, games, opening_moves, move_time, seed))
-    if as_json:
-        click.echo(json.dumps(standings))
-    else:
-        standings.show()
+        standings = tournament(agents, game, games, opening_moves=opening_moves, move_time=move_time, seed=seed)
+    click.echo(json.dumps(standings) if as_json else str(standings))
     if output:
         standings.save(output)

@@ -1,18 +1,16 @@
 """A tournament's result for people: tables in a terminal or a notebook, a CSV, or a picture."""
 
 import csv
-import html
 import io
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dqn_games.arrays import Array
-from dqn_games.display.card import print_table
+from dqn_games.display.card import counted, html_table, html_tag, text_table
 from dqn_games.errors import printable
-from dqn_games.files import check_output, replace_file
+from dqn_games.files import check_output, replace_file, user_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,22 +23,17 @@ Rows = tuple[list[str], list[list[str]]]
 
 
 class Standings(dict[str, Any]):
-    """The object that `dqn-tournament --json` prints, which a notebook shows as tables."""
+    """The object that `dqn-tournament --json` prints, which `print` and Jupyter show as tables."""
 
-    def show(self) -> None:
-        """Print what the command prints."""
-        print(printable(self._title()))
-        print_table(*self._ranking())
-        print(f"\n{self._caption()}")
-        print_table(*self._cross_table())
-        for note in self._notes():
-            print(printable(note))
+    def __str__(self) -> str:
+        parts = [printable(self._title()), text_table(*self._ranking()), "", self._caption()]
+        return "\n".join([*parts, text_table(*self._cross_table()), *map(printable, self._notes())])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a CSV or a picture, as `-o` does."""
         from dqn_games.display.plots import save_figure
 
-        check_output(path := Path(path), FORMATS)
+        check_output(path := user_path(path), FORMATS)
         if path.suffix.lower() == ".csv":
             replace_file(path, self._csv().encode("utf-8-sig"))  # Excel needs the mark to read UTF-8
         else:
@@ -48,12 +41,12 @@ class Standings(dict[str, Any]):
 
     def figure(self) -> "Figure":
         """The ratings with their intervals, beside the cross table."""
-        from matplotlib.figure import Figure
+        from dqn_games.display.plots import Picture
 
         lines, shares, count = self["ranking"], self._shares(), len(self["ranking"])
         names = [f"{n}. {_shortened(line['agent'])}" for n, line in enumerate(lines, 1)]
         side, margin = min(max(2.2, 0.4 * count), 14), 0.085 * max(map(len, names))
-        figure = Figure(figsize=(margin + 4.5 + side, side + 1.3), layout="constrained")
+        figure = Picture(figsize=(margin + 4.5 + side, side + 1.3), layout="constrained")
         ratings, table = figure.subplots(1, 2, sharey=True, width_ratios=[4, side])
         reaches = [line["interval"][1] - line["elo"] for line in lines]
         ratings.errorbar([line["elo"] for line in lines], range(count), xerr=reaches, fmt="o", capsize=3, c="#0072B2")
@@ -71,13 +64,16 @@ class Standings(dict[str, Any]):
         figure.suptitle(printable(self._title()), parse_math=False, wrap=True)
         return figure
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
     def _repr_html_(self) -> str:
-        parts = [_tag("p", self._title()), _html(self._ranking()), _tag("p", self._caption())]
-        return "".join([*parts, _html(self._cross_table()), *(_tag("p", note) for note in self._notes())])
+        parts = [html_tag("p", self._title()), html_table(*self._ranking()), html_tag("p", self._caption())]
+        return "".join([*parts, html_table(*self._cross_table()), *(html_tag("p", note) for note in self._notes())])
 
     def _title(self) -> str:
-        games = _counted(self["games"], "game") + (" a pair" if self["players"] == 2 else " each, on shared seeds")
-        return f"{self['game']}: {games}, {_counted(self['opening_moves'], 'random opening move')}, seed {self['seed']}"
+        games = counted(self["games"], "game") + (" a pair" if self["players"] == 2 else " each, on shared seeds")
+        return f"{self['game']}: {games}, {counted(self['opening_moves'], 'random opening move')}, seed {self['seed']}"
 
     def _caption(self) -> str:
         what = "points" if self["players"] == 2 else "seeds with the higher score"
@@ -119,7 +115,7 @@ class Standings(dict[str, Any]):
             faults = [fault for fault in self["faults"] if fault["agent"] == name]
             counts = [(fault["games"], f": it {fault['reason']}") for fault in faults[:_REASONS_SHOWN]]
             counts.append((sum(fault["games"] for fault in faults[_REASONS_SHOWN:]), " for other reasons"))
-            notes += [f"{name} forfeited {_counted(games, 'game')}{why}" for games, why in counts if games]
+            notes += [f"{name} forfeited {counted(games, 'game')}{why}" for games, why in counts if games]
         notes += [f"{entry['agent']} was left out: {entry['reason']}" for entry in self["left_out"]]
         games, distinct = (sum(match[key] for match in self["matches"]) for key in ("games", "distinct"))
         if distinct < 0.9 * games:
@@ -141,21 +137,6 @@ class Standings(dict[str, Any]):
         return text.getvalue()
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _shortened(name: str) -> str:
     name = printable(name)
     return name if len(name) <= 48 else f"{name[:20]}…{name[-27:]}"
-
-
-def _tag(tag: str, text: str) -> str:
-    """The classes keep a notebook from reading `$` as mathematics."""
-    return f'<{tag} class="tex2jax_ignore mathjax_ignore">{html.escape(printable(text))}</{tag}>'
-
-
-def _html(table: Rows) -> str:
-    headings, rows = table
-    lines = [[_tag("th", heading) for heading in headings], *([_tag("td", cell) for cell in row] for row in rows)]
-    return "<table>" + "".join(f"<tr>{''.join(line)}</tr>" for line in lines) + "</table>"

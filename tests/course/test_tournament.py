@@ -169,7 +169,7 @@ def test_a_game_whose_boards_are_states():
     assert [(fault["agent"], fault["games"]) for fault in result["faults"]] == [("changes", 2)]
 
 
-def test_names_stay_text(capsys):
+def test_names_stay_text():
     names = ["=1+1", '<b>"$x^$",[red]\x1b[2J\n', "Zoë 李"]
     standings = Standings(hold_tournament(dict.fromkeys(names, "random"), games=2))
     standings.save("table.csv")
@@ -181,8 +181,7 @@ def test_names_stay_text(capsys):
         2 - 2 * line(standings, names[2])["score"]
     )
     assert "<b>" not in standings._repr_html_()
-    standings.show()
-    assert "[red]\\x1b" in capsys.readouterr().out
+    assert "[red]\\x1b" in str(standings)
 
 
 @pytest.mark.parametrize(
