@@ -1,8 +1,10 @@
 """What the commands share: flag types, and errors as one line with the right exit code."""
 
+import glob
 import io
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,10 +21,12 @@ class Command(click.Command):
         super().__init__(*args, **kwargs)
         self.context_settings.update(help_option_names=["-h", "--help"], max_content_width=100)
 
-    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def main(self, args: Sequence[str] | None = None, *more: Any, **kwargs: Any) -> NoReturn:
         _prepare_streams()
+        if args is None and sys.platform == "win32":
+            args = with_wildcards(sys.argv[1:])
         try:
-            code = super().main(*args, **{**kwargs, "standalone_mode": False})
+            code = super().main(args, *more, **{**kwargs, "standalone_mode": False})
         except click.ClickException as error:
             _fail(" ".join(error.format_message().split()), 2)
         except click.Abort:
@@ -78,6 +82,16 @@ GAMES = "connect4, 2048, FILE.py:Class, openspiel:GAME or gym:ENV_ID"
 def say(text: object) -> None:
     """A result, on stdout."""
     print(pasteable(text), flush=True)
+
+
+def with_wildcards(words: Sequence[str]) -> list[str]:
+    """Windows shells leave * and ? to the program. Click would also take the run `a[1]` for `a1`, and expand `$x`."""
+
+    def matches(word: str) -> list[str]:
+        pattern = os.path.expanduser(word).replace("[", "[[]")  # noqa: PTH111
+        return sorted(glob.glob(pattern)) if "*" in word or "?" in word else []  # noqa: PTH207
+
+    return [match for word in words for match in matches(word) or [word]]
 
 
 def _prepare_streams() -> None:

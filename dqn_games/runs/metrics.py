@@ -61,7 +61,7 @@ class MetricsFile:
         if self._unwritten:
             with contextlib.suppress(OSError):
                 lines = [_cells(row, self._columns) for row in self._unwritten]
-                _waiting(self._path).write_bytes(Sheet(list(self._columns), lines).encoded())
+                replace_file(_waiting(self._path), Sheet(list(self._columns), lines).encoded())
 
     def _stamp(self) -> tuple[int, int]:
         status = self._path.stat()
@@ -87,13 +87,9 @@ class MetricsFile:
         kept += [(step, _cells(row, names + added)) for step, row in own.items()]
         header = [name or heading for name, heading in zip(names, sheet.header, strict=True)] + added
         tidy = Sheet(header, [line for _, line in sorted(kept, key=lambda pair: pair[0])])
-        # A kill may have cut the last line short.
-        as_we_wrote_it = (
-            Sheet(names, [_cells(row, names) for row in rows])
-            .encoded()
-            .startswith(data[: data.rfind(b"\n") + 1] or data)
-        )
-        if not as_we_wrote_it and not tidy.encoded().startswith(data):
+        ours_alone = Sheet(names, [_cells(row, names) for row in rows]).encoded()
+        whole_lines = data[: data.rfind(b"\n") + 1] or data  # a kill may have cut the last one short
+        if not ours_alone.startswith(whole_lines) and not tidy.encoded().startswith(data):
             self._keep_copy(data)
         replace_file(self._path, tidy.encoded())
         self._names = names + added

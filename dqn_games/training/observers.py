@@ -180,6 +180,8 @@ def train_run(
     `watchers` makes further observers, which may read the logger.
     """
     if run.play.step >= run.until:
+        if run.finished:
+            Logger(run)  # moves over any rows that were left waiting
         return
     keeper = Keeper(run, watchers, should_stop, wants_more)
     try:

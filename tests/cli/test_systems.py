@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from dqn_games.cli import shells
+from dqn_games.cli.common import with_wildcards
 from dqn_games.errors import InputError, import_extra
 from dqn_games.files import MEGABYTE, read_text
 from tests.support import small_flags
@@ -73,6 +74,12 @@ def test_a_run_name_that_is_not_utf8_works(cli):
     result = cli("dqn-train", *small_flags("tabular-2048"), "--run", name)
     assert result.code == 0 and "failed" not in result.err and "$'./caf\\351'" in result.out
     assert cli("dqn-plot", name).code == cli("dqn-eval", name, "--games", 2).code == 0
+
+
+def test_on_windows_only_real_wildcards_are_expanded():
+    for name in ("a1", "a[1]"):
+        Path(name).mkdir()
+    assert with_wildcards(["a[1]", "$PATH", "a*", "a[?]", "b*"]) == ["a[1]", "$PATH", "a1", "a[1]", "a[1]", "b*"]
 
 
 def test_piped_output_is_utf8_whatever_the_code_page(cli, monkeypatch):

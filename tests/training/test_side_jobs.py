@@ -118,9 +118,9 @@ def test_rows_wait_while_excel_holds_the_metrics_file(cli, monkeypatch):
         result = cli("dqn-train", "--resume", "run", "--steps", 2560)
     assert result.code == 0 and result.err.count("metrics.csv failed") == 1
     assert [row["step"] for row in read_rows(Path("run/metrics.csv"))] == [640, 1280, 1920, 2560]
-    cli("dqn-train", "--resume", "run", "--steps", 3200)
+    cli("dqn-train", "--resume", "run")
     assert [path.name for path in Path("run").glob("*.csv")] == ["metrics.csv"]
-    assert [row["step"] for row in read_rows(Path("run/metrics.csv"))] == [640, 1280, 1920, 2560, 3200]
+    assert [row["step"] for row in read_rows(Path("run/metrics.csv"))] == [640, 1280, 1920, 2560]
 
 
 def test_a_rename_that_an_antivirus_refuses_for_a_moment_is_tried_again(cli, monkeypatch):
