@@ -165,7 +165,11 @@ def _adviser(game: Game, search: int) -> Agent | None:
 
 
 def _save(path: Path, sitting: Sitting) -> None:
-    save_record(path, sitting.game, *sitting.latest)
+    record, players = sitting.latest
+    if not record.actions and path.exists():
+        notice(f"No move was made, so {path} is left as it was.")
+        return
+    save_record(path, sitting.game, record, players)
     notice(f"Saved the game in {path}.")
 
 

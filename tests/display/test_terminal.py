@@ -185,4 +185,5 @@ def test_a_saved_game_goes_on_in_the_same_seat(typed):
     first = typed("4\n", *AGAINST_NEGAMAX, "--seat", "second", "--save", "my game").out
     again = typed("", *AGAINST_NEGAMAX, "--load", "my game", "--save", "copy.x").out
     assert again.startswith("\n" + first.split("\n\n")[-1].partition("Game")[0]) and "O: You" in again
+    assert "left as it was" in typed("", *AGAINST_NEGAMAX, "--save", "copy.x").err
     assert Path("copy.x").read_bytes() == Path("my game").read_bytes()

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,7 +59,7 @@ class Desk:
 
         def frame():
             image = np.asarray(ImageGrab.grab(xdisplay=os.environ["DISPLAY"]))
-            rows, columns = np.nonzero((image[:, : int(0.64 * size[0])] == paint.BOARD).all(axis=2))
+            rows, columns = np.nonzero((image[:, : int(0.68 * size[0])] == paint.BOARD).all(axis=2))
             whole = len(rows) and abs((np.ptp(columns) + 1) / 7.16 - (np.ptp(rows) + 1) / 6.16) < 1
             return whole and tuple(image[size[1] - 2, size[0] - 2]) == paint.BACKGROUND and (rows, columns)
 
@@ -123,3 +125,11 @@ def test_closing_while_the_agent_thinks_takes_under_a_second(display):
         xdotool("key", "Escape")
         assert desk.process.wait(10) == 0
         assert time.monotonic() - started < 1
+
+
+def test_ctrl_c_while_the_agent_thinks_keeps_the_game(display):
+    with Desk("--agent", "pretrained@100000", "--save", "game") as desk:
+        desk.click(3)
+        desk.wait_for(1)
+        desk.process.send_signal(signal.SIGINT)
+        assert desk.process.wait(10) == 130 and Path("game").read_text().endswith("moves:\n4\n")
