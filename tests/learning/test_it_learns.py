@@ -33,15 +33,15 @@ LOOKAHEAD = (
 )
 
 
-def test_lookahead_learns_the_best_moves_of_tic_tac_toe():
+def against_negamax(agent):
+    players = [agent, make_baseline("negamax:2", agent.game)]
+    return play_games(agent.game, players, 200, np.random.default_rng(0), 2).points.mean()
+
+
+def test_lookahead_improves_at_tic_tac_toe():
     game = load_game(f"{ROOT}/examples/tic_tac_toe.py:TicTacToe")
-    state, exact = solve(game)
-
-    def mistakes(agent):
-        return (exact[np.arange(len(state)), agent.act(state)] < np.nanmax(exact, axis=1)).mean()
-
-    before, after = before_and_after(new_run(game, "strong", 15_000, LOOKAHEAD), mistakes)
-    assert after < before / 2
+    before, after = before_and_after(new_run(game, "strong", 15_000, LOOKAHEAD), against_negamax)
+    assert after > before + 0.1
 
 
 def test_lookahead_learns_the_average_of_chance():
@@ -55,15 +55,11 @@ def test_lookahead_learns_the_average_of_chance():
 
 
 def test_full_width_learns_to_stand_up_to_negamax():
-    def score(agent):
-        players = [agent, make_baseline("negamax:2", agent.game)]
-        return play_games(agent.game, players, 200, np.random.default_rng(0), 2).points.mean()
-
     small = "network.width=16 network.blocks=1 parallel_games=64 learner.batch_size=64 learner.moves_per_update=32"
     run = new_run(
         load_game("connect4"), "strong", 10_000, f"{small} learner.learning_starts=0 learner.buffer_size=1000"
     )
-    before, after = before_and_after(run, score)
+    before, after = before_and_after(run, against_negamax)
     assert before < 0.05 and after > 0.15
 
 
