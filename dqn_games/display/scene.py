@@ -71,7 +71,7 @@ def review_scene(view: View, record: Record, names: Sequence[str], review: Revie
     else:
         action, verdict = record.actions[cursor], review.verdicts[cursor]
         move = view.called(move_names(view.game, moment.state)[action])
-        status = f"Move {cursor + 1:,}, {move}: {verdict.grade}"
+        status = f"Move {cursor + 1:,} ({move}): {verdict.grade}"
         detail = f"Played by {names[moment.state.to_move[0]]}{': ' * bool(verdict.why)}{verdict.why}."
         values = None if review.values is None else review.values[cursor]
         marks = Marks(hint=verdict.better, hint_word="better", played=action, values=values, value_room=room)

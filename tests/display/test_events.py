@@ -114,10 +114,10 @@ def test_a_new_game_stops_the_search_of_the_old_one():
 def test_the_review_goes_to_a_mistake_and_to_a_move_that_is_clicked():
     desk = Desk(ConnectFour(), "1212131")
     desk.type("rm")
-    assert desk.window.scene().status in ("Move 6, column 3: missed the block", "Move 1, column 1: missed a win")
+    assert desk.window.scene().status in ("Move 6 (column 3): missed the block", "Move 1 (column 1): missed a win")
     desk.click(next(rect for rect, n in reversed(desk.window.targets.positions) if n == 5).center)
     scene = desk.window.scene()
-    assert (scene.status, scene.marks.played, scene.marks.hint) == ("Move 6, column 3: missed the block", 2, 0)
+    assert (scene.status, scene.marks.played, scene.marks.hint) == ("Move 6 (column 3): missed the block", 2, 0)
 
 
 def test_bars_of_scores_grow_from_zero_and_only_legal_moves_have_one():

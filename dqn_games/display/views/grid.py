@@ -18,6 +18,7 @@ from dqn_games.games.notation import move_names
 
 _PIECES = ((".", "dim"), ("X", "bold yellow"), ("O", "bold cyan"))
 _LARGEST_CELL = 0.3  # of the area's height
+_ROOMY = 30  # the pixels that a cell needs to hold words
 
 
 class Grid(NamedTuple):
@@ -37,8 +38,8 @@ class Grid(NamedTuple):
 
     def ring(self, surface: pygame.Surface, place: Place, colour: paint.Colour, word: str = "") -> None:
         x, y = self.centre(*place)
-        paint.disc(surface, (x, y), self.cell * 0.46, colour, ring=0.14)
-        if word and self.cell >= 36:
+        paint.disc(surface, (x, y), self.cell * 0.46, colour, ring=0.14 if self.cell >= _ROOMY else 0)
+        if word and self.cell >= _ROOMY:
             paint.tag(surface, word, min(15, self.cell * 0.19), (x, y + self.cell * 0.38), colour)
 
 
@@ -160,8 +161,10 @@ class GridView(View):
         taken = {place for place, value in zip(self.layout.places, state.board.flat, strict=True) if value}
         for action, name in names.items() if marks.choosing or colours else ():
             (x, y), colour = grid.centre(*places[action]), colours.get(action, paint.FAINT)
-            paint.disc(surface, (x, y), grid.cell * 0.42, colour, ring=0.07 if grid.cell >= 36 else 0.3)
-            if grid.cell >= 36:
+            if grid.cell < _ROOMY:
+                paint.disc(surface, (x, y), grid.cell * 0.13, colour)
+            else:
+                paint.disc(surface, (x, y), grid.cell * 0.42, colour, ring=0.07)
                 rise = grid.cell * (0.3 if places[action] in taken else 0.13 if colours else 0)
                 paint.write(surface, name, grid.cell * 0.2, (x, y - rise), "center", width=grid.cell * 0.8)
                 if marks.values is not None and places[action] not in taken:
