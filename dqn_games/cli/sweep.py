@@ -36,7 +36,8 @@ def main(file: Path, address: str | None) -> None:
             for s in table
         ]
         print_table(["settings, best first", "score", "95%", "seeds"], rows)
-        plot_runs([run for standing in table for run in standing.folders], folder / "sweep.png")
+        labels = {folder / trial.name: trial.label for trial in trials if sweep.is_finished(trial, folder)}
+        plot_runs(list(labels), folder / "sweep.png", labels)
         say(f"Best: {', '.join(map(str, table[0].folders))}")
         say(f"Plot: {folder / 'sweep.png'}")
     if failures:

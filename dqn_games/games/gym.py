@@ -77,7 +77,7 @@ class GymGame(Game):
         module, colon, _ = name.rpartition(":")
         if colon and str(Path.cwd()) not in sys.path:
             sys.path.append(str(Path.cwd()))  # last, where it cannot hide a library
-        with _blamed(f"Gymnasium cannot make {name[:80]}", InputError), warnings.catch_warnings(action="ignore"):
+        with _blamed(f"Gymnasium cannot make '{name[:80]}'", InputError), warnings.catch_warnings(action="ignore"):
             env = gymnasium.make(name, disable_env_checker=True)
         self._spec, self._idle = env.spec, [env]
         self._space, self._moves = env.observation_space, env.action_space
@@ -251,7 +251,7 @@ def _blamed(who: str, kind: type[Exception] = RunError) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise kind(f"{who}: {type(error).__name__}: {' '.join(str(error).split())[:300]}") from None
+        raise kind(f"{who}: {' '.join(str(error).split())[:300]} ({type(error).__name__})") from None
 
 
 def _plain(name: str) -> str:

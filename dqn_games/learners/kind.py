@@ -77,6 +77,8 @@ class LearnerKind(Settings, ABC):
     def neural(self, network: NetworkKind) -> NeuralKind:
         if not isinstance(network, NeuralKind):
             raise InputError(f"the {self.kind} learner needs a neural network, not network.kind {network.kind}")
+        if network.needs_replay_learner:
+            raise InputError(f"network.atoms and network.noise are for the replay learner, not {self.kind}")
         return network
 
 

@@ -56,6 +56,7 @@ class ReplaySettings(BufferedKind):
     importance: Share = 0.4
     both_seats: bool = False
     augment: bool = False
+    longest_repeat: Positive = 1
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -74,6 +75,8 @@ class ReplaySettings(BufferedKind):
     def check(self, game: Game, network: NetworkKind) -> None:
         if self.reward not in game.shapings():
             raise unknown("learner.reward", self.reward, game.shapings())
+        if self.longest_repeat > 1 and game.players > 1:
+            raise InputError("learner.longest_repeat is for games of one player")
         if self.useless_moves and not game.plays_useless_moves:
             raise InputError(f"learner.useless_moves is for 2048; {game.name} cannot play an illegal move")
         if isinstance(network, NeuralKind):
@@ -152,8 +155,8 @@ class ReplayLearner:
         return self.exploration.choose(state, self.moves.mine(state), values, self.progress.updates, self._rng)
 
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
-        opening = self.exploration.in_opening(before)
-        self.replay.extend(self.moves.advance(before, actions, self._reward(before, after), after, opening))
+        random = self.exploration.strayed if self._settings.both_seats else self.exploration.opened
+        self.replay.extend(self.moves.advance(before, actions, self._reward(before, after), after, random))
         self.exploration.moved(after)
         warm_up = max(0, self._settings.learning_starts - step)
         if len(self.replay) >= self._settings.batch_size:
@@ -176,7 +179,7 @@ class ReplayLearner:
             "progress": asdict(self.progress),
             "replay": self.replay.get_state(),
             "pending": self.moves.get_state(),
-            "lengths": self.exploration.lengths,
+            **self.exploration.get_state(),
             "unlearned_moves": self._unlearned_moves,
             "rng": self._rng.bit_generator.state,
         }
@@ -186,7 +189,8 @@ class ReplayLearner:
         self.progress = Progress(**state["progress"])
         self.replay.set_state(state["replay"])
         self.moves.set_state(state["pending"])
-        self.exploration.lengths, self._unlearned_moves = state["lengths"], state["unlearned_moves"]
+        self.exploration.set_state(state)
+        self._unlearned_moves = state["unlearned_moves"]
         self._rng.bit_generator.state = state["rng"]
 
 

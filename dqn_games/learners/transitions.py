@@ -67,11 +67,11 @@ class SeatMoves(PendingMoves):
     def mine(self, state: State) -> Array:
         return np.asarray(state.to_move == self._seat)
 
-    def advance(self, before: State, actions: Array, rewards: Array, after: State, opening: Array) -> Transitions:
-        """Take in a move per game, its `rewards` [N, players] and whether it is of a random `opening` [N]."""
+    def advance(self, before: State, actions: Array, rewards: Array, after: State, random: Array) -> Transitions:
+        """Take in a move per game, its `rewards` [N, players] and whether it is of a `random` opening [N]."""
         settings, moves, ages = self._settings, self._moves, np.arange(self._settings.n_step)
         # The opponent's random opening is not the play that this seat must learn to meet.
-        moves["open"][opening & ~self.mine(before)] = False
+        moves["open"][random & ~self.mine(before)] = False
         self._open(self.mine(before), before, actions)
         moves["reward"] += rewards[:, self._seat, None] * settings.gamma**ages
         discounts = (~after.done | settings.bootstrap_terminal)[:, None] * settings.gamma ** (ages + 1)
@@ -97,10 +97,11 @@ class AllMoves(PendingMoves):
     def mine(self, state: State) -> Array:
         return np.ones(len(state), bool)
 
-    def advance(self, before: State, actions: Array, rewards: Array, after: State, opening: Array) -> Transitions:
+    def advance(self, before: State, actions: Array, rewards: Array, after: State, random: Array) -> Transitions:
+        """`random` [N] marks every move that was chosen at random."""
         moves, ages = self._moves, np.arange(self._settings.n_step)
-        # What follows a random move says little about the moves before it, so their returns stop short of it.
-        stopped = self._close(opening[:, None], moves["discount"], before)
+        # What follows such a move says little about those before it, so their returns stop short of it (Watkins, 1989).
+        stopped = self._close(random[:, None], moves["discount"], before)
         self._open(self.mine(before), before, actions, discount=1)
         paid, signs = rewards[np.arange(len(before)), before.to_move], as_mover_sees(before, after)[1]
         moves["reward"][:] = backup(moves["reward"], moves["discount"], paid[:, None])

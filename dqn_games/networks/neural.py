@@ -20,6 +20,8 @@ from dqn_games.settings import Scale, Share, Whole
 if TYPE_CHECKING:
     from dqn_games.networks.graph import Network
 
+Return = Annotated[float, Field(ge=-1e9, le=1e9)]
+
 
 class Model(Protocol):
     """A set of weights in the current TensorFlow graph."""
@@ -84,7 +86,7 @@ class DescribedKind(NeuralKind):
     """Write `describe`, and the network trains, plays and exports."""
 
     atoms: Annotated[Whole, Field(ge=1, le=1001)] = 1
-    support: Annotated[list[Annotated[float, Field(ge=-1e9, le=1e9)]], Field(min_length=2, max_length=2)] = [-1.0, 1.0]
+    support: Annotated[list[Return], Field(min_length=2, max_length=2)] = [-1.0, 1.0]  # noqa: RUF012
     noise: Share = 0.0
 
     @model_validator(mode="after")

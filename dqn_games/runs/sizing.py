@@ -7,7 +7,7 @@ import numpy as np
 from dqn_games.arrays import Tree
 from dqn_games.games.contract import Game
 from dqn_games.games.sight import sight_of
-from dqn_games.games.survey import survey
+from dqn_games.games.survey import Survey, survey
 
 AUTO = "auto"
 
@@ -16,6 +16,7 @@ _BUDGET = 2e13
 _PER_MOVE, _PER_CHILD, _PER_INPUT = 100_000, 10_000, 100
 _LESSONS = 3 * 4  # a position is learned from about four times, each time at the cost of three passes
 _STEPS_OF_A_SMALL_GAME = 3_000_000
+_HORIZON = 100  # moves, at a discount of 0.99
 
 
 def sized_for(game: Game, encoder: str) -> Tree:
@@ -35,6 +36,8 @@ def sized_for(game: Game, encoder: str) -> Tree:
         "network.dense": dense,
         "network.output": "tanh" if seen.win_or_lose else "linear",
         "network.output_scale": min(1e6, float(f"{seen.stake:.2g}")),
+        "network.atoms": 11 if seen.win_or_lose else 51,
+        "network.support": [float(f"{end:.2g}") for end in _returns(seen, game.players)],
         "network.mirror": bool(game.symmetries),
         "learner.values": "moves" if seen.chance else "positions",
         "learner.schedule_steps": steps,
@@ -44,3 +47,14 @@ def sized_for(game: Game, encoder: str) -> Tree:
         "eval.every": steps // 5,
         "log.every": steps // 100,
     }
+
+
+def _returns(seen: Survey, players: int) -> tuple[float, float]:
+    """The range of discounted returns. Alone, a good player may earn far more than random games showed."""
+    if seen.win_or_lose:
+        return -1, 1
+    stake, (least, most) = min(seen.stake, 1e8), seen.rewards
+    if players == 2:
+        return -1.5 * stake, 1.5 * stake
+    low = max(_HORIZON * least, -2 * stake)
+    return low, max(min(_HORIZON * most, 10 * stake), -low / 4)

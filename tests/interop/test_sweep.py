@@ -2,10 +2,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from dqn_games.interop.sweep_file import read_sweep
+from dqn_games.runs.config import from_preset
 from tests.support import ROOT, bits
 
 SWEEP = """game = "connect4"
@@ -50,6 +52,72 @@ def test_everything_is_checked_before_anything_starts(cli, monkeypatch, right, w
     Path("grid.toml").write_text(SWEEP.replace(right, wrong))
     cli("dqn-sweep", "grid.toml").refused(words)
     assert not Path("checkpoints").exists()
+
+
+NAMED = """game = "connect4"
+preset = "dqn"
+[[trials]]
+name = "plain"
+[[trials]]
+name = "+ double"
+learner.double = true
+[[trials]]
+name = "+ n-step"
+extends = "+ double"
+[trials.learner]
+n_step = 3
+"""
+
+
+def test_named_trials_build_on_each_other_and_are_crossed_with_the_grid():
+    found = [(t.label, t.config.learner.double, t.config.learner.n_step) for t in trials_of(NAMED)]
+    assert found == [("plain", False, 1), ("+ double", True, 1), ("+ n-step", True, 3)]
+    crossed = trials_of(NAMED + "[grid]\nlearner.gamma = [0.5, 0.9]")
+    assert (len(crossed), crossed[3].label) == (6, "+ double, learner.gamma=0.9")
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ('name = "plain"', "", "needs a name"),
+        ("plain", "+ double", "two trials are named"),
+        ('extends = "+ double"', 'extends = "double"', "no earlier trial"),
+        ("n_step = 3", "n_step = 0", "trial '+ n-step': learner.n_step"),
+        ("n_step = 3", "n_step = 1", "same settings"),
+        ("n_step = 3", "n_step = 3\n[grid]\nlearner.n_step = [1]", "both under [grid]"),
+        ("learner.double = true", "seed = 1", "seeds as a list"),
+    ],
+)
+def test_a_faulty_named_trial_is_refused(cli, right, wrong, words):
+    Path("grid.toml").write_text(NAMED.replace(right, wrong))
+    cli("dqn-sweep", "grid.toml").refused(words)
+
+
+def test_the_lab_ends_at_rainbow():
+    trials = read_sweep(ROOT / "examples" / "refinements.toml")[1]
+    last, rainbow = trials[-1].config.flat(), from_preset("connect4", "rainbow").flat()
+    differing = {key for key in last if last[key] != rainbow[key]}
+    assert differing <= {"preset", "seed", "steps", "learner.schedule_steps", "eval.every", "log.every"}
+
+
+def test_a_worker_gets_the_modules_beside_a_users_game():
+    Path("mine").mkdir()
+    shutil.copy(ROOT / "examples" / "tic_tac_toe.py", "mine/rules_beside.py")
+    Path("mine/game.py").write_text("from rules_beside import TicTacToe")
+    (trial,) = trials_of('game = "mine/game.py:TicTacToe"')
+    shutil.rmtree("mine")
+    assert trial.game.load(Path("worker")).name == "TicTacToe"
+
+
+def test_a_cluster_with_another_version_of_ray_is_one_line(cli, monkeypatch):
+    def init(*args, **options):
+        raise RuntimeError("Version mismatch: The cluster was started with:\n    Ray: 2.49.0\n")
+
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(init=init))
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    Path("grid.toml").write_text('game = "gym:CartPole-v1"')
+    result = cli("dqn-sweep", "grid.toml")
+    assert result.code == 1 and result.err.splitlines()[-1].endswith("started with: Ray: 2.49.0")
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import State
 from dqn_games.games.sight import Sight
 from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.learners.exploration import EpsilonGreedy
 from dqn_games.learners.priorities import PrioritisedReplay
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.replay_learner import augment
@@ -115,7 +116,7 @@ def test_one_network_for_both_seats_on_paper_with_a_repeated_turn_and_rewards_on
     assert scripted(AllMoves(1, SIGHT, HALF), SEATS, PAID, "cut") == {*first_two, (2, 15, 0.25, 4), (3, 2, -0.5, 4)}
 
 
-def test_a_return_stops_short_of_a_random_opening_move():
+def test_a_return_stops_short_of_a_random_move():
     found = scripted(AllMoves(1, SIGHT, HALF), SEATS, PAID, "done", opening=[2])
     assert found == {(0, 10, -0.25, 2), (1, 4, -0.5, 2), (2, 15, 0, 4), (3, 2, 0, 4)}
 
@@ -162,6 +163,24 @@ def test_a_prioritised_replay_of_one_record():
     replay = PrioritisedReplay(1, 1, 1, 0)
     replay.extend({"n": np.arange(3)})
     assert replay.sample(2, RNG)["n"].tolist() == [2, 2]
+
+
+def test_a_random_move_is_held_for_a_heavy_tailed_number_of_turns_but_only_while_it_is_legal():
+    changes = {"learner__longest_repeat": 3, "learner__epsilon_initial": 0.5}
+    exploration, count = EpsilonGreedy(small_config("transfer", **changes).learner, 1, 20_000), 20_000
+    state = State(*np.zeros((2, count), int), np.ones((count, 3), bool), np.zeros((count, 1)), np.zeros(count, bool))
+
+    def choose(updates):
+        return exploration.choose(state, ~state.done, lambda state: np.zeros((len(state), 3)), updates, RNG)
+
+    first, strayed = choose(0), exploration.strayed
+    exploration.epsilon = lambda updates: 0
+    state.legal[:100, 2] = False
+    second, held = choose(1), exploration.strayed
+    assert held.sum() / strayed.sum() == pytest.approx(1 - 6 / np.pi**2, abs=0.02)  # P(n > 1) of the zeta distribution
+    assert np.array_equal(second[held], first[held]) and not second[~held].any() and (second[:100] != 2).all()
+    choose(2), choose(3)
+    assert not exploration.strayed.any()
 
 
 def new_run(name, **changes):
