@@ -14,10 +14,12 @@ import pytest
 
 import dqn_games
 from dqn_games.runs import checkpoint, config
+from dqn_games.runs.faults import kinds_of
 from dqn_games.runs.folder import RunFolder
 from dqn_games.training.run import resumed_run
 from tests.support import ROOT, bits
 
+PUBLIC = dqn_games.__all__
 STORED = ROOT / "tests" / "stored"
 COMMANDS = {entry.name: entry.load() for entry in distribution("dqn-games").entry_points}
 
@@ -32,10 +34,10 @@ def parameters(function):
 def surface(card):
     agent = dqn_games.load_agent("pretrained")
     versus, alone = card("random"), card("corner")
+    standings, analysis = dqn_games.tournament(["random", "negamax:1"], games=2), dqn_games.analyze(agent, "44")
     return {
-        "dqn_games": dqn_games.__all__,
-        "load_agent": parameters(dqn_games.load_agent),
-        "connect4_env": parameters(dqn_games.connect4_env),
+        "dqn_games": PUBLIC,
+        **{name: parameters(f) for name, f in inspect.getmembers(dqn_games, inspect.isfunction) if name in PUBLIC},
         **{name: parameters(getattr(agent, name)) for name in ("q_values", "act")},
         **{
             f"Game.{name}": parameters(getattr(dqn_games.Game, name))
@@ -51,7 +53,9 @@ def surface(card):
         "card": list(versus),
         "card.matches": list(versus["matches"][0]),
         "card of 2048": list(alone),
-        "presets": [f"{game} {preset}" for game in ("connect4", "2048") for preset in config.preset_names(game)],
+        "tournament.json": [*standings, *(f"{key}.{k}" for key in ("ranking", "matches") for k in standings[key][0])],
+        "analyze.json": [*analysis, *(f"moves.{key}" for key in analysis["moves"][0])],
+        "presets": [f"{game} {preset}" for game in kinds_of("game") for preset in config.preset_names(game)],
     }
 
 
@@ -86,8 +90,8 @@ def test_a_stored_run_opens_whole_and_resumes(cli, folder):
 
 def test_every_learner_is_stored_in_the_current_format():
     configs = [config.for_game(None, path, {}) for path in STORED.glob(f"format-{checkpoint.FORMAT}/*/config.toml")]
-    assert {c.learner.kind for c in configs} == {"replay", "full_width", "afterstate"}
-    assert {c.network.kind for c in configs} == {"layers", "columns", "table", "tuples"}
+    assert {c.learner.kind for c in configs} == set(kinds_of("learner"))
+    assert {c.network.kind for c in configs} == set(kinds_of("network")) - {"keras"}  # which needs its function
 
 
 def test_importing_the_rules_and_asking_for_help_load_neither_tensorflow_nor_pygame():
