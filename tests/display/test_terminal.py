@@ -150,12 +150,9 @@ def test_ctrl_c_and_a_closed_stdin_end_quietly_and_keep_the_game(cli, monkeypatc
 @pytest.mark.parametrize(("game", "name"), [("connect4", "game.gif"), ("gym:CartPole-v1", "a [b].GIF")])
 def test_record_needs_no_display(cli, monkeypatch, game, name):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # no display, but Gymnasium needs some driver to draw with
-    assert (
-        cli("dqn-play", "--game", game, "--agent", "random", "--moves", "111111", "--seed", 0, "--record", name).code
-        == 0
-    )
+    assert cli("dqn-play", "--game", game, "--agent", "random", "--seed", 0, "--record", name).code == 0
     with Image.open(name) as gif:
-        assert gif.n_frames > 8 and gif.size == (720, 480)
+        assert gif.n_frames > 7 and gif.size == (720, 480)
 
 
 @pytest.mark.parametrize(

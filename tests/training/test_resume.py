@@ -99,6 +99,7 @@ def test_steps_below_the_current_step_change_nothing(cli):
     assert (bits("run"), Path("run/config.toml").read_bytes(), Path("run/metrics.csv").read_bytes()) == before
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals to another process")
 def test_a_signal_saves_and_prints_the_command_that_resumes(cli):
     flags, metrics = small_flags("classic", "log.every=20"), Path("my run/metrics.csv")
