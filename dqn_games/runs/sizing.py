@@ -12,7 +12,7 @@ from dqn_games.games.survey import Survey, survey
 AUTO = "auto"
 
 # What ten minutes on two cores buy, and what things cost, in a network's multiplications.
-_BUDGET = 2e13
+_BUDGET = 1.15e13
 _PER_MOVE, _PER_CHILD, _PER_INPUT = 100_000, 10_000, 100
 _LESSONS = 3 * 4  # a position is learned from about four times, each time at the cost of three passes
 _STEPS_OF_A_SMALL_GAME = 3_000_000
