@@ -175,6 +175,10 @@ class Game(ABC):
         """Two games of one name can meet if this is equal too."""
         return "x".join(map(str, self.shape))
 
+    def step_to_value(self, state: State, actions: Array, rng: Rng) -> State:
+        """`step`, for positions that will only be valued, so their `legal` may be left false."""
+        return self.step(state, actions, rng)
+
     def legal_move_labels(self, state: State) -> dict[int, str]:
         """What a person calls each legal action of one game."""
         actions = np.flatnonzero(state.legal[0]).tolist()

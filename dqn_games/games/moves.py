@@ -31,17 +31,17 @@ class Moves(NamedTuple):
     certain: bool  # no chance was drawn, so these outcomes are the only ones
 
 
-def make_moves(game: Game, state: State, parents: Array, actions: Array, rng: Rng) -> Moves:
+def make_moves(game: Game, state: State, parents: Array, actions: Array, rng: Rng, to_value: bool = False) -> Moves:
     """Play `actions` [K] in `state[parents]`. A game is never asked to step a batch of none."""
     before, drawn = state[parents], _draws(rng)
-    after = game.step(before, actions, rng) if len(actions) else before
+    after = (game.step_to_value if to_value else game.step)(before, actions, rng) if len(actions) else before
     return Moves(parents, actions, after, *as_mover_sees(before, after), _draws(rng) == drawn)
 
 
-def children(game: Game, state: State, rng: Rng, moves: Array | None = None) -> Moves:
+def children(game: Game, state: State, rng: Rng, moves: Array | None = None, to_value: bool = False) -> Moves:
     """Every move that `moves` [B, A] marks; by default, every legal one."""
     parents, actions = np.nonzero(state.legal if moves is None else moves)
-    return make_moves(game, state, parents, actions, rng)
+    return make_moves(game, state, parents, actions, rng, to_value)
 
 
 def as_mover_sees(before: State, after: State) -> tuple[Array, Array]:

@@ -67,6 +67,7 @@ class OpenSpielGame(Game):
                 self._observation = import_extra("open_spiel.python.observation", "openspiel").make_observation(game)
                 self.shape = (self._observation.tensor.size + 1,)
                 self._pays_at_end = game.get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL
+                self._has_chance = game.get_type().chance_mode != pyspiel.GameType.ChanceMode.DETERMINISTIC
                 self._sample = self._random_boards()
         except (pyspiel.SpielError, IndexError) as error:
             raise InputError(f"OpenSpiel cannot play {string[:80]}: {' '.join(str(error).split())[:200]}") from None
@@ -86,9 +87,12 @@ class OpenSpielGame(Game):
         return self._state([_past_chance(self._game.new_initial_state(), rng) for _ in range(count)])
 
     def step(self, state: State, actions: Array, rng: Rng) -> State:
+        return _with_legal(self.step_to_value(state, actions, rng))
+
+    def step_to_value(self, state: State, actions: Array, rng: Rng) -> State:
         before = state.extra[:, 0]
-        after = [_past_chance(one.child(action), rng) for one, action in zip(before, actions.tolist(), strict=True)]
-        return self._state(after, before)
+        after = [one.child(action) for one, action in zip(before, actions.tolist(), strict=True)]
+        return self._seen([_past_chance(one, rng) for one in after] if self._has_chance else after, before)
 
     def state_of(self, boards: Array) -> State:
         raise ValueError(f"a position in {self.name} is a pyspiel state, not a board")
@@ -144,17 +148,20 @@ class OpenSpielGame(Game):
             return f"the limits are 2 to {MAX_ACTIONS:,} actions and an observation of {MAX_CELLS:,} numbers"
         return None
 
-    def _state(self, states: Sequence[Any], before: Array | None = None) -> State:
+    def _state(self, states: Sequence[Any]) -> State:
+        return _with_legal(self._seen(states))
+
+    def _seen(self, states: Sequence[Any], before: Array | None = None) -> State:
+        """All but the legal moves."""
         count, look, tensor = len(states), self._observation.set_from, self._observation.tensor
         boards, legal = np.empty((count, *self.shape), np.float32), np.zeros((count, self.actions), bool)
-        extra, rewards = np.empty((count, 1), object), np.zeros((count, self.players), np.float32)
+        extra, rewards = np.fromiter(states, object, count)[:, None], np.zeros((count, self.players), np.float32)
         players = np.array([one.current_player() for one in states], int)
-        seats, done, moves = np.maximum(players, 0), players < 0, [one.legal_actions() for one in states]
+        seats, done = np.maximum(players, 0), players < 0
         for one, seat, board in zip(states, seats.tolist(), boards[:, :-1], strict=True):
             look(one, seat)
             board[:] = tensor
-        boards[:, -1], extra[:, 0] = seats, states
-        legal[np.repeat(np.arange(count), list(map(len, moves))), list(itertools.chain.from_iterable(moves))] = True
+        boards[:, -1] = seats
         if before is not None:
             for n in np.flatnonzero(done) if self._pays_at_end else range(count):
                 rewards[n] = np.subtract(states[n].returns(), 0 if self._pays_at_end else before[n].returns())
@@ -182,6 +189,13 @@ class OpenSpielGame(Game):
         if sizes.max() <= 1:
             return np.asarray
         return lambda boards: np.hstack([boards / np.maximum(sizes, 1), boards[:, places] >= levels], dtype=np.float32)
+
+
+def _with_legal(state: State) -> State:
+    """Fills in a new state's `legal`."""
+    moves = [one.legal_actions() for one in state.extra[:, 0]]
+    state.legal[np.repeat(np.arange(len(moves)), list(map(len, moves))), list(itertools.chain(*moves))] = True
+    return state
 
 
 def _past_chance(state: Any, rng: Rng) -> Any:

@@ -60,34 +60,37 @@ class LookaheadSettings(BufferedKind):
         return self.q_function(game, network.for_play(game, self.outputs(game)))
 
     def q_function(self, game: Game, network: QFunction) -> QFunction:
-        return ThroughChildren(game, network, self.gamma) if self.values == "positions" else network
+        return ThroughChildren(self, game, network) if self.values == "positions" else network
 
     def outputs(self, game: Game) -> int:
         return 1 if self.values == "positions" else game.actions
 
 
-def move_targets(game: Game, state: State, network: Callable[[State], Array], gamma: float, rng: Rng) -> Array:
+def move_targets(
+    settings: LookaheadSettings, game: Game, state: State, network: Callable[[State], Array], rng: Rng
+) -> Array:
     """Each legal move played once, and backed up from its child: [B, A], with 0 for an illegal move."""
-    moves = children(game, state, rng)
+    of_positions = settings.values == "positions"
+    moves = children(game, state, rng, to_value=of_positions)
     outputs = network(moves.after)
-    values = outputs[:, 0] if outputs.shape[1] == 1 else best_values(outputs, moves.after)
+    values = outputs[:, 0] if of_positions else best_values(outputs, moves.after)
     targets = np.zeros(state.legal.shape, np.float32)
-    targets[state.legal] = backup(moves.rewards, gamma * moves.signs, values)
+    targets[state.legal] = backup(moves.rewards, settings.gamma * moves.signs, values)
     return targets
 
 
 class ThroughChildren:
     """The Q-function of a network that values positions."""
 
-    def __init__(self, game: Game, network: QFunction, gamma: float) -> None:
-        self._game, self._network, self._gamma = game, network, gamma
+    def __init__(self, settings: LookaheadSettings, game: Game, network: QFunction) -> None:
+        self._settings, self._game, self._network = settings, game, network
         self.get_state, self.set_state = network.get_state, network.set_state
 
     def values(self, state: State) -> Array:
         parts = [state[start : start + 1024] for start in range(0, max(1, len(state)), 1024)]
         rng = np.random.default_rng(0)
         return np.concatenate(
-            [move_targets(self._game, part, self._network.values, self._gamma, rng) for part in parts]
+            [move_targets(self._settings, self._game, part, self._network.values, rng) for part in parts]
         )
 
 
@@ -113,7 +116,7 @@ class LookaheadLearner:
     def act(self, state: State) -> Array:
         """A softmax over Q, or in the opening and with probability ε a random move."""
         settings, rng = self._settings, self._rng
-        targets = move_targets(self._game, state, self._outputs, settings.gamma, rng)
+        targets = move_targets(settings, self._game, state, self._outputs, rng)
         q = targets if settings.values == "positions" else self._network.values(state)
         noisy = np.full(q.shape, -np.inf)
         noisy[state.legal] = q[state.legal] / (settings.temperature * self._scale) + rng.gumbel(size=state.legal.sum())
@@ -133,6 +136,11 @@ class LookaheadLearner:
         rewards, signs = as_mover_sees(before, after)
         # The move before a cut keeps its one-step target, which bootstraps; only the return stops there.
         self._note(reward=rewards, discount=settings.gamma * signs * ~over)
+        if (slot := self._moves % settings.horizon) < settings.horizon - 1:
+            # With chance, a move's target is another sample than the one played. A return that follows the games
+            # that go on must follow those that end too, or it would miss every lucky win.
+            targets = self._recent["target"][:, slot]
+            targets += settings.trace_decay * after.done * (rewards - targets)
         self._opening -= 1
         self._opening[over] = self._rng.integers(settings.opening_moves + 1, size=over.sum())
         self._moves += 1
