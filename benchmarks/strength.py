@@ -29,10 +29,6 @@ GROUPS = {
         "classic-default": Row("--game connect4", WEAK),
         "classic-shipped": Row("pretrained:classic", WEAK),
     },
-    "proof": {
-        "proof-untrained": Row("--set network.input_scale=0.015625 --steps 20", WEAK),
-        "proof-trained": Row("--set network.input_scale=0.015625 --learning-rate 2.5e-4 --steps 60000", WEAK),
-    },
     "baselines": {
         **{name: Row(name, STRONG, pons=True) for name in ("random", "negamax:2", "negamax:4")},
         "solver": Row("solver", "--games 20 --opponent negamax:4 --opening-moves 0", pons=True),
@@ -51,6 +47,7 @@ GROUPS = {
     },
     "2048": {
         "2048-classic": Row("--game 2048", SCORE),
+        "2048-deep": Row("--game 2048 --preset deep", SCORE),
         "2048-transfer": Row("--game 2048 --preset transfer", SCORE),
         **{f"2048-strong-{seed}": Row(f"--game 2048 --preset strong --seed {seed}", SCORE) for seed in SEEDS},
         "2048-shipped": Row("pretrained", SCORE),

@@ -1,6 +1,6 @@
 """Time and memory of a class's tournament: twenty copies of shipped Connect Four agents, at 100 games a pair.
 
-python benchmarks/tournament.py [PRESET...]   (default: strong)
+python -m benchmarks.tournament [PRESET...]   (default: strong)
 """
 
 import itertools
@@ -11,8 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import RUNS, command, machine
-
+from benchmarks.common import RUNS, command, machine
 from dqn_games.files import PRETRAINED
 
 if __name__ == "__main__":

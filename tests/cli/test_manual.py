@@ -7,6 +7,7 @@ import pytest
 
 from dqn_games.files import PRETRAINED
 from dqn_games.runs import config
+from dqn_games.runs.faults import SECTIONS
 from tests.cli.test_promises import COMMANDS
 from tests.support import ROOT
 
@@ -16,8 +17,8 @@ PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md",
 def test_every_flag_and_setting_is_in_the_manual():
     flags = {flag for command in COMMANDS.values() for p in command.params for flag in p.opts if flag.startswith("-")}
     assert flags <= set(re.findall(r"(?<![\w-])-[-\w]+", PAGES[ROOT / "docs/commands.md"]))
-    presets = [config.from_preset(game, name) for game in ("connect4", "2048") for name in config.preset_names(game)]
-    keys = {key.rpartition(".")[2] for preset in presets for key in preset.flat()}
+    keys = {key for _, kinds in SECTIONS.values() for kind in kinds for key in kind.model_fields}
+    keys |= {key.rpartition(".")[2] for key in config.from_preset("connect4", "classic").flat()}
     assert keys <= set(re.findall(r"(\w+)`", PAGES[ROOT / "docs/settings.md"]))
 
 
@@ -26,9 +27,17 @@ def test_every_link_resolves():
         for file, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", text):
             target = (page.parent / file).resolve() if file else page
             assert target.exists(), f"{page.name}: {file}"
-            if anchor:
+            if anchor and target.suffix == ".md":
                 headings = re.findall(r"^#+ (.*)", PAGES[target], re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], anchor
+
+
+def test_a_link_to_a_line_points_at_the_definition_that_it_names():
+    links = re.findall(r"(\w+)`\]\(([^)]+)#L(\d+)\)", PAGES[ROOT / "docs/dqn.md"])
+    assert len(links) > 15
+    for name, file, line in links:
+        lines = (ROOT / "docs" / file).read_text(encoding="utf-8").splitlines()
+        assert re.match(rf" *(def|class) {name}\b", lines[int(line) - 1]), f"{name} has moved in {file}"
 
 
 def test_the_results_agree_with_the_shipped_cards():
@@ -37,6 +46,12 @@ def test_the_results_agree_with_the_shipped_cards():
         card = json.loads(path.read_text())
         figures = [f"{match['score']:.3f}" for match in card["matches"]] or [f"{card['mean']:,.0f}"]
         assert all(figure in results for figure in figures), path
+
+
+def test_the_readmes_headline_figures_are_those_of_the_results():
+    figures = re.findall(r"\*\*([\d.,%]+)\*\*", PAGES[ROOT / "README.md"])
+    assert len(figures) > 4
+    assert set(figures) <= set(re.findall(r"\*\*([\d.,%]+)\*\*", PAGES[ROOT / "docs/results.md"]))
 
 
 @pytest.mark.slow
