@@ -9,6 +9,8 @@ from dqn_games.arrays import Array
 from dqn_games.errors import unknown
 from dqn_games.games.contract import Encoder, Game, State, Symmetry
 
+_MOST_KINDS = 20  # a cell with more values than this is taken for a count, not a kind of piece
+
 
 class Sight:
     """What is seen is the board itself or, where a state holds more, a row of its cells and then its `extra`."""
@@ -65,9 +67,12 @@ class MoverSight(Sight):
         cells, extra, rest = np.split(seen, np.cumsum([self._cells, len(game.extra_values)]), axis=1)
         if game.cell_values == 3:
             planes = [cells == 1 + rest[:, :1], cells == 2 - rest[:, :1]]
-        else:  # the value itself helps where a cell is a count
+        elif game.cell_values > _MOST_KINDS:
+            planes = [_count(cell, game.cell_values) for cell in cells.T]
+        else:
             planes = [*(cells == value for value in range(1, game.cell_values)), cells / (game.cell_values - 1)]
-        return np.hstack([*planes, *_counters(extra, game), rest], dtype=np.float32)
+        counts = map(_count, extra.T, game.extra_values)
+        return np.hstack([*planes, *counts, rest], dtype=np.float32)
 
     def turned(self, seen: Array, symmetry: Symmetry) -> Array:
         image = super().turned(seen, symmetry)
@@ -102,3 +107,9 @@ def _one_hot(game: Game, boards: Array, extra: Array | None = None) -> Array:
 def _counters(extra: Array, game: Game) -> list[Array]:
     """Each number as a row of "at least 1", "at least 2" and so on, so that near values look alike."""
     return [extra[:, n, None] >= np.arange(1, values) for n, values in enumerate(game.extra_values)]
+
+
+def _count(numbers: Array, values: int) -> Array:
+    """[B] -> [B, features]: a flag as it is; a count as its size, which generalises, and more faintly as a counter."""
+    at_least = numbers[:, None] >= np.arange(1, values)
+    return at_least if values <= 2 else np.column_stack([0.3 * at_least, 4 * numbers / (values - 1) - 2])
