@@ -85,7 +85,7 @@ class Twenty48(Game):
         }
 
     def shapings(self) -> Mapping[str, Callable[[State, State], Array]]:
-        return {**super().shapings(), "recipe": recipe_reward}
+        return {**super().shapings(), "recipe": recipe_reward, "log": log_reward}
 
     def baselines(self) -> Mapping[str, Callable[..., Player]]:
         return {"greedy": partial(Greedy, self), "corner": Corner}
@@ -112,3 +112,8 @@ def recipe_reward(before: State, after: State) -> Array:
     """The merged tiles plus 1 for surviving; instead, -5 for a useless move and -20 for a dead board."""
     useless = (before.board == after.board).all(axis=(1, 2))
     return np.select([after.done[:, None], useless[:, None]], [-20.0, -5.0], after.rewards + 1)
+
+
+def log_reward(before: State, after: State) -> Array:
+    """log₂(1 + the merged tiles). Like DQN's clipping of rewards, it keeps a rare large one from drowning the rest."""
+    return np.asarray(np.log2(1 + after.rewards))
