@@ -1,6 +1,5 @@
 """Q-learning with a target for every move, and one network for both seats: Connect Four's `pixels` and `strong`."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from dqn_games.arrays import Array, Rng, Tree, masked_argmax, random_choice
 from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import backup, best_values, children
-from dqn_games.learners.contract import Progress
+from dqn_games.learners.buffered import BufferedLearner
 from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.returns import lambda_returns
@@ -68,13 +67,14 @@ def move_targets(game: Game, state: State, moves: Array, q: QFunction, gamma: fl
     return targets, blunders
 
 
-class FullWidthLearner:
+class FullWidthLearner(BufferedLearner):
     def __init__(
         self, settings: FullWidthSettings, game: Game, fit: "Fit", replay: Replay, games: int, rng: Rng
     ) -> None:
-        self.q, self.replay, self.progress, self.epsilon = fit.network, replay, Progress(), settings.epsilon
-        self._settings, self._game, self._fit, self._rng = settings, game, fit, rng
-        seen = self.q.sight.example()
+        super().__init__(settings, fit.network, replay, rng)
+        self.epsilon, self._settings, self._game = settings.epsilon, settings, game
+        self._fit, self._sight = fit, fit.network.sight
+        seen = self._sight.example()
         # The games in progress. They enter the replay when they end, since a λ-return looks forward.
         self._games: dict[str, Array] = {
             "board": np.zeros((games, game.longest_duel, *seen.shape[1:]), seen.dtype),
@@ -83,7 +83,6 @@ class FullWidthLearner:
             "length": np.zeros(games, np.int32),
             "opening": rng.integers(settings.opening_moves + 1, size=games),
         }
-        self._unlearned_moves = 0
 
     def act(self, state: State) -> Array:
         """A softmax over the moves' targets, or in the opening and with probability ε a random move."""
@@ -103,7 +102,7 @@ class FullWidthLearner:
             played = np.eye(self._game.actions, dtype=bool)[actions]
             values, _ = move_targets(self._game, state, played, self.q, settings.gamma, rng)
         now = (np.arange(len(state)), games["length"])
-        games["board"][now], games["targets"][now], games["action"][now] = self.q.sight.see(state), values, actions
+        games["board"][now], games["targets"][now], games["action"][now] = self._sight.see(state), values, actions
         return actions
 
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
@@ -119,32 +118,17 @@ class FullWidthLearner:
             self.replay.extend({"board": boards, "targets": targets})
         games["length"][after.done] = 0
         games["opening"][after.done] = self._rng.integers(settings.opening_moves + 1, size=after.done.sum())
-        if step >= settings.learning_starts and len(self.replay) >= settings.batch_size:
-            self._unlearned_moves += len(before)
+        if step >= settings.learning_starts:
+            self.count_moves(len(before))
 
-    def learn(self, step: int) -> None:
-        settings = self._settings
-        owed, self._unlearned_moves = divmod(self._unlearned_moves, settings.moves_per_update)
-        for _ in range(owed):
-            batch = self.replay.sample(settings.batch_size, self._rng)
-            if settings.augment:
-                self.q.sight.augment(batch["board"], batch["targets"])
-            self.progress.add(*self._fit(batch["board"], batch["targets"], settings.rate_at(step)))
+    def update(self, batch: dict[str, Array], rate: float) -> tuple[float, float]:
+        if self._settings.augment:
+            self._sight.augment(batch["board"], batch["targets"])
+        return self._fit(batch["board"], batch["targets"], rate)
 
     def get_state(self) -> Tree:
-        return {
-            "q": self.q.get_state(),
-            "progress": asdict(self.progress),
-            "replay": self.replay.get_state(),
-            "games": dict(self._games),
-            "unlearned_moves": self._unlearned_moves,
-            "rng": self._rng.bit_generator.state,
-        }
+        return {**super().get_state(), "games": dict(self._games)}
 
     def set_state(self, state: Tree) -> None:
-        self.q.set_state(state["q"])
-        self.progress = Progress(**state["progress"])
-        self.replay.set_state(state["replay"])
+        super().set_state(state)
         self._games = {name: array.copy() for name, array in state["games"].items()}
-        self._unlearned_moves = state["unlearned_moves"]
-        self._rng.bit_generator.state = state["rng"]

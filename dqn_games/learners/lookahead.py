@@ -5,7 +5,6 @@ are numbered. With chance one child is only a sample, so the network values move
 """
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -15,7 +14,7 @@ from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import as_mover_sees, backup, best_values, children
 from dqn_games.games.survey import survey
-from dqn_games.learners.contract import Progress
+from dqn_games.learners.buffered import BufferedLearner
 from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.returns import lambda_returns
@@ -94,14 +93,14 @@ class ThroughChildren:
         )
 
 
-class LookaheadLearner:
+class LookaheadLearner(BufferedLearner):
     """Moves enter the replay `horizon` at a time, since a λ-return looks forward."""
 
     def __init__(
         self, settings: LookaheadSettings, game: Game, fit: "Fit", replay: Replay, games: int, rng: Rng
     ) -> None:
-        self.q, self.progress, self.epsilon = settings.q_function(game, fit.network), Progress(), settings.epsilon
-        self._settings, self._game, self._fit, self._replay, self._rng = settings, game, fit, replay, rng
+        super().__init__(settings, settings.q_function(game, fit.network), replay, rng)
+        self.epsilon, self._settings, self._game, self._fit = settings.epsilon, settings, game, fit
         self._network, self._scale = fit.network, fit.network.settings.output_scale
         seen, size = fit.network.sight.example(), (games, settings.horizon)
         self._recent: dict[str, Array] = {
@@ -111,7 +110,7 @@ class LookaheadLearner:
             **{name: np.zeros(size, np.float32) for name in ("target", "played", "best", "reward", "discount")},
         }
         self._opening = rng.integers(settings.opening_moves + 1, size=games)  # each game's random moves to come
-        self._moves = self._unlearned_moves = 0
+        self._moves = 0
 
     def act(self, state: State) -> Array:
         """A softmax over Q, or in the opening and with probability ε a random move."""
@@ -145,38 +144,22 @@ class LookaheadLearner:
         self._opening[over] = self._rng.integers(settings.opening_moves + 1, size=over.sum())
         self._moves += 1
         if self._moves % settings.horizon == 0:
-            self._replay.extend(self._lessons())
-        if step >= settings.learning_starts and len(self._replay) >= settings.batch_size:
-            self._unlearned_moves += len(before)
+            self.replay.extend(self._lessons())
+        if step >= settings.learning_starts:
+            self.count_moves(len(before))
 
-    def learn(self, step: int) -> None:
-        settings = self._settings
-        owed, self._unlearned_moves = divmod(self._unlearned_moves, settings.moves_per_update)
-        for _ in range(owed):
-            batch = self._replay.sample(settings.batch_size, self._rng)
-            if settings.augment:
-                self._network.sight.augment(batch["board"], batch["targets"])
-            self.progress.add(*self._fit(batch["board"], batch["targets"], settings.rate_at(step)))
+    def update(self, batch: dict[str, Array], rate: float) -> tuple[float, float]:
+        if self._settings.augment:
+            self._network.sight.augment(batch["board"], batch["targets"])
+        return self._fit(batch["board"], batch["targets"], rate)
 
     def get_state(self) -> Tree:
-        return {
-            "q": self.q.get_state(),
-            "progress": asdict(self.progress),
-            "replay": self._replay.get_state(),
-            "recent": dict(self._recent),
-            "opening": self._opening,
-            "moves": self._moves,
-            "unlearned_moves": self._unlearned_moves,
-            "rng": self._rng.bit_generator.state,
-        }
+        return {**super().get_state(), "recent": dict(self._recent), "opening": self._opening, "moves": self._moves}
 
     def set_state(self, state: Tree) -> None:
-        self.q.set_state(state["q"])
-        self.progress = Progress(**state["progress"])
-        self._replay.set_state(state["replay"])
+        super().set_state(state)
         self._recent = {name: array.copy() for name, array in state["recent"].items()}
         self._opening, self._moves = state["opening"].copy(), state["moves"]
-        self._unlearned_moves, self._rng.bit_generator.state = state["unlearned_moves"], state["rng"]
 
     def _outputs(self, state: State) -> Array:
         """oneDNN compiles and keeps a kernel for every size of batch, so sizes are rounded up to a few."""

@@ -1,7 +1,6 @@
 """Q-learning from a replay of the moves played: `classic`, `transfer`, `tabular`, `dqn` and `rainbow`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Literal, Protocol, Self, cast
 
@@ -12,7 +11,8 @@ from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.errors import InputError, unknown
 from dqn_games.games.contract import Game, State
 from dqn_games.games.sight import Sight
-from dqn_games.learners.contract import Learner, Progress
+from dqn_games.learners.buffered import BufferedLearner
+from dqn_games.learners.contract import Learner
 from dqn_games.learners.exploration import EpsilonGreedy
 from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.replay import Replay
@@ -131,7 +131,9 @@ class ReplaySettings(BufferedKind):
         return self.epsilon_final if self.epsilon_in_use else 0.0
 
 
-class ReplayLearner:
+class ReplayLearner(BufferedLearner):
+    q: Update
+
     def __init__(
         self,
         settings: ReplaySettings,
@@ -142,9 +144,9 @@ class ReplayLearner:
         moves: SeatMoves | AllMoves,
         rng: Rng,
     ) -> None:
-        self.q, self.replay, self.exploration, self.moves, self.progress = q, replay, exploration, moves, Progress()
-        self._settings, self._reward, self._rng = settings, game.shapings()[settings.reward], rng
-        self._unlearned_moves = 0
+        super().__init__(settings, q, replay, rng)
+        self.exploration, self.moves = exploration, moves
+        self._settings, self._reward = settings, game.shapings()[settings.reward]
 
     @property
     def epsilon(self) -> float:
@@ -159,39 +161,22 @@ class ReplayLearner:
         self.replay.extend(self.moves.advance(before, actions, self._reward(before, after), after, random))
         self.exploration.moved(after)
         warm_up = max(0, self._settings.learning_starts - step)
-        if len(self.replay) >= self._settings.batch_size:
-            self._unlearned_moves += int(self.moves.mine(before)[warm_up:].sum())
+        self.count_moves(int(self.moves.mine(before)[warm_up:].sum()))
 
-    def learn(self, step: int) -> None:
-        settings = self._settings
-        owed, self._unlearned_moves = divmod(self._unlearned_moves, settings.moves_per_update)
-        for _ in range(owed):
-            batch = self.replay.sample(settings.batch_size, self._rng)
-            if settings.augment:
-                augment(batch, self.q.sight)
-            loss, mean_q, errors = self.q.update(batch, settings.rate_at(step), self._rng, self.progress.updates + 1)
-            self.progress.add(loss, mean_q)
-            self.replay.report(errors)
+    def update(self, batch: Transitions, rate: float) -> tuple[float, float]:
+        if self._settings.augment:
+            augment(batch, self.q.sight)
+        loss, mean_q, errors = self.q.update(batch, rate, self._rng, self.progress.updates + 1)
+        self.replay.report(errors)
+        return loss, mean_q
 
     def get_state(self) -> Tree:
-        return {
-            "q": self.q.get_state(),
-            "progress": asdict(self.progress),
-            "replay": self.replay.get_state(),
-            "pending": self.moves.get_state(),
-            **self.exploration.get_state(),
-            "unlearned_moves": self._unlearned_moves,
-            "rng": self._rng.bit_generator.state,
-        }
+        return {**super().get_state(), "pending": self.moves.get_state(), **self.exploration.get_state()}
 
     def set_state(self, state: Tree) -> None:
-        self.q.set_state(state["q"])
-        self.progress = Progress(**state["progress"])
-        self.replay.set_state(state["replay"])
+        super().set_state(state)
         self.moves.set_state(state["pending"])
         self.exploration.set_state(state)
-        self._unlearned_moves = state["unlearned_moves"]
-        self._rng.bit_generator.state = state["rng"]
 
 
 def augment(batch: Transitions, sight: Sight) -> None:
