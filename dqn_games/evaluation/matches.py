@@ -9,9 +9,10 @@ from dqn_games import pulse
 from dqn_games.arrays import Array, Rng, random_choice
 from dqn_games.games.contract import Game, Player, State
 from dqn_games.games.moves import fingerprints, limited
-from dqn_games.games.record import Record
 
+FORFEIT = -(2**31)  # in place of an action: the player has lost this game by a fault
 _GAMES_AT_ONCE = 10_000
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Results:
     keys: Array  # equal for games that went the same way
     boards: Array  # the final ones
     cut: Array
-    records: list[Record]  # if asked for
+    lengths: Array
 
     @property
     def points(self) -> Array:
@@ -34,10 +35,9 @@ class Results:
 class Tables:
     """Games in progress side by side. `state` holds them all, the finished ones too."""
 
-    def __init__(self, game: Game, count: int, rng: Rng, record: bool = False) -> None:
+    def __init__(self, game: Game, count: int, rng: Rng) -> None:
         self.game, self._rng, self.state = game, rng, game.start(count, rng)
         self.rewards, self.lengths = np.zeros((count, game.players)), np.zeros(count, int)
-        self.records = [Record([self.state[n : n + 1]]) for n in range(count if record else 0)]
 
     def open(self, moves: int) -> None:
         """Up to `moves` random moves in each. None ends its game: where every move would, the opening stops."""
@@ -48,10 +48,10 @@ class Tables:
             kept = ~after.over
             allowed[going, actions] = False
             allowed[going[kept]] = after.legal[kept]
-            self._keep(going[kept], actions[kept], after[kept])
+            self._keep(going[kept], after[kept])
 
     def play(self, games: Array, actions: Array) -> None:
-        self._keep(games, actions, self._step(games, actions))
+        self._keep(games, self._step(games, actions))
 
     def scores(self, seats: Array) -> Array:
         """[N] for one seat in each game. Two players draw a game that is cut short."""
@@ -62,12 +62,10 @@ class Tables:
     def _step(self, games: Array, actions: Array) -> State:
         return limited(self.game, self.game.step(self.state[games], actions, self._rng), self.lengths[games] + 1)
 
-    def _keep(self, games: Array, actions: Array, after: State) -> None:
+    def _keep(self, games: Array, after: State) -> None:
         self.state = self.state.replaced(games, after)
         self.rewards[games] += after.rewards
         self.lengths[games] += 1
-        for n, game in enumerate(games if self.records else ()):
-            self.records[game].add(int(actions[n]), after[n : n + 1])
 
 
 def default_opening(game: Game) -> int:
@@ -82,38 +80,49 @@ def play_games(
     rng: Rng,
     opening_moves: int = 0,
     watch: Callable[[State, Array], None] | None = None,
-    record: bool = False,
 ) -> Results:
     """`players[0]` takes each seat in turn, starting with the first. `watch` is shown its positions and moves."""
-    seats, batches, records = np.arange(count) % game.players, [], []
+    seats, batches = np.arange(count) % game.players, []
     for start in range(0, count, _GAMES_AT_ONCE):
         some = seats[start : start + _GAMES_AT_ONCE]
-        tables = Tables(game, len(some), rng, record)
+        tables = Tables(game, len(some), rng)
         tables.open(opening_moves)
         with pulse.part(start / count, len(some) / count):
-            keys = _play_out(tables, players, some, rng, watch)
-        batches.append((tables.scores(some), keys, tables.state.board, tables.state.truncated))
-        records += tables.records
-    scores, keys, boards, cut = map(np.concatenate, zip(*batches, strict=True))
-    return Results(seats, scores, keys, boards, cut, records)
+            keys, _ = play_out(tables, players, some, [rng] * len(players), watch)
+        batches.append((tables.scores(some), keys, tables.state.board, tables.state.truncated, tables.lengths))
+    return Results(seats, *map(np.concatenate, zip(*batches, strict=True)))
 
 
-def _play_out(
-    tables: Tables, players: Sequence[Player], seats: Array, rng: Rng, watch: Callable[[State, Array], None] | None
-) -> Array:
-    """Returns each game's key: a hash of its seat, and of every position and move since the opening."""
-    keys = seats.astype(np.uint64)
-    while len(live := np.flatnonzero(~tables.state.over)):
+def play_out(
+    tables: Tables,
+    players: Sequence[Player],
+    seats: Array,
+    streams: Sequence[Rng],
+    watch: Callable[[State, Array], None] | None = None,
+) -> tuple[Array, Array]:
+    """`players[0]` has the `seats` [N]. Returns each game's key [N], and who forfeited it: bool [players, N].
+
+    A key is a hash of the seat, and of every position and move since the opening.
+    """
+    keys, forfeits = seats.astype(np.uint64), np.zeros((len(players), len(seats)), bool)
+    while len(live := np.flatnonzero(~tables.state.over & ~forfeits.any(axis=0))):
         pulse.beat(1 - len(live) / len(seats))
         state, actions = tables.state[live], np.zeros(len(live), int)
-        for n, player in enumerate(players):
+        for n, (player, rng) in enumerate(zip(players, streams, strict=True)):
             turn = (state.to_move == seats[live]) == (n == 0)
             if turn.any():
                 faced = state if turn.all() else state[turn]
                 with pulse.part(0, 0):
                     actions[turn] = player.choose(faced, rng)
+                forfeits[n, live] = turn & (actions == FORFEIT)
                 if watch and n == 0:
                     watch(faced, actions[turn])
-        keys[live] = keys[live] * np.uint64(0x9E3779B97F4A7C15) + fingerprints(state) + actions.astype(np.uint64)
-        tables.play(live, actions)
-    return keys
+        keys[live] = mixed(keys[live], fingerprints(state) + actions.astype(np.uint64))
+        if (moved := actions != FORFEIT).any():
+            tables.play(live[moved], actions[moved])
+    return keys, forfeits
+
+
+def mixed(keys: Array, more: Array) -> Array:
+    """Two arrays of uint64 hashes as one."""
+    return np.asarray(keys * _MIX + more)

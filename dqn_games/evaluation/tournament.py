@@ -15,16 +15,14 @@ from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.errors import notice
 from dqn_games.evaluation import entries
 from dqn_games.evaluation.intervals import mean_interval
-from dqn_games.evaluation.matches import Tables, default_opening
+from dqn_games.evaluation.matches import Tables, default_opening, mixed, play_out
 from dqn_games.evaluation.ratings import Pairing, rate
-from dqn_games.evaluation.referee import FORFEIT, Referee
+from dqn_games.evaluation.referee import Referee
 from dqn_games.games.contract import Game, Player
 from dqn_games.games.moves import fingerprints
 
-MAX_GAMES = 10_000
 _LONGEST_OPENING = 12
 _DRAWS = 3  # openings drawn for each that is needed, to find ones that differ
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Played(NamedTuple):
@@ -100,18 +98,7 @@ def _play(game: Game, players: Sequence[Player], rounds: int, opening: int, rng:
     streams = rng.spawn(len(players))
     tables = _opened(game, rounds, opening, rng)
     seats = np.tile(np.arange(game.players), rounds)
-    keys, forfeits = seats.astype(np.uint64), np.zeros((len(players), len(seats)), bool)
-    while len(live := np.flatnonzero(~tables.state.over & ~forfeits.any(axis=0))):
-        pulse.beat(1 - len(live) / len(seats))
-        state, actions = tables.state[live], np.zeros(len(live), int)
-        for n, (player, stream) in enumerate(zip(players, streams, strict=True)):
-            if (turn := (state.to_move == seats[live]) == (n == 0)).any():
-                with pulse.part(0, 0):
-                    actions[turn] = player.choose(state[turn], stream)
-                forfeits[n, live] = turn & (actions == FORFEIT)
-        keys[live] = keys[live] * _MIX + fingerprints(state) + actions.astype(np.uint64)
-        if (moved := actions != FORFEIT).any():
-            tables.play(live[moved], actions[moved])
+    keys, forfeits = play_out(tables, players, seats, streams)
     return Played(tables.scores(seats), keys, forfeits)
 
 
@@ -119,7 +106,7 @@ def _of_pairs(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple
     pairings, matches = {}, []
     for (a, b), (scores, keys, forfeits) in results.items():
         points = np.select(list(forfeits), [0.0, 1.0], (np.sign(scores) + 1) / 2)
-        pairings[names.index(a), names.index(b)] = Pairing(points.reshape(-1, 2), keys[::2] * _MIX + keys[1::2])
+        pairings[names.index(a), names.index(b)] = Pairing(points.reshape(-1, 2), mixed(keys[::2], keys[1::2]))
         matches.append(_match(a, b, points, keys, forfeits))
     ranking = _rated(names, matches, *rate(len(names), pairings))
     return sorted(ranking, key=lambda line: -round(line["elo"], 3)), matches
@@ -129,7 +116,7 @@ def _of_singles(names: list[str], results: dict[tuple[str, ...], Played]) -> tup
     """Two agents' match is their scores compared seed by seed. The ranking is by mean score."""
     played, pairings, matches = [results[name,] for name in names], {}, []
     for (m, a), (n, b) in itertools.combinations(enumerate(played), 2):
-        forfeits, keys = np.vstack([a.forfeits, b.forfeits]), a.keys * _MIX + b.keys
+        forfeits, keys = np.vstack([a.forfeits, b.forfeits]), mixed(a.keys, b.keys)
         leads = np.where(forfeits.any(axis=0), 1 * forfeits[1] - forfeits[0], a.scores - b.scores)
         points = (np.sign(leads) + 1) / 2
         pairings[m, n] = Pairing(points[:, None], keys)

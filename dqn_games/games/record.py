@@ -1,4 +1,4 @@
-"""One game as it was played, with what chance did. Matches, saving, review and analysis share it."""
+"""One game as it was played, with what chance did. Play, saving, review and analysis share it."""
 
 from dataclasses import dataclass, field
 

@@ -97,8 +97,8 @@ def test_strong_is_sized_from_the_game_and_its_printed_config_is_complete(cli):
 
 
 def test_a_game_that_never_ends_is_cut_and_counted(cli):
-    results = play_games(Corridor(), [Leftward()], 1, RNG, record=True)
-    assert results.cut.all() and len(results.records[0].actions) == 10_000
+    results = play_games(Corridor(), [Leftward()], 1, RNG)
+    assert results.cut.all() and results.lengths[0] == 10_000
     game = f"{SMALL}:Corridor"
     flags = tiny(game, "classic", "game.move_limit=20", "eval.every=200", "eval.games=2")
     assert cli("dqn-train", *flags, "--steps", 400, "--run", "run").code == 0
@@ -108,9 +108,9 @@ def test_a_game_that_never_ends_is_cut_and_counted(cli):
 
 
 def test_two_players_draw_a_cut_game_whatever_was_paid():
-    results = play_games(Standoff(), [RandomPlayer(), RandomPlayer()], 4, RNG, opening_moves=50, record=True)
+    results = play_games(Standoff(), [RandomPlayer(), RandomPlayer()], 4, RNG, opening_moves=50)
     assert results.cut.all() and results.points.tolist() == [0.5] * 4
-    assert [len(record.actions) for record in results.records] == [7] * 4
+    assert results.lengths.tolist() == [7] * 4
 
 
 @pytest.mark.parametrize("preset", ["classic", "strong"])
