@@ -10,12 +10,15 @@ from dqn_games.runs.folder import RunFolder
 
 ROOT = Path(__file__).parent.parent
 
+# Most of a small run's time goes to building its graph, a layer at a time.
+_ONE_CONVOLUTION = "network.convolutions=[{filters=4,size=6,stride=4,pool=2}] network.dense=[]"
+
 # Each preset shrunk to a second or so: (game, preset, settings).
 SMALL = {
     "classic": (
         "connect4",
         "classic",
-        "steps=120 learner.learning_starts=60 learner.batch_size=4 network.dense=[16]",
+        f"steps=120 learner.learning_starts=60 learner.batch_size=4 {_ONE_CONVOLUTION}",
     ),
     "classic-2048": (
         "2048",
@@ -25,7 +28,7 @@ SMALL = {
     "transfer": (
         "2048",
         "transfer",
-        "steps=60 learner.learning_starts=30 learner.batch_size=4 network.dense=[16]",
+        f"steps=60 learner.learning_starts=30 learner.batch_size=4 {_ONE_CONVOLUTION}",
     ),
     "tabular": (
         "connect4",

@@ -23,6 +23,15 @@ def test_a_run_stopped_twice_ends_with_the_bits_of_an_unbroken_one(cli, name):
     assert bits("whole")["agents"]["0"]["progress"]["updates"] > 5
 
 
+@pytest.mark.slow
+def test_the_recipe_at_its_full_size_resumes_exactly(cli):
+    flags = ["--learning-starts", 100, "--set", "eval.every=0"]
+    cli("dqn-train", *flags, "--steps", 200, "--run", "whole")
+    cli("dqn-train", *flags, "--steps", 160, "--run", "parts")
+    cli("dqn-train", "--resume", "parts", "--steps", 200)
+    assert bits("parts") == bits("whole") and bits("whole")["agents"]["0"]["progress"]["updates"] > 5
+
+
 @pytest.mark.parametrize(
     ("name", "change", "same"),
     [
