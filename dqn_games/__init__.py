@@ -7,10 +7,9 @@ from dqn_games.interrupts import guard_imports
 
 guard_imports()
 
-from dqn_games.api import analyze, evaluate, plot, tournament, train
+from dqn_games.api import analyze, evaluate, load_agent, plot, tournament, train
 from dqn_games.games.contract import Game, State, Symmetry
 from dqn_games.interop.registration import connect4_env, register_with_gymnasium
-from dqn_games.players.loading import load_agent
 
 __all__ = [
     "Game",

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from dqn_games.evaluation.analysis import Written
     from dqn_games.evaluation.entries import Agents
     from dqn_games.players.agent import Agent
-    from dqn_games.players.names import AgentLike
+    from dqn_games.players.names import Actor, AgentLike
     from dqn_games.runs.own_network import NetworkLike
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -168,6 +168,23 @@ def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike
     if not paths:
         raise InputError("there is no run to plot")
     return plot_runs(paths, None if output is None else user_path(output))
+
+
+def load_agent(
+    agent: "AgentLike", game: str | Game | None = None, search: int = 0, *, network: "NetworkLike | None" = None
+) -> "Agent | Actor":
+    """Open any AGENT for `act(boards)`. A trained one has `q_values(boards)` too.
+
+    `game` is a name that `--game` takes, or a Game; it defaults to the agent's own, else "connect4".
+    `search` is the number of positions that `act` may evaluate for a move. `network` is the function that made the
+    run's Keras network, if it has one. Bad input raises ValueError.
+    """
+    from dqn_games.players.names import Actor, has_weights, open_agent, open_player
+
+    named = _game(game)
+    if network or has_weights(agent, named):
+        return open_agent(agent, named, search, network)
+    return Actor(open_player(agent, named, search))
 
 
 def _game(game: str | Game | None) -> Game | None:

@@ -22,8 +22,9 @@ from dqn_games.games.record import Record
 from dqn_games.games.record_file import SavedGame, save_record
 from dqn_games.players.agent import Agent
 from dqn_games.players.default import open_or_default
+from dqn_games.players.folders import latest_run
 from dqn_games.players.levels import for_play
-from dqn_games.players.names import Entrant, latest_run, open_opponent
+from dqn_games.players.names import Entrant, open_opponent
 
 
 def use(

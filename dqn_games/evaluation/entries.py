@@ -15,9 +15,9 @@ from dqn_games.games.contract import Game, Player
 from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines
 from dqn_games.players.agent import Agent
-from dqn_games.players.names import Actor, AgentLike, has_weights, imports_code, name_of, open_agent, open_opponent
+from dqn_games.players.names import Actor, AgentLike, has_weights, name_of, open_agent, open_opponent
 from dqn_games.players.own import OwnPlayer
-from dqn_games.players.spelling import spelling
+from dqn_games.players.spelling import imports_code, spelling
 
 MAX_ENTRIES = 200
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,7 +15,7 @@ from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.errors import InputError, RunError, import_extra, notice
 from dqn_games.games.checker import MAX_ACTIONS, MAX_CELLS
 from dqn_games.games.contract import Encoder, Game, State
-from dqn_games.games.kind import GameKind, with_move_limit
+from dqn_games.games.kind import GameKind, plain_name, with_move_limit
 from dqn_games.settings import Count
 
 PREFIX = "gym:"
@@ -39,7 +38,7 @@ class GymSettings(GameKind):
 
     @property
     def title(self) -> str:
-        return _plain(self.id)
+        return plain_name(PREFIX + self.id)
 
     def make(self, named: Game | None) -> Game:
         if named is None and ":" in self.id:
@@ -99,7 +98,7 @@ class GymGame(Game):
 
     @property
     def name(self) -> str:
-        return _plain(self.id)
+        return plain_name(PREFIX + self.id)
 
     def start(self, count: int, rng: Rng) -> State:
         with _blamed(self.id):
@@ -252,8 +251,3 @@ def _blamed(who: str, kind: type[Exception] = RunError) -> Iterator[None]:
         yield
     except Exception as error:
         raise kind(f"{who}: {' '.join(str(error).split())[:300]} ({type(error).__name__})") from None
-
-
-def _plain(name: str) -> str:
-    """A name that any system takes for a folder."""
-    return re.sub(r"[^\w.]+", "-", PREFIX + name)[:100].strip("-.")

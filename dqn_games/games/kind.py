@@ -1,6 +1,7 @@
 """The `[game]` section of a config. Each kind of game owns its settings, and how it is named and made."""
 
 import copy
+import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
@@ -41,3 +42,8 @@ def with_move_limit(game: Game, limit: int) -> Game:
     vars(limited).pop("_surveyed", None)
     vars(limited)["move_limit"] = limit
     return limited
+
+
+def plain_name(text: str) -> str:
+    """A name that any system takes for a folder."""
+    return re.sub(r"[^\w.]+", "-", text)[:100].strip("-.")

@@ -13,7 +13,7 @@ from dqn_games.arrays import Array, Rng, Tree, random_choice
 from dqn_games.errors import InputError, import_extra, unknown
 from dqn_games.games.checker import MAX_CELLS
 from dqn_games.games.contract import Encoder, Game, State
-from dqn_games.games.kind import GameKind, with_move_limit
+from dqn_games.games.kind import GameKind, plain_name, with_move_limit
 from dqn_games.quiet import silenced_stderr
 from dqn_games.settings import Count
 
@@ -40,7 +40,7 @@ class OpenSpielSettings(GameKind):
 
     @property
     def title(self) -> str:
-        return _plain(self.string)
+        return plain_name(PREFIX + self.string)
 
     def make(self, named: Game | None) -> Game:
         return with_move_limit(named or OpenSpielGame(self.string), self.move_limit)
@@ -77,7 +77,7 @@ class OpenSpielGame(Game):
 
     @property
     def name(self) -> str:
-        return _plain(self.string)
+        return plain_name(PREFIX + self.string)
 
     @property
     def board_title(self) -> str:
@@ -98,7 +98,7 @@ class OpenSpielGame(Game):
         raise ValueError(f"a position in {self.name} is a pyspiel state, not a board")
 
     def parse(self, boards: Any) -> State:
-        states = list(boards) if isinstance(boards, Sequence | np.ndarray) else [None]
+        states: list[Any] = list(boards) if isinstance(boards, Sequence | np.ndarray) else [None]
         if not all(isinstance(one, self._pyspiel.State) and str(one.get_game()) == self.string for one in states):
             raise ValueError(f"give a list of pyspiel states of {self.string}")
         if any(one.is_chance_node() for one in states):
@@ -163,7 +163,7 @@ class OpenSpielGame(Game):
             board[:] = tensor
         boards[:, -1] = seats
         if before is not None:
-            for n in np.flatnonzero(done) if self._pays_at_end else range(count):
+            for n in np.flatnonzero(done).tolist() if self._pays_at_end else range(count):
                 rewards[n] = np.subtract(states[n].returns(), 0 if self._pays_at_end else before[n].returns())
         if self.players == 2:  # a constant sum becomes zero
             rewards -= rewards.mean(axis=1, keepdims=True)
@@ -204,8 +204,3 @@ def _past_chance(state: Any, rng: Rng) -> Any:
         sums = list(itertools.accumulate(odds))
         state.apply_action(outcomes[bisect.bisect(sums, rng.random() * sums[-1], hi=len(sums) - 1)])
     return state
-
-
-def _plain(string: str) -> str:
-    """A name that any system takes for a folder."""
-    return re.sub(r"[^\w.]+", "-", PREFIX + string)[:100].strip("-.")

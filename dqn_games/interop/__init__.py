@@ -1,1 +1,1 @@
-"""Gymnasium, PettingZoo, exports and sweeps."""
+"""Our games as Gymnasium and PettingZoo environments, and sweeps on Ray."""

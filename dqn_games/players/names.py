@@ -13,24 +13,10 @@ from dqn_games.games.contract import Game, Player
 from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, check_search, unfinished
-from dqn_games.players.folders import is_run, latest_run, read_stored
+from dqn_games.players.folders import is_run, read_stored
 from dqn_games.players.spelling import imports_code, spelling
 from dqn_games.runs import parts, stored
 from dqn_games.runs.own_network import NetworkLike, with_network
-
-__all__ = [
-    "Actor",
-    "AgentLike",
-    "Entrant",
-    "has_weights",
-    "imports_code",
-    "latest_run",
-    "name_of",
-    "open_agent",
-    "open_opponent",
-    "open_player",
-    "read_weights",
-]
 
 
 class Entrant(NamedTuple):

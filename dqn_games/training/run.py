@@ -12,7 +12,8 @@ from dqn_games.errors import InputError, RunError, notice
 from dqn_games.files import read_toml, replace_file
 from dqn_games.games.contract import Game, Player
 from dqn_games.players.agent import Agent
-from dqn_games.players.names import AgentLike, imports_code, open_opponent, read_weights
+from dqn_games.players.names import AgentLike, open_opponent, read_weights
+from dqn_games.players.spelling import imports_code
 from dqn_games.runs import checkpoint, parts, stored
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
