@@ -8,7 +8,8 @@ import pytest
 import dqn_games
 from dqn_games.files import PRETRAINED
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.players.names import imports_code, open_opponent, open_player
+from dqn_games.players.names import open_opponent, open_player
+from dqn_games.players.spelling import imports_code
 from tests.support import played, random_states
 
 GAME = ConnectFour()
