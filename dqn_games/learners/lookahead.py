@@ -23,6 +23,7 @@ from dqn_games.settings import Opening, Scale, Share, Span
 
 if TYPE_CHECKING:
     from dqn_games.learners.fit import Fit
+    from dqn_games.networks.graph import Network
 
 
 class LookaheadSettings(BufferedKind):
@@ -93,13 +94,26 @@ class ThroughChildren:
         )
 
 
+class FewSizes:
+    """A network in training. oneDNN compiles and keeps a kernel for every size of batch, so sizes are rounded up."""
+
+    def __init__(self, network: "Network") -> None:
+        self._network, self.get_state, self.set_state = network, network.get_state, network.set_state
+
+    def values(self, state: State) -> Array:
+        seen = self._network.sight.see(state)
+        padded = np.pad(seen, [(0, -len(seen) % 128)] + [(0, 0)] * (seen.ndim - 1), mode="edge")
+        return self._network.outputs(padded)[: len(seen)]
+
+
 class LookaheadLearner(BufferedLearner):
     """Moves enter the replay `horizon` at a time, since a λ-return looks forward."""
 
     def __init__(
         self, settings: LookaheadSettings, game: Game, fit: "Fit", replay: Replay, games: int, rng: Rng
     ) -> None:
-        super().__init__(settings, settings.q_function(game, fit.network), replay, rng)
+        self._outputs = FewSizes(fit.network)
+        super().__init__(settings, settings.q_function(game, self._outputs), replay, rng)
         self.epsilon, self._settings, self._game, self._fit = settings.epsilon, settings, game, fit
         self._network, self._scale = fit.network, fit.network.settings.output_scale
         seen, size = fit.network.sight.example(), (games, settings.horizon)
@@ -115,7 +129,7 @@ class LookaheadLearner(BufferedLearner):
     def act(self, state: State) -> Array:
         """A softmax over Q, or in the opening and with probability ε a random move."""
         settings, rng = self._settings, self._rng
-        targets = move_targets(settings, self._game, state, self._outputs, rng)
+        targets = move_targets(settings, self._game, state, self._outputs.values, rng)
         q = targets if settings.values == "positions" else self._network.values(state)
         noisy = np.full(q.shape, -np.inf)
         noisy[state.legal] = q[state.legal] / (settings.temperature * self._scale) + rng.gumbel(size=state.legal.sum())
@@ -160,12 +174,6 @@ class LookaheadLearner(BufferedLearner):
         super().set_state(state)
         self._recent = {name: array.copy() for name, array in state["recent"].items()}
         self._opening, self._moves = state["opening"].copy(), state["moves"]
-
-    def _outputs(self, state: State) -> Array:
-        """oneDNN compiles and keeps a kernel for every size of batch, so sizes are rounded up to a few."""
-        seen = self._network.sight.see(state)
-        padded = np.pad(seen, [(0, -len(seen) % 128)] + [(0, 0)] * (seen.ndim - 1), mode="edge")
-        return self._network.outputs(padded)[: len(seen)]
 
     def _note(self, **columns: Array) -> None:
         for name, column in columns.items():
