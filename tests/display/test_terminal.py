@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -76,7 +77,12 @@ def test_the_progress_bar_has_a_line_to_itself(cli, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     lines = cli("dqn-train", *small_flags("tabular")).err.splitlines()
-    assert {("━" in line, "updates/s" in line) for line in lines} == {(False, False), (True, False), (False, True)}
+    bars = [bool(re.search("[━-]{20}", line)) for line in lines]  # an old Windows console gets hyphens
+    assert {(bar, "updates/s" in line) for bar, line in zip(bars, lines, strict=True)} == {
+        (False, False),
+        (True, False),
+        (False, True),
+    }
 
 
 def test_the_review_says_who_graded_it(typed, monkeypatch):

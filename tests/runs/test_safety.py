@@ -18,9 +18,11 @@ FLAGS = small_flags("classic", "save.every=40", "log.every=20")
 
 
 @pytest.fixture
-def run(cli):
-    assert cli("dqn-train", *FLAGS, "--run", "run").code == 0
-    return Path("run")
+def run(cli, tmp_path_factory):
+    """A copy of one that is trained once."""
+    if not (trained := tmp_path_factory.getbasetemp() / "safety-run").exists():
+        assert cli("dqn-train", *FLAGS, "--run", trained).code == 0
+    return Path(shutil.copytree(trained, "run"))
 
 
 def contents(folder):
