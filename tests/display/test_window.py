@@ -20,7 +20,9 @@ GAME = ConnectFour()
 
 @pytest.fixture
 def display(monkeypatch):
-    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-screen", "0", "1280x900x24"], stdout=subprocess.PIPE) as server:
+    # By default a server resets whenever its last client leaves, and meanwhile turns the next one away.
+    command = ["Xvfb", "-noreset", "-displayfd", "1", "-screen", "0", "1280x900x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         monkeypatch.setenv("DISPLAY", f":{int(server.stdout.readline())}")
         monkeypatch.setenv("SDL_VIDEO_WINDOW_POS", "0,0")
         yield
@@ -44,8 +46,12 @@ class Desk:
 
     def __init__(self, *flags):
         self.process = subprocess.Popen(["dqn-play", "--mode", "use", *flags], stdout=subprocess.PIPE, text=True)
-        self.window = until(lambda: xdotool("search", "--onlyvisible", "--class", "dqn-play"))
-        self.measure((960, 640))
+        try:
+            self.window = until(lambda: xdotool("search", "--onlyvisible", "--class", "dqn-play"))
+            self.measure((960, 640))
+        except BaseException:
+            self.__exit__()
+            raise
 
     def __enter__(self):
         return self
