@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+gc.set_threshold(200_000)  # building graphs would set off collection after collection of TensorFlow's many objects
 
 
 @dataclass

@@ -68,6 +68,7 @@ def test_the_recipes_rewards():
     after = game.step(before, np.full(4, LEFT), np.random.default_rng(0))
     assert recipe_reward(before, after)[:, 0].tolist() == [4 + 1, 1, -5, -20]
     assert after.rewards[:, 0].tolist() == [4, 0, 0, 0]
+    assert 2 ** game.shapings()["log"](before, after)[:, 0] == pytest.approx([5, 1, 1, 1])
     assert np.array_equal(after.board[2], before.board[2])
 
 

@@ -62,6 +62,14 @@ def test_a_turned_record_is_what_would_be_seen_of_the_turned_position(encoder):
     assert sight.encode(sight.see(state[:0])).shape[1:] == sight.encode(sight.see(state)).shape[1:]
 
 
+def test_near_counts_look_alike_to_the_network():
+    game = load_game(PIG)
+    sight, scores = sight_of(game, "mover"), np.int8([[20, 0], [21, 0], [25, 0], [40, 0]])
+    first, *others = sight.encode(sight.see(game.state_of(scores, np.zeros((4, 2), np.int8))))
+    near, middling, far = (np.linalg.norm(other - first) for other in others)
+    assert 0 < 2 * near < middling < far / 2
+
+
 @pytest.mark.parametrize(
     ("game", "preset"),
     [(f"{OTHELLO}6", "strong"), (PIG, "strong"), (PIG, "classic"), (f"{SMALL}:Standoff", "strong")],
