@@ -9,11 +9,13 @@ import numpy as np
 from dqn_games.arrays import Array, Rng, random_choice
 from dqn_games.errors import InputError
 from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, Game, State
-from dqn_games.games.moves import state_from
+from dqn_games.games.moves import make_moves, state_from
+from dqn_games.games.survey import survey
 
 MAX_CELLS = 10_000
 MAX_ACTIONS = 4096
 _GAMES = 32
+_APART = 30  # moves that are also made alone
 _CLOSELY = 200  # moves of each game; after that, only its end and a sample are checked
 
 
@@ -29,6 +31,27 @@ def check_game(game: Game) -> None:
         ended or game.move_limit != DEFAULT_MOVE_LIMIT,
         f"no game of random moves ended within {DEFAULT_MOVE_LIMIT:,} moves; if that is meant, set `move_limit`",
     )
+    _check_games_keep_apart(game)
+    if game.players == 2 and game.best_return < math.inf and any((seen := survey(game)).rewards):
+        gained = f"a seat gained {seen.stake:g} in a game of random moves, which is more than `best_return`"
+        _require(seen.stake <= game.best_return + 1e-6, gained)
+
+
+def _check_games_keep_apart(game: Game) -> None:
+    """A move with no chance in it gives the same alone as in a batch."""
+    rng = np.random.default_rng(0)
+    state = game.start(_GAMES, rng)
+    for _ in range(_APART):
+        games, actions = np.arange(len(state)), random_choice(state.legal, rng)
+        together, alone = (make_moves(game, state, games[some], actions[some], rng) for some in np.s_[:, -1:])
+        if together.certain and alone.certain:
+            _require(
+                all(np.allclose(array[-1:], vars(alone.after)[name]) for name, array in vars(together.after).items()),
+                "step gives another result for a game alone than in a batch; "
+                "index as `boards[np.arange(len(boards)), actions]`, not `boards[:, actions]`",
+            )
+        if not len(state := together.after[~together.after.over]):
+            break
 
 
 def _play(game: Game, count: int) -> bool:

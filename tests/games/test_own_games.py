@@ -14,7 +14,7 @@ from dqn_games.games.moves import children
 from dqn_games.games.names import load_game
 from dqn_games.games.sight import sight_of
 from dqn_games.players.baselines import RandomPlayer
-from tests.small_games import Corridor, Duel, Standoff
+from tests.small_games import Boxes, Corridor, Duel, Standoff
 from tests.support import ROOT, bits, random_states
 
 SMALL = f"{ROOT}/tests/small_games.py"
@@ -169,3 +169,20 @@ def test_a_file_imports_its_own_neighbours_and_may_give_numpy_sizes():
 def test_the_checker_knows_the_optional_parts(cli, right, wrong, words):
     Path("mine.py").write_text(TIC_TAC_TOE.replace(right, wrong))
     cli("dqn-train", "--game", "mine.py:TicTacToe").refused(words)
+
+
+class Smeared(Boxes):
+    def step(self, state, actions, rng):
+        boards = state.board.copy()
+        boards[:, actions] = 1
+        return self.state_of(boards, state.extra)
+
+
+class Modest(Boxes):
+    best_return = 1
+
+
+@pytest.mark.parametrize(("game", "words"), [(Smeared, "alone than in a batch"), (Modest, "more than `best_return`")])
+def test_a_slip_that_would_spoil_training_or_search_silently_is_refused(game, words):
+    with pytest.raises(ValueError, match=words):
+        load_game(game())
