@@ -50,8 +50,9 @@ def use(
         raise InputError("give --moves or --load, not both")
     if _is_human(agent) and not _is_human(opponent) and opponent is not None:
         agent, opponent = opponent, agent
-    display = _display(display, _is_human(agent) or _is_human(opponent))
     saved = SavedGame.read(load) if load else None
+    had_a_seat = saved is not None and opponent is None and YOU in saved.players and "second" in saved.fields
+    display = _display(display, _is_human(agent) or _is_human(opponent) or had_a_seat)
     named = load_game(game) if game is not None else saved.game() if saved else None
 
     adviser = None

@@ -1,3 +1,4 @@
+import io
 import os
 import re
 import subprocess
@@ -194,3 +195,10 @@ def test_a_saved_game_goes_on_in_the_same_seat(typed):
     assert again.startswith("\n" + first.split("\n\n")[-1].partition("Game")[0]) and "O: You" in again
     assert "left as it was" in typed("", *AGAINST_NEGAMAX, "--save", "copy.x").err
     assert Path("copy.x").read_bytes() == Path("my game").read_bytes()
+
+
+def test_a_loaded_game_keeps_the_persons_seat_through_a_pipe(cli, monkeypatch):
+    Path("game").write_text("dqn-games record 1\ngame: connect4\nfirst: random\nsecond: You\nmoves: 4")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("7\n"))
+    assert cli("dqn-play", "--agent", "random", "--load", "game", "--save", "game").code == 0
+    assert re.search(r"second: You\nmoves:\n4, 7, \d\n", Path("game").read_text())
