@@ -26,7 +26,7 @@ class KerasSettings(NeuralKind):
         if self._make is None:
             typed = f"FILE.py:{self.function}"
             raise InputError(
-                f"this run has a network of your own; name it as --network {typed} to train, or RUN+{typed} to play"
+                f"this run has a network of your own; name it as RUN+{typed}, or in dqn-train as --network {typed}"
             )
         return self._make
 

@@ -15,5 +15,5 @@ def open_or_default(agent: AgentLike | None, game: Game | None, search: int = 0)
         notice("Using your latest trained run; --agent chooses another, such as pretrained.")
         return open_player(latest, game, search)
     entrant = open_player("pretrained", game, search)
-    notice("There is no trained run under checkpoints/, so the strongest shipped agent is used.")
+    notice("There is no trained run to use under checkpoints/, so the strongest shipped agent is used.")
     return entrant

@@ -74,7 +74,8 @@ def actions_of(answer: Any, count: int) -> list[int]:
         array = np.array(None)
     if array.shape != (count,) or array.dtype.kind not in "iuf" or not all(float(a).is_integer() for a in array):
         given = " ".join(reprlib.repr(answer).split())
-        raise InputError(f"returned {given} for {count} board{'s' * (count != 1)}, not a list of a whole number each")
+        boards = f"{count} board{'s' * (count != 1)}"
+        raise InputError(f"returned {given} for {boards}, not a list with one whole number for each")
     return [int(action) for action in array]
 
 
