@@ -1,15 +1,15 @@
-"""The update of learners that work out their own targets: one Adam step toward them."""
+"""The update of learners that work out their own targets: one step toward them."""
 
 import numpy as np
 
 from dqn_games.arrays import Array
 from dqn_games.learners.targets import cross_entropy, squared
-from dqn_games.networks.graph import Network
+from dqn_games.networks.graph import Network, Optimizer
 from dqn_games.networks.tensorflow import tf, v1
 
 
 class Fit:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, optimizer: Optimizer | None = None) -> None:
         self.network, scale = network, network.settings.output_scale
         with network.building():
             self._targets = v1.placeholder(tf.float32, [None, network.width])
@@ -18,7 +18,7 @@ class Fit:
                 errors = cross_entropy(network.sums, self._targets / scale)
             else:
                 errors = squared(self._targets / scale - network.sums)
-            self._step = network.minimizer(errors, self._mask)
+            self._step = network.minimizer(errors, self._mask, optimizer)
 
     def __call__(self, seen: Array, targets: Array, rate: float) -> tuple[float, float]:
         """Fit the entries of `targets` [B, outputs] that are not -inf. Returns the loss and the mean Q."""

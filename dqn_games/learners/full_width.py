@@ -1,5 +1,6 @@
 """Q-learning with a target for every move, and one network for both seats: Connect Four's `pixels` and `strong`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -19,6 +20,8 @@ from dqn_games.settings import Opening, Scale, Share
 if TYPE_CHECKING:
     from dqn_games.learners.fit import Fit
 
+_SERIOUS = -1  # for an opening's length: no random move at all, and a third of the temperature
+
 
 class FullWidthSettings(BufferedKind):
     kind: Literal["full_width"]
@@ -29,11 +32,16 @@ class FullWidthSettings(BufferedKind):
     epsilon: Share
     opening_moves: Opening
     augment: bool
+    serious_games: Share = 0.0
+    optimizer: Literal["adam", "muon"] = "adam"
+    weight_decay: Share = 0.0
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.trace_decay and not self.full_width:
             raise ValueError("a λ-return needs every move's value; set trace_decay = 0 or full_width = true")
+        if self.weight_decay and self.optimizer != "muon":
+            raise ValueError('weight_decay is for optimizer = "muon"; set it to 0')
         return self
 
     def check(self, game: Game, network: NetworkKind) -> None:
@@ -45,8 +53,10 @@ class FullWidthSettings(BufferedKind):
         self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int
     ) -> "FullWidthLearner":
         from dqn_games.learners.fit import Fit
+        from dqn_games.networks.muon import muon
 
-        fit = Fit(self.neural(network).for_training(game, game.actions, rng, threads))
+        optimizer = partial(muon, weight_decay=self.weight_decay) if self.optimizer == "muon" else None
+        fit = Fit(self.neural(network).for_training(game, game.actions, rng, threads), optimizer)
         return FullWidthLearner(self, game, fit, Replay(self.buffer_size), games, rng)
 
 
@@ -59,7 +69,8 @@ def move_targets(game: Game, state: State, moves: Array, q: QFunction, gamma: fl
     made = children(game, state, rng, moves)
     replies = children(game, made.after, rng)
     loses = np.bincount(replies.parents[replies.rewards > 0], minlength=len(made.after)) > 0
-    values, open_ = loses.astype(np.float32), ~made.after.done & ~loses
+    values, open_ = loses.astype(np.float32), np.flatnonzero(~made.after.done & ~loses)
+    open_ = np.resize(open_, -(-len(open_) // 32) * 32)  # oneDNN compiles its kernels again for each new batch size
     going = made.after[open_]
     values[open_] = best_values(q.values(going), going)
     targets, blunders = np.full(moves.shape, -np.inf, np.float32), np.zeros(moves.shape, bool)
@@ -81,7 +92,7 @@ class FullWidthLearner(BufferedLearner):
             "targets": np.zeros((games, game.longest_duel, game.actions), np.float32),
             "action": np.zeros((games, game.longest_duel), np.int32),
             "length": np.zeros(games, np.int32),
-            "opening": rng.integers(settings.opening_moves + 1, size=games),
+            "opening": self._openings(games),
         }
 
     def act(self, state: State) -> Array:
@@ -91,12 +102,14 @@ class FullWidthLearner(BufferedLearner):
             values, blunders = move_targets(self._game, state, state.legal, self.q, settings.gamma, rng)
         else:
             values, blunders = self.q.values(state), np.zeros_like(state.legal)
-        actions = masked_argmax(values / settings.temperature + rng.gumbel(size=values.shape), state.legal)
+        serious = games["opening"] == _SERIOUS
+        temperature = np.float32(settings.temperature) / np.where(serious, 3, 1).astype(np.float32)[:, None]
+        actions = masked_argmax(values / temperature + rng.gumbel(size=values.shape), state.legal)
 
         # Random moves avoid losing at once, or few long openings would reach a position worth learning.
         safe = state.legal & ~blunders
         random = (games["length"] < games["opening"]) | (rng.random(len(state)) < settings.epsilon)
-        actions = np.where(random & safe.any(axis=1), random_choice(safe, rng), actions)
+        actions = np.where(random & ~serious & safe.any(axis=1), random_choice(safe, rng), actions)
 
         if not settings.full_width:
             played = np.eye(self._game.actions, dtype=bool)[actions]
@@ -117,7 +130,7 @@ class FullWidthLearner(BufferedLearner):
             )
             self.replay.extend({"board": boards, "targets": targets})
         games["length"][after.done] = 0
-        games["opening"][after.done] = self._rng.integers(settings.opening_moves + 1, size=after.done.sum())
+        games["opening"][after.done] = self._openings(after.done.sum())
         if step >= settings.learning_starts:
             self.count_moves(len(before))
 
@@ -132,3 +145,10 @@ class FullWidthLearner(BufferedLearner):
     def set_state(self, state: Tree) -> None:
         super().set_state(state)
         self._games = {name: array.copy() for name, array in state["games"].items()}
+
+    def _openings(self, games: int) -> Array:
+        """Each new game's count of random moves. Serious games practise the few lines that good players reach."""
+        lengths = self._rng.integers(self._settings.opening_moves + 1, size=games)
+        if self._settings.serious_games:
+            lengths[self._rng.random(games) < self._settings.serious_games] = _SERIOUS
+        return lengths

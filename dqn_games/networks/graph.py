@@ -19,7 +19,10 @@ from dqn_games.networks.tensorflow import Tensor, new_session, tf, v1
 _CHUNK = 1024  # boards per Session.run
 
 Step = Callable[[dict[Tensor, Any], float], tuple[float, float]]
-"""Takes a feed and a learning rate, makes one Adam step, and returns the loss and the mean Q."""
+"""Takes a feed and a learning rate, makes one step, and returns the loss and the mean Q."""
+
+Optimizer = Callable[[Tensor, list[Tensor], Tensor], Tensor]
+"""From a loss, the weights and a learning rate to the operation that makes one step."""
 
 
 class Network:
@@ -84,14 +87,14 @@ class Network:
         """The operation that makes one step at the rate fed to `rate`."""
         return v1.train.AdamOptimizer(self.rate).minimize(loss, var_list=list(self.model.variables.values()))
 
-    def minimizer(self, errors: Tensor, mask: Tensor) -> Step:
-        """Adam on the mean of the `errors` [B, outputs] that `mask` marks."""
+    def minimizer(self, errors: Tensor, mask: Tensor, optimizer: Optimizer | None = None) -> Step:
+        """Adam, or another optimizer, on the mean of the `errors` [B, outputs] that `mask` marks."""
         loss = tf.reduce_sum(mask * errors) / tf.reduce_sum(mask)
         mean_q = tf.reduce_sum(mask * self.q) / tf.reduce_sum(mask)
-        adam = self.adam(loss)
+        descend = optimizer(loss, list(self.model.variables.values()), self.rate) if optimizer else self.adam(loss)
 
         def step(feed: dict[Tensor, Any], learning_rate: float) -> tuple[float, float]:
-            results = self.session.run([loss, mean_q, adam], {**feed, self.rate: learning_rate})
+            results = self.session.run([loss, mean_q, descend], {**feed, self.rate: learning_rate})
             return float(results[0]), float(results[1])
 
         return step
@@ -121,6 +124,6 @@ class Network:
         return {name: saver.save(self.session) for name, saver in self._savers.items()}
 
     def set_state(self, state: Tree) -> None:
-        """Without the `training` part (Adam and any target network), only the weights are set."""
+        """Without the `training` part (the optimizer's and any target network), only the weights are set."""
         for name, files in state.items():
             self._savers[name].restore(self.session, files)
