@@ -78,6 +78,13 @@ def fingerprints(state: State) -> Array:
     return np.asarray(numbers.view(np.uint32) @ _salt(numbers.shape[1]))
 
 
+def position_keys(state: State) -> list[bytes]:
+    """Equal only for games that look alike to a network."""
+    parts = [state.board, state.to_move, state.legal, *([] if state.extra.dtype == object else [state.extra])]
+    rows = np.hstack([np.ascontiguousarray(part).reshape(len(state), -1).view(np.uint8) for part in parts if part.size])
+    return list(map(bytes, rows))
+
+
 @cache
 def _salt(count: int) -> Array:
     return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64)

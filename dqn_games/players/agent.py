@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,15 +59,20 @@ class Agent:
             learner = self.config.learner
             q = expectimax(self.game, self.values, state, self.search, learner.discount, learner.shaping)
             return Searched.of_values(q, state.legal)
-        return tree_search(self.game, self.values, state, self.search, lines=lines)
+        once = partial(self.values, averaged=False)  # in a tree, a second image gains less than the time it takes
+        return tree_search(self.game, self.values, state, self.search, lines=lines, below=once)
 
-    def values(self, state: State) -> Array:
+    def values(self, state: State, averaged: bool = True) -> Array:
         """Q [B, A] from the mover's own Q-function, averaged over the symmetries if the preset says so."""
+
+        def of(function: QFunction, state: State) -> Array:
+            return self._averaged(function, state) if averaged and self.mirror else function.values(state)
+
         if len(self.q_functions) == 1:
-            return self._averaged(self.q_functions[0], state)
+            return of(self.q_functions[0], state)
         q = np.empty(state.legal.shape, np.float32)
         for seat, function in enumerate(self.q_functions):
-            q[state.to_move == seat] = self._averaged(function, state[state.to_move == seat])
+            q[state.to_move == seat] = of(function, state[state.to_move == seat])
         return q
 
     @property
@@ -74,8 +80,6 @@ class Agent:
         return self.config.network.averages_symmetries
 
     def _averaged(self, function: QFunction, state: State) -> Array:
-        if not self.mirror:
-            return function.values(state)
         symmetries = self.game.symmetries
         images = joined([state, *(symmetry.turned(state) for symmetry in symmetries)])
         q, *others = np.split(function.values(images), 1 + len(symmetries))

@@ -66,12 +66,17 @@ def deciding_edge(nodes: Array, edges: Array, node: int, rule: Rule) -> int:
 
 
 @compiled
-def chosen_edge(nodes: Array, edges: Array, node: int, limit: float) -> int:
-    """The most visited open edge, unless a proof promises more. An open value is held just inside ±`limit`."""
-    proven, best = best_proof(nodes, edges, node)[0], -1
+def chosen_edge(nodes: Array, edges: Array, node: int, limit: float, rule: Rule) -> int:
+    """The best open edge, unless a proof promises more. An open value is held just inside ±`limit`.
+
+    The best has the highest value among those visited enough to trust: with playouts, only the most visited.
+    """
+    proven, best, most = best_proof(nodes, edges, node)[0], -1, 0
     for e in range(nodes[node].first, nodes[node].end):
-        better = best < 0 or (edges[e].visits, edges[e].value) > (edges[best].visits, edges[best].value)
-        if np.isnan(edges[e].proof) and better:
+        most = max(most, edges[e].visits * np.isnan(edges[e].proof))
+    for e in range(nodes[node].first, nodes[node].end):
+        trusted = np.isnan(edges[e].proof) and edges[e].visits * (4 if rule.guided else 1) >= most
+        if trusted and (best < 0 or edges[e].value > edges[best].value):
             best = e
     if best < 0 or (proven >= 0 and edges[proven].proof >= min(max(edges[best].value, -0.999 * limit), limit)):
         return proven

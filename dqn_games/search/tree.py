@@ -14,13 +14,14 @@ from dqn_games import pulse
 from dqn_games.arrays import Array, Rng, random_choice
 from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
-from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves
+from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys
 from dqn_games.games.survey import survey
 from dqn_games.search import forest
 from dqn_games.search.result import Searched
 
 MAX_SEARCH = 100_000
 _BYTES_AT_ONCE = 200e6
+_MOST_WALKS = 128  # at once, in one tree
 
 Values = Callable[[State], Array]
 
@@ -30,10 +31,11 @@ class Constants(NamedTuple):
 
     exploration: float = 2.0
     prior_temperature: float = 0.3
-    walks: int = 4  # per tree and call to the network
+    walks: int = 6  # per tree and call to the network, at first...
+    walk_share: float = 0.12  # ...and then this share of those made so far: a large tree has more leaves worth a look
 
 
-PUCT, UCT = Constants(), Constants(walks=1)
+PUCT, UCT = Constants(), Constants(walks=1, walk_share=0)
 
 
 class Mcts:
@@ -58,20 +60,39 @@ def tree_search(
     constants: Constants = PUCT,
     rng: Rng | None = None,
     lines: bool = False,
+    below: Values | None = None,
 ) -> Searched:
-    """At most `budget` positions are evaluated for each of the B unfinished ones in `state`."""
+    """At most `budget` positions are evaluated for each of the B unfinished ones in `state`.
+
+    `below`, if given, is a cheaper Q for all positions but those B.
+    """
     rng = rng or np.random.default_rng(0)
     result = Searched.of_values(np.zeros(state.legal.shape), state.legal)
     result = result._replace(plies=result.plies.copy(), lines=[])
-    node_bytes = (
-        sum(array[:1].nbytes for array in vars(state).values()) + 2 * forest.EDGE.itemsize * survey(game).branching
-    )
+    state_bytes = sum(array[:1].nbytes for array in vars(state).values())
+    node_bytes = 2 * (state_bytes + forest.EDGE.itemsize * survey(game).branching) + 4 * game.actions + 250
     size = max(1, int(_BYTES_AT_ONCE / budget / (node_bytes + game.hidden_bytes)))
     for start in range(0, len(state), size):
         roots = state[start : start + size]
         with pulse.part(start / len(state), len(roots) / len(state)):
-            _Search(game, values, roots, budget, constants, rng).report(result, start, lines)
+            search = _Search(game, values, roots, budget, constants, rng)
+            search.grow(values and _Remembered(below or values), budget, constants)
+            search.report(result, start, lines)
     return result
+
+
+class _Remembered:
+    """Many orders of moves reach one position, which is evaluated once."""
+
+    def __init__(self, values: Values) -> None:
+        self._values = values
+        self._known: dict[bytes, Array] = {}
+
+    def __call__(self, state: State) -> Array:
+        keys = position_keys(state)
+        if new := {key: n for n, key in enumerate(keys) if key not in self._known}:
+            self._known.update(zip(new, self._values(state[np.array([*new.values()])]), strict=True))
+        return np.array([self._known[key] for key in keys])
 
 
 class _Search:
@@ -85,13 +106,19 @@ class _Search:
         self._used = self._edges_used = 0
         self._nodes["parent"] = -1
         self._add(roots)
-        for spent in range(1, budget, constants.walks):
+
+    def grow(self, values: Values | None, budget: int, constants: Constants) -> None:
+        self._values, spent, checked = values, 1, 1
+        while spent < budget:
             pulse.beat(spent / budget)
-            starts = np.arange(len(roots)).repeat(min(constants.walks, budget - spent))
+            walks = min(max(constants.walks, min(int(constants.walk_share * spent), _MOST_WALKS)), budget - spent)
+            starts, spent = np.arange(self._count).repeat(walks), spent + walks
             while len(starts):
                 starts = self._play(forest.descend(self._nodes, self._edges, starts, self._rule))
-            if spent % 64 == 1 and self._all_proven():
-                break
+            if spent > checked:
+                checked += 64
+                if self._all_proven():
+                    break
 
     def report(self, result: Searched, first: int, lines: bool) -> None:
         """Fill in the rows of `result` from `first` on."""
@@ -168,7 +195,7 @@ class _Search:
         return all(forest.deciding_edge(self._nodes, self._edges, n, self._rule) >= 0 for n in range(self._count))
 
     def _chosen(self, node: int) -> int:
-        return forest.chosen_edge(self._nodes, self._edges, node, self._limit)
+        return forest.chosen_edge(self._nodes, self._edges, node, self._limit, self._rule)
 
     def _line(self, edge: int) -> list[int]:
         line = [int(self._edges["action"][edge])]

@@ -100,7 +100,7 @@ def test_the_search_is_that_of_the_package(tab, agent):
     games, state = random_games(agent.game, 40)
     tab.open("page #1.html")
     answers = tab.ask(games, budget=30)
-    found = tree_search(agent.game, agent.values, state, 30, Constants(walks=1))
+    found = tree_search(agent.game, agent.values, state, 30, Constants(walks=1, walk_share=0))
     proofs = found.proofs[np.arange(len(state)), found.best]
     assert np.isfinite(proofs).any() and np.isnan(proofs).any()
     np.testing.assert_array_equal(np.array([answer["proof"] for answer in answers], float), proofs)

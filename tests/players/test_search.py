@@ -76,9 +76,20 @@ def test_tree_search_keeps_to_its_budget_and_to_legal_moves(budget):
     assert tree_search(GAME, values, state[:0], budget).best.shape == (0,)
 
 
+def test_a_position_that_two_lines_reach_is_evaluated_once():
+    seen = []
+
+    def below(leaves):
+        seen.extend(map(bytes, leaves.board))
+        return knows_nothing(leaves)
+
+    found = tree_search(TIC_TAC_TOE, knows_nothing, TIC_TAC_TOE.start(1, RNG), 12_000, below=below)
+    assert len(set(seen)) == len(seen) < 4520 < found.visits.sum()  # the game has 4,520 unfinished positions
+
+
 @pytest.mark.parametrize("game", SOLVED, ids=lambda game: game.name)
 def test_with_a_network_that_knows_nothing_search_approaches_the_exact_values(game):
-    state, exact = some_solved(game)
+    state, exact = some_solved(game, 120)
     short, long = (tree_search(game, knows_nothing, state, budget) for budget in (2, 1000))
     best, stake = np.nanmax(exact, axis=1), np.nanmax(np.abs(exact))
     at_first, at_last = (

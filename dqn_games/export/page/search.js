@@ -6,7 +6,9 @@ function search(position, qValues, budget, deadline, constants) {
   let spent = 1;
   for (; spent < budget && !decidingEdge(root) && performance.now() < deadline; spent++) walk(root);
   const proven = bestProof(root);
-  const open = greatest(root.filter((edge) => edge.proof === null), (edge) => edge.visits + edge.value / 100);
+  const unproven = root.filter((edge) => edge.proof === null);
+  const most = Math.max(...unproven.map((edge) => edge.visits));
+  const open = greatest(unproven.filter((edge) => 4 * edge.visits >= most), (edge) => edge.value);
   const chosen = !open || (proven && proven.proof >= Math.min(Math.max(open.value, -0.999), 1)) ? proven : open;
   return { chosen, edges: root, spent };
 
