@@ -15,7 +15,7 @@ from dqn_games.export import kaggle_agent
 from dqn_games.export.whole import WholeAgent
 from dqn_games.files import check_output, replace_file
 from dqn_games.networks import numpy_backend
-from dqn_games.players.levels import LEVELS
+from dqn_games.players.levels import LEVELS, search_at
 from dqn_games.search.tree import PUCT
 
 
@@ -36,7 +36,7 @@ def write_html(whole: WholeAgent, path: Path) -> None:
         "name": Path(agent.name).name if Path(agent.name).is_absolute() else agent.name,  # the page will be passed on
         "steps": agent.steps if agent.trained else 0,
         "configuration": data["configuration"],
-        "levels": LEVELS,
+        "levels": {level: (epsilon, search_at(agent, level)) for level, epsilon in LEVELS.items()},
         "level": "medium",
     }
     page = Template(_page_files("page.html")).substitute(

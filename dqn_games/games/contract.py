@@ -102,6 +102,7 @@ class Game(ABC):
     move_limit: int | None = DEFAULT_MOVE_LIMIT  # a game is cut short after this many moves
     best_return: float = math.inf  # no seat can gain more from any position on, so search stops at a proof of it
     card_ladder: Sequence[str] = ()  # the card's opponents, if not the usual ones
+    max_search: int = 600  # the positions that `--level max` evaluates, which should take about a second
 
     @property
     def name(self) -> str:

@@ -2,19 +2,25 @@
 
 from dataclasses import replace
 
+from dqn_games.games.contract import Game
 from dqn_games.players.agent import Agent, can_search
 
-LEVELS = {"easy": (0.45, 0), "medium": (0.15, 0), "hard": (0.0, 0), "max": (0.0, 600)}
-"""By name: ε, and the search budget."""
+LEVELS = {"easy": 0.45, "medium": 0.15, "hard": 0.0, "max": 0.0}
+"""By name, ε. Only `max` searches."""
+
+
+def search_at(agent: Agent, level: str | None) -> int:
+    """A network that sees pixels is slow, so it gets the modest count of a game that names none."""
+    if level != "max" or not can_search(agent.game):
+        return 0
+    return Game.max_search if agent.config.network.sees_pixels else agent.game.max_search
 
 
 def for_play(agent: Agent, level: str | None, search: int | None = None, epsilon: float | None = None) -> Agent:
     """The agent as use mode plays it. An explicit search, AGENT@N or ε overrides the level's."""
-    level_epsilon, level_search = LEVELS[level] if level else (agent.config.learner.epsilon_in_play, 0)
-    if not can_search(agent.game):
-        level_search = 0
+    level_epsilon = LEVELS[level] if level else agent.config.learner.epsilon_in_play
     return replace(
         agent,
         epsilon=level_epsilon if epsilon is None else epsilon,
-        search=(agent.search or level_search) if search is None else search,
+        search=(agent.search or search_at(agent, level)) if search is None else search,
     )

@@ -9,7 +9,9 @@ from unittest.mock import Mock
 import pytest
 from PIL import Image
 
+from dqn_games import load_agent
 from dqn_games.display import meter
+from dqn_games.players.levels import for_play
 from tests.support import ROOT, small_flags
 
 AGAINST_NEGAMAX = ["--agent", "negamax:4", "--opponent", "human", "--seed", 0]
@@ -27,6 +29,8 @@ def test_use_mode_plays_the_latest_trained_run_else_a_shipped_agent_and_says_whi
     cli("dqn-train", *small_flags("tabular-2048"))
     assert "connect4-classic-1 (120 steps; ε 0.05; search 0)" in cli("dqn-play", "--mode", "use").err
     assert "ε 0; search 0" in cli("dqn-play", "--level", "hard").err
+    for agent, count in (("pretrained", 10_000), ("pretrained:pixels", 600)):
+        assert for_play(load_agent(agent), "max").search == count
     assert "2048-tabular-1" in cli("dqn-play", "--game", "2048").err
 
 

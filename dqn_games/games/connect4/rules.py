@@ -32,6 +32,7 @@ class ConnectFour(Game):
     cell_values = 3
     move_limit = None
     best_return = 1.0
+    max_search = 10_000
     card_ladder = ("random", "negamax:2", "negamax:4", "negamax:6")
 
     def __init__(self, rows: int = 6, columns: int = 7, connect: int = 4) -> None:
