@@ -97,7 +97,8 @@ def test_the_lab_ends_at_rainbow():
     trials = read_sweep(ROOT / "examples" / "refinements.toml")[1]
     last, rainbow = trials[-1].config.flat(), from_preset("connect4", "rainbow").flat()
     differing = {key for key in last if last[key] != rainbow[key]}
-    assert differing <= {"preset", "seed", "steps", "learner.schedule_steps", "eval.every", "log.every"}
+    for_a_short_run = {"steps", "learner.schedule_steps", "learner.learning_rate", "learner.n_step"}
+    assert differing <= {"preset", "seed", "eval.every", "log.every", *for_a_short_run}
 
 
 def test_a_worker_gets_the_modules_beside_a_users_game():
