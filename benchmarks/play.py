@@ -1,4 +1,4 @@
-"""The shipped agents in play: python -m benchmarks.play levels|thinking|kaggle
+"""The shipped agents in play: python -m benchmarks.play levels|thinking|solver|kaggle
 
 `kaggle` needs kaggle-environments.
 """
@@ -12,7 +12,10 @@ import numpy as np
 
 import dqn_games
 from benchmarks.common import command, machine
+from dqn_games.arrays import random_choice
 from dqn_games.evaluation.matches import play_games
+from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.games.connect4.solver import Solver
 from dqn_games.players.levels import LEVELS, for_play
 
 
@@ -25,18 +28,37 @@ def levels():
 
 
 def thinking():
-    """One board at a time, as in the window, after a first game that lets everything compile."""
+    """One board at a time, as in the window, after a first move that lets everything compile."""
     rng = np.random.default_rng(0)
-    for game, search in (("connect4", 600), ("2048", 100)):
+    for game, search in (("connect4", 600), ("connect4", ConnectFour.max_search), ("2048", 2000)):
         agent, times = dqn_games.load_agent("pretrained", game, search), []
-        for _ in range(2):
-            state, times = agent.game.start(1, rng), []
-            while not state.done[0] and len(times) < 1000:
-                start = time.perf_counter()
-                actions = agent.choose(state, rng)
-                times.append(1000 * (time.perf_counter() - start))
-                state = agent.game.step(state, actions, rng)
+        agent.choose(agent.game.start(1, rng), rng)
+        state = agent.game.start(1, rng)
+        while not state.done[0] and len(times) < 3000:
+            start = time.perf_counter()
+            actions = agent.choose(state, rng)
+            times.append(1000 * (time.perf_counter() - start))
+            state = agent.game.step(state, actions, rng)
         print(f"{game}, --search {search}: {np.mean(times):.1f} ms a move, at most {max(times):.1f}, of {len(times)}")
+
+
+def solver(name="pretrained"):
+    """`max` moves first, with no opening moves. It has no randomness, so a position met twice is searched once."""
+    agent, rng = for_play(dqn_games.load_agent(name), "max"), np.random.default_rng(0)
+    game, results, ends = agent.game, [], set()
+    state, perfect = game.start(100, rng), Solver(game)
+    while len(state):
+        _, firsts, places = np.unique(state.board, axis=0, return_index=True, return_inverse=True)
+        if state.to_move[0]:
+            scores = perfect.scores(state[firsts])[places]
+            actions = random_choice(scores == scores.max(axis=1, keepdims=True), rng)
+        else:
+            actions = agent.choose(state[firsts], rng)[places]
+        state = game.step(state, actions, rng)
+        results += state.rewards[state.done, 0].tolist()
+        ends |= set(map(bytes, state.board[state.done]))
+        state = state[~state.done]
+    print(f"max first v solver: won, drew, lost {[results.count(r) for r in (1, 0, -1)]}; {len(ends)} distinct ends")
 
 
 def kaggle():
@@ -56,4 +78,4 @@ def kaggle():
 
 if __name__ == "__main__":
     print(machine())
-    {"levels": levels, "thinking": thinking, "kaggle": kaggle}[sys.argv[1]]()
+    {"levels": levels, "thinking": thinking, "solver": solver, "kaggle": kaggle}[sys.argv[1]](*sys.argv[2:])

@@ -38,8 +38,7 @@ GROUPS = {
         "pixels": Row("--preset pixels", STRONG, pons=True),
         **{f"strong-{seed}": Row(f"--preset strong --seed {seed}", STRONG, pons=True) for seed in SEEDS},
         "shipped": Row("pretrained", STRONG, pons=True),
-        "shipped-search": Row("pretrained", "--search 600 --games 400 --opponent negamax:4", pons=True),
-        "shipped-solver": Row("pretrained", "--search 600 --games 400 --opponent solver --opening-moves 0"),
+        "shipped-search": Row("pretrained", "--search 600 --games 100 --opponent negamax:4", pons=True),
     },
     "ladder": {
         path.stem: Row(f"--config {path}", f"{WEAK} --opponent negamax:4", pons=True)
@@ -51,7 +50,7 @@ GROUPS = {
         "2048-transfer": Row("--game 2048 --preset transfer", SCORE),
         **{f"2048-strong-{seed}": Row(f"--game 2048 --preset strong --seed {seed}", SCORE) for seed in SEEDS},
         "2048-shipped": Row("pretrained", SCORE),
-        "2048-shipped-search": Row("pretrained", "--game 2048 --games 100 --opponent corner --search 100"),
+        "2048-shipped-search": Row("pretrained", "--game 2048 --games 100 --opponent corner --search 2000"),
     },
 }
 
