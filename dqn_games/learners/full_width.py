@@ -1,6 +1,5 @@
 """Q-learning with a target for every move, and one network for both seats: Connect Four's `pixels` and `strong`."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -34,14 +33,11 @@ class FullWidthSettings(BufferedKind):
     augment: bool
     serious_games: Share = 0.0
     optimizer: Literal["adam", "muon"] = "adam"
-    weight_decay: Share = 0.0
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.trace_decay and not self.full_width:
             raise ValueError("a λ-return needs every move's value; set trace_decay = 0 or full_width = true")
-        if self.weight_decay and self.optimizer != "muon":
-            raise ValueError('weight_decay is for optimizer = "muon"; set it to 0')
         return self
 
     def check(self, game: Game, network: NetworkKind) -> None:
@@ -55,8 +51,8 @@ class FullWidthSettings(BufferedKind):
         from dqn_games.learners.fit import Fit
         from dqn_games.networks.muon import muon
 
-        optimizer = partial(muon, weight_decay=self.weight_decay) if self.optimizer == "muon" else None
-        fit = Fit(self.neural(network).for_training(game, game.actions, rng, threads), optimizer)
+        trained = self.neural(network).for_training(game, game.actions, rng, threads)
+        fit = Fit(trained, muon if self.optimizer == "muon" else None)
         return FullWidthLearner(self, game, fit, Replay(self.buffer_size), games, rng)
 
 

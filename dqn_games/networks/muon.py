@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dqn_games.networks.tensorflow import Tensor, tf, v1
 
 _MOMENTUM = 0.9
+_WEIGHT_DECAY = 0.05
 _NARROWEST = 8  # outputs; narrower layers, and biases, are left to Adam
 
 
-def muon(loss: Tensor, variables: Sequence[Tensor], rate: Tensor, weight_decay: float) -> Tensor:
+def muon(loss: Tensor, variables: Sequence[Tensor], rate: Tensor) -> Tensor:
     """The operation that makes one step."""
     pairs = [pair for pair in zip(tf.gradients(loss, variables), variables, strict=True) if pair[0] is not None]
     steps, others = [], []
@@ -26,14 +27,14 @@ def muon(loss: Tensor, variables: Sequence[Tensor], rate: Tensor, weight_decay: 
             ahead = dense + _MOMENTUM * momentum.assign(_MOMENTUM * momentum + dense)
             matrix = orthogonal(tf.reshape(ahead, [-1, weights.shape[-1]]))
             step = 0.2 * max(matrix.shape) ** 0.5 * tf.reshape(matrix, weights.shape)
-            steps.append(weights.assign_sub(rate * (step + weight_decay * weights)))
+            steps.append(weights.assign_sub(rate * (step + _WEIGHT_DECAY * weights)))
         if others:
             steps.append(v1.train.AdamOptimizer(rate).apply_gradients(others))
     return tf.group(steps)
 
 
 def orthogonal(x: Tensor) -> Tensor:
-    """U·S·Vᵀ -> about U·Vᵀ, by five Newton-Schulz steps, which leave singular values between 0.68 and 1.21."""
+    """U·S·Vᵀ -> about U·Vᵀ, by five Newton-Schulz steps, which leave singular values near 1."""
     if x.shape[0] < x.shape[1]:
         return tf.transpose(orthogonal(tf.transpose(x)))
     x /= tf.norm(x) + 1e-12

@@ -7,8 +7,10 @@ from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.learners.full_width import move_targets
 from dqn_games.learners.returns import lambda_returns
 from dqn_games.learners.targets import cross_entropy
-from dqn_games.networks.tensorflow import tf
-from tests.support import played
+from dqn_games.networks.muon import muon
+from dqn_games.networks.tensorflow import tf, v1
+from dqn_games.runs import parts
+from tests.support import played, small_config
 
 GAME = ConnectFour()
 BY_COLUMN = SimpleNamespace(values=lambda boards: np.tile([0.8, 0.1, 0.2, 0.5, 0, 0, 0], (len(boards), 1)))
@@ -56,3 +58,30 @@ def test_cross_entropy_on_paper():
         losses = cross_entropy(sums, np.array([1, -1, 0.6]))
     assert losses.numpy() == pytest.approx([-np.log(0.5), -np.log(0.2), 0])
     assert tape.gradient(losses, sums).numpy() == pytest.approx([-1, 1.6, 0])
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 12), (40, 8)])
+def test_muons_step_points_along_the_gradients_singular_vectors_and_evens_out_their_sizes(shape):
+    rng = np.random.default_rng(0)
+    u, _, vt = np.linalg.svd(rng.normal(size=shape).reshape(-1, shape[-1]), full_matrices=False)
+    gradient = (u * np.geomspace(1, 0.02, len(vt)) @ vt).reshape(shape).astype(np.float32)
+    with tf.Graph().as_default(), v1.Session() as session:
+        weights, biases = tf.Variable(tf.ones(shape)), tf.Variable(tf.ones(2))
+        step = muon(tf.reduce_sum(weights * gradient) + tf.reduce_sum(biases * [5, -0.1]), [weights, biases], 0.1)
+        session.run(v1.global_variables_initializer())
+        session.run(step)
+        moved = ((1 - session.run(weights)) / 0.1 - 0.05).reshape(len(u), -1)
+        assert session.run(biases) == pytest.approx([0.9, 1.1], abs=1e-4)  # Adam's first step
+    sizes = u.T @ moved @ vt.T / (0.2 * max(moved.shape) ** 0.5)
+    assert sizes == pytest.approx(np.diag(sizes.diagonal()), abs=1e-2)
+    assert sizes.diagonal() == pytest.approx(1, abs=0.33)
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_a_serious_game_has_no_random_move(share):
+    """Every other move is random here, so one in seven of those is the best."""
+    changes = {"learner__serious_games": share, "learner__epsilon": 1, "learner__temperature": 1e-6}
+    learner = parts.make_self_play(small_config("strong", parallel_games=400, **changes), GAME).learners[0]
+    learner.q = SimpleNamespace(values=lambda state: -state.board[:, -1, [3] * 7].astype(np.float32))
+    central = learner.act(GAME.start(400, np.random.default_rng(0))) == 3
+    assert central.mean() == pytest.approx(share + (1 - share) / 7, abs=0.07)
