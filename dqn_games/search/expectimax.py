@@ -13,7 +13,7 @@ from dqn_games.games.contract import AfterstateGame, Game, State
 from dqn_games.games.moves import backup
 
 MAX_DEPTH = 6
-_LEAVES_AT_ONCE = 50_000  # on each thread
+_FEWEST_LEAVES, _MOST_LEAVES = 5_000, 50_000  # at once, on each thread
 _MAX_THREADS = 8
 
 
@@ -59,11 +59,12 @@ def expectimax(
         roots = state[start : start + size]
         return search(roots, np.arange(len(roots)), 0)
 
-    size = max(1, _LEAVES_AT_ONCE // budget)
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    size = max(1, _FEWEST_LEAVES // budget, min(_MOST_LEAVES // budget, -(-len(state) // threads)))
     if len(state) <= size:
         pulse.beat()
         return search_from(0) if len(state) else values(state)
-    pool, found = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)), []
+    pool, found = ThreadPoolExecutor(threads), []
     try:
         for q in pool.map(search_from, range(0, len(state), size)):
             found.append(q)
