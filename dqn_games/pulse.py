@@ -8,6 +8,8 @@ Listener = Callable[[float | None], None]
 """Takes the share of the work that is done, or None if that has not changed. It may raise, to stop the work."""
 
 _listener: ContextVar[Listener] = ContextVar("listener", default=lambda share: None)
+moves_made: ContextVar[int] = ContextVar("moves_made", default=0)
+"""By this thread's matches, ever. It shows progress where a game may last for minutes."""
 
 
 def beat(share_done: float | None = None) -> None:

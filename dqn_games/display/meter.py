@@ -88,14 +88,16 @@ def open_meter(stays: bool = True) -> Meter:
 def waiting(doing: str) -> Iterator[None]:
     """Shows how far the evaluation or search inside has come, once it has taken a while."""
     meter, started, done = open_meter(stays=False), time.monotonic(), 0.0
-    due = started + max(_QUIET_SECONDS, meter.period / 2)
+    due, before = started + max(_QUIET_SECONDS, meter.period / 2), pulse.moves_made.get()
 
     def listen(share: float | None) -> None:
         nonlocal done, due
         done = max(done, share or 0)
         if (now := time.monotonic()) >= due:
             due = now + meter.period
-            meter.show(done, [f"{doing}: {math.floor(100 * done)}% after {timedelta(seconds=round(now - started))}"])
+            line = f"{doing}: {math.floor(100 * done)}% after {timedelta(seconds=round(now - started))}"
+            moves = pulse.moves_made.get() - before
+            meter.show(done, [f"{line} and {moves:,} moves" if moves else line])
 
     with contextlib.closing(meter), pulse.listening(listen):
         yield

@@ -120,6 +120,7 @@ def play_out(
         keys[live] = mixed(keys[live], fingerprints(state) + actions.astype(np.uint64))
         if (moved := actions != FORFEIT).any():
             tables.play(live[moved], actions[moved])
+            pulse.moves_made.set(pulse.moves_made.get() + int(moved.sum()))
     return keys, forfeits
 
 

@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import signal
 import sys
 import time
@@ -95,6 +96,7 @@ def test_a_long_evaluation_shows_its_progress(walk, cli, monkeypatch):
     assert "evaluating 0%" in walk(EVALUATING, "time.monotonic = lambda real=time.monotonic: real() + 11").err
     result = cli("dqn-eval", "run", "--game", "walk.py:Walk", "--games", 3)
     assert "Evaluating: 50% after" in result.err and "Evaluating" not in result.out
+    assert re.search(r"50% after \S+ and [1-9][\d,]* moves", result.err)
 
 
 @pytest.mark.parametrize("failure", ["1 / 0", "sys.exit(3)", "open('no such file')"])
