@@ -30,7 +30,7 @@ def levels():
 def thinking():
     """One board at a time, as in the window, after a first move that lets everything compile."""
     rng = np.random.default_rng(0)
-    for game, search in (("connect4", 600), ("connect4", ConnectFour.max_search), ("2048", 2000)):
+    for game, search in (("connect4", 600), ("connect4", ConnectFour.max_search), ("2048", 600)):
         agent, times = dqn_games.load_agent("pretrained", game, search), []
         agent.choose(agent.game.start(1, rng), rng)
         state = agent.game.start(1, rng)

@@ -12,26 +12,34 @@ import numpy as np
 
 from benchmarks.common import card
 from dqn_games.files import PRETRAINED
+from dqn_games.networks import sparse
 from dqn_games.runs import checkpoint, stored
 from dqn_games.runs.folder import RunFolder
 
-TUPLE_UNIT = 16.0  # points; an agent's value is some 50,000, the sum of 32 entries
+COARSENESS = 12_000  # a larger one makes a smaller file
 
 
-def rounded(packed):
-    """A tuple table as 16-bit multiples of TUPLE_UNIT, without the entries that round to zero."""
-    units = np.clip(np.round(packed["values"] / TUPLE_UNIT), -(2**15), 2**15 - 1).astype(np.int16)
-    present = np.unpackbits(packed["present"]).view(bool)
-    present[present.copy()] = units != 0
-    return {**packed, "present": np.packbits(present), "values": units[units != 0], "unit": TUPLE_UNIT}
+def rounded(table, history):
+    """A tuple table in whole points, without the entries that round to zero. The rarer an entry, the coarser.
+
+    An entry's Σ |error| stands for how often it is read. Steps in proportion to 1 / √ of that give the least squared
+    error for the bits spent.
+    """
+    places, values = sparse.entries(table, tuple(table["shape"]))
+    use = sparse.unpack(history, (*table["shape"], 2))[places, 1]
+    steps = 2 ** np.clip(np.round(np.log2(COARSENESS / np.sqrt(use + 1))), 0, 10)
+    points = np.zeros(table["shape"], np.int32)
+    points[places] = np.round(values / steps) * steps
+    return sparse.pack(points)
 
 
 def main(run, *flags):
-    state = RunFolder(Path(run)).read(stored.load_weights)
-    config = stored.config_of(state)
+    whole = RunFolder(Path(run)).read(checkpoint.load)
+    state, config = stored.weights_only(whole), stored.config_of(whole)
     if config.network.kind == "tuples":
-        q = state["agents"]["0"]["q"]
-        q["weights"] = {name: rounded(packed) for name, packed in q["weights"].items()}
+        q = whole["agents"]["0"]["q"]
+        tables = {name: rounded(table, q["training"][name]) for name, table in q["weights"].items()}
+        state["agents"]["0"]["q"]["weights"] = tables
     folder = PRETRAINED / f"{config.game.name}-{config.preset}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
