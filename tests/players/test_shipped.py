@@ -21,7 +21,7 @@ def test_the_shipped_connect_four_agents_are_as_strong_as_the_manual_says():
         assert play_games(GAME, players, 100, np.random.default_rng(0), 2).points.mean() > floor, preset
 
 
-@pytest.mark.parametrize(("preset", "floor"), [("classic", 4500), ("strong", 70_000)])
+@pytest.mark.parametrize(("preset", "floor"), [("classic", 4500), ("strong", 70_000), ("long", 110_000)])
 def test_the_shipped_2048_agents_are_as_strong_as_the_manual_says(preset, floor):
     agent = dqn_games.load_agent(f"pretrained:{preset}", "2048")
     assert play_games(agent.game, [agent], 20, np.random.default_rng(0)).scores.mean() > floor
