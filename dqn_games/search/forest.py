@@ -69,13 +69,15 @@ def deciding_edge(nodes: Array, edges: Array, node: int, rule: Rule) -> int:
 def chosen_edge(nodes: Array, edges: Array, node: int, limit: float, rule: Rule) -> int:
     """The best open edge, unless a proof promises more. An open value is held just inside ±`limit`.
 
-    The best has the highest value among those visited enough to trust: with playouts, only the most visited.
+    The best has the highest value among those visited enough to trust. Playouts and dice make values noisy, so
+    with either only the most visited is trusted.
     """
     proven, best, most = best_proof(nodes, edges, node)[0], -1, 0
     for e in range(nodes[node].first, nodes[node].end):
         most = max(most, edges[e].visits * np.isnan(edges[e].proof))
     for e in range(nodes[node].first, nodes[node].end):
-        trusted = np.isnan(edges[e].proof) and edges[e].visits * (4 if rule.guided else 1) >= most
+        leeway = 4 if rule.guided and edges[e].certain else 1
+        trusted = np.isnan(edges[e].proof) and leeway * edges[e].visits >= most
         if trusted and (best < 0 or edges[e].value > edges[best].value):
             best = e
     if best < 0 or (proven >= 0 and edges[proven].proof >= min(max(edges[best].value, -0.999 * limit), limit)):

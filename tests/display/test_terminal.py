@@ -148,7 +148,7 @@ def test_a_search_named_with_the_agent_is_kept_and_shows_its_progress(typed, mon
     monkeypatch.setattr(meter, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(meter.Meter, "period", 0)
     err = typed("4\n", "--agent", "pretrained@9", "--opponent", "human").err
-    assert "search 9" in err and "is thinking: 55%" in err
+    assert "search 9" in err and "is thinking: 77%" in err
 
 
 @pytest.mark.parametrize(("error", "code"), [(KeyboardInterrupt, 130), (OSError, 0), (None, 0)])
