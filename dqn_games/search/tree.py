@@ -108,17 +108,15 @@ class _Search:
         self._add(roots)
 
     def grow(self, values: Values | None, budget: int, constants: Constants) -> None:
-        self._values, spent, checked = values, 1, 1
+        self._values, spent = values, 1
         while spent < budget:
             pulse.beat(spent / budget)
             walks = min(max(constants.walks, min(int(constants.walk_share * spent), _MOST_WALKS)), budget - spent)
             starts, spent = np.arange(self._count).repeat(walks), spent + walks
             while len(starts):
                 starts = self._play(forest.descend(self._nodes, self._edges, starts, self._rule))
-            if spent > checked:
-                checked += 64
-                if self._all_proven():
-                    break
+            if self._all_proven():
+                break
 
     def report(self, result: Searched, first: int, lines: bool) -> None:
         """Fill in the rows of `result` from `first` on."""
