@@ -99,6 +99,7 @@ def test_the_lab_ends_at_rainbow():
     differing = {key for key in last if last[key] != rainbow[key]}
     for_a_short_run = {"steps", "learner.schedule_steps", "learner.learning_rate", "learner.n_step"}
     assert differing <= {"preset", "seed", "eval.every", "log.every", *for_a_short_run}
+    assert all(last[key] == 2 * rainbow[key] for key in ("learner.learning_rate", "learner.n_step"))
 
 
 def test_a_worker_gets_the_modules_beside_a_users_game():
