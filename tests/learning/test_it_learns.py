@@ -55,11 +55,12 @@ def test_lookahead_learns_the_average_of_chance():
 
 
 def test_full_width_learns_to_stand_up_to_negamax():
-    small = "network.width=16 network.blocks=1 parallel_games=64 learner.batch_size=64 learner.moves_per_update=32"
-    run = new_run(
-        load_game("connect4"), "strong", 10_000, f"{small} learner.learning_starts=0 learner.buffer_size=1000"
+    """A run of 600 updates needs a higher rate than the preset's, which is for 11,000."""
+    small = (
+        "network.width=16 network.blocks=1 parallel_games=64 learner.batch_size=64 learner.moves_per_update=32 "
+        "learner.learning_starts=0 learner.buffer_size=1000 learner.learning_rate=0.01"
     )
-    before, after = before_and_after(run, against_negamax)
+    before, after = before_and_after(new_run(load_game("connect4"), "strong", 20_000, small), against_negamax)
     assert before < 0.05 and after > 0.15
 
 
