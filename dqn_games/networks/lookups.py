@@ -17,7 +17,7 @@ from dqn_games.arrays import Array, compiled
 
 _LARGEST = 15  # a cell has four bits, so a tile above 32,768 is read as 32,768
 _BLOCK = 512  # boards whose indices are made at once, and stay in the first-level cache
-_AHEAD = 96  # lookups between a prefetch and its read
+_AHEAD = 192  # lookups between a prefetch and its read
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -30,7 +30,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
         whole = cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, whole(0), whole(3), whole(1)])  # to read, into every cache, as data
+        builder.call(function, [address, whole(0), whole(2), whole(1)])  # to read, into the second-level cache, as data
 
     return types.void(array, types.int64), generate
 
@@ -117,7 +117,7 @@ def nudge(table: Array, history: Array, cells: Array, boards: Array, errors: Arr
     _index(by_cell, cells, count, index)
     entries, sums, distinct = _grouped(index, errors)
     for n in range(distinct):
-        soon, entry = entries[n + _AHEAD // 2], entries[n]
+        soon, entry = entries[n + _AHEAD // 4], entries[n]
         _prefetch(table, soon)
         share = np.float32(1) / sums[n, 2]
         error, coherence = sums[n, 0] * share, np.float32(1)
@@ -132,7 +132,7 @@ def nudge(table: Array, history: Array, cells: Array, boards: Array, errors: Arr
 @compiled
 def _grouped(index: Array, errors: Array) -> tuple[Array, Array, int]:
     """The distinct entries of index [views * B]; each one's Σ error, Σ |error| and count; and how many there are."""
-    bits = 2 + int(np.log2(len(index)))
+    bits = 1 + int(np.ceil(np.log2(len(index))))  # at most half full; a larger table falls out of the cache
     places = np.zeros(1 << bits, np.uint32)  # an open-addressed hash table of 1 + an entry's place in the result
     entries, sums = np.zeros(1 + len(index) + _AHEAD, np.uint32), np.zeros((1 + len(index), 3), np.float32)
     distinct = np.uint32(0)
