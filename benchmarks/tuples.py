@@ -2,10 +2,12 @@
 
 FOLDER holds that release: mkdir FOLDER && git archive 49f453f | tar -x -C FOLDER. Each contender has its own process,
 and trains its own preset from the shipped weights and the same mid-game boards, as late in a run. They take short
-turns, so that a machine whose speed drifts is fair to all.
+turns, so that a machine whose speed drifts is fair to all. Each is held to as many cores as it has threads, which
+needs Linux.
 """
 
 import multiprocessing
+import os
 import sys
 import time
 from pathlib import Path
@@ -14,7 +16,7 @@ import numpy as np
 
 from benchmarks.common import machine
 
-TURNS, SECONDS, GAMES = 5, 1.5, 256
+TURNS, SECONDS, GAMES = 8, 1.5, 256
 
 
 def shipped():
@@ -35,6 +37,7 @@ def positions():
 
 
 def serve(release, threads, boards, pipe):
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     sys.path.insert(0, str(release))
     from dqn_games.runs.config import from_preset
     from dqn_games.training import loop
