@@ -10,7 +10,6 @@ from collections import deque
 import cv2
 import numpy as np
 import pygame
-from dqn_games.learners.architectures import Layers, q_values
 
 from dqn_games.games.connect4 import frame
 from dqn_games.games.connect4.rules import ConnectFour
@@ -24,7 +23,7 @@ class PlainAgent:
         self.replay, self.pending = deque(maxlen=100_000), None
         with tf.Graph().as_default():
             self.frames = v1.placeholder(tf.float32, [None, 60, 60, 1])
-            self.q = q_values(self.frames, Layers(settings, rng), settings, 7)
+            self.q = settings.model((60, 60, 1), 7, rng, "")(self.frames)
             self.actions, self.targets = v1.placeholder(tf.float32, [None, 7]), v1.placeholder(tf.float32, [None])
             loss = tf.reduce_mean(tf.square(self.targets - tf.reduce_sum(self.q * self.actions, axis=1)))
             self.train = v1.train.AdamOptimizer(1e-6).minimize(loss)
