@@ -34,10 +34,8 @@ def one_search(agent, **where):
 
 def first_move(agent, **where):
     """From starting the command until it says what the agent plays."""
-    words, start = (
-        [BIN / "dqn-play", "--agent", agent, "--seat", "second", "--display", "terminal"],
-        time.perf_counter(),
-    )
+    words = [BIN / "dqn-play", "--agent", agent, "--seat", "second", "--display", "terminal"]
+    start = time.perf_counter()
     with subprocess.Popen(
         words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **where
     ) as p:
