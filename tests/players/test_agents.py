@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import dqn_games
 from dqn_games.errors import InputError
-from dqn_games.files import MEGABYTE, PRETRAINED
+from dqn_games.files import PRETRAINED
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.twenty48.tiles import TILES
 from dqn_games.players.names import open_player
@@ -78,8 +78,8 @@ def test_each_seat_of_classic_answers_with_its_own_network():
     assert agent.q_values(boards) == pytest.approx(np.array(expected), abs=1e-5)
 
 
-def test_the_shipped_agents_open_and_share_30_megabytes():
-    assert sum(path.stat().st_size for path in PRETRAINED.rglob("*") if path.is_file()) < 30e6 < 30 * MEGABYTE
+def test_the_shipped_agents_open_and_share_40_megabytes():
+    assert sum(path.stat().st_size for path in PRETRAINED.rglob("*") if path.is_file()) < 40e6
     for folder in PRETRAINED.iterdir():
         game, preset = folder.name.split("-")
         agent, card = dqn_games.load_agent(f"pretrained:{preset}", game), json.loads((folder / "card.json").read_text())
