@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import sys
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -10,6 +11,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 gc.set_threshold(200_000)  # building graphs would set off collection after collection of TensorFlow's many objects
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts its background jobs deaf to Ctrl-C
 
 
 @dataclass
