@@ -30,7 +30,7 @@ def current_shell() -> str:
     if sys.platform != "win32":
         return "sh"
     shells = {"powershell.exe": "powershell", "pwsh.exe": "powershell", "cmd.exe": "cmd", "bash.exe": "sh"}
-    with contextlib.suppress(psutil.Error):
+    with contextlib.suppress(psutil.Error, OSError):  # psutil translates only some of the system's errors
         for parent in psutil.Process().parents():
             if shell := shells.get(parent.name().lower()):
                 return shell

@@ -79,9 +79,9 @@ def main(
         click.echo(config.to_toml(), nl=False)
         return 0
     trained, signal = session.train(request, max_time, render)
+    lines = [session.summary(trained), *_next_steps(trained, game, network)]
     with unless_broken(sys.stdout):
-        say(session.summary(trained))
-        for line in _next_steps(trained, game, network):
+        for line in lines:
             say(line)
     return 128 + signal if signal else 0
 

@@ -81,7 +81,7 @@ class ProcessHost(Host):
         process, self._process = self._process, None
         if process is None or process.stdin is None:
             return
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error, OSError):
             for child in psutil.Process(process.pid).children(recursive=True) if process.poll() is None else ():
                 child.kill()
         process.kill()

@@ -7,7 +7,10 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
+import psutil
 import pytest
 
 from dqn_games.cli import shells
@@ -57,6 +60,15 @@ def test_each_windows_shell_gets_its_own_quotes(monkeypatch, shell, expected):
     line = shells.command_line("dqn-absent", "runs\\a", "it's $x", "a,b", "1e5", "%P%&", "--steps", 5)
     program = Path("my env/dqn-absent").absolute()
     assert line == (f"& '{program}' " if shell == "powershell" else f'"{program}" ') + expected
+
+
+@pytest.mark.parametrize(
+    ("name", "shell"), [("CMD.EXE", "cmd"), (psutil.AccessDenied(), "powershell"), (OSError(22, "No"), "powershell")]
+)
+def test_the_windows_shell_is_powershell_unless_an_ancestor_is_named_as_another(monkeypatch, name, shell):
+    monkeypatch.setattr(shells, "sys", Mock(platform="win32"))
+    monkeypatch.setattr(psutil.Process, "parents", lambda _: [SimpleNamespace(name=Mock(side_effect=[name]))])
+    assert shells.current_shell() == shell
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
