@@ -55,7 +55,14 @@ def user_path(path: str | os.PathLike[str]) -> Path:
         raise InputError(f"{path!r:.80} is not a path")
     if not os.fspath(path):
         raise InputError("the path is empty")
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    return Path(expand_home(os.fspath(path)))
+
+
+def expand_home(path: str) -> str:
+    """`~name` stays a file's name unless that user has a home: Windows would guess one for any name."""
+    user = Path(path).parts[0] if path.startswith("~") else "~"
+    has_home = user == "~" or os.path.isdir(os.path.expanduser(user))  # noqa: PTH111, PTH112 (Path's would raise)
+    return os.path.expanduser(path) if has_home else path  # noqa: PTH111
 
 
 def as_agent(run: Path) -> str:

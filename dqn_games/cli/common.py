@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from dqn_games.errors import InputError, RunError, describe, notice, pasteable
-from dqn_games.files import user_path
+from dqn_games.files import expand_home, user_path
 from dqn_games.games.user_code import blame
 from dqn_games.quantities import count_of, seconds_of
 
@@ -88,7 +88,7 @@ def with_wildcards(words: Sequence[str]) -> list[str]:
     """Windows shells leave * and ? to the program. Click would also take the run `a[1]` for `a1`, and expand `$x`."""
 
     def matches(word: str) -> list[str]:
-        pattern = os.path.expanduser(word).replace("[", "[[]")  # noqa: PTH111
+        pattern = expand_home(word).replace("[", "[[]")
         return sorted(glob.glob(pattern)) if "*" in word or "?" in word else []  # noqa: PTH207
 
     return [match for word in words for match in matches(word) or [word]]

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from dqn_games.errors import InputError, unknown
+from dqn_games.files import expand_home
 
 _names: dict[str, str] = {}  # each file of users' code that has run, and what to call it
 _neighbours: dict[str, Path] = {}  # the modules that the latest file imported from beside it
@@ -19,7 +20,7 @@ _neighbours: dict[str, Path] = {}  # the modules that the latest file imported f
 def split_name(text: str) -> tuple[Path, str] | None:
     """The two halves of FILE.py:Name, if `text` has that form."""
     file, _, name = text.strip().rpartition(":")
-    return (Path(os.path.expanduser(file)), name) if file.lower().endswith(".py") else None  # noqa: PTH111
+    return (Path(expand_home(file)), name) if file.lower().endswith(".py") else None
 
 
 def run_file(path: Path) -> ModuleType:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dqn_games.arrays import Tree
 from dqn_games.errors import InputError, notice, unknown
-from dqn_games.files import PRETRAINED
+from dqn_games.files import PRETRAINED, expand_home
 from dqn_games.games.contract import Game
 from dqn_games.games.names import DEFAULT_GAME
 from dqn_games.players import baselines
@@ -77,7 +77,7 @@ def _holds_run(path: str) -> bool:
 
 
 def _folder(path: str) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    return Path(expand_home(path))
 
 
 def _shipped_preset(name: str, game: str) -> str:

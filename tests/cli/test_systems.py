@@ -1,6 +1,7 @@
 """The commands in unusual surroundings: shells, names, streams and interrupts."""
 
 import io
+import ntpath
 import os
 import shlex
 import shutil
@@ -16,7 +17,7 @@ import pytest
 from dqn_games.cli import shells
 from dqn_games.cli.common import with_wildcards
 from dqn_games.errors import InputError, import_extra
-from dqn_games.files import MEGABYTE, read_text
+from dqn_games.files import MEGABYTE, read_text, user_path
 from tests.support import small_flags
 
 ODD_NAMES = ["no\u00a0break", "全角\u3000空白", "\U0001f469\u200d\U0001f4bb", "it's $HOME", "~nouser", "-x"]
@@ -37,6 +38,16 @@ def test_the_printed_commands_name_the_run(cli, monkeypatch, name):
     out = cli("dqn-train", *small_flags("tabular"), f"--run={name}").out
     card = cli("dqn-eval", *shlex.split(printed(out, "Measure"))[1:], "--games", 2, "--opponent", "random")
     assert "3,840 steps" in card.out
+
+
+def test_windows_guesses_no_home_for_a_name_that_is_no_users(tmp_path, monkeypatch):
+    for user in ("me", "you"):
+        (tmp_path / user).mkdir()
+    monkeypatch.setattr(os.path, "expanduser", lambda path, real=ntpath.expanduser: real(path).replace("\\", os.sep))
+    monkeypatch.setenv("USERNAME", "me")
+    monkeypatch.setenv("USERPROFILE", str(tmp_path / "me"))
+    paths = [user_path(path) for path in ("~/run", "~you/run", "~nouser/run")]
+    assert paths == [tmp_path / "me/run", tmp_path / "you/run", Path("~nouser/run")]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
