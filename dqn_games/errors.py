@@ -1,4 +1,4 @@
-"""The two kinds of error that reach a user as one line, and how a line reaches the terminal."""
+"""The errors that reach a user as one line, and how a line reaches the terminal."""
 
 import contextlib
 import difflib
@@ -13,6 +13,10 @@ from typing import TextIO
 
 class InputError(ValueError):
     """The user asked for something impossible. Commands exit with 2."""
+
+
+class UnnamedGameError(InputError):
+    """A stored run's game is code, which is imported only when the user names it again."""
 
 
 class RunError(RuntimeError):

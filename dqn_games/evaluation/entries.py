@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from dqn_games import pulse
-from dqn_games.errors import InputError, RunError
+from dqn_games.errors import InputError, RunError, UnnamedGameError
 from dqn_games.evaluation.hosts import Host, LostError, ProcessHost, ThreadHost, loaded_in_time
 from dqn_games.evaluation.referee import Referee
 from dqn_games.games.contract import Game, Player
@@ -45,7 +45,7 @@ def named(agents: Agents) -> dict[str, AgentLike]:
 @contextlib.contextmanager
 def opened(agents: dict[str, AgentLike], game: Game | None, move_time: float) -> Iterator[Field]:
     """Users' players run until the end of the block."""
-    left_out: dict[str, str] = {}
+    left_out: dict[str, Exception] = {}
 
     @contextlib.contextmanager
     def excused(name: str) -> Iterator[None]:
@@ -53,7 +53,7 @@ def opened(agents: dict[str, AgentLike], game: Game | None, move_time: float) ->
         try:
             yield
         except (InputError, RunError, LostError, OSError) as error:
-            left_out[name] = str(error)
+            left_out[name] = error
 
     trained: dict[str, Agent] = {}
     for name, agent in agents.items():
@@ -61,6 +61,9 @@ def opened(agents: dict[str, AgentLike], game: Game | None, move_time: float) ->
             if has_weights(agent, game):
                 load = partial(open_agent, agent, game)
                 trained[name] = loaded_in_time(load) if imports_code(name_of(agent)) else load()
+    unnamed = [error for error in left_out.values() if isinstance(error, UnnamedGameError)]
+    if game is None and len(unnamed) > len(trained):
+        raise unnamed[0]  # the tournament is meant for that game
     game = _most_played(list(trained.values())) if trained else game or _home(agents.values())
     players: dict[str, Player] = {}
     with contextlib.ExitStack() as running:
@@ -71,7 +74,7 @@ def opened(agents: dict[str, AgentLike], game: Game | None, move_time: float) ->
         if len(players) < 2:
             reasons = "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[:3])
             raise InputError(f"fewer than two agents could be loaded. {reasons}")
-        yield Field(game, players, {name: left_out[name] for name in agents if name in left_out})
+        yield Field(game, players, {name: str(left_out[name]) for name in agents if name in left_out})
 
 
 def _most_played(trained: list[Agent]) -> Game:

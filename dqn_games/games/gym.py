@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from dqn_games.arrays import Array, Rng, Tree
-from dqn_games.errors import InputError, RunError, import_extra, notice
+from dqn_games.errors import InputError, RunError, UnnamedGameError, import_extra, notice
 from dqn_games.games.checker import MAX_ACTIONS, MAX_CELLS
 from dqn_games.games.contract import Encoder, Game, State
 from dqn_games.games.kind import GameKind, plain_name, with_move_limit
@@ -42,7 +42,7 @@ class GymSettings(GameKind):
 
     def make(self, named: Game | None) -> Game:
         if named is None and ":" in self.id:
-            raise InputError(f"{self.id} imports a module, so it must be named again: --game {PREFIX}{self.id}")
+            raise UnnamedGameError(f"{self.id} imports a module, so it must be named again: --game {PREFIX}{self.id}")
         return with_move_limit(named or GymGame(self.id), self.move_limit)
 
 

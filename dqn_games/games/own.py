@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal
 
 from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, unknown
+from dqn_games.errors import InputError, UnnamedGameError, unknown
 from dqn_games.games import user_code
 from dqn_games.games.checker import check_game
 from dqn_games.games.contract import Game
@@ -45,5 +45,7 @@ class OwnGameSettings(GameKind):
 
     def make(self, named: Game | None) -> Game:
         if named is None:
-            raise InputError(f"{self.title} is a game of your own; name its file with --game FILE.py:{self.title}")
+            raise UnnamedGameError(
+                f"{self.title} is a game of your own; name its file with --game FILE.py:{self.title}"
+            )
         return with_move_limit(named, self.move_limit)

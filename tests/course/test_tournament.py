@@ -152,6 +152,13 @@ def test_an_agent_for_another_board_is_the_one_left_out(cli):
     assert [entry["agent"] for entry in result["left_out"]] == ["small"]
 
 
+def test_a_field_trained_on_a_game_of_ones_own_plays_no_other_game(cli):
+    cli("dqn-train", "--game", f"{ROOT}/examples/tic_tac_toe.py:TicTacToe", "--steps", 64, "--run", "own")
+    cli("dqn-tournament", "own", "random", "negamax:1").refused("--game FILE.py:TicTacToe")
+    result = hold_tournament(["own", "pretrained:strong", "random"], games=2)
+    assert [entry["agent"] for entry in result["left_out"]] == ["own"]
+
+
 def test_one_player_games_are_ranked_on_shared_seeds():
     result = hold_tournament({"a": "corner", "b": "corner", "c": "random", "d": lambda boards: [9]}, games=12)
     assert result["game"] == "2048" and [line["agent"] for line in result["ranking"]] == [*"abcd"]
