@@ -37,7 +37,7 @@ def losses(exact, actions):
         ("121212", {1}),  # win now, rather than block
         ("12121", {1}),  # block
         ("3344", {2, 5}),  # an open three: a win in three plies
-        ("334", {2, 5}),  # the only ways to stop that
+        ("445", {3, 6}),  # the only ways to stop an open three
     ],
 )
 def test_tree_search_finds_forced_lines_with_a_network_that_knows_nothing(moves, best):

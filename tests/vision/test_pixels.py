@@ -34,7 +34,7 @@ def test_the_observation_is_the_recipes_reduction_of_a_700x700_frame():
     assert differences.max() <= 1 and differences.sum() < 20
 
 
-@pytest.mark.parametrize(("moves", "shown"), [("4455", "4455"), ("435", "1435")])
+@pytest.mark.parametrize(("moves", "shown"), [("2255", "2255"), ("435", "1435")])
 def test_the_movers_discs_take_the_first_players_colour(moves, shown):
     """After one extra disc in column 1, since removed, the players have changed places."""
     game = ConnectFour()
