@@ -17,11 +17,11 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 
 import dqn_games
 from benchmarks.common import machine, show
-from dqn_games.arrays import random_choice
 from dqn_games.evaluation.card import report_card
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.players.names import Entrant
+from dqn_games.support.arrays import random_choice
 
 SETTINGS = {
     "buffer_size": 200_000,

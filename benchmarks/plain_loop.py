@@ -13,7 +13,7 @@ import pygame
 
 from dqn_games.games.connect4 import frame
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.networks.tensorflow import tf, v1
+from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.runs.config import from_preset
 
 

@@ -12,11 +12,11 @@ import numpy as np
 
 import dqn_games
 from benchmarks.common import command, machine
-from dqn_games.arrays import random_choice
 from dqn_games.evaluation.matches import play_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.connect4.solver import Solver
 from dqn_games.players.levels import LEVELS, for_play
+from dqn_games.support.arrays import random_choice
 
 
 def levels():

@@ -7,8 +7,8 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from dqn_games.arrays import random_choice
 from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.support.arrays import random_choice
 
 
 class RecipeLayers(BaseFeaturesExtractor):

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import card
-from dqn_games.files import PRETRAINED
 from dqn_games.networks import sparse
 from dqn_games.runs import checkpoint, stored
 from dqn_games.runs.folder import RunFolder
+from dqn_games.support.files import PRETRAINED
 
 COARSENESS = 12_000  # a larger one makes a smaller file
 

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from benchmarks.common import RUNS, command, machine
-from dqn_games.files import PRETRAINED
+from dqn_games.support.files import PRETRAINED
 
 if __name__ == "__main__":
     RUNS.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 # ruff: noqa: E402
 import os
 
-from dqn_games.interrupts import guard_imports
+from dqn_games.support.interrupts import guard_imports
 
 guard_imports()
 

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from dqn_games.errors import InputError, notice
-from dqn_games.files import as_agent, user_path
 from dqn_games.games.contract import Game
-from dqn_games.quantities import count_of, seconds_of
+from dqn_games.support.errors import InputError, notice
+from dqn_games.support.files import as_agent, user_path
+from dqn_games.support.quantities import count_of, seconds_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dqn_games.display.card import Card
-    from dqn_games.display.standings import Standings
     from dqn_games.evaluation.analysis import Written
     from dqn_games.evaluation.entries import Agents
     from dqn_games.players.agent import Agent
     from dqn_games.players.names import Actor, AgentLike
+    from dqn_games.reports.card import Card
+    from dqn_games.reports.standings import Standings
     from dqn_games.runs.own_network import NetworkLike
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -51,8 +51,8 @@ def train(
     `max_time` is in seconds, or a text such as "10m". `callback(row)` gets each row of metrics, and stops the run by
     returning False. An interrupt saves the run before it is raised.
     """
-    from dqn_games import session
     from dqn_games.players.names import open_agent
+    from dqn_games.training import session
 
     def wants_more(row: dict[str, float]) -> bool:
         try:
@@ -103,11 +103,11 @@ def evaluate(
     An agent is a name that the commands take, an object with `act(boards)`, or such a function. `opponents` replaces
     the game's ladder.
     """
-    from dqn_games.display.card import Card
-    from dqn_games.display.meter import waiting
     from dqn_games.evaluation.card import report_card
     from dqn_games.evaluation.positions import read_positions
     from dqn_games.players.names import open_player
+    from dqn_games.reports.card import Card
+    from dqn_games.support.meter import waiting
 
     games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
     opening = _opening(opening_moves)
@@ -130,9 +130,9 @@ def tournament(
 
     `agents` is a list, or a dict by name. `games` is for each pair, and `move_time` for each call of a user's player.
     """
-    from dqn_games.display.meter import waiting
-    from dqn_games.display.standings import Standings
     from dqn_games.evaluation.tournament import hold_tournament
+    from dqn_games.reports.standings import Standings
+    from dqn_games.support.meter import waiting
 
     games, seed = _count("games", games, 1, 10_000), _count("seed", seed, 0, _LAST_SEED)
     with waiting("Playing the tournament"):
@@ -151,8 +151,8 @@ def analyze(
     search: int = 0,
 ) -> dict[str, Any]:
     """The dict of `dqn-analyze --json`, for the position after `moves`, for a saved game, or for a `board`."""
-    from dqn_games.display.meter import waiting
     from dqn_games.evaluation.analysis import study
+    from dqn_games.support.meter import waiting
 
     with _in_pythons_words(), waiting("Analysing"):
         return study(agent, game, moves, load, board, _count("search", search, 0, 10**13)).as_json()
@@ -160,9 +160,9 @@ def analyze(
 
 def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike | None = None) -> "Figure":
     """The learning curves of run folders, or of agents that `train` gave. `output` names a file to write."""
-    from dqn_games.display.plots import plot_runs
     from dqn_games.players.agent import Agent
     from dqn_games.players.spelling import spelling
+    from dqn_games.reports.plots import plot_runs
 
     paths = [user_path(spelling(run.name).base if isinstance(run, Agent) else run) for run in _several(runs)]
     if not paths:

@@ -13,8 +13,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import dqn_games
-from dqn_games import session
 from dqn_games.runs.metrics import read_rows
+from dqn_games.training import session
 from tests.support import bits
 
 SETTINGS = {"steps": 4096, "log.every": 1024, "eval.every": 0, "parallel_games": 64}

@@ -37,7 +37,7 @@ def main(
     AGENT is a run folder, RUN:best, pretrained or pretrained:PRESET, any of them with @N to search; a baseline:
     random, mcts:N, negamax:N, solver, greedy or corner; or your own player, FILE.py:Name.
     """
-    from dqn_games.display.card import print_card
+    from dqn_games.reports.card import print_card
 
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
         card = api.evaluate(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from dqn_games.errors import is_harmless
+from dqn_games.support.errors import is_harmless
 
 
 def command_line(name: str, *words: object) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dqn_games.cli.common import Command, UserPath, say
-from dqn_games.errors import RunError, import_extra, notice
+from dqn_games.support.errors import RunError, import_extra, notice
 
 
 @click.command("dqn-sweep", cls=Command)
@@ -13,10 +13,10 @@ from dqn_games.errors import RunError, import_extra, notice
 @click.option("--address", metavar="HOST:PORT", help="A Ray cluster that this machine has joined. Default: run here.")
 def main(file: Path, address: str | None) -> None:
     """Train a grid of settings and seeds on Ray, and rank them. Run it again to finish what is left."""
-    from dqn_games.display.card import print_table
-    from dqn_games.display.plots import plot_runs
     from dqn_games.interop import sweep
     from dqn_games.interop.sweep_file import read_sweep
+    from dqn_games.reports.card import print_table
+    from dqn_games.reports.plots import plot_runs
     from dqn_games.runs.folder import RunFolder
 
     folder, trials = read_sweep(file)

@@ -35,8 +35,8 @@ def main(
     FILE.py:Name, or RUN+FILE.py:function. AGENT@N searches N positions a move. Players' files are run, not sandboxed.
     """
     from dqn_games import tournament
-    from dqn_games.display.standings import FORMATS
-    from dqn_games.files import check_output
+    from dqn_games.reports.standings import FORMATS
+    from dqn_games.support.files import check_output
 
     if output:
         check_output(output, FORMATS)

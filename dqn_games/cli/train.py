@@ -10,8 +10,8 @@ import click
 
 from dqn_games.cli.common import GAMES, SEED, Command, Count, Duration, UserPath, say
 from dqn_games.cli.shells import command_line
-from dqn_games.errors import InputError, unless_broken
-from dqn_games.files import as_agent
+from dqn_games.support.errors import InputError, unless_broken
+from dqn_games.support.files import as_agent
 
 if TYPE_CHECKING:
     from dqn_games.training.run import Run
@@ -63,9 +63,9 @@ def main(
     **flags: Any,
 ) -> int:
     """Train an agent by self-play."""
-    from dqn_games import session
     from dqn_games.games.names import load_game
     from dqn_games.runs.config import parse_assignment
+    from dqn_games.training import session
 
     if config_file and flags["preset"]:
         raise InputError('--preset cannot go with --config; write preset = "NAME" in the file')

@@ -6,25 +6,25 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from dqn_games.display import screen
-from dqn_games.display.recording import Recording
-from dqn_games.display.sitting import YOU, Side, Sitting
-from dqn_games.display.terminal import Terminal
-from dqn_games.display.views import view_of
-from dqn_games.display.views.view import View
-from dqn_games.display.window import Window
-from dqn_games.errors import InputError, notice
-from dqn_games.files import check_output
 from dqn_games.games.contract import Game
 from dqn_games.games.names import DEFAULT_GAME, load_game
-from dqn_games.games.notation import read_moves
-from dqn_games.games.record import Record
-from dqn_games.games.record_file import SavedGame, save_record
+from dqn_games.play import screen
+from dqn_games.play.recording import Recording
+from dqn_games.play.session import YOU, PlaySession, Side
+from dqn_games.play.terminal import Terminal
+from dqn_games.play.views import view_of
+from dqn_games.play.views.view import View
+from dqn_games.play.window import Window
 from dqn_games.players.agent import Agent
 from dqn_games.players.default import open_or_default
 from dqn_games.players.folders import latest_run
 from dqn_games.players.levels import for_play
 from dqn_games.players.names import Entrant, open_opponent
+from dqn_games.records.notation import read_moves
+from dqn_games.records.record import Record
+from dqn_games.records.saved_game import SavedGame, save_record
+from dqn_games.support.errors import InputError, notice
+from dqn_games.support.files import check_output
 
 
 def use(
@@ -76,22 +76,22 @@ def use(
         return read_moves(rules, Record.new(rules, seed), moves or "", view.aliases)
 
     view = view_of(rules)
-    sitting = Sitting(rules, sides, seed, opening, every_game=not saved, adviser=adviser)
+    session = PlaySession(rules, sides, seed, opening, every_game=not saved, adviser=adviser)
     with contextlib.ExitStack() as leaving:  # also on Ctrl-C or a failure, and one though the other fails
-        show = _display_on(display, sitting, view, games, leaving)
+        show = _display_on(display, session, view, games, leaving)
         if record:
-            leaving.callback(Recording(sitting, view).save, record)
+            leaving.callback(Recording(session, view).save, record)
         if save:
-            leaving.callback(_save, save, sitting)
+            leaving.callback(_save, save, session)
         show()
 
 
 def _display_on(
-    display: str, sitting: Sitting, view: View, games: int | None, leaving: contextlib.ExitStack
+    display: str, session: PlaySession, view: View, games: int | None, leaving: contextlib.ExitStack
 ) -> Callable[[], None]:
     if display != "window":
-        return lambda: Terminal(sitting, view, boards=display == "terminal").run(games or 1)
-    window = Window(sitting, view, games, values=any(side.player for side in sitting.sides))
+        return lambda: Terminal(session, view, boards=display == "terminal").run(games or 1)
+    window = Window(session, view, games, values=any(side.player for side in session.sides))
 
     def leave_at_once(kind: type[BaseException] | None, *_: object) -> None:
         """Python cannot stop a thread that is searching, and crashes if it exits around one."""
@@ -166,12 +166,12 @@ def _adviser(game: Game, search: int) -> Agent | None:
     return for_play(agent, "hard", search) if isinstance(agent, Agent) else None
 
 
-def _save(path: Path, sitting: Sitting) -> None:
-    record, players = sitting.latest
+def _save(path: Path, session: PlaySession) -> None:
+    record, players = session.latest
     if not record.actions and path.exists():
         notice(f"No move was made, so {path} is left as it was.")
         return
-    save_record(path, sitting.game, record, players)
+    save_record(path, session.game, record, players)
     notice(f"Saved the game in {path}.")
 
 

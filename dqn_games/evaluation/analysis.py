@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.arrays import Array, Tree
-from dqn_games.errors import InputError, notice
 from dqn_games.evaluation.review import Review, review, solved
-from dqn_games.files import user_path
-from dqn_games.games.contract import Game, State
+from dqn_games.games.contract import Game, OpaqueGame, State
 from dqn_games.games.names import load_game
-from dqn_games.games.notation import board_numbers, move_names, played_names, read_board, read_moves
-from dqn_games.games.record import Record
-from dqn_games.games.record_file import SavedGame
-from dqn_games.games.survey import survey
+from dqn_games.games.statistics import game_statistics
 from dqn_games.players.agent import Agent
 from dqn_games.players.default import open_or_default
 from dqn_games.players.names import AgentLike, Entrant
+from dqn_games.records.notation import board_numbers, move_names, played_names, read_board, read_moves
+from dqn_games.records.record import Record
+from dqn_games.records.saved_game import SavedGame
 from dqn_games.search.result import Searched
+from dqn_games.support.arrays import Array, NestedDict
+from dqn_games.support.errors import InputError, notice
+from dqn_games.support.files import user_path
 
 Written = str | int | Sequence[object] | Array
 """Moves or a board, as text or as a sequence of its words."""
@@ -43,7 +43,7 @@ class Analysis(NamedTuple):
     def search(self) -> int:
         return self.entrant.player.search if isinstance(self.entrant.player, Agent) else 0
 
-    def as_json(self) -> Tree:
+    def as_json(self) -> NestedDict:
         game, state = self.entrant.game, self.record.states[-1]
         names = {} if self.record.over else move_names(game, state)
         return {
@@ -57,7 +57,7 @@ class Analysis(NamedTuple):
             "review": self.review and self._review(self.review),
         }
 
-    def _move(self, state: State, action: int, name: str) -> Tree:
+    def _move(self, state: State, action: int, name: str) -> NestedDict:
         found = self.found
         proof = _number(found.proofs[0, action]) if found else None
         line = found.lines[0][action] if found and found.lines else [action]
@@ -72,7 +72,7 @@ class Analysis(NamedTuple):
             "solver": None if self.scores is None else _SOLVED[int(np.sign(self.scores[action]))],
         }
 
-    def _review(self, review: Review) -> Tree:
+    def _review(self, review: Review) -> NestedDict:
         game, record, moves = self.entrant.game, self.record, []
         for n, (name, verdict) in enumerate(zip(played_names(game, record), review.verdicts, strict=True)):
             better = None if verdict.better is None else move_names(game, record.states[n])[verdict.better]
@@ -112,11 +112,13 @@ def study(
 def _position(game: Game, moves: Written | None, board: Written | None) -> Record:
     text = _text(board if moves is None else moves)
     # Where chance has a say, moves do not give a position, so numbers that fill a board are taken for one.
-    numbers = board_numbers(text) if game.move_labels and game.cell_values and not game.extra_values else None
-    if moves is None or (numbers and len(numbers) == math.prod(game.shape) and survey(game).chance):
+    numbers = (
+        board_numbers(text) if game.move_labels and not isinstance(game, OpaqueGame) and not game.extra_values else None
+    )
+    if moves is None or (numbers and len(numbers) == math.prod(game.shape) and game_statistics(game).chance):
         return Record([read_board(game, text)])
     record = read_moves(game, Record.new(game, 0), text)
-    if record.actions and game.rewinds and survey(game).chance:
+    if record.actions and game.rewinds and game_statistics(game).chance:
         notice(f"{game.name} has chance, which was drawn anew for these moves; a saved game holds its outcomes.")
     return record
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dqn_games import pulse
-from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.evaluation.intervals import mean_interval, score_interval
 from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.evaluation.positions import Positions, error_share
-from dqn_games.games.contract import Watcher
+from dqn_games.games.contract import WatchedGame, Watcher
 from dqn_games.players.agent import Agent
 from dqn_games.players.baselines import ladder
 from dqn_games.players.names import AgentLike, Entrant, open_opponent
+from dqn_games.support import progress
+from dqn_games.support.arrays import Array, NestedDict, Rng
 
 
 def report_card(
@@ -23,13 +23,13 @@ def report_card(
     opening_moves: int | None = None,
     positions: Sequence[Positions] = (),
     seed: int = 0,
-) -> Tree:
+) -> NestedDict:
     """Each line has its own random stream, so it does not depend on what else the card holds."""
     name, game, player = entrant
     opening = default_opening(game) if opening_moves is None else opening_moves
     others = [open_opponent(other, game) for other in opponents or ladder(game)]
     agent = player if isinstance(player, Agent) else None
-    card: Tree = {
+    card: NestedDict = {
         "game": game.name,
         "agent": name,
         "steps": agent.steps if agent else 0,
@@ -42,7 +42,7 @@ def report_card(
         "positions": [],
     }
     parts = len(positions) + len(others) + (game.players == 1)
-    stages = (pulse.part(n / parts, 1 / parts) for n in range(parts))
+    stages = (progress.part(n / parts, 1 / parts) for n in range(parts))
     for solved in positions:
         with next(stages):
             error = error_share(player, solved, _stream(seed, "positions"))
@@ -53,14 +53,16 @@ def report_card(
             with next(stages):
                 lines.append({"agent": one.name, **_alone(one, games, opening, seed)})
         return {**card, **lines[0], "baselines": lines[1:]}
-    watcher = game.card_watcher()
+    watcher = game.card_watcher() if isinstance(game, WatchedGame) else None
     for other in others:
         with next(stages):
             card["matches"].append(_match(entrant, other, games, opening, seed, watcher))
     return {**card, **(watcher.figures(np.zeros((0, *game.shape))) if watcher else {})}
 
 
-def _match(entrant: Entrant, other: Entrant, games: int, opening: int, seed: int, watcher: Watcher | None) -> Tree:
+def _match(
+    entrant: Entrant, other: Entrant, games: int, opening: int, seed: int, watcher: Watcher | None
+) -> NestedDict:
     rng = _stream(seed, "run" if isinstance(other.player, Agent) else other.name)
     results = play_games(
         entrant.game, [entrant.player, other.player], games, rng, opening, watcher.moves if watcher else None
@@ -78,10 +80,10 @@ def _match(entrant: Entrant, other: Entrant, games: int, opening: int, seed: int
     }
 
 
-def _alone(entrant: Entrant, games: int, opening: int, seed: int) -> Tree:
+def _alone(entrant: Entrant, games: int, opening: int, seed: int) -> NestedDict:
     results = play_games(entrant.game, [entrant.player], games, _stream(seed, "alone"), opening)
     interval = mean_interval(results.scores, results.keys)
-    line: Tree = {
+    line: NestedDict = {
         "games": games,
         "distinct": len(np.unique(results.keys)),
         "mean": float(results.scores.mean()),
@@ -90,11 +92,11 @@ def _alone(entrant: Entrant, games: int, opening: int, seed: int) -> Tree:
         "best": float(results.scores.max()),
         "cut": int(results.cut.sum()),
     }
-    watcher = entrant.game.card_watcher()
+    watcher = entrant.game.card_watcher() if isinstance(entrant.game, WatchedGame) else None
     return {**line, **(watcher.figures(results.boards) if watcher else {})}
 
 
-def _outcomes(scores: Array) -> Tree:
+def _outcomes(scores: Array) -> NestedDict:
     return {
         "wins": int((scores > 0).sum()),
         "draws": int((scores == 0).sum()),

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from dqn_games import pulse
-from dqn_games.errors import InputError, RunError, UnnamedGameError
 from dqn_games.evaluation.hosts import Host, LostError, ProcessHost, ThreadHost, loaded_in_time
 from dqn_games.evaluation.referee import Referee
 from dqn_games.games.contract import Game, Player
@@ -18,6 +16,8 @@ from dqn_games.players.agent import Agent
 from dqn_games.players.names import Actor, AgentLike, has_weights, name_of, open_agent, open_opponent
 from dqn_games.players.own import OwnPlayer
 from dqn_games.players.spelling import imports_code, spelling
+from dqn_games.support import progress
+from dqn_games.support.errors import InputError, RunError, UnnamedGameError
 
 MAX_ENTRIES = 200
 
@@ -49,7 +49,7 @@ def opened(agents: dict[str, AgentLike], game: Game | None, move_time: float) ->
 
     @contextlib.contextmanager
     def excused(name: str) -> Iterator[None]:
-        pulse.beat()
+        progress.report()
         try:
             yield
         except (InputError, RunError, LostError, OSError) as error:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dqn_games import pulse
-from dqn_games.arrays import Rng, masked_argmax
 from dqn_games.evaluation.matches import Tables, default_opening
 from dqn_games.games.moves import backup, best_values
 from dqn_games.players.agent import Agent
+from dqn_games.support import progress
+from dqn_games.support.arrays import Rng, masked_argmax
 
 
 def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, float]:
@@ -19,7 +19,7 @@ def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, flo
     tables, shaping, moves = Tables(game, games, rng), game.shapings()[learner.shaping], []
     tables.open(default_opening(game))
     while len(live := np.flatnonzero(~tables.state.over)):
-        pulse.beat()
+        progress.report()
         before = tables.state[live]
         q = agent.values(before)
         tables.play(live, masked_argmax(q, before.legal))

@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 
 import psutil
 
-from dqn_games import pulse
 from dqn_games.players import worker
 from dqn_games.players.own import Act
+from dqn_games.support import progress
 
 T = TypeVar("T")
 
@@ -153,7 +153,7 @@ def _next(results: "queue.SimpleQueue[Any]", seconds: float, late: str) -> Any:
         except queue.Empty:
             if time.monotonic() > deadline:
                 raise LostError(late) from None
-            pulse.beat()
+            progress.report()
         else:
             if isinstance(result, Exception):
                 raise result

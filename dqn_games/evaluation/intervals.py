@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
-from dqn_games.arrays import Array
+from dqn_games.support.arrays import Array
 
 Z = 1.959964
 

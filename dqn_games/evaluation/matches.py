@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqn_games import pulse
-from dqn_games.arrays import Array, Rng, random_choice
 from dqn_games.games.contract import Game, Player, State
 from dqn_games.games.moves import fingerprints, limited
+from dqn_games.support import progress
+from dqn_games.support.arrays import Array, Rng, random_choice
 
 FORFEIT = -(2**31)  # in place of an action: the player has lost this game by a fault
 _GAMES_AT_ONCE = 10_000
@@ -87,7 +87,7 @@ def play_games(
         some = seats[start : start + _GAMES_AT_ONCE]
         tables = Tables(game, len(some), rng)
         tables.open(opening_moves)
-        with pulse.part(start / count, len(some) / count):
+        with progress.part(start / count, len(some) / count):
             keys, _ = play_out(tables, players, some, [rng] * len(players), watch)
         batches.append((tables.scores(some), keys, tables.state.board, tables.state.truncated, tables.lengths))
     return Results(seats, *map(np.concatenate, zip(*batches, strict=True)))
@@ -106,13 +106,13 @@ def play_out(
     """
     keys, forfeits = seats.astype(np.uint64), np.zeros((len(players), len(seats)), bool)
     while len(live := np.flatnonzero(~tables.state.over & ~forfeits.any(axis=0))):
-        pulse.beat(1 - len(live) / len(seats))
+        progress.report(1 - len(live) / len(seats))
         state, actions = tables.state[live], np.zeros(len(live), int)
         for n, (player, rng) in enumerate(zip(players, streams, strict=True)):
             turn = (state.to_move == seats[live]) == (n == 0)
             if turn.any():
                 faced = state if turn.all() else state[turn]
-                with pulse.part(0, 0):
+                with progress.part(0, 0):
                     actions[turn] = player.choose(faced, rng)
                 forfeits[n, live] = turn & (actions == FORFEIT)
                 if watch and n == 0:
@@ -120,7 +120,7 @@ def play_out(
         keys[live] = mixed(keys[live], fingerprints(state) + actions.astype(np.uint64))
         if (moved := actions != FORFEIT).any():
             tables.play(live[moved], actions[moved])
-            pulse.moves_made.set(pulse.moves_made.get() + int(moved.sum()))
+            progress.moves_made.set(progress.moves_made.get() + int(moved.sum()))
     return keys, forfeits
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng
-from dqn_games.games.contract import Game, Player, State
+from dqn_games.games.contract import Game, Player, SolvedGame, State
+from dqn_games.support.arrays import Array, Rng
+from dqn_games.support.errors import InputError
 
 
 class Positions(NamedTuple):
@@ -16,6 +17,8 @@ class Positions(NamedTuple):
 
 
 def read_positions(path: Path, game: Game) -> Positions:
+    if not isinstance(game, SolvedGame):
+        raise InputError(f"--positions is for connect4, not {game.name}")
     return Positions(str(path), *game.solved_positions(path))
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from dqn_games.arrays import Array
 from dqn_games.evaluation.intervals import Z, effective_count
+from dqn_games.support.arrays import Array
 
 ELO = 400 / math.log(10)
 _PRIOR_SPREAD = 4  # until about 16 rounds say otherwise, games are taken to vary as independent wins and losses

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng
 from dqn_games.evaluation.hosts import Host, LostError
 from dqn_games.evaluation.matches import FORFEIT
 from dqn_games.games.contract import Game, State
 from dqn_games.players.worker import too_slow
+from dqn_games.support.arrays import Array, Rng
 
 COMPILE_SECONDS = 20
 PATIENCE = 10  # hangs or crashes running, after which one more forfeits all the games that wait for that player's move

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games import pulse
-from dqn_games.arrays import Array
-from dqn_games.errors import InputError
-from dqn_games.games.contract import Game, State
+from dqn_games.games.contract import Game, SolvedGame, State
 from dqn_games.games.moves import Moves, backup, children, joined
-from dqn_games.games.notation import move_names
-from dqn_games.games.record import Record
-from dqn_games.games.survey import survey
+from dqn_games.games.statistics import game_statistics
 from dqn_games.players.agent import Agent
+from dqn_games.records.notation import move_names
+from dqn_games.records.record import Record
+from dqn_games.support import progress
+from dqn_games.support.arrays import Array
+from dqn_games.support.errors import InputError
 
 _MISTAKE = 0.3  # the loss of value that counts as one, as a share of what is at stake between two players
 _MISTAKE_ALONE = 0.05  # and for one player, as a share of the best move's value
@@ -57,6 +57,8 @@ class _Judged(NamedTuple):
 
 def solved(game: Game, state: State) -> Array | None:
     """`exact_scores`, if this game has a solver and it is installed."""
+    if not isinstance(game, SolvedGame):
+        return None
     try:
         return game.exact_scores(state)
     except InputError:
@@ -84,7 +86,7 @@ def review(game: Game, record: Record, agent: Agent | None) -> Review | None:
         return None
     verdicts = []
     for n, action in enumerate(record.actions):
-        pulse.beat()
+        progress.report()
         judged = _Judged(values[n], outcomes[n], int(best[n]), float(leads[n]))
         verdicts.append(_verdict(game, record.states[n], action, judged))
     if scores is None and agent is None:
@@ -115,7 +117,7 @@ def _verdict(game: Game, state: State, action: int, judged: _Judged) -> Verdict:
         return Verdict("sound", "it keeps the win" if best == 1 else "it holds the draw")
     if np.isnan(judged.values[action]):
         return Verdict("no fault seen")
-    seen = survey(game)
+    seen = game_statistics(game)
     if seen.win_or_lose and judged.values[judged.best] < _HOPELESS:
         return Verdict("probably lost", f"the best move's value is {judged.values[judged.best]:+.2f}")
     return _by_value(judged, action, names, _MISTAKE * seen.stake)

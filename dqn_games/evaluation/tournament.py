@@ -10,9 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games import pulse
-from dqn_games.arrays import Array, Rng, Tree
-from dqn_games.errors import notice
 from dqn_games.evaluation import entries
 from dqn_games.evaluation.intervals import mean_interval
 from dqn_games.evaluation.matches import Tables, default_opening, mixed, play_out
@@ -20,6 +17,9 @@ from dqn_games.evaluation.ratings import Pairing, rate
 from dqn_games.evaluation.referee import Referee
 from dqn_games.games.contract import Game, Player
 from dqn_games.games.moves import fingerprints
+from dqn_games.support import progress
+from dqn_games.support.arrays import Array, NestedDict, Rng
+from dqn_games.support.errors import notice
 
 _LONGEST_OPENING = 12
 _DRAWS = 3  # openings drawn for each that is needed, to find ones that differ
@@ -40,7 +40,7 @@ def hold_tournament(
     opening_moves: int | None = None,
     move_time: float = 5.0,
     seed: int = 0,
-) -> Tree:
+) -> NestedDict:
     with entries.opened(entries.named(agents), game, move_time) as field:
         game, names = field.game, sorted(field.players)
         if games % game.players:
@@ -49,7 +49,7 @@ def hold_tournament(
         opening = _opening_length(game, rounds, seed) if opening_moves is None else opening_moves
         meetings, results = list(itertools.combinations(names, game.players)), {}
         for n, meeting in enumerate(meetings):
-            with pulse.part(n / len(meetings), 1 / len(meetings)):
+            with progress.part(n / len(meetings), 1 / len(meetings)):
                 rng = _stream(seed, *(meeting if game.players == 2 else ()))
                 results[meeting] = _play(game, [field.players[name] for name in meeting], rounds, opening, rng)
     ranking, matches = (_of_pairs if game.players == 2 else _of_singles)(names, results)
@@ -102,7 +102,7 @@ def _play(game: Game, players: Sequence[Player], rounds: int, opening: int, rng:
     return Played(tables.scores(seats), keys, forfeits)
 
 
-def _of_pairs(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple[list[Tree], list[Tree]]:
+def _of_pairs(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple[list[NestedDict], list[NestedDict]]:
     pairings, matches = {}, []
     for (a, b), (scores, keys, forfeits) in results.items():
         points = np.select(list(forfeits), [0.0, 1.0], (np.sign(scores) + 1) / 2)
@@ -112,7 +112,7 @@ def _of_pairs(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple
     return sorted(ranking, key=lambda line: -round(line["elo"], 3)), matches
 
 
-def _of_singles(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple[list[Tree], list[Tree]]:
+def _of_singles(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple[list[NestedDict], list[NestedDict]]:
     """Two agents' match is their scores compared seed by seed. The ranking is by mean score."""
     played, pairings, matches = [results[name,] for name in names], {}, []
     for (m, a), (n, b) in itertools.combinations(enumerate(played), 2):
@@ -133,7 +133,7 @@ def _of_singles(names: list[str], results: dict[tuple[str, ...], Played]) -> tup
     return sorted(ranking, key=lambda line: (-line["score"], -line["elo"])), matches
 
 
-def _match(a: str, b: str, points: Array, keys: Array, forfeits: Array) -> Tree:
+def _match(a: str, b: str, points: Array, keys: Array, forfeits: Array) -> NestedDict:
     return {
         "agents": [a, b],
         "games": len(points),
@@ -144,7 +144,7 @@ def _match(a: str, b: str, points: Array, keys: Array, forfeits: Array) -> Tree:
     }
 
 
-def _rated(names: list[str], matches: list[Tree], ratings: Array, reaches: Array) -> list[Tree]:
+def _rated(names: list[str], matches: list[NestedDict], ratings: Array, reaches: Array) -> list[NestedDict]:
     lines = []
     for name, elo, reach in zip(names, ratings.tolist(), reaches.tolist(), strict=True):
         own = [(match, match["agents"].index(name)) for match in matches if name in match["agents"]]

@@ -5,12 +5,12 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from dqn_games.errors import InputError, import_extra
 from dqn_games.export.whole import WholeAgent
-from dqn_games.files import check_output, rename, replace_file, write_synced
-from dqn_games.networks.numpy_backend import run
-from dqn_games.networks.tensorflow import Tensor, tf
-from dqn_games.networks.tensorflow_backend import OPS
+from dqn_games.networks.backends.numpy_ops import run
+from dqn_games.networks.backends.tensorflow import Tensor, tf
+from dqn_games.networks.backends.tensorflow_ops import OPS
+from dqn_games.support.errors import InputError, import_extra
+from dqn_games.support.files import check_output, rename, replace_file, write_synced
 
 _ONNX_OPSET = 17
 
@@ -52,7 +52,7 @@ def _saved_model_files(whole: WholeAgent) -> dict[str, bytes]:
 
 def _function(whole: WholeAgent) -> Any:
     """int32 `boards` [N, ...] -> {"q_values": float32 [N, actions]}. The weights are constants in it."""
-    net = whole.description
+    net = whole.spec
 
     def function(boards: Tensor) -> dict[str, Tensor]:
         weights = {name: tf.constant(array) for name, array in whole.weights.items()}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.networks.numpy_backend import OPS, run
+from dqn_games.networks.backends.numpy_ops import OPS, run
 
 PACKED = ("", "")  # the agent's description as JSON, and the numbers in its arrays
 PLIES = 3  # searched in full before the network is asked

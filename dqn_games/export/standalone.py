@@ -9,21 +9,21 @@ from string import Template
 
 import numpy as np
 
-from dqn_games.arrays import Array, Tree
-from dqn_games.errors import InputError
 from dqn_games.export import kaggle_agent
 from dqn_games.export.whole import WholeAgent
-from dqn_games.files import check_output, replace_file
-from dqn_games.networks import numpy_backend
+from dqn_games.networks.backends import numpy_ops
 from dqn_games.players.levels import LEVELS, search_at
 from dqn_games.search.tree import PUCT
+from dqn_games.support.arrays import Array, NestedDict
+from dqn_games.support.errors import InputError
+from dqn_games.support.files import check_output, replace_file
 
 
 def write_kaggle(whole: WholeAgent, path: Path) -> None:
     agent = _as_data(whole, "kaggle")
     check_output(path, ["py"])
-    backend = inspect.getsource(numpy_backend).removeprefix(f'"""{numpy_backend.__doc__}"""').strip()
-    source = inspect.getsource(kaggle_agent).replace(f"from {numpy_backend.__name__} import OPS, run", backend)
+    backend = inspect.getsource(numpy_ops).removeprefix(f'"""{numpy_ops.__doc__}"""').strip()
+    source = inspect.getsource(kaggle_agent).replace(f"from {numpy_ops.__name__} import OPS, run", backend)
     replace_file(path, source.replace('PACKED = ("", "")', f"PACKED = {packed(agent)!r}").encode())
 
 
@@ -54,16 +54,16 @@ def _page_files(*names: str) -> str:
     return "\n".join((Path(__file__).with_name("page") / name).read_text(encoding="utf-8") for name in names)
 
 
-def _as_data(whole: WholeAgent, format_: str) -> Tree:
-    steps = whole.description.steps
+def _as_data(whole: WholeAgent, format_: str) -> NestedDict:
+    steps = whole.spec.steps
     if whole.game.connect_x is None:
         raise InputError(f"--format {format_} is for connect4, not {whole.agent.game.name}; use onnx or savedmodel")
-    if any(step["op"] not in numpy_backend.OPS for step in steps):
+    if any(step["op"] not in numpy_ops.OPS for step in steps):
         raise InputError(f"--format {format_} cannot hold a network that needs TensorFlow; use onnx or savedmodel")
     return {"configuration": whole.game.connect_x, "steps": steps, "weights": whole.weights}
 
 
-def packed(data: Tree) -> tuple[str, str]:
+def packed(data: NestedDict) -> tuple[str, str]:
     """JSON in which each array is `{start, shape, dtype}`, and the numbers of them all, each array's once.
 
     The numbers are little-endian float32, deflated, in base 64. All their first bytes come first, then all the
@@ -71,7 +71,7 @@ def packed(data: Tree) -> tuple[str, str]:
     """
     starts: dict[bytes, int] = {}
 
-    def place(array: Array) -> Tree:
+    def place(array: Array) -> NestedDict:
         start = starts.setdefault(array.astype("<f4").tobytes(), sum(map(len, starts)) // 4)
         return {"start": start, "shape": array.shape, "dtype": array.dtype.name}
 

@@ -5,11 +5,12 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from dqn_games.arrays import Array
-from dqn_games.description import Description, Value
-from dqn_games.errors import InputError
+from dqn_games.export.games import described_game
 from dqn_games.networks.neural import NeuralKind
+from dqn_games.networks.spec import NetworkSpec, Node
 from dqn_games.players.agent import Agent
+from dqn_games.support.arrays import Array
+from dqn_games.support.errors import InputError
 
 
 @runtime_checkable
@@ -17,7 +18,7 @@ class DescribedNetwork(Protocol):
     """A Q-function that can be exported."""
 
     @property
-    def description(self) -> Description:
+    def spec(self) -> NetworkSpec:
         """From the encoder's input to Q [actions]."""
 
     @property
@@ -29,28 +30,28 @@ class WholeAgent:
 
     def __init__(self, agent: Agent) -> None:
         settings, refusal = agent.config.network, f"preset {agent.config.preset} cannot be exported"
-        if (game := agent.game.described()) is None:
+        if (game := described_game(agent.game)) is None:
             raise InputError(f"an agent for {agent.game.name} cannot be exported: the game is code outside dqn-games")
         if not isinstance(settings, NeuralKind):
             raise InputError(f"{refusal}: its Q-function is a lookup ({settings.kind}), not a network")
         networks = [function for function in agent.q_functions if isinstance(function, DescribedNetwork)]
-        if not networks or networks[0].description.steps[-1]["shape"] != (agent.game.actions,):
+        if not networks or networks[0].spec.steps[-1]["shape"] != (agent.game.actions,):
             raise InputError(f"{refusal}: its network values positions, so its Q needs the game's rules")
         self.agent, self.game, self._encode = agent, game, game.encoders()[settings.encoder]
         self.weights = {
             f"{n}/{name}": array for n, network in enumerate(networks) for name, array in network.weights.items()
         }
-        self.description = self._describe([network.description for network in networks])
+        self.spec = self._describe([network.spec for network in networks])
 
-    def sight(self) -> Description:
+    def sight(self) -> NetworkSpec:
         """From raw boards to the network's input."""
-        net = Description(self.agent.game.shape)
+        net = NetworkSpec(self.agent.game.shape)
         self._encode(net, self.game.cells(net, net.input))
         return net
 
-    def _describe(self, networks: list[Description]) -> Description:
+    def _describe(self, networks: list[NetworkSpec]) -> NetworkSpec:
         """`Agent.values`, as steps."""
-        net = Description(self.agent.game.shape)
+        net = NetworkSpec(self.agent.game.shape)
         cells = self.game.cells(net, net.input)
         q = self._q(net, cells, networks)
         symmetries = self.agent.game.symmetries if self.agent.mirror else ()
@@ -60,7 +61,7 @@ class WholeAgent:
         net.scale(q, 1 / (1 + len(symmetries)))
         return net
 
-    def _q(self, net: Description, cells: Value, networks: list[Description]) -> Value:
+    def _q(self, net: NetworkSpec, cells: Node, networks: list[NetworkSpec]) -> Node:
         """A description has no branches: where the seats have a network each, both run, and the mover's counts."""
         inputs = self._encode(net, cells)
         qs = [net.include(network, inputs, f"{n}/") for n, network in enumerate(networks)]

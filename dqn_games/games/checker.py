@@ -6,11 +6,11 @@ import re
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, random_choice
-from dqn_games.errors import InputError
 from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, Game, State
 from dqn_games.games.moves import make_moves, state_from
-from dqn_games.games.survey import survey
+from dqn_games.games.statistics import game_statistics
+from dqn_games.support.arrays import Array, Rng, random_choice
+from dqn_games.support.errors import InputError
 
 MAX_CELLS = 10_000
 MAX_ACTIONS = 4096
@@ -32,7 +32,7 @@ def check_game(game: Game) -> None:
         f"no game of random moves ended within {DEFAULT_MOVE_LIMIT:,} moves; if that is meant, set `move_limit`",
     )
     _check_games_keep_apart(game)
-    if game.players == 2 and game.best_return < math.inf and any((seen := survey(game)).rewards):
+    if game.players == 2 and game.best_return < math.inf and any((seen := game_statistics(game)).rewards):
         gained = f"a seat gained {seen.stake:g} in a game of random moves, which is more than `best_return`"
         _require(seen.stake <= game.best_return + 1e-6, gained)
 

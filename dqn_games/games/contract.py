@@ -5,20 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, Tree
-from dqn_games.errors import InputError
-
-if TYPE_CHECKING:
-    from dqn_games.games.described import DescribedGame
+from dqn_games.support.arrays import Array, NestedDict, Rng
 
 DEFAULT_MOVE_LIMIT = 10_000
 _OMITTED: Any = None
 
-Encoder = Callable[..., Array]
+BoardEncoding = Callable[..., Array]
 """Boards [B, ...] -> a network's input [B, ...]. In a game with `extra_values` it also takes `extra` [B, K]."""
 
 
@@ -84,7 +80,7 @@ class Watcher(Protocol):
     def moves(self, state: State, actions: Array) -> None:
         """The player makes `actions` [B]."""
 
-    def figures(self, final_boards: Array) -> Tree: ...
+    def figures(self, final_boards: Array) -> NestedDict: ...
 
 
 class Game(ABC):
@@ -133,11 +129,11 @@ class Game(ABC):
         """A state -> what `act` takes."""
         return state if self.extra_values else state.board
 
-    def encoders(self) -> Mapping[str, Callable[[], Encoder]]:
+    def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         """By name, a function that makes each of this game's own encoders."""
         return {}
 
-    def table_index(self) -> tuple[int, Encoder]:
+    def table_index(self) -> tuple[int, BoardEncoding]:
         """How many rows a Q-table needs, and an encoder that gives each position's row."""
         cells = math.prod(self.shape)
         sizes = [int(size) for size in (*[self.cell_values] * cells, *self.extra_values)]
@@ -168,44 +164,57 @@ class Game(ABC):
     plays_useless_moves = False  # whether `step` accepts a move that is not legal
     rewinds = True  # whether a state can be stepped more than once
     longest_duel = 0  # the most moves in a game, if seats alternate without chance until one of them wins 1
-    step_cost = 0  # of one move, in a network's multiplications, where the rules are slow enough to matter
-    hidden_bytes = 0  # what one state holds outside its arrays
 
     @property
     def board_title(self) -> str:
         """Two games of one name can meet if this is equal too."""
         return "x".join(map(str, self.shape))
 
-    def step_to_value(self, state: State, actions: Array, rng: Rng) -> State:
-        """`step`, for positions that will only be valued, so their `legal` may be left false."""
-        return self.step(state, actions, rng)
-
     def legal_move_labels(self, state: State) -> dict[int, str]:
         """What a person calls each legal action of one game."""
         actions = np.flatnonzero(state.legal[0]).tolist()
         return {action: self.move_labels[action] if len(self.move_labels) else str(action + 1) for action in actions}
 
-    def card_watcher(self) -> Watcher | None:
-        return None
 
-    def described(self) -> "DescribedGame | None":
-        """Its encoders in the form that exports need. A subclass may change them, so it inherits none."""
-        return None
+class OpaqueGame(Game):
+    """A game whose positions are another library's objects. `extra` [B, 1] holds them, and `board` is an observation.
+
+    Such a position cannot be rebuilt from its board, so the game itself says how a checkpoint stores it.
+    """
+
+    cell_values = 0  # an observation is not made of cells
+    hidden_bytes = 0  # the memory that one position's object takes
+    step_cost = 0  # the time that one move takes, counted in a network's multiplications
+
+    def step_to_value(self, state: State, actions: Array, rng: Rng) -> State:
+        """Like `step`, for positions that will only be valued. Their `legal` may be left false, to save time."""
+        return self.step(state, actions, rng)
+
+    @abstractmethod
+    def pack_state(self, state: State) -> NestedDict:
+        """Return the games in progress as arrays and JSON values, for a checkpoint."""
+
+    @abstractmethod
+    def unpack_state(self, packed: NestedDict) -> State:
+        """Rebuild the games that `pack_state` stored."""
+
+
+@runtime_checkable
+class SolvedGame(Protocol):
+    """A game that has a perfect player."""
 
     def exact_scores(self, state: State) -> Array:
-        """Each move's score [B, A] under perfect play: above 0 wins, the sooner the higher; -inf if illegal."""
-        raise InputError(f"there is no solver for {self.name}")
+        """Return each move's score [B, A] under perfect play: above 0 wins, the sooner the higher; -inf if illegal."""
 
     def solved_positions(self, path: Path) -> tuple[State, Array]:
-        """The positions in a user's file, and their `exact_scores`."""
-        raise InputError(f"--positions is for connect4, not {self.name}")
+        """Return the positions in a user's file, and their `exact_scores`."""
 
-    def pack_state(self, state: State) -> Tree:
-        """The games in progress, as a checkpoint holds them."""
-        return dict(vars(state))
 
-    def unpack_state(self, packed: Tree) -> State:
-        return State(**packed)
+@runtime_checkable
+class WatchedGame(Protocol):
+    """A game that adds figures of its own to a report card."""
+
+    def card_watcher(self) -> Watcher: ...
 
 
 @runtime_checkable

@@ -5,9 +5,9 @@ import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from dqn_games.arrays import Tree
 from dqn_games.games.contract import Game
-from dqn_games.settings import Settings
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.settings import Settings
 
 
 class GameKind(Settings, ABC):
@@ -20,7 +20,7 @@ class GameKind(Settings, ABC):
         """The game that `--game text` names, if it is of this kind."""
 
     @classmethod
-    def keys_of(cls, game: Game) -> Tree | None:
+    def keys_of(cls, game: Game) -> NestedDict | None:
         """The dotted keys that choose `game` in a config, if it is of this kind. They may name a default preset."""
         return {"game.name": cls.usage} if game.name == cls.usage else None
 
@@ -39,7 +39,7 @@ def with_move_limit(game: Game, limit: int) -> Game:
     if not limit:
         return game
     limited = copy.copy(game)
-    vars(limited).pop("_surveyed", None)
+    vars(limited).pop("_statistics", None)
     vars(limited)["move_limit"] = limit
     return limited
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from dqn_games.games.contract import Game
+from dqn_games.games.contract import Game, OpaqueGame
 
 Place = tuple[int, int]  # row and column
 
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
 
 
 def layout_of(game: Game) -> Layout:
-    shape = tuple(game.shape) if game.cell_values else (0,)
+    shape = (0,) if isinstance(game, OpaqueGame) else tuple(game.shape)
     return _layout(shape, game.actions, game.pass_action, tuple(game.move_labels))
 
 

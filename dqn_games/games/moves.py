@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng
-from dqn_games.games.contract import Game, State
+from dqn_games.games.contract import Game, OpaqueGame, State
+from dqn_games.support.arrays import Array, Rng
 
 Number = TypeVar("Number", float, Array)
 
@@ -34,7 +34,8 @@ class Moves(NamedTuple):
 def make_moves(game: Game, state: State, parents: Array, actions: Array, rng: Rng, to_value: bool = False) -> Moves:
     """Play `actions` [K] in `state[parents]`. A game is never asked to step a batch of none."""
     before, drawn = state[parents], _draws(rng)
-    after = (game.step_to_value if to_value else game.step)(before, actions, rng) if len(actions) else before
+    step = game.step_to_value if to_value and isinstance(game, OpaqueGame) else game.step
+    after = step(before, actions, rng) if len(actions) else before
     return Moves(parents, actions, after, *as_mover_sees(before, after), _draws(rng) == drawn)
 
 

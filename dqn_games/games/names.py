@@ -1,15 +1,15 @@
 """The one list of the kinds of game, and what `--game` takes."""
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, unknown
+from dqn_games.games.adapters.gym import GymSettings
+from dqn_games.games.adapters.openspiel import OpenSpielSettings
+from dqn_games.games.adapters.own import OwnGameSettings
 from dqn_games.games.checker import check_game
-from dqn_games.games.connect4.settings import ConnectFourSettings
+from dqn_games.games.connect4.rules import ConnectFourSettings
 from dqn_games.games.contract import Game
-from dqn_games.games.gym import GymSettings
 from dqn_games.games.kind import GameKind
-from dqn_games.games.openspiel import OpenSpielSettings
-from dqn_games.games.own import OwnGameSettings
-from dqn_games.games.twenty48.settings import Twenty48Settings
+from dqn_games.games.twenty48.rules import Twenty48Settings
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError, unknown
 
 BUILT_IN: tuple[type[GameKind], ...] = (ConnectFourSettings, Twenty48Settings)
 GAMES: tuple[type[GameKind], ...] = (
@@ -34,7 +34,7 @@ def load_game(game: str | Game) -> Game:
     return loaded
 
 
-def keys_of(game: Game) -> Tree:
+def keys_of(game: Game) -> NestedDict:
     """The dotted keys that choose `game` in a config."""
     return next(keys for kind in GAMES if (keys := kind.keys_of(game)))
 

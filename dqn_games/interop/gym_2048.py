@@ -5,11 +5,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from dqn_games.arrays import Array, Tree
-from dqn_games.errors import InputError
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.tiles import TILES
 from dqn_games.interop import views
+from dqn_games.support.arrays import Array, NestedDict
+from dqn_games.support.errors import InputError
 
 
 class Twenty48Env(gymnasium.Env[Array, Any]):
@@ -24,12 +24,12 @@ class Twenty48Env(gymnasium.Env[Array, Any]):
         self.observation_space, self._observe = views.observer(self._game, observation, TILES.astype(np.int32))
         self.action_space = gymnasium.spaces.Discrete(4)
 
-    def reset(self, *, seed: int | None = None, options: Tree | None = None) -> tuple[Array, Tree]:
+    def reset(self, *, seed: int | None = None, options: NestedDict | None = None) -> tuple[Array, NestedDict]:
         super().reset(seed=seed)
         self._state, self._score = self._game.start(1, self.np_random), 0.0
         return self._observe(self._state.board)[0], self._info()
 
-    def step(self, action: Any) -> tuple[Array, float, bool, bool, Tree]:
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, NestedDict]:
         state = self._state = self._game.step(self._state, np.array([int(action)]), self.np_random)
         self._score += (reward := float(state.rewards[0, 0]))
         return self._observe(state.board)[0], reward, bool(state.done[0]), False, self._info()
@@ -41,5 +41,5 @@ class Twenty48Env(gymnasium.Env[Array, Any]):
     def render(self) -> Any:
         return views.picture(self._game, self._state) if self.render_mode else None
 
-    def _info(self) -> Tree:
+    def _info(self) -> NestedDict:
         return {"action_mask": self.action_masks().astype(np.int8), "score": self._score}

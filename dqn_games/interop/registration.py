@@ -3,7 +3,7 @@
 import importlib.util
 from typing import Any
 
-from dqn_games.errors import import_extra
+from dqn_games.support.errors import import_extra
 
 
 def register_with_gymnasium() -> None:

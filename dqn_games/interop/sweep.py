@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, RunError, import_extra, notice
 from dqn_games.evaluation.card import report_card
 from dqn_games.evaluation.intervals import mean_interval
-from dqn_games.files import write_synced
 from dqn_games.interop.sweep_file import Trial
 from dqn_games.players.names import Entrant
 from dqn_games.runs.checkpoint import PARTIAL
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError, RunError, import_extra, notice
+from dqn_games.support.files import write_synced
 from dqn_games.training.observers import train_run
 from dqn_games.training.run import new_run
 
@@ -98,7 +98,7 @@ def standings(trials: Sequence[Trial], folder: Path) -> list[Standing]:
             groups.setdefault(trial.label, []).append(folder / trial.name)
     table = []
     for label, runs in groups.items():
-        results: list[Tree] = [json.loads((run / RESULT).read_bytes()) for run in runs]
+        results: list[NestedDict] = [json.loads((run / RESULT).read_bytes()) for run in runs]
         scores = np.array([result["score"] for result in results])
         # Seeds that happen to tie must not look certain: never narrower than the games' own noise.
         bounds = [result["interval"] for result in results if result["interval"]]

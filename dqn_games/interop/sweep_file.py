@@ -9,16 +9,16 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, unknown
-from dqn_games.files import read_toml
-from dqn_games.games import user_code
 from dqn_games.games.contract import Game
 from dqn_games.games.names import load_game
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
 from dqn_games.runs.folder import RUNS
-from dqn_games.settings import Settings, Whole
+from dqn_games.support import user_code
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError, unknown
+from dqn_games.support.files import read_toml
+from dqn_games.support.settings import Settings, Whole
 from dqn_games.training.run import checked_game
 
 MAX_TRIALS = 10_000
@@ -69,7 +69,7 @@ def read_sweep(path: Path) -> tuple[Path, list[Trial]]:
         raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
 
 
-def _parsed(tree: Tree) -> SweepFile:
+def _parsed(tree: NestedDict) -> SweepFile:
     if extra := [key for key in tree if key not in SweepFile.model_fields]:
         raise unknown("key", extra[0], SweepFile.model_fields)
     try:
@@ -113,9 +113,9 @@ def _trials(sweep: SweepFile, beside: Path) -> list[Trial]:
     return list(trials.values())
 
 
-def _named(trials: list[Tree]) -> dict[str, Tree]:
+def _named(trials: list[NestedDict]) -> dict[str, NestedDict]:
     """Each trial's dotted keys by its name, with those of the earlier trial that it `extends`."""
-    named: dict[str, Tree] = {}
+    named: dict[str, NestedDict] = {}
     for trial in trials:
         settings = dict(configs.flatten(trial))
         name, base = str(settings.pop("name", "")).strip(), str(settings.pop("extends", "")).strip()

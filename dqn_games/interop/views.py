@@ -3,14 +3,14 @@
 import numpy as np
 from gymnasium import spaces
 
-from dqn_games.arrays import Array
-from dqn_games.errors import unknown
-from dqn_games.games.contract import Encoder, Game, State
+from dqn_games.games.contract import BoardEncoding, Game, State
+from dqn_games.support.arrays import Array
+from dqn_games.support.errors import unknown
 
 _PICTURE = (490, 490)
 
 
-def observer(game: Game, kind: str, cell_values: Array) -> tuple[spaces.Box, Encoder]:
+def observer(game: Game, kind: str, cell_values: Array) -> tuple[spaces.Box, BoardEncoding]:
     """The observation's space, and boards -> observations. A board is shown as `load_agent` takes it."""
     if kind == "pixels":
         return spaces.Box(0, 255, (60, 60, 1), np.uint8), game.encoders()["pixels"]()
@@ -29,10 +29,10 @@ def picture(game: Game, state: State) -> Array:
     """uint8 [490, 490, 3], drawn as the play window draws it."""
     import pygame
 
-    from dqn_games.display import paint
-    from dqn_games.display.sitting import Moment
-    from dqn_games.display.views import view_of
-    from dqn_games.display.views.view import Marks
+    from dqn_games.play import paint
+    from dqn_games.play.session import Moment
+    from dqn_games.play.views import view_of
+    from dqn_games.play.views.view import Marks
 
     surface = pygame.Surface(_PICTURE, depth=32)
     surface.fill(paint.BACKGROUND)

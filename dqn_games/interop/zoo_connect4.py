@@ -8,11 +8,11 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 from pettingzoo.utils import wrappers
 
-from dqn_games.arrays import Array, Tree
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import Game
 from dqn_games.interop import views
 from dqn_games.runs.config import game_of
+from dqn_games.support.arrays import Array, NestedDict
 
 
 def wrapped_env(observation: str, render_mode: str | None, rows: int, columns: int, connect: int) -> Any:
@@ -44,13 +44,13 @@ class ConnectFourEnv(AECEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> Any:
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: Tree | None = None) -> None:
+    def reset(self, seed: int | None = None, options: NestedDict | None = None) -> None:
         self._state = self._game.start(1, self._rng)
         self.agents = list(self.possible_agents)
         self.agent_selection = self.agents[0]
         self.rewards, self._cumulative_rewards = dict.fromkeys(self.agents, 0.0), dict.fromkeys(self.agents, 0.0)
         self.terminations, self.truncations = dict.fromkeys(self.agents, False), dict.fromkeys(self.agents, False)
-        self.infos: Tree = {agent: {} for agent in self.agents}
+        self.infos: NestedDict = {agent: {} for agent in self.agents}
 
     def observe(self, agent: str) -> dict[str, Array]:
         mask = self._state.legal[0] & (agent == self.agent_selection)

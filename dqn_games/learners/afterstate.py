@@ -7,8 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, Tree, compiled
-from dqn_games.errors import InputError
 from dqn_games.games.contract import AfterstateGame, Game, State
 from dqn_games.learners.afterstate_values import AfterstateQ, FittedValue, NeuralValue, TrainedValue
 from dqn_games.learners.contract import Learner, Progress
@@ -17,8 +15,10 @@ from dqn_games.learners.restarts import KEPT, Restarts
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NetworkKind, QFunction
 from dqn_games.networks.tuples import TupleNetwork, TuplesSettings
-from dqn_games.settings import Count, Share, Span
-from dqn_games.threads import Team
+from dqn_games.support.arrays import Array, NestedDict, Rng, compiled
+from dqn_games.support.errors import InputError
+from dqn_games.support.settings import Count, Share, Span
+from dqn_games.support.threads import Team
 
 _GAMES_A_THREAD = 128  # fewer are played sooner than a thread wakes
 
@@ -108,7 +108,7 @@ class AfterstateLearner:
             afterstates, targets = (self._recent[name][self._moves % self._slots] for name in ("afterstate", "target"))
             self.progress.add(*self._value.fit(afterstates, targets, self._settings.rate_at(step)))
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {
             "q": self.q.get_state(),
             "progress": asdict(self.progress),
@@ -116,7 +116,7 @@ class AfterstateLearner:
             "moves": self._moves,
         }
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self.q.set_state(state["q"])
         self.progress = Progress(**state["progress"])
         self._recent = {name: array.copy() for name, array in state["recent"].items()}

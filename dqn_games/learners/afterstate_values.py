@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from dqn_games.arrays import Array, Tree, compiled
 from dqn_games.games.contract import AfterstateGame, Game, State
 from dqn_games.networks.contract import QFunction
+from dqn_games.support.arrays import Array, NestedDict, compiled
 
 if TYPE_CHECKING:
     from dqn_games.networks.graph import Network
@@ -17,9 +17,9 @@ class Value(Protocol):
     def board_values(self, boards: Array) -> Array:
         """boards [B, ...] -> V [B]."""
 
-    def get_state(self) -> Tree: ...
+    def get_state(self) -> NestedDict: ...
 
-    def set_state(self, state: Tree) -> None: ...
+    def set_state(self, state: NestedDict) -> None: ...
 
 
 class TrainedValue(Value, Protocol):
@@ -38,10 +38,10 @@ class AfterstateQ:
         v = self._value.board_values(afterstates.reshape(rewards.size, *state.board.shape[1:]))
         return np.asarray(rewards + v.reshape(rewards.shape))
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return self._value.get_state()
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self._value.set_state(state)
 
 
@@ -55,10 +55,10 @@ class NeuralValue:
     def board_values(self, boards: Array) -> Array:
         return np.asarray(self._network.values(self._shown(boards))[:, 0])
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return self._network.get_state()
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self._network.set_state(state)
 
     def _shown(self, boards: Array) -> State:
@@ -71,10 +71,10 @@ class FittedValue(NeuralValue):
         from dqn_games.learners.fit import Fit
 
         super().__init__(game, network)
-        self._fit, self._sight = Fit(network), network.sight
+        self._fit, self._sight = Fit(network), network.encoder
 
     def fit(self, boards: Array, targets: Array, rate: float) -> tuple[float, float]:
-        return self._fit(self._sight.see(self._shown(boards)), targets[:, None], rate)
+        return self._fit(self._sight.observe(self._shown(boards)), targets[:, None], rate)
 
 
 @compiled

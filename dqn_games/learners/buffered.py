@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import asdict
 
-from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.learners.contract import Progress
 from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.replay import Replay
 from dqn_games.networks.contract import QFunction
+from dqn_games.support.arrays import Array, NestedDict, Rng
 
 
 class BufferedLearner(ABC):
@@ -32,7 +32,7 @@ class BufferedLearner(ABC):
             batch = self.replay.sample(self._pace.batch_size, self._rng)
             self.progress.add(*self.update(batch, self._pace.rate_at(step)))
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {
             "q": self.q.get_state(),
             "progress": asdict(self.progress),
@@ -41,7 +41,7 @@ class BufferedLearner(ABC):
             "rng": self._rng.bit_generator.state,
         }
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self.q.set_state(state["q"])
         self.progress = Progress(**state["progress"])
         self.replay.set_state(state["replay"])

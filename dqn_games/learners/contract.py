@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from dqn_games.arrays import Array, Tree
 from dqn_games.games.contract import State
 from dqn_games.networks.contract import NotFiniteError, QFunction
+from dqn_games.support.arrays import Array, NestedDict
 
 
 @dataclass
@@ -43,6 +43,6 @@ class Learner(Protocol):
     def learn(self, step: int) -> None:
         """Make the updates that are owed."""
 
-    def get_state(self) -> Tree: ...
+    def get_state(self) -> NestedDict: ...
 
-    def set_state(self, state: Tree) -> None: ...
+    def set_state(self, state: NestedDict) -> None: ...

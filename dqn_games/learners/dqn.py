@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.games.contract import State
 from dqn_games.learners import targets
+from dqn_games.networks.backends.tensorflow import Tensor, tf, v1
 from dqn_games.networks.graph import Network
-from dqn_games.networks.tensorflow import Tensor, tf, v1
+from dqn_games.support.arrays import Array, NestedDict, Rng
 
 if TYPE_CHECKING:
     from dqn_games.learners.replay_learner import ReplaySettings
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 class DeepQNetwork:
     def __init__(self, network: Network, rule: "ReplaySettings") -> None:
-        self.network, self.rule, self.sight = network, rule, network.sight
+        self.network, self.rule, self.encoder = network, rule, network.encoder
         self.values, self.get_state = network.values, network.get_state
         with network.building():
             self.batch = {
@@ -61,9 +61,9 @@ class DeepQNetwork:
         chooser = network.sums_of(boards, network.model) if self.rule.double else sums
         return sums, targets.best_allowed(network.finished(chooser), self.batch["next_allowed"])
 
-    def update(self, batch: Tree, rate: float, rng: Rng, number: int) -> tuple[float, float, Array]:
+    def update(self, batch: NestedDict, rate: float, rng: Rng, number: int) -> tuple[float, float, Array]:
         """Make update `number`, from 1. Returns the loss, the mean Q and the size of each transition's error."""
-        encoded = batch | {name: self.sight.encode(batch[name]) for name in ("board", "next_board")}
+        encoded = batch | {name: self.encoder.encode(batch[name]) for name in ("board", "next_board")}
         feed = {self.batch[name]: array for name, array in encoded.items()}
         results = self.descend(feed | self.network.noise(rng), rate, rng)
         if self.rule.target_every and number % self.rule.target_every == 0:
@@ -79,9 +79,9 @@ class DeepQNetwork:
         self.network.session.run(self._follow, {self._share: share})
 
     def noisy_values(self, state: State, rng: Rng) -> Array:
-        return self.network.outputs(self.sight.see(state), self.network.noise(rng))
+        return self.network.outputs(self.encoder.observe(state), self.network.noise(rng))
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self.network.set_state(state)
         if "training" not in state:
             self.move_target(1)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, Tree, masked_argmax, random_choice
 from dqn_games.games.contract import State
+from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 
 if TYPE_CHECKING:
     from dqn_games.learners.replay_learner import ReplaySettings
@@ -47,11 +47,11 @@ class EpsilonGreedy:
         self._lengths = np.where(after.over, 0, self._lengths + 1)
         self._left = np.where(after.over, 0, self._left)
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         repeats = {"held": self._held, "left": self._left} if self._settings.longest_repeat > 1 else {}
         return {"lengths": self._lengths, **repeats}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self._lengths = state["lengths"]
         if self._settings.longest_repeat > 1:
             self._held, self._left = state["held"], state["left"]

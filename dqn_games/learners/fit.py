@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dqn_games.arrays import Array
 from dqn_games.learners.targets import cross_entropy, squared
+from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.graph import Network, Optimizer
-from dqn_games.networks.tensorflow import tf, v1
+from dqn_games.support.arrays import Array
 
 
 class Fit:
@@ -22,6 +22,6 @@ class Fit:
 
     def __call__(self, seen: Array, targets: Array, rate: float) -> tuple[float, float]:
         """Fit the entries of `targets` [B, outputs] that are not -inf. Returns the loss and the mean Q."""
-        inputs, known = self.network.sight.encode(seen), targets != -np.inf
+        inputs, known = self.network.encoder.encode(seen), targets != -np.inf
         feed = {self.network.inputs: inputs, self._targets: np.where(known, targets, 0), self._mask: known}
         return self._step(feed, rate)

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from dqn_games.arrays import Array, Rng, Tree, masked_argmax, random_choice
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import backup, best_values, children
 from dqn_games.learners.buffered import BufferedLearner
@@ -14,7 +12,9 @@ from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.returns import lambda_returns
 from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.settings import Opening, Scale, Share
+from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
+from dqn_games.support.errors import InputError
+from dqn_games.support.settings import Opening, Scale, Share
 
 if TYPE_CHECKING:
     from dqn_games.learners.fit import Fit
@@ -80,7 +80,7 @@ class FullWidthLearner(BufferedLearner):
     ) -> None:
         super().__init__(settings, fit.network, replay, rng)
         self.epsilon, self._settings, self._game = settings.epsilon, settings, game
-        self._fit, self._sight = fit, fit.network.sight
+        self._fit, self._sight = fit, fit.network.encoder
         seen = self._sight.example()
         # The games in progress. They enter the replay when they end, since a λ-return looks forward.
         self._games: dict[str, Array] = {
@@ -111,7 +111,7 @@ class FullWidthLearner(BufferedLearner):
             played = np.eye(self._game.actions, dtype=bool)[actions]
             values, _ = move_targets(self._game, state, played, self.q, settings.gamma, rng)
         now = (np.arange(len(state)), games["length"])
-        games["board"][now], games["targets"][now], games["action"][now] = self._sight.see(state), values, actions
+        games["board"][now], games["targets"][now], games["action"][now] = self._sight.observe(state), values, actions
         return actions
 
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
@@ -135,10 +135,10 @@ class FullWidthLearner(BufferedLearner):
             self._sight.augment(batch["board"], batch["targets"])
         return self._fit(batch["board"], batch["targets"], rate)
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {**super().get_state(), "games": dict(self._games)}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         super().set_state(state)
         self._games = {name: array.copy() for name, array in state["games"].items()}
 

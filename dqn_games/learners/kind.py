@@ -7,14 +7,14 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dqn_games.arrays import Rng
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NetworkKind, QFunction
 from dqn_games.networks.neural import NeuralKind
-from dqn_games.settings import Count, Positive, Scale, Settings, Share, Whole
+from dqn_games.support.arrays import Rng
+from dqn_games.support.errors import InputError
+from dqn_games.support.settings import Count, Positive, Scale, Settings, Share, Whole
 
 
 class LearnerKind(Settings, ABC):

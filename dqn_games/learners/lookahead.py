@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, Tree, masked_argmax, random_choice
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import as_mover_sees, backup, best_values, children
-from dqn_games.games.survey import survey
+from dqn_games.games.statistics import game_statistics
 from dqn_games.learners.buffered import BufferedLearner
 from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.returns import lambda_returns
 from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.settings import Opening, Scale, Share, Span
+from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
+from dqn_games.support.errors import InputError
+from dqn_games.support.settings import Opening, Scale, Share, Span
 
 if TYPE_CHECKING:
     from dqn_games.learners.fit import Fit
@@ -41,12 +41,15 @@ class LookaheadSettings(BufferedKind):
         self.neural(network)
         if not game.rewinds:
             raise InputError(f"the lookahead learner tries every move, and {game.name} cannot take one back")
-        if self.values == "positions" and survey(game).chance:
+        if self.values == "positions" and game_statistics(game).chance:
             raise InputError(f'{game.name} has chance in it, so learner.values must be "moves"')
 
     def memory(self, game: Game, network: NetworkKind, games: int) -> dict[str, int]:
         needed = {**super().memory(game, network, games), **network.memory(game, self.outputs(game), self.batch_size)}
-        return {**needed, "parallel_games": round(needed["parallel_games"] * (1 + survey(game).branching / 32))}
+        return {
+            **needed,
+            "parallel_games": round(needed["parallel_games"] * (1 + game_statistics(game).branching / 32)),
+        }
 
     def make(
         self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int
@@ -101,7 +104,7 @@ class FewSizes:
         self._network, self.get_state, self.set_state = network, network.get_state, network.set_state
 
     def values(self, state: State) -> Array:
-        seen = self._network.sight.see(state)
+        seen = self._network.encoder.observe(state)
         padded = np.pad(seen, [(0, -len(seen) % 128)] + [(0, 0)] * (seen.ndim - 1), mode="edge")
         return self._network.outputs(padded)[: len(seen)]
 
@@ -116,7 +119,7 @@ class LookaheadLearner(BufferedLearner):
         super().__init__(settings, settings.q_function(game, self._outputs), replay, rng)
         self.epsilon, self._settings, self._game, self._fit = settings.epsilon, settings, game, fit
         self._network, self._scale = fit.network, fit.network.settings.output_scale
-        seen, size = fit.network.sight.example(), (games, settings.horizon)
+        seen, size = fit.network.encoder.example(), (games, settings.horizon)
         self._recent: dict[str, Array] = {
             "board": np.zeros((*size, *seen.shape[1:]), seen.dtype),
             "targets": np.zeros((*size, fit.network.width), np.float32),
@@ -138,7 +141,7 @@ class LookaheadLearner(BufferedLearner):
         actions[random] = random_choice(state.legal[random], rng)
 
         chosen = (np.arange(len(state)), actions)
-        self._note(board=self._network.sight.see(state), action=actions, target=targets[chosen])
+        self._note(board=self._network.encoder.observe(state), action=actions, target=targets[chosen])
         self._note(played=q[chosen], best=best_values(q, state))
         if settings.values == "moves":
             self._note(targets=np.where(state.legal, targets, -np.inf))
@@ -164,13 +167,13 @@ class LookaheadLearner(BufferedLearner):
 
     def update(self, batch: dict[str, Array], rate: float) -> tuple[float, float]:
         if self._settings.augment:
-            self._network.sight.augment(batch["board"], batch["targets"])
+            self._network.encoder.augment(batch["board"], batch["targets"])
         return self._fit(batch["board"], batch["targets"], rate)
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {**super().get_state(), "recent": dict(self._recent), "opening": self._opening, "moves": self._moves}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         super().set_state(state)
         self._recent = {name: array.copy() for name, array in state["recent"].items()}
         self._opening, self._moves = state["opening"].copy(), state["moves"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, Tree, compiled
 from dqn_games.learners.replay import Replay
+from dqn_games.support.arrays import Array, NestedDict, Rng, compiled
 
 _FLOOR = 1e-3  # added to every error, so that no transition is shut out
 
@@ -41,10 +41,10 @@ class PrioritisedReplay(Replay):
         _set(self._sums, self._drawn, priorities)
         self._highest = max(self._highest, float(priorities.max()))
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {**super().get_state(), "priorities": self._priorities[: len(self)], "highest": self._highest}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self._sums[:] = 0
         super().set_state(state)
         _set(self._sums, np.arange(len(self)), np.array(state["priorities"]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, Tree
+from dqn_games.support.arrays import Array, NestedDict, Rng
 
 
 class Replay:
@@ -31,10 +31,10 @@ class Replay:
     def report(self, errors: Array) -> None:
         """The size of the error [K] on each record of the last sample. A uniform replay has no use for it."""
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {"added": self._added, "fields": {name: a[: len(self)] for name, a in self._fields.items()}}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self._fields, self._added = {}, 0
         if state["fields"]:
             self.extend(state["fields"])

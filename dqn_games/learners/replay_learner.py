@@ -7,10 +7,8 @@ from typing import Annotated, Literal, Protocol, Self, cast
 import numpy as np
 from pydantic import Field, model_validator
 
-from dqn_games.arrays import Array, Rng, Tree
-from dqn_games.errors import InputError, unknown
 from dqn_games.games.contract import Game, State
-from dqn_games.games.sight import Sight
+from dqn_games.games.encoders import Encoder
 from dqn_games.learners.buffered import BufferedLearner
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.exploration import EpsilonGreedy
@@ -21,13 +19,15 @@ from dqn_games.learners.transitions import AllMoves, SeatMoves, Transitions
 from dqn_games.networks.contract import NetworkKind, QFunction
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.networks.table import Table, TableSettings
-from dqn_games.settings import Count, Opening, Positive, Share, Span, Whole
+from dqn_games.support.arrays import Array, NestedDict, Rng
+from dqn_games.support.errors import InputError, unknown
+from dqn_games.support.settings import Count, Opening, Positive, Share, Span, Whole
 
 
 class Update(QFunction, Protocol):
     """A Q-function that learns from transitions: `DeepQNetwork` or `Table`."""
 
-    sight: Sight
+    encoder: Encoder
 
     def noisy_values(self, state: State, rng: Rng) -> Array:
         """`values`, with new noise in any noisy layers."""
@@ -96,7 +96,7 @@ class ReplaySettings(BufferedKind):
 
     def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> "ReplayLearner":
         q = self._update(game, network, rng, threads)
-        moves = AllMoves(games, q.sight, self) if self.both_seats else SeatMoves(seat, games, q.sight, self)
+        moves = AllMoves(games, q.encoder, self) if self.both_seats else SeatMoves(seat, games, q.encoder, self)
         return ReplayLearner(self, game, q, self._replay(game), EpsilonGreedy(self, game.players, games), moves, rng)
 
     def self_play(self, game: Game, learners: Sequence[Learner], games: int, rng: Rng) -> SelfPlay:
@@ -165,27 +165,27 @@ class ReplayLearner(BufferedLearner):
 
     def update(self, batch: Transitions, rate: float) -> tuple[float, float]:
         if self._settings.augment:
-            augment(batch, self.q.sight)
+            augment(batch, self.q.encoder)
         loss, mean_q, errors = self.q.update(batch, rate, self._rng, self.progress.updates + 1)
         self.replay.report(errors)
         return loss, mean_q
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {**super().get_state(), "pending": self.moves.get_state(), **self.exploration.get_state()}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         super().set_state(state)
         self.moves.set_state(state["pending"])
         self.exploration.set_state(state)
 
 
-def augment(batch: Transitions, sight: Sight) -> None:
+def augment(batch: Transitions, encoder: Encoder) -> None:
     """In place, share the rows evenly among the game's symmetries (as in Silver et al., 2016).
 
     The next board stays as it is: an image of it would be worth the same.
     """
-    symmetries = sight.game.symmetries
+    symmetries = encoder.game.symmetries
     for n, symmetry in enumerate(symmetries):
         rows = slice(n, None, 1 + len(symmetries))
-        batch["board"][rows] = sight.turned(batch["board"][rows], symmetry)
+        batch["board"][rows] = encoder.turned(batch["board"][rows], symmetry)
         batch["action"][rows] = np.argsort(symmetry.actions)[batch["action"][rows]]

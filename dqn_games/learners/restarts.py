@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqn_games.arrays import Rng, Tree
 from dqn_games.games.contract import Game, State
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.learners.tally import Tally
+from dqn_games.support.arrays import NestedDict, Rng
 
 KEPT = 256  # boards of each game, in a ring
 
@@ -58,9 +58,9 @@ class Restarts(SelfPlay):
         middles = self._kept[np.flatnonzero(after.over), lengths // 2 // self._spacing % KEPT]
         return new.replaced(again, self.game.state_of(middles[again]))
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {**super().get_state(), "restarts": {"kept": self._kept, "restarted": self.tally.restarted}}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         super().set_state(state)
         self._kept, self.tally.restarted = (state["restarts"][name].copy() for name in ("kept", "restarted"))

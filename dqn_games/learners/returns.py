@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dqn_games.arrays import Array, compiled
 from dqn_games.games.moves import backup
+from dqn_games.support.arrays import Array, compiled
 
 _backup = compiled(backup)
 

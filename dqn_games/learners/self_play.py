@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dqn_games.arrays import Rng, Tree
-from dqn_games.games.contract import Game, State
+from dqn_games.games.contract import Game, OpaqueGame, State
 from dqn_games.games.moves import limited
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.tally import Tally
+from dqn_games.support.arrays import NestedDict, Rng
 
 
 class SelfPlay:
@@ -50,18 +50,19 @@ class SelfPlay:
         """The games that replace those that are over."""
         return self.game.start(int(after.over.sum()), self._rng)
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {
             "step": self.step,
-            "games": self.game.pack_state(self.state),
+            "games": self.game.pack_state(self.state) if isinstance(self.game, OpaqueGame) else dict(vars(self.state)),
             "tally": self.tally.get_state(),
             "rng": self._rng.bit_generator.state,
             "agents": {str(n): learner.get_state() for n, learner in enumerate(self.learners)},
         }
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self.step = state["step"]
-        self.state = self.game.unpack_state(state["games"])
+        games = state["games"]
+        self.state = self.game.unpack_state(games) if isinstance(self.game, OpaqueGame) else State(**games)
         self.tally.set_state(state["tally"])
         self._rng.bit_generator.state = state["rng"]
         for n, learner in enumerate(self.learners):

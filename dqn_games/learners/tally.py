@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dqn_games.arrays import Array, Tree
 from dqn_games.games.contract import State
+from dqn_games.support.arrays import Array, NestedDict
 
 
 class Tally:
@@ -32,8 +32,8 @@ class Tally:
             ended |= {"wins_0": (score > 0) & after.done[over], "wins_1": (score < 0) & after.done[over]}
             self.totals = {name: total + float(ended[name].sum()) for name, total in self.totals.items()}
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {"running": self._running, "totals": self.totals}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self._running, self.totals = state["running"].copy(), dict(state["totals"])

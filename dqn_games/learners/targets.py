@@ -1,8 +1,8 @@
 """The DQN update's arithmetic, as small pure functions on tensors."""
 
-from dqn_games.arrays import Array
 from dqn_games.games.moves import backup
-from dqn_games.networks.tensorflow import Tensor, tf
+from dqn_games.networks.backends.tensorflow import Tensor, tf
+from dqn_games.support.arrays import Array
 
 _NEVER = -1e30
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dqn_games.arrays import Array, Tree
 from dqn_games.games.contract import State
+from dqn_games.games.encoders import Encoder
 from dqn_games.games.moves import as_mover_sees, backup, best_values
-from dqn_games.games.sight import Sight
+from dqn_games.support.arrays import Array, NestedDict
 
 if TYPE_CHECKING:
     from dqn_games.learners.replay_learner import ReplaySettings
@@ -19,9 +19,9 @@ Transitions = dict[str, Array]
 class PendingMoves:
     """For each of N games, the last `n_step` moves, newest first, with the return of each so far."""
 
-    def __init__(self, games: int, sight: Sight, settings: "ReplaySettings") -> None:
-        self._see, self._settings = sight.see, settings
-        size, seen = (games, settings.n_step), sight.example()
+    def __init__(self, games: int, encoder: Encoder, settings: "ReplaySettings") -> None:
+        self._see, self._settings = encoder.observe, settings
+        size, seen = (games, settings.n_step), encoder.example()
         self._moves: dict[str, Array] = {
             "board": np.zeros((*size, *seen.shape[1:]), seen.dtype),
             "action": np.zeros(size, np.int32),
@@ -29,10 +29,10 @@ class PendingMoves:
             "open": np.zeros(size, bool),
         }
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return dict(self._moves)
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self._moves = {name: array.copy() for name, array in state.items()}
 
     def _open(self, games: Array, before: State, actions: Array, **more: float) -> None:
@@ -60,8 +60,8 @@ class SeatMoves(PendingMoves):
 
     rival: Callable[[State], Array]  # the other seat's Q
 
-    def __init__(self, seat: int, games: int, sight: Sight, settings: "ReplaySettings") -> None:
-        super().__init__(games, sight, settings)
+    def __init__(self, seat: int, games: int, encoder: Encoder, settings: "ReplaySettings") -> None:
+        super().__init__(games, encoder, settings)
         self._seat = seat
 
     def mine(self, state: State) -> Array:
@@ -90,8 +90,8 @@ class AllMoves(PendingMoves):
     A discount changes sign whenever the turn passes, so what the opponent gains counts against the mover.
     """
 
-    def __init__(self, games: int, sight: Sight, settings: "ReplaySettings") -> None:
-        super().__init__(games, sight, settings)
+    def __init__(self, games: int, encoder: Encoder, settings: "ReplaySettings") -> None:
+        super().__init__(games, encoder, settings)
         self._moves["discount"] = np.zeros((games, settings.n_step), np.float32)
 
     def mine(self, state: State) -> Array:

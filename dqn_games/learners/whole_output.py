@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng
 from dqn_games.learners import targets
 from dqn_games.learners.dqn import DeepQNetwork
-from dqn_games.networks.tensorflow import Tensor, tf
+from dqn_games.networks.backends.tensorflow import Tensor, tf
+from dqn_games.support.arrays import Array, Rng
 
 
 class WholeOutputFit(DeepQNetwork):

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from dqn_games.description import Description
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game
 from dqn_games.networks.neural import DescribedKind
-from dqn_games.settings import Span, Width
+from dqn_games.networks.spec import NetworkSpec
+from dqn_games.support.errors import InputError
+from dqn_games.support.settings import Span, Width
 
 
 class ColumnsSettings(DescribedKind):
@@ -20,9 +20,9 @@ class ColumnsSettings(DescribedKind):
         if self.input_shape(game)[1:-1] != (game.actions,):
             raise InputError("the column network needs an encoder with one column per action, such as 'planes'")
 
-    def describe(self, shape: tuple[int, ...], outputs: int) -> Description:
+    def describe(self, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
         """One vector per column, from the seven columns around it; blocks mix neighbours and the board's mean."""
-        (rows, columns, planes), width, net = shape, self.width, Description(shape)
+        (rows, columns, planes), width, net = shape, self.width, NetworkSpec(shape)
         if outputs != columns * self.atoms:
             raise InputError("the column network gives one value per column, which these settings cannot use")
         x = net.reshape(net.transpose(net.input, 2, 1, 3), 1, columns, rows * planes)

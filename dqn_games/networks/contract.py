@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import Protocol
 
-from dqn_games.arrays import Array, Tree
 from dqn_games.games.contract import Game, State
-from dqn_games.settings import Settings
+from dqn_games.support.arrays import Array, NestedDict
+from dqn_games.support.settings import Settings
 
 
 class NotFiniteError(ArithmeticError):
@@ -16,10 +16,10 @@ class QFunction(Protocol):
     def values(self, state: State) -> Array:
         """Q [B, actions], from the mover's side."""
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         """`weights` is all that play needs; anything else goes under `training`."""
 
-    def set_state(self, state: Tree) -> None: ...
+    def set_state(self, state: NestedDict) -> None: ...
 
 
 class NetworkKind(Settings, ABC):

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, Tree
 from dqn_games.games.contract import Game, State
-from dqn_games.games.sight import sight_of
+from dqn_games.games.encoders import encoder_of
+from dqn_games.networks.backends.tensorflow import Tensor, new_session, tf, v1
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.networks.neural import Model, NeuralKind, in_chunks
 from dqn_games.networks.noisy import NOISE
 from dqn_games.networks.saver import MemorySaver
-from dqn_games.networks.tensorflow import Tensor, new_session, tf, v1
+from dqn_games.support.arrays import Array, NestedDict, Rng
 
 _CHUNK = 1024  # boards per Session.run
 
@@ -28,8 +28,8 @@ Optimizer = Callable[[Tensor, list[Tensor], Tensor], Tensor]
 class Network:
     def __init__(self, settings: NeuralKind, game: Game, outputs: int, rng: Rng, threads: int = 1) -> None:
         self.settings, self.width, self._rng, self._threads = settings, outputs, rng, threads
-        self.sight = sight_of(game, settings.encoder)
-        self._example = self.sight.encode(self.sight.example())
+        self.encoder = encoder_of(game, settings.encoder)
+        self._example = self.encoder.encode(self.encoder.example())
         self.graph = tf.Graph()
         with self.graph.as_default():
             self.model = self.new_model("")
@@ -102,7 +102,7 @@ class Network:
     # Once it is open.
 
     def values(self, state: State) -> Array:
-        return self.outputs(self.sight.see(state))
+        return self.outputs(self.encoder.observe(state))
 
     def noise(self, rng: Rng) -> dict[Tensor, Array]:
         """A feed of new noise for the noisy layers, if there are any."""
@@ -110,7 +110,7 @@ class Network:
 
     def outputs(self, seen: Array, noise: Mapping[Tensor, Array] = {}) -> Array:
         def run(chunk: Array) -> Any:
-            return self.session.run(self.q, {self.inputs: self.sight.encode(chunk), **noise})
+            return self.session.run(self.q, {self.inputs: self.encoder.encode(chunk), **noise})
 
         return in_chunks(run, seen, _CHUNK, self.width)
 
@@ -118,12 +118,12 @@ class Network:
     def weights(self) -> dict[str, Array]:
         return dict(self.session.run(self.model.variables))
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         if not self.session.run(self._finite):
             raise NotFiniteError
         return {name: saver.save(self.session) for name, saver in self._savers.items()}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         """Without the `training` part (the optimizer's and any target network), only the weights are set."""
         for name, files in state.items():
             self._savers[name].restore(self.session, files)

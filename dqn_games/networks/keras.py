@@ -5,11 +5,11 @@ from typing import Any, Literal, Self
 
 from pydantic import PrivateAttr
 
-from dqn_games.arrays import Rng
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game
 from dqn_games.networks.contract import QFunction
 from dqn_games.networks.neural import Model, NeuralKind
+from dqn_games.support.arrays import Rng
+from dqn_games.support.errors import InputError
 
 
 class KerasSettings(NeuralKind):

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqn_games.arrays import Array
-from dqn_games.description import Description
-from dqn_games.errors import InputError
-from dqn_games.games import user_code
 from dqn_games.games.contract import Game
+from dqn_games.networks.backends.tensorflow import Tensor, tf
 from dqn_games.networks.graph import Network
 from dqn_games.networks.neural import NeuralKind
-from dqn_games.networks.tensorflow import Tensor, tf
+from dqn_games.networks.spec import NetworkSpec
+from dqn_games.support import user_code
+from dqn_games.support.arrays import Array
+from dqn_games.support.errors import InputError
 
 _seeding = threading.Lock()
 
@@ -47,11 +47,11 @@ class KerasNetwork(Network):
             pass
 
     @property
-    def description(self) -> Description:
+    def spec(self) -> NetworkSpec:
         """For exports: one step, in which the weights are constants."""
         assert isinstance(self.model, KerasModel)
         model, values = self.model.keras, list(self.session.run(list(self.model.variables.values())))
-        net = Description(self.settings.input_shape(self.sight.game))
+        net = NetworkSpec(self.settings.input_shape(self.encoder.game))
         net.tensorflow(
             net.input, lambda x: self.finished(_called(model, list(map(tf.constant, values)), x)), self.width
         )

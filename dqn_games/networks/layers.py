@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dqn_games.description import Description, Value
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game
 from dqn_games.networks.neural import DescribedKind
-from dqn_games.settings import Scale, Settings, Share, Span, Width
+from dqn_games.networks.spec import NetworkSpec, Node
+from dqn_games.support.errors import InputError
+from dqn_games.support.settings import Scale, Settings, Share, Span, Width
 
 
 class Convolution(Settings):
@@ -34,8 +34,8 @@ class LayersSettings(DescribedKind):
         if self.convolutions and len(self.input_shape(game)) != 3:
             raise InputError(f"network.convolutions need rows and columns, which the encoder {self.encoder} lacks here")
 
-    def describe(self, shape: tuple[int, ...], outputs: int) -> Description:
-        net = Description(shape) if self.init == "he" else Description(shape, self.init_stddev, self.init_bias)
+    def describe(self, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
+        net = NetworkSpec(shape) if self.init == "he" else NetworkSpec(shape, self.init_stddev, self.init_bias)
         x = net.scale(net.input, self.input_scale)
         for n, layer in enumerate(self.convolutions, 1):
             x = net.relu(net.convolve(f"conv{n}", x, layer.filters, (layer.size, layer.size), layer.stride))
@@ -51,6 +51,6 @@ class LayersSettings(DescribedKind):
         return net
 
 
-def dueling(net: Description, value: Value, advantages: Value) -> Value:
+def dueling(net: NetworkSpec, value: Node, advantages: Node) -> Node:
     """Q(s, a) = V(s) + A(s, a) - mean A(s, ·), for each atom (Wang et al., 2016): [1, K], [A, K] -> [A, K]."""
     return net.subtract(net.add(value, advantages), net.reshape(net.mean(advantages, 1), *value.shape))

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from dqn_games.arrays import Array, compiled
+from dqn_games.support.arrays import Array, compiled
 
 _LARGEST = 15  # a cell has four bits, so a tile above 32,768 is read as 32,768
 _BLOCK = 512  # boards whose indices are made at once, and stay in the first-level cache

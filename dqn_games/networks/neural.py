@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dqn_games.arrays import Array, Rng, Tree
-from dqn_games.description import Description, Value
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
-from dqn_games.games.sight import Sight, sight_of
-from dqn_games.networks import numpy_backend
+from dqn_games.games.encoders import Encoder, encoder_of
+from dqn_games.networks.backends import numpy_ops
 from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.settings import Scale, Share, Whole
+from dqn_games.networks.spec import NetworkSpec, Node
+from dqn_games.support.arrays import Array, NestedDict, Rng
+from dqn_games.support.errors import InputError
+from dqn_games.support.settings import Scale, Share, Whole
 
 if TYPE_CHECKING:
     from dqn_games.networks.graph import Network
@@ -45,7 +45,7 @@ class NeuralKind(NetworkKind):
         """New weights for inputs of `shape`, whose variables' names start with `prefix`."""
 
     def check(self, game: Game) -> None:
-        sight_of(game, self.encoder)
+        encoder_of(game, self.encoder)
         if self.mirror and not game.symmetries:
             raise InputError(f"network.mirror needs symmetries, which {game.name} does not offer")
 
@@ -55,8 +55,8 @@ class NeuralKind(NetworkKind):
         return Network(self, game, outputs, rng, threads)
 
     def input_shape(self, game: Game) -> tuple[int, ...]:
-        sight = sight_of(game, self.encoder)
-        return tuple(sight.encode(sight.example()).shape[1:])
+        encoder = encoder_of(game, self.encoder)
+        return tuple(encoder.encode(encoder.example()).shape[1:])
 
     @property
     def averages_symmetries(self) -> bool:
@@ -77,7 +77,7 @@ class NeuralKind(NetworkKind):
         return False
 
     def device(self) -> str:
-        from dqn_games.networks.tensorflow import device
+        from dqn_games.networks.backends.tensorflow import device
 
         return device()
 
@@ -106,13 +106,13 @@ class DescribedKind(NeuralKind):
         return self.atoms > 1 or self.noise > 0
 
     @abstractmethod
-    def describe(self, shape: tuple[int, ...], outputs: int) -> Description:
+    def describe(self, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
         """From inputs of `shape` to the last layer's sums [outputs]."""
 
-    def description(self, game: Game, outputs: int) -> Description:
+    def spec(self, game: Game, outputs: int) -> NetworkSpec:
         """From the encoder's input to the network's output."""
         net = self.describe(self.input_shape(game), outputs * self.atoms)
-        sums = Value(len(net.steps), net.steps[-1]["shape"])
+        sums = Node(len(net.steps), net.steps[-1]["shape"])
         if (support := self.atom_values) is not None:
             net.reshape(net.product(net.softmax(net.reshape(sums, outputs, self.atoms)), support[:, None]), outputs)
         else:
@@ -120,14 +120,14 @@ class DescribedKind(NeuralKind):
         return net
 
     def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
+        from dqn_games.networks.backends.tensorflow_ops import DescribedModel
         from dqn_games.networks.noisy import NoisyModel
-        from dqn_games.networks.tensorflow_backend import DescribedModel
 
         net = self.describe(shape, outputs * self.atoms)
         return NoisyModel(net, self.noise, rng, prefix) if self.noise else DescribedModel(net, rng, prefix)
 
     def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
-        net = self.description(game, outputs)
+        net = self.spec(game, outputs)
         weights = sum(math.prod(weight.shape) for weight in net.weights.values())
         return {
             "the network's weights": 4
@@ -137,37 +137,37 @@ class DescribedKind(NeuralKind):
         }
 
     def for_play(self, game: Game, outputs: int) -> QFunction:
-        net = self.description(game, outputs)
+        net = self.spec(game, outputs)
         noisy = [name for layer in dense_layers(net) for name in layer] if self.noise else []
         spreads = {spread_of(name): net.weights[name].shape for name in noisy}
-        return NumpyNetwork(net, sight_of(game, self.encoder), spreads)
+        return NumpyNetwork(net, encoder_of(game, self.encoder), spreads)
 
 
 class NumpyNetwork:
-    def __init__(self, description: Description, sight: Sight, unused: Mapping[str, tuple[int, ...]] = {}) -> None:
+    def __init__(self, spec: NetworkSpec, encoder: Encoder, unused: Mapping[str, tuple[int, ...]] = {}) -> None:
         """`unused` gives the shapes of weights that are stored too, but only serve training."""
-        self.description, self.sight = description, sight
-        self._shapes = {**{name: weight.shape for name, weight in description.weights.items()}, **unused}
+        self.spec, self.encoder = spec, encoder
+        self._shapes = {**{name: weight.shape for name, weight in spec.weights.items()}, **unused}
         self.weights: dict[str, Array] = {}
-        self._chunk = max(1, 2**21 // _activations(description))
-        self._stored: Tree = {}
+        self._chunk = max(1, 2**21 // _activations(spec))
+        self._stored: NestedDict = {}
 
     def values(self, state: State) -> Array:
-        return self.outputs(self.sight.see(state))
+        return self.outputs(self.encoder.observe(state))
 
     def outputs(self, seen: Array) -> Array:
-        steps = self.description.steps
+        steps = self.spec.steps
 
         def run(chunk: Array) -> Array:
-            inputs = np.asarray(self.sight.encode(chunk), np.float32)
-            return np.asarray(numpy_backend.run(steps, numpy_backend.OPS, self.weights, inputs))
+            inputs = np.asarray(self.encoder.encode(chunk), np.float32)
+            return np.asarray(numpy_ops.run(steps, numpy_ops.OPS, self.weights, inputs))
 
         return in_chunks(run, seen, self._chunk, steps[-1]["shape"][0])
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {"weights": self._stored}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         """Saver's data file is the variables' little-endian values end to end, in the order of their names."""
         self._stored = state["weights"]
         data = np.frombuffer(self._stored["data-00000-of-00001"], "<f4")
@@ -176,12 +176,10 @@ class NumpyNetwork:
         if len(data) != ends[-1]:
             raise InputError(f"the stored network has another shape: {len(data):,} weights there and {ends[-1]:,} here")
         parts = zip(shapes, np.split(data, ends[:-1]), strict=True)
-        self.weights = {
-            name: values.reshape(shapes[name]) for name, values in parts if name in self.description.weights
-        }
+        self.weights = {name: values.reshape(shapes[name]) for name, values in parts if name in self.spec.weights}
 
 
-def dense_layers(net: Description) -> list[tuple[str, ...]]:
+def dense_layers(net: NetworkSpec) -> list[tuple[str, ...]]:
     """The names of each one's weights and biases."""
     return [step["weights"] for step in net.steps if step["op"] == "dense"]
 
@@ -199,5 +197,5 @@ def in_chunks(function: Callable[[Array], Array], seen: Array, size: int, output
     return results
 
 
-def _activations(net: Description) -> int:
+def _activations(net: NetworkSpec) -> int:
     return math.prod(net.input.shape) + sum(math.prod(step["shape"]) for step in net.steps)

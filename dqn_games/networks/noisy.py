@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from dqn_games.arrays import Rng
-from dqn_games.description import Description
+from dqn_games.networks.backends.numpy_ops import run
+from dqn_games.networks.backends.tensorflow import Tensor, tf, v1
+from dqn_games.networks.backends.tensorflow_ops import OPS, DescribedModel
 from dqn_games.networks.neural import dense_layers, spread_of
-from dqn_games.networks.numpy_backend import run
-from dqn_games.networks.tensorflow import Tensor, tf, v1
-from dqn_games.networks.tensorflow_backend import OPS, DescribedModel
+from dqn_games.networks.spec import NetworkSpec
+from dqn_games.support.arrays import Rng
 
 NOISE = "noise"
 """The graph's collection of placeholders for standard normal numbers. Unfed, they are zero.
@@ -19,7 +19,7 @@ The state of `tf.random` is not saved, so the noise comes from NumPy.
 
 
 class NoisyModel:
-    def __init__(self, description: Description, noise: float, rng: Rng, prefix: str) -> None:
+    def __init__(self, description: NetworkSpec, noise: float, rng: Rng, prefix: str) -> None:
         """Every spread starts at `noise` / √inputs."""
         self._steps = description.steps
         self.variables = DescribedModel(description, rng, prefix).variables

@@ -9,9 +9,9 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError
-from dqn_games.networks.tensorflow import Tensor, tf, v1
+from dqn_games.networks.backends.tensorflow import Tensor, tf, v1
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError
 
 _SUFFIXES = ("index", "data-00000-of-00001")
 
@@ -21,7 +21,7 @@ class MemorySaver:
         self._shapes = {variable.op.name: list(variable.shape) for variable in variables}
         self._saver = v1.train.Saver(variables, max_to_keep=None)
 
-    def save(self, session: Any) -> Tree:
+    def save(self, session: Any) -> NestedDict:
         with _scratch() as prefix, session.graph.as_default():
             self._saver.save(session, prefix, write_meta_graph=False, write_state=False)
             files = {}
@@ -30,7 +30,7 @@ class MemorySaver:
                     files[suffix] = file.read()
             return files
 
-    def restore(self, session: Any, files: Tree) -> None:
+    def restore(self, session: Any, files: NestedDict) -> None:
         with _scratch() as prefix, session.graph.as_default():
             for suffix in _SUFFIXES:
                 with tf.io.gfile.GFile(f"{prefix}.{suffix}", "wb") as file:

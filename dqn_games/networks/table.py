@@ -4,14 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, Tree
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
+from dqn_games.games.encoders import Encoder
 from dqn_games.games.moves import backup
-from dqn_games.games.sight import Sight
 from dqn_games.networks import sparse
 from dqn_games.networks.contract import NetworkKind
-from dqn_games.settings import gigabytes
+from dqn_games.support.arrays import Array, NestedDict, Rng
+from dqn_games.support.errors import InputError
+from dqn_games.support.settings import gigabytes
 
 MAX_VALUES = 2**28
 
@@ -36,22 +36,22 @@ class TableSettings(NetworkKind):
 class Table:
     def __init__(self, game: Game) -> None:
         rows, row_of = game.table_index()
-        self.sight = Sight(game, row_of)
+        self.encoder = Encoder(game, row_of)
         self._q = np.zeros((rows, game.actions), np.float32)
 
     def values(self, state: State) -> Array:
-        return self.outputs(self.sight.see(state))
+        return self.outputs(self.encoder.observe(state))
 
     def outputs(self, seen: Array) -> Array:
-        return np.asarray(self._q[self.sight.encode(seen)])
+        return np.asarray(self._q[self.encoder.encode(seen)])
 
     def noisy_values(self, state: State, rng: Rng) -> Array:
         return self.values(state)
 
-    def update(self, batch: Tree, rate: float, rng: Rng, number: int) -> tuple[float, float, Array]:
+    def update(self, batch: NestedDict, rate: float, rng: Rng, number: int) -> tuple[float, float, Array]:
         """An entry that the batch holds several times moves by the mean of their errors."""
         q = self._q.ravel()
-        entries = self.sight.encode(batch["board"]) * self._q.shape[1] + batch["action"]
+        entries = self.encoder.encode(batch["board"]) * self._q.shape[1] + batch["action"]
         best_next = np.where(batch["next_allowed"], self.outputs(batch["next_board"]), -np.inf).max(axis=1)
         current = q[entries]
         errors = backup(batch["reward"], batch["discount"], best_next) - current
@@ -59,8 +59,8 @@ class Table:
         q[distinct] += rate * np.bincount(group, batch.get("weight", 1) * errors) / repeats
         return float(np.mean(errors**2)), float(current.mean()), np.abs(errors)
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         return {"weights": sparse.pack(self._q)}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self._q = sparse.unpack(state["weights"], self._q.shape)

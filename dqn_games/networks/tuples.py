@@ -10,12 +10,12 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dqn_games.arrays import Array, Tree
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
 from dqn_games.networks import lookups, sparse
 from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.threads import Team
+from dqn_games.support.arrays import Array, NestedDict
+from dqn_games.support.errors import InputError
+from dqn_games.support.threads import Team
 
 MAX_CELLS = 7  # an index is 32 bits wide
 _HASHED_BITS = 22
@@ -85,9 +85,9 @@ class TupleNetwork:
         team.map(nudge, range(len(self._tables)))
         return float(np.mean(np.square(errors, dtype=float))), float(v.mean())
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         """Stored tables are in plain order: an entry's number is its cells' values as hex digits."""
-        state: Tree = {"weights": {}, "training": {}} if self._coherence else {"weights": {}}
+        state: NestedDict = {"weights": {}, "training": {}} if self._coherence else {"weights": {}}
         for name, length, *arrays in zip(self._names, self._lengths, self._tables, self._histories, strict=True):
             # An index's bits each come from one cell, so the first cells' part and the last's can be added.
             low = 16 ** int(length // 2)
@@ -97,7 +97,7 @@ class TupleNetwork:
                 tables[name] = sparse.pack(array.take(places, axis=0))
         return state
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         if list(state["weights"]) != self._names:
             raise InputError("the stored tables have another shape: they are for other tuples of cells")
         for name, length, table, history in zip(self._names, self._lengths, self._tables, self._histories, strict=True):
@@ -114,7 +114,7 @@ class TupleNetwork:
         return np.ascontiguousarray(boards, np.int8).reshape(len(boards), self._area)
 
 
-def _history(packed: Tree, size: int, used: Array) -> tuple[Array, Array]:
+def _history(packed: NestedDict, size: int, used: Array) -> tuple[Array, Array]:
     """The flat positions and values of a stored history [size, 2], given the table's entries that are in use.
 
     In some checkpoints the entries of a large table share 2²² rows, by Fibonacci hashing. Each takes a copy of its row.

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, masked_argmax, random_choice
-from dqn_games.errors import InputError
 from dqn_games.games.contract import AfterstateGame, Game, State
 from dqn_games.games.moves import joined
 from dqn_games.networks.contract import QFunction
@@ -16,6 +14,8 @@ from dqn_games.runs.config import Config
 from dqn_games.search.expectimax import expectimax
 from dqn_games.search.result import Searched
 from dqn_games.search.tree import MAX_SEARCH, tree_search
+from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
+from dqn_games.support.errors import InputError
 
 
 @dataclass(frozen=True)

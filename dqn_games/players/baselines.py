@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from dqn_games.arrays import Array, Rng, random_choice
-from dqn_games.errors import InputError, unknown
 from dqn_games.games.contract import Game, Player, State
 from dqn_games.games.names import BUILT_IN, load_game
-from dqn_games.games.survey import survey
+from dqn_games.games.statistics import game_statistics
 from dqn_games.search.negamax import Negamax
 from dqn_games.search.tree import Mcts
+from dqn_games.support.arrays import Array, Rng, random_choice
+from dqn_games.support.errors import InputError, unknown
 
 
 class RandomPlayer:
@@ -27,7 +27,7 @@ def ladder(game: Game) -> Sequence[str]:
     """The opponents on a card, or for one player the baselines shown beside."""
     if game.card_ladder or game.players == 1:
         return game.card_ladder or ["random"]
-    return ["random", "mcts:100", *([] if survey(game).chance else ["negamax:2"])]
+    return ["random", "mcts:100", *([] if game_statistics(game).chance else ["negamax:2"])]
 
 
 @cache

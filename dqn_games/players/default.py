@@ -1,10 +1,10 @@
 """Who plays, or judges, when no agent is named."""
 
-from dqn_games.errors import notice
 from dqn_games.games.contract import Game
 from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players.folders import latest_run
 from dqn_games.players.names import AgentLike, Entrant, open_player
+from dqn_games.support.errors import notice
 
 
 def open_or_default(agent: AgentLike | None, game: Game | None, search: int = 0) -> Entrant:

@@ -3,20 +3,20 @@
 import os
 from pathlib import Path
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, notice, unknown
-from dqn_games.files import PRETRAINED, expand_home
 from dqn_games.games.contract import Game
 from dqn_games.games.names import DEFAULT_GAME
 from dqn_games.players import baselines
 from dqn_games.runs import checkpoint, stored
 from dqn_games.runs.folder import RUNS, Kind, RunFolder
 from dqn_games.runs.own_network import with_network
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError, notice, unknown
+from dqn_games.support.files import PRETRAINED, expand_home
 
 _STRONGEST_FIRST = ("long", "strong", "pixels", "classic")
 
 
-def read_stored(name: str, game: Game | None) -> tuple[str, Tree]:
+def read_stored(name: str, game: Game | None) -> tuple[str, NestedDict]:
     """An agent's full name, and its weights-only state."""
     if baselines.family(name) == "pretrained" and not _holds_run(name):
         game_name = game.name if game else DEFAULT_GAME

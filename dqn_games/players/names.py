@@ -7,8 +7,6 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from dqn_games.arrays import Array, Tree
-from dqn_games.errors import InputError, notice
 from dqn_games.games.contract import Game, Player
 from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines, own
@@ -17,6 +15,8 @@ from dqn_games.players.folders import is_run, read_stored
 from dqn_games.players.spelling import imports_code, spelling
 from dqn_games.runs import parts, stored
 from dqn_games.runs.own_network import NetworkLike, with_network
+from dqn_games.support.arrays import Array, NestedDict
+from dqn_games.support.errors import InputError, notice
 
 
 class Entrant(NamedTuple):
@@ -106,7 +106,7 @@ def open_agent(
     return Agent(game, config, functions, name, state["step"], trained, search)
 
 
-def read_weights(agent: AgentLike, game: Game | None) -> tuple[str, Tree]:
+def read_weights(agent: AgentLike, game: Game | None) -> tuple[str, NestedDict]:
     """The full name of an AGENT's stored weights, and their weights-only state. No code is run."""
     if not has_weights(agent, game):
         what = "a baseline" if _is_text(agent) and not imports_code(_text(agent)) else "not a trained agent"

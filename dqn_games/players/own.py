@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng
-from dqn_games.errors import InputError
-from dqn_games.games import user_code
 from dqn_games.games.contract import Game, State
+from dqn_games.support import user_code
+from dqn_games.support.arrays import Array, Rng
+from dqn_games.support.errors import InputError
 
 Act = Callable[[Any], Any]
 

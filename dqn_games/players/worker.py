@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.errors import InputError
 from dqn_games.games.contract import State
 from dqn_games.players.own import Act, actions_of, failure, load_act
+from dqn_games.support.errors import InputError
 
 LOAD_SECONDS = 60
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError
-from dqn_games.files import rename, sync_folder, write_synced
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError
+from dqn_games.support.files import rename, sync_folder, write_synced
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -24,7 +24,7 @@ class DamagedError(Exception):
     """A checkpoint's file is missing, or is not what was written."""
 
 
-def write(folder: Path, state: Tree, compress: bool = False) -> None:
+def write(folder: Path, state: NestedDict, compress: bool = False) -> None:
     """Write aside, sync, then rename: `folder` appears whole or not at all."""
     aside = folder.with_name(PARTIAL)
     shutil.rmtree(aside, ignore_errors=True)
@@ -51,7 +51,7 @@ def remove(folder: Path, patience: float = 10) -> None:
         shutil.rmtree(aside)
 
 
-def read_manifest(folder: Path) -> Tree:
+def read_manifest(folder: Path) -> NestedDict:
     """The state, with a reference in place of each array. `load` follows them."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())

@@ -10,9 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Union, cast
 import tomli_w
 from pydantic import Field, TypeAdapter, ValidationError
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, unknown
-from dqn_games.files import CONFIGS, read_toml
 from dqn_games.games.contract import Game
 from dqn_games.games.kind import GameKind
 from dqn_games.games.names import BUILT_IN, DEFAULT_GAME, keys_of, make_game
@@ -20,7 +17,10 @@ from dqn_games.learners.kind import LearnerKind
 from dqn_games.networks.contract import NetworkKind
 from dqn_games.runs.faults import SECTIONS, explained, kinds_of
 from dqn_games.runs.sizing import AUTO, sized_for
-from dqn_games.settings import Count, Positive, Settings, Whole
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError, unknown
+from dqn_games.support.files import CONFIGS, read_toml
+from dqn_games.support.settings import Count, Positive, Settings, Whole
 
 MAX_THREADS = 64
 
@@ -66,7 +66,7 @@ class Config(Settings):
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump())
 
-    def flat(self) -> Tree:
+    def flat(self) -> NestedDict:
         """The values by dotted key."""
         return dict(flatten(self.model_dump()))
 
@@ -146,7 +146,7 @@ def flatten(tree: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def validate(values: Mapping[str, Any]) -> Config:
     """A complete set of dotted keys -> a Config, or one line about the first fault."""
-    tree: Tree = {}
+    tree: NestedDict = {}
     for key, value in values.items():
         section, dot, name = key.partition(".")
         if not dot:
@@ -159,7 +159,7 @@ def validate(values: Mapping[str, Any]) -> Config:
         raise explained(error.errors(), values) from None
 
 
-def _preset_values(game: str, preset: str) -> Tree:
+def _preset_values(game: str, preset: str) -> NestedDict:
     """A preset may give only what differs from the one that it `extends`."""
     if preset not in preset_names(game):
         raise unknown(f"{game} preset", preset, preset_names(game))
@@ -170,14 +170,14 @@ def _preset_values(game: str, preset: str) -> Tree:
     return _laid_over(_preset_values(base_game or game, base), values)
 
 
-def _laid_over(base: Tree, values: Mapping[str, Any]) -> Tree:
+def _laid_over(base: NestedDict, values: Mapping[str, Any]) -> NestedDict:
     """A section of another kind keeps none of the base's keys."""
     tags = [f"{section}.{tag}" for section, (tag, _) in SECTIONS.items()]
     other = [tag.partition(".")[0] for tag in tags if values.get(tag, base[tag]) != base[tag]]
     return {**{key: value for key, value in base.items() if key.partition(".")[0] not in other}, **values}
 
 
-def _normalized(values: Mapping[str, Any]) -> Tree:
+def _normalized(values: Mapping[str, Any]) -> NestedDict:
     """Names are matched whatever their case, and `name = 2048` needs no quotes. Paths and classes keep their case."""
 
     def one(key: str, value: Any) -> Any:

@@ -8,9 +8,9 @@ from typing import Any, get_args
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
-from dqn_games.errors import InputError, unknown
 from dqn_games.games.names import GAMES
 from dqn_games.runs.kinds import LEARNERS, NETWORKS
+from dqn_games.support.errors import InputError, unknown
 
 SECTIONS: dict[str, tuple[str, Sequence[type[BaseModel]]]] = {
     "game": ("name", GAMES),

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import psutil
 
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game
 from dqn_games.runs.config import Config
-from dqn_games.settings import gigabytes
+from dqn_games.support.errors import InputError
+from dqn_games.support.settings import gigabytes
 
 CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 

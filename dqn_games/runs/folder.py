@@ -9,10 +9,10 @@ from typing import Literal, TypeVar
 
 import filelock
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, SideJob, notice
-from dqn_games.files import rename
 from dqn_games.runs import checkpoint
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError, SideJob, notice
+from dqn_games.support.files import rename
 
 RUNS = Path("checkpoints")
 LOCK = ".lock"
@@ -58,7 +58,7 @@ class RunFolder:
         entries = self.path.iterdir() if self.path.is_dir() else []
         return sorted((p for p in entries if re.fullmatch(rf"{kind}-[0-9]+", p.name)), key=step_of, reverse=True)
 
-    def read(self, load: Callable[[Path, Tree], T], kind: Kind = "step") -> T:
+    def read(self, load: Callable[[Path, NestedDict], T], kind: Kind = "step") -> T:
         """`load(checkpoint, manifest)` of the newest checkpoint that is whole. Damaged ones are named."""
         tried: set[Path] = set()
         # Listed afresh each time, since a trainer may be adding and pruning meanwhile.
@@ -76,7 +76,7 @@ class RunFolder:
             raise InputError(f"{self.path} has no best checkpoint: it has not been evaluated (see eval.every)")
         raise InputError(f"{self.path} holds no checkpoint")
 
-    def save(self, state: Tree, keep: int, kind: Kind = "step") -> None:
+    def save(self, state: NestedDict, keep: int, kind: Kind = "step") -> None:
         """Older checkpoints go only once the new one is whole on disk."""
         path = self.path / f"{kind}-{state['step']:012d}"
         if path.exists():

@@ -10,9 +10,9 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from dqn_games.errors import InputError, SideJob, notice
-from dqn_games.files import read_bytes, replace_file
 from dqn_games.runs.sheet import Sheet, parse_sheet
+from dqn_games.support.errors import InputError, SideJob, notice
+from dqn_games.support.files import read_bytes, replace_file
 
 Row = dict[str, float]
 

@@ -4,11 +4,11 @@ import importlib
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from dqn_games.errors import InputError
-from dqn_games.games import user_code
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.runs.config import Config
+from dqn_games.support import user_code
+from dqn_games.support.errors import InputError
 
 NetworkLike: TypeAlias = str | Callable[..., Any]
 
@@ -37,7 +37,9 @@ def _loaded(network: NetworkLike) -> tuple[str, Callable[..., Any]]:
     if not isinstance(network, str):
         name, function = str(getattr(network, "__name__", type(network).__name__)), network
     elif halves := user_code.split_name(network):
-        importlib.import_module("dqn_games.networks.tensorflow")  # with our settings, before the file imports it
+        importlib.import_module(
+            "dqn_games.networks.backends.tensorflow"
+        )  # with our settings, before the file imports it
         name, function = halves[1], user_code.member(*halves, "network function")
     else:
         raise InputError(f"a network is named as FILE.py:function, not '{network[:200]}'")

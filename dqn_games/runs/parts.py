@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dqn_games.arrays import Rng
 from dqn_games.games import names
 from dqn_games.games.contract import Game
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.runs.config import Config
+from dqn_games.support.arrays import Rng
 
 GAME_STREAM, LEARNER_STREAM, EVALUATION_STREAM = range(3)
 

@@ -7,7 +7,7 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from dqn_games.errors import InputError
+from dqn_games.support.errors import InputError
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:

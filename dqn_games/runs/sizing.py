@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from dqn_games.arrays import Tree
-from dqn_games.games.contract import Game
-from dqn_games.games.sight import sight_of
-from dqn_games.games.survey import Survey, survey
+from dqn_games.games.contract import Game, OpaqueGame
+from dqn_games.games.encoders import encoder_of
+from dqn_games.games.statistics import GameStatistics, game_statistics
+from dqn_games.support.arrays import NestedDict
 
 AUTO = "auto"
 
@@ -19,16 +19,17 @@ _STEPS_OF_A_SMALL_GAME = 3_000_000
 _HORIZON = 100  # moves, at a discount of 0.99
 
 
-def sized_for(game: Game, encoder: str) -> Tree:
+def sized_for(game: Game, encoder_name: str) -> NestedDict:
     """By dotted key."""
-    seen, sight = survey(game), sight_of(game, encoder)
-    inputs = sight.encode(sight.example()).size
+    seen, encoder = game_statistics(game), encoder_of(game, encoder_name)
+    inputs = encoder.encode(encoder.example()).size
     dense = [128, 64, 64] if math.prod(game.shape) < 25 and inputs < 128 else [256, 64, 64]
     widths = [inputs, *dense, game.actions if seen.chance else 1]
     one_pass = np.dot(widths[:-1], widths[1:]) + _PER_INPUT * inputs
-    per_move = _PER_MOVE + seen.branching * (one_pass + _PER_CHILD + game.step_cost) + _LESSONS * one_pass
+    step_cost = game.step_cost if isinstance(game, OpaqueGame) else 0
+    per_move = _PER_MOVE + seen.branching * (one_pass + _PER_CHILD + step_cost) + _LESSONS * one_pass
     steps = _BUDGET / per_move
-    if game.cell_values and (positions := game.table_index()[0]) < 10**6:
+    if not isinstance(game, OpaqueGame) and (positions := game.table_index()[0]) < 10**6:
         steps = min(steps, max(200_000, 300 * positions), _STEPS_OF_A_SMALL_GAME)
     steps = int(float(f"{max(steps, 20_000):.2g}"))
     return {
@@ -49,7 +50,7 @@ def sized_for(game: Game, encoder: str) -> Tree:
     }
 
 
-def _returns(seen: Survey, players: int) -> tuple[float, float]:
+def _returns(seen: GameStatistics, players: int) -> tuple[float, float]:
     """The range of discounted returns. Alone, a good player may earn far more than random games showed."""
     if seen.win_or_lose:
         return -1, 1

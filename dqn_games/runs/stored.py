@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from dqn_games.arrays import Tree
 from dqn_games.runs import checkpoint
 from dqn_games.runs.config import Config, flatten, validate
+from dqn_games.support.arrays import NestedDict
 
 
-def config_of(manifest: Tree) -> Config:
+def config_of(manifest: NestedDict) -> Config:
     return validate(dict(flatten(manifest["config"])))
 
 
-def weights_only(state: Tree) -> Tree:
+def weights_only(state: NestedDict) -> NestedDict:
     """What play needs of a full state or manifest."""
     agents = {
         seat: {"q": {"weights": agent["q"]["weights"]}, "progress": agent["progress"]}
@@ -23,10 +23,10 @@ def weights_only(state: Tree) -> Tree:
     }
 
 
-def load_weights(folder: Path, manifest: Tree) -> Tree:
+def load_weights(folder: Path, manifest: NestedDict) -> NestedDict:
     return dict(checkpoint.load(folder, weights_only(manifest)))
 
 
-def updates_of(state: Tree) -> int:
+def updates_of(state: NestedDict) -> int:
     """The updates behind these weights, with those of the agent that `--init` started from."""
     return int(state["inherited_updates"] + sum(agent["progress"]["updates"] for agent in state["agents"].values()))

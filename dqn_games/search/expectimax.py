@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqn_games import pulse
-from dqn_games.arrays import Array, compiled
 from dqn_games.games.contract import AfterstateGame, Game, State
 from dqn_games.games.moves import backup
+from dqn_games.support import progress
+from dqn_games.support.arrays import Array, compiled
 
 MAX_DEPTH = 6
 _FEWEST_LEAVES, _MOST_LEAVES = 5_000, 50_000  # at once, on each thread
@@ -62,13 +62,13 @@ def expectimax(
     threads = min(os.cpu_count() or 1, _MAX_THREADS)
     size = max(1, _FEWEST_LEAVES // budget, min(_MOST_LEAVES // budget, -(-len(state) // threads)))
     if len(state) <= size:
-        pulse.beat()
+        progress.report()
         return search_from(0) if len(state) else values(state)
     pool, found = ThreadPoolExecutor(threads), []
     try:
         for q in pool.map(search_from, range(0, len(state), size)):
             found.append(q)
-            pulse.beat()
+            progress.report()
     finally:
         pool.shutdown(cancel_futures=True)
     return np.concatenate(found)

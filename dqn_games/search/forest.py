@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.arrays import Array, compiled
 from dqn_games.games.moves import backup
+from dqn_games.support.arrays import Array, compiled
 
 NODE = np.dtype(
     [

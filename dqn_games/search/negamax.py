@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, random_choice
-from dqn_games.errors import InputError
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import backup, best_values, children
-from dqn_games.games.survey import survey
-from dqn_games.pulse import beat
+from dqn_games.games.statistics import game_statistics
+from dqn_games.support.arrays import Array, Rng, random_choice
+from dqn_games.support.errors import InputError
+from dqn_games.support.progress import report
 
 MAX_DEPTH = 12
 MAX_LINES = 10**7
@@ -19,7 +19,7 @@ _CELLS_AT_ONCE = 2**21
 
 class Negamax:
     def __init__(self, game: Game, depth: int) -> None:
-        seen = survey(game)
+        seen = game_statistics(game)
         if game.players != 2 or seen.chance:
             raise InputError(f"negamax needs two players and no chance, and {game.name} is not such a game")
         deepest = max(n for n in range(2, MAX_DEPTH + 1) if n == 2 or seen.branching**n <= MAX_LINES)
@@ -36,7 +36,7 @@ class Negamax:
         """[B, A]; -inf for an illegal move."""
         q = np.full(state.legal.shape, -np.inf)
         for start in range(0, len(state), self._batch):
-            beat()
+            report()
             moves = children(self._game, state[start : start + self._batch], rng)
             later = np.zeros(len(moves.after))
             if depth > 1:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.arrays import Array, masked_argmax
+from dqn_games.support.arrays import Array, masked_argmax
 
 
 class Searched(NamedTuple):

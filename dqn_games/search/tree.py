@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games import pulse
-from dqn_games.arrays import Array, Rng, random_choice
-from dqn_games.errors import InputError
-from dqn_games.games.contract import Game, State
+from dqn_games.games.contract import Game, OpaqueGame, State
 from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys
-from dqn_games.games.survey import survey
+from dqn_games.games.statistics import game_statistics
 from dqn_games.search import forest
 from dqn_games.search.result import Searched
+from dqn_games.support import progress
+from dqn_games.support.arrays import Array, Rng, random_choice
+from dqn_games.support.errors import InputError
 
 MAX_SEARCH = 100_000
 _BYTES_AT_ONCE = 200e6
@@ -70,11 +70,13 @@ def tree_search(
     result = Searched.of_values(np.zeros(state.legal.shape), state.legal)
     result = result._replace(plies=result.plies.copy(), lines=[])
     state_bytes = sum(array[:1].nbytes for array in vars(state).values())
-    node_bytes = 2 * (state_bytes + forest.EDGE.itemsize * survey(game).branching) + 4 * game.actions + 250
-    size = max(1, int(_BYTES_AT_ONCE / budget / (node_bytes + game.hidden_bytes)))
+    node_bytes = 2 * (state_bytes + forest.EDGE.itemsize * game_statistics(game).branching) + 4 * game.actions + 250
+    if isinstance(game, OpaqueGame):
+        node_bytes += game.hidden_bytes
+    size = max(1, int(_BYTES_AT_ONCE / budget / node_bytes))
     for start in range(0, len(state), size):
         roots = state[start : start + size]
-        with pulse.part(start / len(state), len(roots) / len(state)):
+        with progress.part(start / len(state), len(roots) / len(state)):
             search = _Search(game, values, roots, budget, constants, rng)
             search.grow(values and _Remembered(below or values), budget, constants)
             search.report(result, start, lines)
@@ -97,7 +99,7 @@ class _Remembered:
 
 class _Search:
     def __init__(self, game: Game, values: Values | None, roots: State, budget: int, constants: Constants, rng: Rng):
-        self._game, self._values, self._rng, self._count, seen = game, values, rng, len(roots), survey(game)
+        self._game, self._values, self._rng, self._count, seen = game, values, rng, len(roots), game_statistics(game)
         self._rule = forest.Rule(values is not None, constants.exploration * seen.stake, float(game.best_return))
         self._temperature = constants.prior_temperature * seen.stake
         self._limit = 1.0 if seen.win_or_lose else np.inf
@@ -110,7 +112,7 @@ class _Search:
     def grow(self, values: Values | None, budget: int, constants: Constants) -> None:
         self._values, spent = values, 1
         while spent < budget:
-            pulse.beat(spent / budget)
+            progress.report(spent / budget)
             walks = min(max(constants.walks, min(int(constants.walk_share * spent), _MOST_WALKS)), budget - spent)
             starts, spent = np.arange(self._count).repeat(walks), spent + walks
             while len(starts):
@@ -207,7 +209,7 @@ def playouts(game: Game, state: State, rng: Rng) -> Array:
     """What the mover gains [B] when both seats play at random to the end, or for as long as a game may last."""
     seats, gains, live, length = state.to_move, np.zeros(len(state)), np.arange(len(state)), 0
     while len(live):
-        pulse.beat()
+        progress.report()
         length += 1
         state = limited(game, game.step(state, random_choice(state.legal, rng), rng), length)
         gains[live] += state.rewards[np.arange(len(live)), seats[live]]

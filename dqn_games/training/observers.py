@@ -10,15 +10,15 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from dqn_games import pulse
-from dqn_games.errors import InputError, RunError, SideJob, describe, notice
 from dqn_games.evaluation.estimates import predicted_and_earned
 from dqn_games.evaluation.matches import default_opening, play_games
-from dqn_games.games.user_code import blame
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.runs import parts, stored
 from dqn_games.runs.metrics import MetricsFile, Row
+from dqn_games.support import progress
+from dqn_games.support.errors import InputError, RunError, SideJob, describe, notice
+from dqn_games.support.user_code import blame
 from dqn_games.training.loop import Every, Observer, train
 from dqn_games.training.run import Run
 
@@ -147,7 +147,7 @@ class Keeper:
         evaluation: Row = {}
         if evaluating := self._evaluator.due():
             self._run.save()
-            with pulse.listening(self._evaluating):
+            with progress.listening(self._evaluating):
                 evaluation = self._evaluator.evaluate()
             last = last or self._should_stop()
         if self._logs.due(play.step) or evaluating or last:

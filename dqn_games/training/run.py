@@ -7,9 +7,6 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from dqn_games.arrays import Tree
-from dqn_games.errors import InputError, RunError, notice
-from dqn_games.files import read_toml, replace_file
 from dqn_games.games.contract import Game, Player
 from dqn_games.players.agent import Agent
 from dqn_games.players.names import AgentLike, open_opponent, read_weights
@@ -20,6 +17,9 @@ from dqn_games.runs.config import Config
 from dqn_games.runs.fit import check_fit
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.own_network import NetworkLike, with_network
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError, RunError, notice
+from dqn_games.support.files import read_toml, replace_file
 
 CHANGEABLE = ("steps", "save.every", "save.keep", "eval.every", "log.every")
 
@@ -69,11 +69,11 @@ class Run:
             ) from None
         self.saving, self._saved = False, self.play.step
 
-    def get_state(self) -> Tree:
+    def get_state(self) -> NestedDict:
         about = {"config": self.config.model_dump(), "seconds": self.seconds}
         return {**about, "inherited_updates": self.inherited_updates, **self.play.get_state()}
 
-    def set_state(self, state: Tree) -> None:
+    def set_state(self, state: NestedDict) -> None:
         self.play.set_state(state)
         self.inherited_updates = state["inherited_updates"]
         self.seconds, self._saved = state["seconds"], state["step"]

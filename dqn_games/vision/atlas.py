@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import pygame
 
-from dqn_games.arrays import Array, compiled
+from dqn_games.support.arrays import Array, compiled
 from dqn_games.vision.reduction import FRAME, SIDE, draw_and_reduce
 
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pygame
 
-from dqn_games.arrays import Array
+from dqn_games.support.arrays import Array
 
 FRAME = 700
 SIDE = 60

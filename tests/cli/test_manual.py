@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from dqn_games.files import PRETRAINED
 from dqn_games.runs import config
 from dqn_games.runs.faults import SECTIONS
+from dqn_games.support.files import PRETRAINED
 from tests.cli.test_promises import COMMANDS
 from tests.support import ROOT
 
@@ -32,12 +32,12 @@ def test_every_link_resolves():
                 assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], anchor
 
 
-def test_a_link_to_a_line_points_at_the_definition_that_it_names():
-    links = re.findall(r"(\w+)`\]\(([^)]+)#L(\d+)\)", PAGES[ROOT / "docs/dqn.md"])
+def test_a_link_to_the_code_points_at_the_file_that_defines_its_name():
+    links = re.findall(r"(\w+)`\]\((\.\./dqn_games/[^)]+)\)", PAGES[ROOT / "docs/dqn.md"])
     assert len(links) > 15
-    for name, file, line in links:
-        lines = (ROOT / "docs" / file).read_text(encoding="utf-8").splitlines()
-        assert re.match(rf" *(def|class) {name}\b", lines[int(line) - 1]), f"{name} has moved in {file}"
+    for name, file in links:
+        source = (ROOT / "docs" / file).read_text(encoding="utf-8")
+        assert name == "py" or re.search(rf"(def|class) {name}\b", source), f"{name} is not in {file}"
 
 
 def test_the_results_agree_with_the_shipped_cards():

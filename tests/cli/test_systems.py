@@ -16,8 +16,8 @@ import pytest
 
 from dqn_games.cli import shells
 from dqn_games.cli.common import with_wildcards
-from dqn_games.errors import InputError, import_extra
-from dqn_games.files import MEGABYTE, read_text, user_path
+from dqn_games.support.errors import InputError, import_extra
+from dqn_games.support.files import MEGABYTE, read_text, user_path
 from tests.support import small_flags
 
 ODD_NAMES = ["no\u00a0break", "全角\u3000空白", "\U0001f469\u200d\U0001f4bb", "it's $HOME", "~nouser", "-x"]
@@ -139,7 +139,7 @@ main()
 def test_numba_needs_no_folder_for_its_cache(monkeypatch):
     from numba.core import caching
 
-    from dqn_games.arrays import compiled
+    from dqn_games.support.arrays import compiled
 
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
     assert compiled(lambda x: x + 1)(1) == 2

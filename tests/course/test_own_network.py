@@ -146,4 +146,4 @@ def test_onnx_gives_the_same_values_and_so_does_keras(cli, run):
     exec(NETWORKS, made)
     model = made["Small"](agent.config.network.input_shape(agent.game), 7)
     model.set_weights([network.weights[name] for name in network.model.variables])
-    assert np.tanh(model(network.sight.encode(state.board))) == pytest.approx(network.values(state), abs=1e-5)
+    assert np.tanh(model(network.encoder.encode(state.board))) == pytest.approx(network.values(state), abs=1e-5)

@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 
 from dqn_games import load_agent
-from dqn_games.display.standings import Standings
 from dqn_games.evaluation import referee
 from dqn_games.evaluation.tournament import hold_tournament
 from dqn_games.games.names import load_game
+from dqn_games.reports.standings import Standings
 from tests.support import ROOT, small_flags
 
 # Each of these plays as `leftmost` does, but for the second board that it is shown after its warm-up.

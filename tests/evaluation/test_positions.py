@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dqn_games.errors import InputError
 from dqn_games.evaluation.positions import read_positions
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.connect4.solver import Solver
+from dqn_games.support.errors import InputError
 from tests.support import played
 
 GAME = ConnectFour()

@@ -9,9 +9,9 @@ from PIL import Image
 import dqn_games
 from dqn_games.evaluation.review import review
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.notation import read_moves
-from dqn_games.games.record import Record
 from dqn_games.players.agent import Agent
+from dqn_games.records.notation import read_moves
+from dqn_games.records.record import Record
 from tests.small_games import Loot
 from tests.support import ROOT, played
 

@@ -1,11 +1,11 @@
 import numpy as np
 
-from dqn_games.description import Description
+from dqn_games.networks.spec import NetworkSpec
 
 
 def every_step():
     """A description that uses each op on uneven shapes, with its weights and a batch of inputs."""
-    rng, net = np.random.default_rng(0), Description((7, 6))
+    rng, net = np.random.default_rng(0), NetworkSpec((7, 6))
     x = net.lookup(net.input, rng.normal(size=(3, 2)))
     x = net.pool(net.convolve("a", x, 5, (4, 3), stride=2), 3)
     x = net.transpose(net.convolve("b", net.relu(x), 9, (1, 2)), 3, 1, 2)

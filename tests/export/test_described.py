@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from dqn_games.description import Description
+from dqn_games.export.games import described_game
 from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.games.encoders import encoders_of
 from dqn_games.games.moves import children, joined
-from dqn_games.games.sight import sights
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.networks import numpy_backend
+from dqn_games.networks.backends import numpy_ops, tensorflow_ops
+from dqn_games.networks.spec import NetworkSpec
 from tests.export.every_step import every_step
 from tests.support import random_states
 
@@ -17,20 +18,19 @@ GAMES = [ConnectFour(), ConnectFour(4, 5, 3), ConnectFour(9, 4, 6), ConnectFour(
 def test_every_encoder_has_a_described_form_that_equals_it(game):
     state = random_states(game, 40)
     state = joined([state, children(game, state, np.random.default_rng(0)).after])  # some of these are finished
-    described = game.described()
-    for name, make in sights(game).items():
+    described = described_game(game)
+    for name, make in encoders_of(game).items():
         few = state[:3] if name == "pixels_drawn" else state
-        net, sight = Description(game.shape), make()
+        net, sight = NetworkSpec(game.shape), make()
         described.encoders()[name](net, described.cells(net, net.input))
-        inputs = numpy_backend.run(net.steps, numpy_backend.OPS, {}, game.unparse(few).astype(np.float32))
+        inputs = numpy_ops.run(net.steps, numpy_ops.OPS, {}, game.unparse(few).astype(np.float32))
         assert inputs.shape[1:] == net.steps[-1]["shape"]
-        np.testing.assert_array_equal(inputs, sight.encode(sight.see(few)), name)
+        np.testing.assert_array_equal(inputs, sight.encode(sight.observe(few)), name)
 
 
 def test_tensorflow_and_numpy_agree_on_every_kind_of_step():
-    from dqn_games.networks import tensorflow_backend
 
     net, weights, x = every_step()
-    assert {step["op"] for step in net.steps} == set(numpy_backend.OPS)
-    expected = numpy_backend.run(net.steps, tensorflow_backend.OPS, weights, x).numpy()
-    assert numpy_backend.run(net.steps, numpy_backend.OPS, weights, x) == pytest.approx(expected, abs=1e-5)
+    assert {step["op"] for step in net.steps} == set(numpy_ops.OPS)
+    expected = numpy_ops.run(net.steps, tensorflow_ops.OPS, weights, x).numpy()
+    assert numpy_ops.run(net.steps, numpy_ops.OPS, weights, x) == pytest.approx(expected, abs=1e-5)

@@ -12,7 +12,7 @@ from dqn_games.export.whole import WholeAgent
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.moves import children
 from dqn_games.games.twenty48.tiles import TILES
-from dqn_games.networks.tensorflow import tf
+from dqn_games.networks.backends.tensorflow import tf
 from tests.support import ROOT, played, random_states, small_flags
 
 SHIPPED = [(f"pretrained:{preset}", "connect4") for preset in ("classic", "pixels", "strong", "long")]

@@ -9,7 +9,7 @@ import dqn_games
 from dqn_games.export import standalone
 from dqn_games.export.formats import export
 from dqn_games.games.moves import joined
-from dqn_games.networks import numpy_backend
+from dqn_games.networks.backends import numpy_ops
 from dqn_games.search.tree import Constants, tree_search
 from tests.export.every_step import every_step
 from tests.support import played, small_flags
@@ -76,7 +76,7 @@ def test_javascript_and_numpy_agree_on_every_kind_of_step(tab):
             .then((run) => inputs.map((input) => [...run(input.flat())]))"""
     tab.driver.get("about:blank")
     results = tab.run(script, *standalone.packed({"steps": net.steps, "weights": weights}), x.tolist())
-    expected = numpy_backend.run(net.steps, numpy_backend.OPS, weights, x)
+    expected = numpy_ops.run(net.steps, numpy_ops.OPS, weights, x)
     assert np.reshape(results, expected.shape) == pytest.approx(expected, abs=1e-5)
 
 
@@ -92,7 +92,7 @@ def test_q_values_match_on_200_boards(cli, tab, name):
     assert tab.find("#sight").is_displayed() == agent.config.network.sees_pixels
     if agent.config.network.sees_pixels:
         shown = tab.run("return [...byId('pixels').getContext('2d').getImageData(0, 0, 60, 60).data]")[::4]
-        assert shown == agent.q_functions[0].sight.encode(played(agent.game, "443").board).ravel().tolist()
+        assert shown == agent.q_functions[0].encoder.encode(played(agent.game, "443").board).ravel().tolist()
 
 
 @pytest.mark.slow

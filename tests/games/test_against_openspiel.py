@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from dqn_games.arrays import random_choice
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.support.arrays import random_choice
 
 pytestmark = pytest.mark.slow
 GAMES = 10_000

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from dqn_games.errors import InputError
 from dqn_games.games.checker import check_game
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.names import load_game
 from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.support.errors import InputError
 from tests.support import ROOT, random_states
 
 EXAMPLE = ROOT / "examples" / "tic_tac_toe.py"

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.errors import InputError
+from dqn_games.games.encoders import encoder_of
 from dqn_games.games.names import load_game
-from dqn_games.games.sight import sight_of
+from dqn_games.support.errors import InputError
 from tests.support import bits
 
 SMALL = [
@@ -71,13 +71,13 @@ def test_a_position_that_is_stepped_again_gives_the_same_result():
 
 
 def test_observations_are_scaled_by_their_bounds_and_a_mask_gives_the_legal_moves():
-    encode = sight_of(load_game("gym:CartPole-v1"), "observation").encode
+    encode = encoder_of(load_game("gym:CartPole-v1"), "observation").encode
     assert encode(np.float32([[2.4, 0.01, 0, -1e6]]))[0] == pytest.approx([0.5, 0.01, 0, -np.log(2e6)], rel=1e-4)
     taxi = load_game("gym:Taxi")
     state = taxi.start(8, np.random.default_rng(0))
     env = gymnasium.make(taxi.id).unwrapped
     assert state.legal.tolist() == [env.action_mask(int(board)).tolist() for board in state.board[:, 0]]
-    assert sight_of(taxi, "observation").encode(state.board[:0]).shape == (0, 500)
+    assert encoder_of(taxi, "observation").encode(state.board[:0]).shape == (0, 500)
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.errors import InputError
 from dqn_games.games.names import load_game
 from dqn_games.runs import config
+from dqn_games.support.errors import InputError
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
 from tests.games.test_own_games import OTHELLO, tiny

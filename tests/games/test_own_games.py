@@ -10,9 +10,9 @@ import pytest
 import dqn_games
 from dqn_games.evaluation.matches import Tables, play_games
 from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.games.encoders import encoder_of
 from dqn_games.games.moves import children
 from dqn_games.games.names import load_game
-from dqn_games.games.sight import sight_of
 from dqn_games.players.baselines import RandomPlayer
 from tests.small_games import Boxes, Corridor, Duel, Standoff
 from tests.support import ROOT, bits, random_states
@@ -55,17 +55,17 @@ def test_othello_passes_only_when_it_must():
 @pytest.mark.parametrize("encoder", ["cells", "mover"])
 def test_a_turned_record_is_what_would_be_seen_of_the_turned_position(encoder):
     game = load_game(f"{OTHELLO}6")
-    sight, state = sight_of(game, encoder), random_states(game, 30)
+    sight, state = encoder_of(game, encoder), random_states(game, 30)
     for symmetry in game.symmetries:
         image = game.state_of(symmetry.image(state.board), state.extra)
-        assert np.array_equal(sight.turned(sight.see(state), symmetry), sight.see(image))
-    assert sight.encode(sight.see(state[:0])).shape[1:] == sight.encode(sight.see(state)).shape[1:]
+        assert np.array_equal(sight.turned(sight.observe(state), symmetry), sight.observe(image))
+    assert sight.encode(sight.observe(state[:0])).shape[1:] == sight.encode(sight.observe(state)).shape[1:]
 
 
 def test_near_counts_look_alike_to_the_network():
     game = load_game(PIG)
-    sight, scores = sight_of(game, "mover"), np.int8([[20, 0], [21, 0], [25, 0], [40, 0]])
-    first, *others = sight.encode(sight.see(game.state_of(scores, np.zeros((4, 2), np.int8))))
+    sight, scores = encoder_of(game, "mover"), np.int8([[20, 0], [21, 0], [25, 0], [40, 0]])
+    first, *others = sight.encode(sight.observe(game.state_of(scores, np.zeros((4, 2), np.int8))))
     near, middling, far = (np.linalg.norm(other - first) for other in others)
     assert 0 < 2 * near < middling < far / 2
 

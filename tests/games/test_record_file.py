@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dqn_games.arrays import random_choice
-from dqn_games.errors import InputError
 from dqn_games.games.names import load_game
-from dqn_games.games.record import Record
-from dqn_games.games.record_file import SavedGame, save_record
+from dqn_games.records.record import Record
+from dqn_games.records.saved_game import SavedGame, save_record
+from dqn_games.support.arrays import random_choice
+from dqn_games.support.errors import InputError
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored-games" / "version-1"

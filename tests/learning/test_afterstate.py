@@ -12,7 +12,7 @@ from dqn_games.games.twenty48.encoders import neighbours
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.learners.afterstate import AfterstateLearner
 from dqn_games.runs.config import from_preset
-from dqn_games.threads import Team
+from dqn_games.support.threads import Team
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
 from tests.support import bits, random_states, small_config, small_flags

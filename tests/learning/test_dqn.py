@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dqn_games.description import Description
 from dqn_games.learners import targets
+from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.noisy import NOISE, NoisyModel
-from dqn_games.networks.tensorflow import tf, v1
+from dqn_games.networks.spec import NetworkSpec
 from dqn_games.runs import config, parts
 from tests.support import random_states
 
@@ -66,8 +66,8 @@ def numpy_q(weights, pixels):
 def test_one_update_equals_a_numpy_calculation(threads):
     game, q = network(threads=threads)
     batch, before = batch_of(game, 8), {name: array.astype(float) for name, array in q.network.weights.items()}
-    pixels = q.sight.encode(batch["board"])
-    best_next = np.where(batch["next_allowed"], numpy_q(before, q.sight.encode(batch["next_board"])), -np.inf).max(
+    pixels = q.encoder.encode(batch["board"])
+    best_next = np.where(batch["next_allowed"], numpy_q(before, q.encoder.encode(batch["next_board"])), -np.inf).max(
         axis=1
     )
     wanted = batch["reward"] + batch["discount"] * best_next
@@ -197,7 +197,7 @@ def test_a_distributional_update_on_paper_takes_the_best_legal_moves_distributio
 
 def test_a_noisy_layer_on_paper():
     """Noise 4 and -9 on the inputs and 16 on the outputs give factors 2, -3 and 4."""
-    net = Description((2,))
+    net = NetworkSpec((2,))
     net.dense("only", net.input, 1)
     with tf.Graph().as_default() as graph, v1.Session() as session:
         model = NoisyModel(net, 0.5, RNG, "")
@@ -223,4 +223,4 @@ def test_rainbow_explores_with_noise_that_it_learns_and_plays_the_mean_without_i
     played = settings.learner.for_play(game, settings.network)
     played.set_state(q.get_state())
     assert played.values(state) == pytest.approx(q.values(state), rel=1e-4, abs=1e-5)
-    assert played.weights.keys() == played.description.weights.keys()
+    assert played.weights.keys() == played.spec.weights.keys()

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dqn_games.errors import InputError
 from dqn_games.evaluation.estimates import predicted_and_earned
 from dqn_games.games.kind import with_move_limit
 from dqn_games.runs import config
+from dqn_games.support.errors import InputError
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
 from tests.small_games import Bet, Boxes, Corridor, Loot

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dqn_games.learners import targets
-from dqn_games.networks.tensorflow import tf
+from dqn_games.networks.backends.tensorflow import tf
 from dqn_games.runs import config, parts
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import State
-from dqn_games.games.sight import Sight
+from dqn_games.games.encoders import Encoder
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.learners.exploration import EpsilonGreedy
 from dqn_games.learners.priorities import PrioritisedReplay
@@ -22,7 +22,7 @@ from tests.support import played, random_states, small_config
 
 RNG = np.random.default_rng(0)
 NO = np.array([False])
-SIGHT = SimpleNamespace(see=lambda state: state.board, example=lambda: np.zeros((1, 1), int))
+SIGHT = SimpleNamespace(observe=lambda state: state.board, example=lambda: np.zeros((1, 1), int))
 
 
 @given(st.integers(1, 12), st.lists(st.integers(0, 30), max_size=12))
@@ -46,7 +46,7 @@ def test_samples_are_uniform():
 
 def transitions(seat, moves, **changes):
     game = ConnectFour()
-    pending, found = SeatMoves(seat, 1, Sight(game, None), small_config("classic", **changes).learner), []
+    pending, found = SeatMoves(seat, 1, Encoder(game, None), small_config("classic", **changes).learner), []
     for n, move in enumerate(moves):
         before, after = played(game, moves[:n]), played(game, moves[: n + 1])
         closed = pending.advance(before, np.array([int(move) - 1]), after.rewards, after, NO)
@@ -134,7 +134,7 @@ def test_an_augmented_move_leads_to_the_image_of_the_same_board():
     game = Twenty48()
     boards = random_states(game, 64).board
     batch = {"board": boards.copy(), "action": (actions := RNG.integers(4, size=64)).copy()}
-    augment(batch, Sight(game, None))
+    augment(batch, Encoder(game, None))
     slid = game.afterstates(boards)[0][np.arange(64), actions]
     for n, symmetry in enumerate(game.symmetries):
         slid[n::8] = symmetry.image(slid[n::8])

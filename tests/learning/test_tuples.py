@@ -4,7 +4,7 @@ import pytest
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.networks import sparse
 from dqn_games.networks.tuples import TupleNetwork, TuplesSettings
-from dqn_games.threads import Team
+from dqn_games.support.threads import Team
 from tests.support import random_states
 
 GAME = Twenty48()

@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import dqn_games
-from dqn_games.errors import InputError
-from dqn_games.files import PRETRAINED
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.twenty48.tiles import TILES
 from dqn_games.players.names import open_player
+from dqn_games.support.errors import InputError
+from dqn_games.support.files import PRETRAINED
 from tests.support import SMALL, played, random_states, small_flags
 
 GAME = ConnectFour()

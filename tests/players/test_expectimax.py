@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dqn_games import pulse
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.players.agent import Agent
 from dqn_games.search import expectimax as module
+from dqn_games.support import progress
 from tests.support import random_states, small_config
 
 
@@ -94,6 +94,6 @@ def test_a_long_search_beats_and_its_listener_can_stop_it():
     def stop(share):
         raise KeyboardInterrupt
 
-    with pulse.listening(stop), pytest.raises(KeyboardInterrupt):
+    with progress.listening(stop), pytest.raises(KeyboardInterrupt):
         module.expectimax(game, lambda s: searched.append(1) or leaf_values(s), random_states(game, 400), 50_000)
     assert 0 < len(searched) < 200

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dqn_games.errors import InputError
 from dqn_games.runs import config, fit
+from dqn_games.support.errors import InputError
 from tests.support import ROOT
 
 PRESETS = [(game, preset) for game in ("connect4", "2048") for preset in config.preset_names(game)]

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from dqn_games import interrupts
 from dqn_games.runs.folder import RunFolder, step_of
 from dqn_games.runs.metrics import read_rows
+from dqn_games.support import interrupts
 from tests.support import bits, small_flags
 
 FLAGS = [*small_flags("tabular", "save.every=1280", "log.every=640", "eval.every=1920", "eval.games=2"), "--run", "run"]

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, compiled, random_choice
-from dqn_games.errors import InputError
 from dqn_games.games.connect4.lines import completes_line, landing_row
 from dqn_games.games.contract import State
-from dqn_games.pulse import beat
+from dqn_games.support.arrays import Array, Rng, compiled, random_choice
+from dqn_games.support.errors import InputError
+from dqn_games.support.progress import report
 
 MAX_DEPTH = 12
 
@@ -23,7 +23,7 @@ class Negamax:
         scores = np.full(state.legal.shape, -np.inf)
         boards = state.board.copy()
         for b, column in zip(*np.nonzero(state.legal), strict=True):
-            beat()
+            report()
             disc = int(state.to_move[b]) + 1
             scores[b, column] = _score(boards[b], column, disc, self.connect, self.depth, -MAX_DEPTH, MAX_DEPTH)
         return random_choice(scores == scores.max(axis=1, keepdims=True), rng)

@@ -4,25 +4,25 @@ from functools import partial
 
 import numpy as np
 
-from dqn_games.arrays import Array, compiled
-from dqn_games.games.contract import Encoder
+from dqn_games.games.contract import BoardEncoding
+from dqn_games.support.arrays import Array, compiled
 
 
-def pixels(shape: tuple[int, ...]) -> Encoder:
+def pixels(shape: tuple[int, ...]) -> BoardEncoding:
     from dqn_games.games.connect4 import frame
     from dqn_games.vision.atlas import Atlas
 
     return Atlas(frame.draw, frame.board_area(shape), shape, values=3)
 
 
-def pixels_drawn() -> Encoder:
+def pixels_drawn() -> BoardEncoding:
     from dqn_games.games.connect4 import frame
     from dqn_games.vision.reduction import draw_and_reduce
 
     return partial(draw_and_reduce, frame.draw)
 
 
-def pixels_mover(shape: tuple[int, ...]) -> Encoder:
+def pixels_mover(shape: tuple[int, ...]) -> BoardEncoding:
     """`pixels` with the mover's discs in the first player's colour, since a frame barely shows whose turn it is."""
     encode = pixels(shape)
     return lambda boards: encode(_as_first_player(boards))

@@ -2,7 +2,7 @@
 
 import pygame
 
-from dqn_games.arrays import Array
+from dqn_games.support.arrays import Array
 from dqn_games.vision.reduction import FRAME
 
 _BACKGROUND = (0, 0, 0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqn_games.arrays import Array, compiled
+from dqn_games.support.arrays import Array, compiled
 
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dqn_games.arrays import Array
-from dqn_games.errors import InputError
-from dqn_games.files import read_text
+from dqn_games.games.connect4.solver import Solver
 from dqn_games.games.contract import Game, State
+from dqn_games.support.arrays import Array
+from dqn_games.support.errors import InputError
+from dqn_games.support.files import read_text
 
 MAX_MEGABYTES = 64
 _FULL = -99
@@ -29,7 +30,7 @@ def read_positions(path: Path, game: Game) -> tuple[State, Array]:
             raise InputError(f"{path}, line {number}: {error}") from None
     boards, scores = map(np.array, zip(*parsed, strict=True))
     state = game.state_of(boards)
-    return state, scores if is_json else game.exact_scores(state)
+    return state, scores if is_json else Solver(game).scores(state)
 
 
 def _from_json(line: str, game: Game) -> tuple[Array, Array]:

@@ -8,20 +8,21 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
-from dqn_games.arrays import Array, Rng, compiled
 from dqn_games.games.connect4 import encoders
 from dqn_games.games.connect4.baselines import Negamax
-from dqn_games.games.connect4.described import DescribedConnectFour
 from dqn_games.games.connect4.lines import all_lines, completes_line, landing_row
 from dqn_games.games.connect4.positions import read_positions
 from dqn_games.games.connect4.solver import Solver
 from dqn_games.games.connect4.tactics import Tactics
-from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry, Watcher
-from dqn_games.games.described import DescribedGame
+from dqn_games.games.contract import BoardEncoding, Game, Player, State, Symmetry, Watcher
+from dqn_games.games.kind import GameKind
+from dqn_games.support.arrays import Array, Rng, compiled
+from dqn_games.support.settings import Whole
 
 _PAYOFFS = np.array([[0, 0], [1, -1], [-1, 1]], np.float32)  # by the winner's disc
 
@@ -65,7 +66,7 @@ class ConnectFour(Game):
             raise ValueError(f"play went on after {self.connect} in a line")
         return state
 
-    def encoders(self) -> Mapping[str, Callable[[], Encoder]]:
+    def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         return {
             "pixels": partial(encoders.pixels, self.shape),
             "pixels_drawn": encoders.pixels_drawn,
@@ -74,7 +75,7 @@ class ConnectFour(Game):
             "threats": lambda: partial(encoders.threat_planes, lines=self.lines),
         }
 
-    def table_index(self) -> tuple[int, Encoder]:
+    def table_index(self) -> tuple[int, BoardEncoding]:
         rows, columns = self.shape
         return 2 ** ((rows + 1) * columns), encoders.table_index
 
@@ -84,9 +85,6 @@ class ConnectFour(Game):
     @property
     def board_title(self) -> str:
         return super().board_title + ("" if self.connect == 4 else f" connect-{self.connect}")
-
-    def described(self) -> DescribedGame | None:
-        return DescribedConnectFour(self, self.lines) if type(self) is ConnectFour else None
 
     def card_watcher(self) -> Watcher:
         return Tactics(self)
@@ -121,3 +119,24 @@ def _drop(boards: Array, to_move: Array, legal: Array, columns: Array, connect: 
         if completes_line(boards[b], row, column, disc, connect):
             winners[b] = disc
     return boards, winners
+
+
+class ConnectFourSettings(GameKind):
+    name: Literal["connect4"]
+    rows: Annotated[Whole, Field(ge=4, le=12)]
+    columns: Annotated[Whole, Field(ge=4, le=12)]
+    connect: Annotated[Whole, Field(ge=3, le=6)] = 4
+    usage: ClassVar[str] = "connect4"
+
+    @model_validator(mode="after")
+    def _line_fits(self) -> Self:
+        if self.connect > max(self.rows, self.columns):
+            raise ValueError(f"no line of {self.connect} fits a {self.rows}x{self.columns} board")
+        return self
+
+    @classmethod
+    def load(cls, text: str) -> Game | None:
+        return ConnectFour() if text.strip().lower() == cls.usage else None
+
+    def make(self, named: Game | None) -> ConnectFour:
+        return ConnectFour(self.rows, self.columns, self.connect)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, random_choice
-from dqn_games.errors import InputError, import_extra
 from dqn_games.games.contract import Game, State
-from dqn_games.pulse import beat
+from dqn_games.support.arrays import Array, Rng, random_choice
+from dqn_games.support.errors import InputError, import_extra
+from dqn_games.support.progress import report
 
 
 class Solver:
@@ -19,7 +19,7 @@ class Solver:
         """Pons's score [B, 7] of each move: above 0 wins, the sooner the higher; -inf for a full column."""
         scores = np.full(state.legal.shape, -np.inf)
         for n, board in enumerate(state.board):
-            beat()
+            report()
             position = self._bitbully.Board(board[::-1].T.tolist())  # it takes columns, bottom first
             for column, score in self._engine.score_all_moves(position).items():
                 scores[n, column] = score

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dqn_games.arrays import Array, Tree
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import children
+from dqn_games.support.arrays import Array, NestedDict
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Tactics:
         self.threats_faced += int(single.sum())
         self.threats_blocked += int((threats[played] & single).sum())
 
-    def figures(self, final_boards: Array) -> Tree:
+    def figures(self, final_boards: Array) -> NestedDict:
         counts = {
             "wins_in_one": (self.wins_taken, self.wins_offered),
             "blocks": (self.threats_blocked, self.threats_faced),

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dqn_games.arrays import Array, Rng, masked_argmax, random_choice
 from dqn_games.games.contract import AfterstateGame, State
+from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
 
 
 class Greedy:

@@ -4,22 +4,22 @@ from functools import partial
 
 import numpy as np
 
-from dqn_games.arrays import Array, compiled
-from dqn_games.games.contract import Encoder
+from dqn_games.games.contract import BoardEncoding
 from dqn_games.games.twenty48.tiles import EXPONENTS, TILES
+from dqn_games.support.arrays import Array, compiled
 
 _LOG_TILES = (np.log(TILES + 1) / 16).astype(np.float32)
 _GAPS = 5  # a neighbour is at most a quarter, half, the same, double, or at least four times
 
 
-def pixels(shape: tuple[int, ...]) -> Encoder:
+def pixels(shape: tuple[int, ...]) -> BoardEncoding:
     from dqn_games.games.twenty48 import frame
     from dqn_games.vision.atlas import Atlas
 
     return Atlas(frame.draw, frame.board_area(shape), shape, values=EXPONENTS)
 
 
-def pixels_drawn() -> Encoder:
+def pixels_drawn() -> BoardEncoding:
     from dqn_games.games.twenty48 import frame
     from dqn_games.vision.reduction import draw_and_reduce
 

@@ -8,17 +8,18 @@ A move that changes nothing is not legal, but `step` accepts it, because the `cl
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
+from pydantic import Field
 
-from dqn_games.arrays import Array, Rng
-from dqn_games.games.contract import Encoder, Game, Player, State, Symmetry, Watcher, whole_boards
-from dqn_games.games.described import DescribedGame
+from dqn_games.games.contract import BoardEncoding, Game, Player, State, Symmetry, Watcher, whole_boards
+from dqn_games.games.kind import GameKind
 from dqn_games.games.twenty48 import encoders, slides
 from dqn_games.games.twenty48.baselines import Corner, Greedy
-from dqn_games.games.twenty48.described import Described2048
 from dqn_games.games.twenty48.tiles import EXPONENTS, TILES, TilesReached
+from dqn_games.support.arrays import Array, Rng
+from dqn_games.support.settings import Whole
 
 
 class Twenty48(Game):
@@ -76,7 +77,7 @@ class Twenty48(Game):
     def spawn_counts(self, afterstates: Array) -> Array:
         return slides.spawn_counts(self._flat(afterstates), self._side)
 
-    def encoders(self) -> Mapping[str, Callable[[], Encoder]]:
+    def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         return {
             "pixels": partial(encoders.pixels, self.shape),
             "pixels_drawn": encoders.pixels_drawn,
@@ -89,9 +90,6 @@ class Twenty48(Game):
 
     def baselines(self) -> Mapping[str, Callable[..., Player]]:
         return {"greedy": partial(Greedy, self), "corner": Corner}
-
-    def described(self) -> DescribedGame | None:
-        return Described2048(self) if type(self) is Twenty48 else None
 
     def card_watcher(self) -> Watcher:
         return TilesReached()
@@ -117,3 +115,16 @@ def recipe_reward(before: State, after: State) -> Array:
 def log_reward(before: State, after: State) -> Array:
     """log₂(1 + the merged tiles). Like DQN's clipping of rewards, it keeps a rare large one from drowning the rest."""
     return np.asarray(np.log2(1 + after.rewards))
+
+
+class Twenty48Settings(GameKind):
+    name: Literal["2048"]
+    size: Annotated[Whole, Field(ge=2, le=4)]
+    usage: ClassVar[str] = "2048"
+
+    @classmethod
+    def load(cls, text: str) -> Game | None:
+        return Twenty48() if text.strip() == cls.usage else None
+
+    def make(self, named: Game | None) -> Game:
+        return Twenty48(self.size)

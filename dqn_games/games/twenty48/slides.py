@@ -6,8 +6,8 @@ for the board's size.
 
 import numpy as np
 
-from dqn_games.arrays import Array, compiled
 from dqn_games.games.twenty48.tiles import EXPONENTS
+from dqn_games.support.arrays import Array, compiled
 
 TWOS = 0.9  # the share of new tiles that are a 2
 

@@ -1,1 +1,0 @@
-"""The window, the terminal board, recordings and plots."""

@@ -1,0 +1,1 @@
+"""Games that are written for another interface: Gymnasium's, OpenSpiel's and users' own."""

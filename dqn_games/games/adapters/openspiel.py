@@ -1,0 +1,204 @@
+"""`openspiel:GAME_STRING`: OpenSpiel's turn-taking games of perfect information, for one player or two."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from dqn_games.games.checker import MAX_CELLS
+from dqn_games.games.contract import BoardEncoding, Game, OpaqueGame, State
+from dqn_games.games.kind import GameKind, plain_name, with_move_limit
+from dqn_games.support.arrays import Array, NestedDict, Rng, random_choice
+from dqn_games.support.errors import InputError, import_extra, silenced_stderr, unknown
+from dqn_games.support.settings import Count
+
+PREFIX = "openspiel:"
+MAX_ACTIONS = 10_000
+_MOST_LEVELS = 24  # of one count
+
+
+class OpenSpielSettings(GameKind):
+    name: Literal["openspiel"]
+    string: str
+    move_limit: Count = 0
+    usage: ClassVar[str] = f"{PREFIX}GAME_STRING"
+
+    @classmethod
+    def load(cls, text: str) -> Game | None:
+        return OpenSpielGame(text.strip()[len(PREFIX) :]) if text.strip().lower().startswith(PREFIX) else None
+
+    @classmethod
+    def keys_of(cls, game: Game) -> NestedDict | None:
+        if not isinstance(game, OpenSpielGame):
+            return None
+        return {"game.name": "openspiel", "game.string": game.string, "preset": ("dqn", "strong")[game.players - 1]}
+
+    @property
+    def title(self) -> str:
+        return plain_name(PREFIX + self.string)
+
+    def make(self, named: Game | None) -> Game:
+        return with_move_limit(named or OpenSpielGame(self.string), self.move_limit)
+
+
+class OpenSpielGame(OpaqueGame):
+    """A board is the mover's observation tensor and then the seat, which some tensors lack. `extra` [B, 1] holds
+    OpenSpiel's own states. Chance is drawn as part of the move before it.
+    """
+
+    hidden_bytes = 4000
+
+    def __init__(self, string: str) -> None:
+        self._pyspiel = pyspiel = import_extra("pyspiel", "openspiel")
+        if (short := string.partition("(")[0].strip()) not in pyspiel.registered_names():
+            raise unknown("OpenSpiel game", short, pyspiel.registered_names())
+        try:
+            with silenced_stderr():  # it prints each error as well as raising it
+                self._game = game = pyspiel.load_game(re.sub(r"\s*([(),=])\s*", r"\1", string.strip()))
+                self.string, self.players, self.actions = str(game), game.num_players(), game.num_distinct_actions()
+                if obstacle := self._obstacle():
+                    raise InputError(f"OpenSpiel's {short} cannot be used: {obstacle}")
+                self._observation = import_extra("open_spiel.python.observation", "openspiel").make_observation(game)
+                self.shape = (self._observation.tensor.size + 1,)
+                self._pays_at_end = game.get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL
+                self._has_chance = game.get_type().chance_mode != pyspiel.GameType.ChanceMode.DETERMINISTIC
+                self._sample = self._random_boards()
+        except (pyspiel.SpielError, IndexError) as error:
+            raise InputError(f"OpenSpiel cannot play {string[:80]}: {' '.join(str(error).split())[:200]}") from None
+        if self._pays_at_end and self.players == 2:
+            self.best_return = (game.max_utility() - game.min_utility()) / 2
+        self.step_cost = 120_000 + 500 * self.shape[0] + 20 * self.actions
+
+    @property
+    def name(self) -> str:
+        return plain_name(PREFIX + self.string)
+
+    @property
+    def board_title(self) -> str:
+        return self.string
+
+    def start(self, count: int, rng: Rng) -> State:
+        return self._state([_past_chance(self._game.new_initial_state(), rng) for _ in range(count)])
+
+    def step(self, state: State, actions: Array, rng: Rng) -> State:
+        return _with_legal(self.step_to_value(state, actions, rng))
+
+    def step_to_value(self, state: State, actions: Array, rng: Rng) -> State:
+        before = state.extra[:, 0]
+        after = [one.child(action) for one, action in zip(before, actions.tolist(), strict=True)]
+        return self._seen([_past_chance(one, rng) for one in after] if self._has_chance else after, before)
+
+    def state_of(self, boards: Array) -> State:
+        raise ValueError(f"a position in {self.name} is a pyspiel state, not a board")
+
+    def parse(self, boards: Any) -> State:
+        states: list[Any] = list(boards) if isinstance(boards, Sequence | np.ndarray) else [None]
+        if not all(isinstance(one, self._pyspiel.State) and str(one.get_game()) == self.string for one in states):
+            raise ValueError(f"give a list of pyspiel states of {self.string}")
+        if any(one.is_chance_node() for one in states):
+            raise ValueError("a state is waiting for chance, not for a player")
+        return self._state(states)
+
+    def unparse(self, state: State) -> list[Any]:
+        return [one.clone() for one in state.extra[:, 0]]
+
+    def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
+        return {"observation": lambda: self._encoder}
+
+    def legal_move_labels(self, state: State) -> dict[int, str]:
+        one = state.extra[0, 0]
+        return {action: one.action_to_string(action).strip() for action in one.legal_actions()}
+
+    def position_text(self, state: State) -> str:
+        return str(state.extra[0, 0])
+
+    def pack_state(self, state: State) -> NestedDict:
+        """A state is its list of actions, those of chance included."""
+        return {"histories": [one.history() for one in state.extra[:, 0]]}
+
+    def unpack_state(self, packed: NestedDict) -> State:
+        states = [self._game.new_initial_state() for _ in packed["histories"]]
+        for one, history in zip(states, packed["histories"], strict=True):
+            for action in history:
+                one.apply_action(action)
+        return self._state(states)
+
+    def _obstacle(self) -> str | None:
+        kind, kinds = self._game.get_type(), self._pyspiel.GameType
+        opposed = kind.utility in (kinds.Utility.ZERO_SUM, kinds.Utility.CONSTANT_SUM)
+        if kind.dynamics != kinds.Dynamics.SEQUENTIAL:
+            return "its players do not take turns"
+        if kind.information != kinds.Information.PERFECT_INFORMATION:
+            return "it hides information from its players"
+        if self.players > 2:
+            return f"it has {self.players} players"
+        if self.players == 2 and not opposed:
+            return "one player's gain is not the other's loss"
+        if kind.chance_mode == kinds.ChanceMode.SAMPLED_STOCHASTIC:
+            return "it draws its own chance, so a run could not be repeated"
+        if not kind.provides_observation_tensor:
+            return "it has no observation tensor"
+        if not 2 <= self.actions <= MAX_ACTIONS or self._game.observation_tensor_size() > MAX_CELLS:
+            return f"the limits are 2 to {MAX_ACTIONS:,} actions and an observation of {MAX_CELLS:,} numbers"
+        return None
+
+    def _state(self, states: Sequence[Any]) -> State:
+        return _with_legal(self._seen(states))
+
+    def _seen(self, states: Sequence[Any], before: Array | None = None) -> State:
+        """All but the legal moves."""
+        count, look, tensor = len(states), self._observation.set_from, self._observation.tensor
+        boards, legal = np.empty((count, *self.shape), np.float32), np.zeros((count, self.actions), bool)
+        extra, rewards = np.fromiter(states, object, count)[:, None], np.zeros((count, self.players), np.float32)
+        players = np.array([one.current_player() for one in states], int)
+        seats, done = np.maximum(players, 0), players < 0
+        for one, seat, board in zip(states, seats.tolist(), boards[:, :-1], strict=True):
+            look(one, seat)
+            board[:] = tensor
+        boards[:, -1] = seats
+        if before is not None:
+            for n in np.flatnonzero(done).tolist() if self._pays_at_end else range(count):
+                rewards[n] = np.subtract(states[n].returns(), 0 if self._pays_at_end else before[n].returns())
+        if self.players == 2:  # a constant sum becomes zero
+            rewards -= rewards.mean(axis=1, keepdims=True)
+        return State(boards, seats, legal, rewards, done, extra)
+
+    def _random_boards(self) -> Array:
+        rng = np.random.default_rng(0)
+        state, boards = self.start(16, rng), list[Array]()
+        while len(state := state[~state.done]) and len(boards) < 500:
+            boards.append(state.board)
+            state = self.step(state, random_choice(state.legal, rng), rng)
+        if not boards:
+            raise InputError(f"OpenSpiel's {self.string} cannot be used: it is over before any move")
+        return np.concatenate(boards)
+
+    @cached_property
+    def _encoder(self) -> BoardEncoding:
+        """Numbers are scaled by their largest size in random games. A count also gives "at least 1", "at least 2"..."""
+        sizes = np.abs(self._sample).max(axis=0)
+        counts = np.flatnonzero((sizes > 1) & (self._sample % 1 == 0).all(axis=0))
+        pairs = [(n, level) for n in counts for level in range(1, 1 + min(int(sizes[n]), _MOST_LEVELS))]
+        places, levels = np.array(pairs, int).reshape(-1, 2).T
+        if sizes.max() <= 1:
+            return np.asarray
+        return lambda boards: np.hstack([boards / np.maximum(sizes, 1), boards[:, places] >= levels], dtype=np.float32)
+
+
+def _with_legal(state: State) -> State:
+    """Fills in a new state's `legal`."""
+    moves = [one.legal_actions() for one in state.extra[:, 0]]
+    state.legal[np.repeat(np.arange(len(moves)), list(map(len, moves))), list(itertools.chain(*moves))] = True
+    return state
+
+
+def _past_chance(state: Any, rng: Rng) -> Any:
+    while state.is_chance_node():
+        outcomes, odds = zip(*state.chance_outcomes(), strict=True)
+        sums = list(itertools.accumulate(odds))
+        state.apply_action(outcomes[bisect.bisect(sums, rng.random() * sums[-1], hi=len(sums) - 1)])
+    return state

@@ -1,0 +1,46 @@
+"""What random play shows about a game, so that nobody has to declare it. It is seeded, so it always repeats."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dqn_games.games.contract import Game
+from dqn_games.games.moves import limited, make_moves
+from dqn_games.support.arrays import random_choice
+
+_GAMES = 128
+_MOST_MOVES = 2000  # of each
+
+
+class GameStatistics(NamedTuple):
+    length: float  # moves in a game
+    branching: float  # legal moves in a position
+    chance: bool  # in a move; a random start does not count
+    win_or_lose: bool  # only the last move pays, and it pays 1, 0 or -1
+    stake: float  # the most that a seat had still to gain or lose in any position; 1 if nothing was paid
+    rewards: tuple[float, float]  # the least and the most that one move paid its mover, counting 0
+
+
+def game_statistics(game: Game) -> GameStatistics:
+    if "_statistics" not in vars(game):
+        vars(game)["_statistics"] = _measure(game)
+    return GameStatistics(*vars(game)["_statistics"])
+
+
+def _measure(game: Game) -> GameStatistics:
+    rng = np.random.default_rng(0)
+    state, live = game.start(_GAMES, rng), np.arange(_GAMES)
+    scores, moves_made, choices = [np.zeros(_GAMES)], 0, 0
+    chance, win_or_lose, least, most = False, True, 0.0, 0.0
+    while len(state) and len(scores) <= _MOST_MOVES:
+        moves_made += len(state)
+        choices += int(state.legal.sum())
+        moves = make_moves(game, state, np.arange(len(state)), random_choice(state.legal, rng), rng)
+        chance |= not moves.certain
+        win_or_lose &= bool(((moves.rewards == 0) | moves.after.done & (np.abs(moves.rewards) == 1)).all())
+        least, most = min(least, float(moves.rewards.min())), max(most, float(moves.rewards.max()))
+        scores.append(scores[-1] + np.bincount(live, moves.after.rewards[:, 0], _GAMES))
+        going = ~limited(game, moves.after, len(scores) - 1).over
+        state, live = moves.after[going], live[going]
+    stake = float(np.abs(scores[-1] - np.array(scores)).max())
+    return GameStatistics(moves_made / _GAMES, choices / moves_made, chance, win_or_lose, stake or 1.0, (least, most))

@@ -1,0 +1,61 @@
+"""Runs a network's description as TensorFlow operations, on variables of the current graph."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dqn_games.networks.backends.numpy_ops import run
+from dqn_games.networks.backends.tensorflow import Tensor, tf
+from dqn_games.networks.spec import NetworkSpec, Weight
+from dqn_games.support.arrays import Array, Rng
+
+
+class DescribedModel:
+    """One set of a description's weights. Calling it twice shares them."""
+
+    def __init__(self, description: NetworkSpec, rng: Rng, prefix: str) -> None:
+        self._steps = description.steps
+        self.variables = {
+            name: tf.Variable(_initial(weight, rng), name=prefix + name) for name, weight in description.weights.items()
+        }
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return run(self._steps, OPS, self.variables, tf.cast(inputs, tf.float32))
+
+
+def _initial(weight: Weight, rng: Rng) -> Array:
+    """A truncated normal as TensorFlow defines it: a draw beyond two standard deviations is drawn again."""
+    values = rng.standard_normal(weight.shape) if weight.stddev else np.zeros(weight.shape)
+    while (beyond := np.abs(values) > 2).any():
+        values[beyond] = rng.standard_normal(beyond.sum())
+    return np.asarray(weight.mean + weight.stddev * values, np.float32)
+
+
+def _dense(x: Tensor, weights: Tensor, biases: Tensor) -> Tensor:
+    if len(x.shape) == 2:
+        return tf.nn.bias_add(tf.matmul(x, weights), biases)
+    return tf.reshape(_dense(tf.reshape(x, [-1, x.shape[-1]]), weights, biases), [-1, *x.shape[1:-1], biases.shape[0]])
+
+
+OPS: dict[str, Callable[..., Tensor]] = {
+    "dense": _dense,
+    "convolve": lambda x, weights, biases, stride: tf.nn.bias_add(tf.nn.conv2d(x, weights, stride, "SAME"), biases),
+    "pool": lambda x, size: tf.nn.max_pool2d(x, size, size, "SAME"),
+    "relu": tf.nn.relu,
+    "tanh": tf.tanh,
+    "softmax": tf.nn.softmax,
+    "scale": lambda x, factor: x * factor,
+    "add": lambda a, b: a + b,
+    "subtract": lambda a, b: a - b,
+    "multiply": lambda a, b: a * b,
+    "equal": lambda a, b: tf.cast(tf.equal(a, b), tf.float32),
+    "mean": lambda x, axes: tf.reduce_mean(x, axes),
+    "transpose": lambda x, axes: tf.transpose(x, axes),
+    "reshape": lambda x, shape: tf.reshape(x, [-1, *shape]),
+    "concatenate": lambda *parts: tf.concat(parts, axis=-1),
+    "constant": lambda values: tf.constant(values[None]),
+    "product": lambda x, matrix: _dense(x, tf.constant(matrix), tf.zeros(matrix.shape[1])),
+    "take": lambda x, indices: tf.gather(x, indices, axis=len(x.shape) - 1),
+    "lookup": lambda x, table: tf.gather(table, tf.cast(x, tf.int32)),
+    "tensorflow": lambda x, function: function(x),
+}

@@ -1,0 +1,138 @@
+"""A computation as plain data: a list of steps, which the NumPy, TensorFlow and JavaScript back ends each can run.
+
+A network is described so, and for an export a whole agent. All values are float32, with the batch as first axis.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dqn_games.support.arrays import Array, NestedDict
+
+
+class Node(NamedTuple):
+    """The input, or the result of a step."""
+
+    number: int
+    shape: tuple[int, ...]  # without the batch
+
+
+class Weight(NamedTuple):
+    shape: tuple[int, ...]
+    stddev: float  # of its first values, a truncated normal...
+    mean: float = 0.0  # ...about this
+
+
+class NetworkSpec:
+    """Each method adds a step. A step is `op`, the numbers of its `inputs`, the names of its `weights`, its
+    `options` and the `shape` of its result. Node 0 is the input, step n makes value n + 1, and the last is the output.
+    """
+
+    def __init__(self, shape: tuple[int, ...], stddev: float | None = None, bias: float = 0.0) -> None:
+        """Weights start at `stddev` if it is given, else at He's value for their layer."""
+        self.input = Node(0, shape)
+        self.steps: list[NestedDict] = []
+        self.weights: dict[str, Weight] = {}
+        self._stddev, self._bias = stddev, bias
+
+    def step(
+        self, op: str, inputs: list[Node], shape: tuple[int, ...], weights: tuple[str, ...] = (), /, **options: Any
+    ) -> Node:
+        numbers = [value.number for value in inputs]
+        self.steps.append({"op": op, "inputs": numbers, "weights": weights, "options": options, "shape": shape})
+        return Node(len(self.steps), shape)
+
+    def include(self, other: "NetworkSpec", x: Node, prefix: str) -> Node:
+        """All the steps of `other`, on `x`. Its weights' names get the `prefix`, so equal prefixes share them."""
+        self.weights |= {prefix + name: weight for name, weight in other.weights.items()}
+        values = [x]
+        for step in other.steps:
+            inputs, weights = [values[n] for n in step["inputs"]], tuple(prefix + name for name in step["weights"])
+            values.append(self.step(step["op"], inputs, step["shape"], weights, **step["options"]))
+        return values[-1]
+
+    def dense(self, name: str, x: Node, width: int, gain: float = 1) -> Node:
+        """Along the last axis."""
+        return self.step("dense", [x], (*x.shape[:-1], width), self._pair(name, (x.shape[-1], width), gain))
+
+    def convolve(
+        self, name: str, x: Node, filters: int, size: tuple[int, int], stride: int = 1, gain: float = 1
+    ) -> Node:
+        """[rows, columns, planes], with TensorFlow's SAME padding."""
+        weights = self._pair(name, (*size, x.shape[-1], filters), gain)
+        return self.step("convolve", [x], (*_strided(x, stride), filters), weights, stride=stride)
+
+    def pool(self, x: Node, size: int) -> Node:
+        return self.step("pool", [x], (*_strided(x, size), x.shape[-1]), size=size)
+
+    def relu(self, x: Node) -> Node:
+        return self.step("relu", [x], x.shape)
+
+    def tanh(self, x: Node) -> Node:
+        return self.step("tanh", [x], x.shape)
+
+    def softmax(self, x: Node) -> Node:
+        """Along the last axis."""
+        return self.step("softmax", [x], x.shape)
+
+    def scale(self, x: Node, factor: float) -> Node:
+        return x if factor == 1 else self.step("scale", [x], x.shape, factor=factor)
+
+    def add(self, a: Node, b: Node) -> Node:
+        """Of equal rank. An axis of size 1 is repeated to match."""
+        return self.step("add", [a, b], tuple(map(max, a.shape, b.shape)))
+
+    def subtract(self, a: Node, b: Node) -> Node:
+        return self.step("subtract", [a, b], tuple(map(max, a.shape, b.shape)))
+
+    def multiply(self, a: Node, b: Node) -> Node:
+        return self.step("multiply", [a, b], tuple(map(max, a.shape, b.shape)))
+
+    def equal(self, a: Node, b: Node) -> Node:
+        """1 or 0."""
+        return self.step("equal", [a, b], tuple(map(max, a.shape, b.shape)))
+
+    def mean(self, x: Node, *axes: int) -> Node:
+        """Axes count the batch as 0, here and in `transpose`."""
+        return self.step("mean", [x], tuple(n for axis, n in enumerate(x.shape, 1) if axis not in axes), axes=axes)
+
+    def transpose(self, x: Node, *axes: int) -> Node:
+        return self.step("transpose", [x], tuple(x.shape[axis - 1] for axis in axes), axes=(0, *axes))
+
+    def reshape(self, x: Node, *shape: int) -> Node:
+        return self.step("reshape", [x], shape, shape=shape)
+
+    def concatenate(self, *parts: Node) -> Node:
+        """Along the last axis."""
+        return self.step("concatenate", list(parts), (*parts[0].shape[:-1], sum(x.shape[-1] for x in parts)))
+
+    def constant(self, values: Any) -> Node:
+        """An operand for `add`, `subtract`, `multiply` or `equal`: the same for the whole batch."""
+        return self.step("constant", [], np.shape(values), values=np.asarray(values, np.float32))
+
+    def product(self, x: Node, matrix: Array) -> Node:
+        """x @ matrix, which is fixed."""
+        return self.step("product", [x], (*x.shape[:-1], matrix.shape[1]), matrix=np.asarray(matrix, np.float32))
+
+    def take(self, x: Node, indices: Array) -> Node:
+        """x[..., indices], for fixed `indices` [K]."""
+        return self.step("take", [x], (*x.shape[:-1], len(indices)), indices=np.asarray(indices, np.int32))
+
+    def lookup(self, x: Node, table: Any) -> Node:
+        """table[x], where x holds whole numbers from 0."""
+        return self.step("lookup", [x], (*x.shape, *np.shape(table)[1:]), table=np.asarray(table, np.float32))
+
+    def tensorflow(self, x: Node, function: Callable[[Any], Any], *shape: int) -> Node:
+        """Any function of a tensor, such as a Keras model. Only the TensorFlow back end can run this step."""
+        return self.step("tensorflow", [x], shape, function=function)
+
+    def _pair(self, name: str, shape: tuple[int, ...], gain: float) -> tuple[str, str]:
+        self.weights[f"{name}/weights"] = Weight(shape, self._stddev or gain * math.sqrt(2 / math.prod(shape[:-1])))
+        self.weights[f"{name}/biases"] = Weight(shape[-1:], 0, self._bias)
+        return f"{name}/weights", f"{name}/biases"
+
+
+def _strided(x: Node, stride: int) -> tuple[int, ...]:
+    return tuple(math.ceil(n / stride) for n in x.shape[:2])

@@ -1,0 +1,1 @@
+"""A play session, with its window, its terminal and the views of each game."""

@@ -1,0 +1,68 @@
+"""`--record`: the games as a GIF, drawn off screen once play is over."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from PIL import Image
+
+from dqn_games.play.page import scene_image
+from dqn_games.play.scene import Scene, play_scene
+from dqn_games.play.session import PlaySession
+from dqn_games.play.views.view import View
+from dqn_games.support.errors import notice
+from dqn_games.support.files import replace_file
+
+MAX_MOMENTS = 400
+_SIZE = (720, 480)
+_ANIMATED_UP_TO = 130  # moments; a longer recording shows each as a still
+_FALL = (0.35, 0.65, 0.87)
+
+
+class Recording:
+    """Whenever it holds MAX_MOMENTS it drops every other one, so a long game becomes a time-lapse."""
+
+    def __init__(self, session: PlaySession, view: View) -> None:
+        self._session, self._view, self._scenes = session, view, list[Scene]()
+        self._seen, self._stride = 0, 1
+        session.on_change = self._add
+        self._add(session)
+
+    def save(self, path: Path) -> None:
+        if self._scenes[-1].moment.state is not self._session.state:
+            self._scenes.append(play_scene(self._view, self._session))
+        first, *others = self._frames()
+        gif = io.BytesIO()
+        durations = [frame.info["duration"] for frame in (first, *others)]
+        first.save(gif, "GIF", save_all=True, append_images=others, duration=durations, loop=0, optimize=True)
+        replace_file(path, gif.getvalue())
+        notice(f"Recorded {path}" + (f", one move in {self._stride}." if self._stride > 1 else "."))
+
+    def _add(self, session: PlaySession) -> None:
+        if self._seen % self._stride == 0:
+            self._scenes.append(play_scene(self._view, self._session))
+        self._seen += 1
+        if len(self._scenes) >= MAX_MOMENTS:
+            self._scenes, self._stride = self._scenes[::2], self._stride * 2
+
+    def _frames(self) -> Iterator[Image.Image]:
+        scenes = self._scenes
+        slow = len(scenes) <= _ANIMATED_UP_TO and self._view.moves_a_second < 10
+        # One palette for all frames lets the GIF store only what changes.
+        samples = [self._image(scene) for scene in (*scenes[:: 1 + len(scenes) // 8], scenes[-1])]
+        sheet = Image.new("RGB", (_SIZE[0], _SIZE[1] * len(samples)))
+        for n, sample in enumerate(samples):
+            sheet.paste(sample, (0, n * _SIZE[1]))
+        palette = sheet.quantize(255)
+        for scene in scenes:
+            moment = scene.moment
+            rest = 2500 if moment.state.over[0] else 450 if slow else 100
+            steps = [(progress, 50) for progress in _FALL if slow and self._view.animation_seconds and moment.before]
+            for progress, milliseconds in (*steps, (1.0, rest)):
+                frame = self._image(scene, progress).quantize(palette=palette, dither=Image.Dither.NONE)
+                frame.info["duration"] = milliseconds
+                yield frame
+
+    def _image(self, scene: Scene, progress: float = 1.0) -> Image.Image:
+        return scene_image(self._view, replace(scene, marks=replace(scene.marks, progress=progress)), _SIZE)

@@ -1,0 +1,191 @@
+"""Any game's cells, with coordinates. A click plays the cell, or its column, where the game's actions are those."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pygame
+from rich.text import Text
+
+from dqn_games.games.contract import Game, State
+from dqn_games.games.layout import Place, layout_of
+from dqn_games.play import paint
+from dqn_games.play.paint import Point
+from dqn_games.play.session import Moment
+from dqn_games.play.values import figure, value_colours
+from dqn_games.play.views.view import ActionAt, Marks, View
+from dqn_games.records.notation import move_names
+
+_PIECES = ((".", "dim"), ("X", "bold yellow"), ("O", "bold cyan"))
+_LARGEST_CELL = 0.3  # of the area's height
+_ROOMY = 30  # the pixels that a cell needs to hold words
+
+
+class Grid(NamedTuple):
+    """Where the cells are on the screen."""
+
+    rect: pygame.Rect
+    cell: int
+
+    def centre(self, row: float, column: float) -> Point:
+        return self.rect.left + (column + 0.5) * self.cell, self.rect.top + (row + 0.5) * self.cell
+
+    def place_at(self, point: Point) -> Place:
+        return int((point[1] - self.rect.top) // self.cell), int((point[0] - self.rect.left) // self.cell)
+
+    def frame(self, surface: pygame.Surface) -> None:
+        paint.box(surface, self.rect.inflate(self.cell * 0.16, self.cell * 0.16), paint.BOARD, self.cell * 0.16)
+
+    def ring(self, surface: pygame.Surface, place: Place, colour: paint.Colour, word: str = "") -> None:
+        x, y = self.centre(*place)
+        paint.disc(surface, (x, y), self.cell * 0.46, colour, ring=0.14 if self.cell >= _ROOMY else 0)
+        if word and self.cell >= _ROOMY:
+            paint.tag(surface, word, min(15, self.cell * 0.19), (x, y + self.cell * 0.38), colour)
+
+
+class GridView(View):
+    def __init__(self, game: Game) -> None:
+        super().__init__(game)
+        self.layout, self._pieces = layout_of(game), game.players == 2 and game.cell_values <= len(_PIECES)
+        self._actions = {place: action for action, place in self.layout.cells.items()}
+        # A game's own text stands in the window too, unless the grid can be clicked.
+        state, clickable = game.start(1, np.random.default_rng(0)), self.layout.cells or self.layout.lanes
+        self._own_text = game.position_text(state) is not None
+        self._own_picture = game.paint_position(pygame.Surface((400, 400)), state) or (self._own_text and not clickable)
+
+    def how_to_type(self) -> str:
+        return f"1 to {self.game.actions}" if not self.game.move_labels else "a move"
+
+    def legend(self, names: Sequence[str]) -> str:
+        return "X: {}, O: {}".format(*names) if self._pieces and not self._own_text else super().legend(names)
+
+    def text(self, moment: Moment, marks: Marks) -> Text:
+        """The last move's changes are in brackets. A * marks a legal move, and a ! the hint."""
+        if self._own_text:
+            return super().text(moment, marks)
+        layout, state = self.layout, moment.state
+        names = move_names(self.game, state) if marks.choosing else {}
+        width = 2 + max(
+            1 if self._pieces else len(str(self.game.cell_values - 1)), 1, self._widest(layout.column_names)
+        )
+        margin, coordinates = self._widest(layout.row_names), layout.coordinates()
+        before = (moment.before or state).board.ravel().tolist()
+        cells = dict(zip(layout.places, zip(state.board.ravel().tolist(), before, strict=True), strict=True))
+        text = Text()
+        for row in range(layout.rows):
+            text.append(f"{layout.row_names[row]:>{margin}} " if margin else "", "dim")
+            actions = [self._actions.get((row, column), -1) for column in range(layout.columns)]
+            for column, action in enumerate(actions):
+                sign = "!" if action == marks.hint else "*" if action in names else ""
+                word, style = self._cell(*cells[row, column], sign) if (row, column) in cells else ("", "")
+                text.append(f"{word:^{width}}", style)
+            if any(coordinates.get(name.lower()) != a for a, name in names.items() if a in layout.cells):
+                step = 1 + self._widest(list(names.values()))
+                text.append("  " + "".join(f"{names.get(action, '.'):>{step}}" for action in actions), "dim")
+            text.append("\n")
+        if layout.column_names:
+            text.append(" " * (margin and margin + 1) + "".join(f"{name:^{width}}" for name in layout.column_names))
+            text.append("\n")
+        if marks.hint in layout.lanes:
+            text.append(" " * width * layout.lanes[marks.hint] + f"{'!':^{width}}\n", "bold green")
+        return text
+
+    def advice(self) -> str:
+        if self._own_picture or not (self.layout.cells or self.layout.lanes):
+            return super().advice()
+        return (
+            f"Click a marked {'cell' if self.layout.cells else 'column'}, type its name, or use the arrows and Enter."
+        )
+
+    def off_board(self) -> set[int]:
+        if self._own_picture or not (self.layout.cells or self.layout.lanes):
+            return super().off_board()
+        return set(range(self.game.actions)) - {*self.layout.cells, *self.layout.lanes}
+
+    def beside(self, action: int | None, state: State, down: int, right: int) -> int:
+        cells = {a: place for a, place in self.layout.cells.items() if state.legal[0, a]}
+        if not down or action not in cells or self._own_picture:
+            return super().beside(action, state, down, right)
+        row, column = cells[action]
+        ahead = [(abs(r - row) + 2 * abs(c - column), a) for a, (r, c) in cells.items() if (r - row) * down > 0]
+        return min(ahead)[1] if ahead else action
+
+    def grid(self, area: pygame.Rect, above: float = 0) -> Grid:
+        """The largest that fits, with room for its coordinates and for so many rows `above`."""
+        layout, edge = self.layout, area.height * 0.055
+        left, below = edge * bool(layout.row_names), edge * bool(layout.column_names)
+        fits = (area.width - left) / (layout.columns + 0.2), (area.height - below) / (layout.rows + above + 0.2)
+        cell = max(1, int(min(*fits, _LARGEST_CELL * area.height)))
+        rect = pygame.Rect(0, 0, layout.columns * cell, layout.rows * cell)
+        rect.center = (round(area.centerx + left / 2), round(area.centery + (above * cell - below) / 2))
+        return Grid(rect, cell)
+
+    def draw(self, surface: pygame.Surface, area: pygame.Rect, moment: Moment, marks: Marks) -> ActionAt:
+        if self._own_picture:
+            return super().draw(surface, area, moment, marks)
+        layout, state, grid = self.layout, moment.state, self.grid(area, above=bool(self.layout.lanes))
+        grid.frame(surface)
+        self.coordinates(surface, area, grid)
+        before = (moment.before or state).board.ravel().tolist()
+        for place, value, old in zip(layout.places, state.board.ravel().tolist(), before, strict=True):
+            centre = grid.centre(*place)
+            paint.disc(surface, centre, grid.cell * 0.42, paint.BACKGROUND)
+            if value and self._pieces:
+                paint.piece(surface, centre, grid.cell * 0.39, value - 1)
+                if value != old:
+                    paint.disc(surface, centre, grid.cell * (0.04 if old else 0.09), paint.INK)
+            elif value:
+                paint.write(surface, str(value), grid.cell * 0.36, centre, "center", bold=value != old)
+        places = {**{action: (-1, column) for action, column in layout.lanes.items()}, **layout.cells}
+        self._moves(surface, grid, state, marks, places)
+        lanes = {column: action for action, column in layout.lanes.items()}
+
+        def action_at(point: Point) -> int | None:
+            row, column = grid.place_at(point)
+            return lanes.get(column) if lanes and -1 <= row < layout.rows else self._actions.get((row, column))
+
+        return action_at
+
+    def coordinates(self, surface: pygame.Surface, area: pygame.Rect, grid: Grid) -> None:
+        size, gap = min(area.height * 0.036, grid.cell * 0.6), grid.cell * 0.08 + area.height * 0.028
+        every = 1 + int(13 / grid.cell)  # on a crowded board, only some
+        for column, name in list(enumerate(self.layout.column_names))[::every]:
+            paint.write(surface, name, size, (grid.centre(0, column)[0], grid.rect.bottom + gap), "center", paint.FAINT)
+        for row, name in list(enumerate(self.layout.row_names))[::every]:
+            paint.write(surface, name, size, (grid.rect.left - gap, grid.centre(row, 0)[1]), "center", paint.FAINT)
+
+    def _moves(self, surface: pygame.Surface, grid: Grid, state: State, marks: Marks, places: dict[int, Place]) -> None:
+        """Each legal move's name and value, on its cell. Beside a piece or a number, they keep to the rim."""
+        names = {action: name for action, name in move_names(self.game, state).items() if action in places}
+        colours = {} if marks.values is None else value_colours(self.game, marks.values)
+        taken = {place for place, value in zip(self.layout.places, state.board.flat, strict=True) if value}
+        for action, name in names.items() if marks.choosing or colours else ():
+            (x, y), colour = grid.centre(*places[action]), colours.get(action, paint.FAINT)
+            if grid.cell < _ROOMY:
+                paint.disc(surface, (x, y), grid.cell * 0.13, colour)
+            else:
+                paint.disc(surface, (x, y), grid.cell * 0.42, colour, ring=0.07)
+                rise = grid.cell * (0.3 if places[action] in taken else 0.13 if colours else 0)
+                paint.write(surface, name, grid.cell * 0.2, (x, y - rise), "center", width=grid.cell * 0.8)
+                if marks.values is not None and places[action] not in taken:
+                    at = (x, y + grid.cell * 0.1)
+                    paint.write(surface, figure(marks.values[action]), grid.cell * 0.19, at, "center", colour, True)
+        wrong = paint.INK if marks.hint is None else paint.BAD
+        rings = [
+            (marks.hover, paint.INK, ""),
+            (marks.played, wrong, "played"),
+            (marks.hint, paint.GOOD, marks.hint_word),
+        ]
+        for marked, colour, word in rings:
+            if marked in names:
+                grid.ring(surface, places[marked], colour, word)
+
+    def _cell(self, value: int, old: int, sign: str) -> tuple[str, str]:
+        word, style = _PIECES[value] if self._pieces else (str(value), "")
+        if sign:
+            return sign if self._pieces and not value else word + sign, "bold green" if sign == "!" else "green"
+        return f"[{word}]" if value != old else word, style
+
+    @staticmethod
+    def _widest(words: Sequence[str]) -> int:
+        return max(map(len, words), default=0)

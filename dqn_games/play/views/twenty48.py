@@ -1,0 +1,106 @@
+"""2048: sliding tiles, moved by the arrows or W A S D."""
+
+from types import MappingProxyType
+
+import numpy as np
+import pygame
+from rich.text import Text
+
+from dqn_games.games.contract import Game, State
+from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.play import paint
+from dqn_games.play.paint import Point
+from dqn_games.play.session import Moment
+from dqn_games.play.views.grid import Grid
+from dqn_games.play.views.view import ActionAt, Marks, View
+from dqn_games.support.arrays import Array
+
+_KEYS = (pygame.K_UP, pygame.K_RIGHT, pygame.K_DOWN, pygame.K_LEFT, pygame.K_w, pygame.K_d, pygame.K_s, pygame.K_a)
+_WORDS = (*"wdsa", "\x1b[a", "\x1b[c", "\x1b[b", "\x1b[d")  # then the arrow keys of a terminal, in lower case
+_ARROWS = "↑→↓←"
+
+
+class Twenty48View(View):
+    keys = MappingProxyType({key: n % 4 for n, key in enumerate(_KEYS)})
+    aliases = MappingProxyType({word: n % 4 for n, word in enumerate(_WORDS)})
+    animation_seconds = 0.1
+
+    def __init__(self, game: Game) -> None:
+        super().__init__(game)
+        self.moves_a_second = 8
+
+    def how_to_type(self) -> str:
+        return "w, a, s or d"
+
+    def choices(self, state: State) -> str:
+        return "" if state.legal.all() else super().choices(state)
+
+    def text(self, moment: Moment, marks: Marks) -> Text:
+        text = Text()
+        for row in moment.state.board[0].tolist():
+            for value in row:
+                text.append(f"{TILES[value] or '.':>6}", "dim" if not value else "bold yellow" if value > 6 else "")
+            text.append("\n")
+        return text
+
+    def advice(self) -> str:
+        return "Slide with the arrows or W A S D, or click toward an edge."
+
+    def off_board(self) -> set[int]:
+        return set()
+
+    def draw(self, surface: pygame.Surface, area: pygame.Rect, moment: Moment, marks: Marks) -> ActionAt:
+        board = moment.state.board[0]
+        cell = int(min(area.size) / (len(board) + 0.2))
+        grid = Grid(pygame.Rect(0, 0, cell * len(board), cell * len(board)), cell)
+        grid.rect.center = area.center
+        grid.frame(surface)
+        for row, column in np.ndindex(board.shape):
+            _tile(surface, grid, row, column, board[row, column] if marks.progress == 1 or not moment.before else 0)
+        if marks.progress < 1 and moment.before and moment.action is not None:
+            before = moment.before.board[0]
+            for start, end in slides(before, moment.action):
+                row, column = (a + (b - a) * marks.progress for a, b in zip(start, end, strict=True))
+                _tile(surface, grid, row, column, before[start])
+        rect, wrong = grid.rect, paint.INK if marks.hint is None else paint.BAD
+        for action, colour in ((marks.hover, paint.FAINT), (marks.played, wrong), (marks.hint, paint.GOOD)):
+            if action is not None:
+                edge = pygame.Vector2((rect.midtop, rect.midright, rect.midbottom, rect.midleft)[action])
+                inside = edge.lerp(rect.center, 0.08)
+                paint.disc(surface, (inside.x, inside.y), rect.width * 0.045, colour)
+                paint.write(surface, _ARROWS[action], rect.width * 0.06, (inside.x, inside.y), "center", paint.CARD)
+
+        def action_at(point: Point) -> int | None:
+            """A click slides toward the nearest edge."""
+            right, down = point[0] - rect.centerx, point[1] - rect.centery
+            return int(np.argmax([-down, right, down, -right])) if rect.collidepoint(point) else None
+
+        return action_at
+
+
+def _tile(surface: pygame.Surface, grid: Grid, row: float, column: float, exponent: int) -> None:
+    square = pygame.Rect(0, 0, grid.cell * 0.9, grid.cell * 0.9)
+    x, y = grid.centre(row, column)
+    square.center = (round(x), round(y))
+    # Pale blue to deep blue up to 64, then pale yellow to deep orange.
+    if exponent <= 6:
+        colour = paint.blend((226, 236, 246), (0, 114, 178), (exponent - 1) / 5) if exponent else paint.CARD
+    else:
+        colour = paint.blend((244, 228, 120), (213, 94, 0), min(1, (exponent - 7) / 6))
+    paint.box(surface, square, colour, grid.cell * 0.08)
+    if exponent:
+        label, ink = str(TILES[exponent]), paint.INK if exponent in (5, 6) else paint.BACKGROUND
+        paint.write(surface, label, grid.cell * min(0.4, 1.08 / len(label)), square.center, "center", ink, True)
+
+
+def slides(board: Array, action: int) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """Where each tile of a 2048 board starts and ends, as (row, column)."""
+    grid = np.arange(board.size).reshape(board.shape)
+    moves = []
+    for line in (grid.T, grid[:, ::-1], grid.T[:, ::-1], grid)[action].tolist():
+        place, waiting = -1, 0
+        for cell in line:
+            if tile := board.flat[cell]:
+                place, waiting = (place, 0) if tile == waiting else (place + 1, tile)
+                moves.append((divmod(cell, len(board)), divmod(line[place], len(board))))
+    return moves

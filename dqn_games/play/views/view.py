@@ -1,0 +1,106 @@
+"""All that the window and the terminal ask about a game's looks. By itself, a view shows what the game draws."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from types import MappingProxyType
+
+import numpy as np
+import pygame
+from rich.text import Text
+
+from dqn_games.games.contract import Game, State
+from dqn_games.games.encoders import encoder_of
+from dqn_games.play import paint
+from dqn_games.play.paint import Point
+from dqn_games.play.session import Moment
+from dqn_games.records.notation import fixed_names, move_names, spellings
+from dqn_games.support.arrays import Array
+from dqn_games.support.errors import printable
+
+ActionAt = Callable[[Point], int | None]
+"""The move that a click on a drawn board would make."""
+
+_MOST_LISTED = 200
+
+
+@dataclass(frozen=True)
+class Marks:
+    progress: float = 1.0  # of the last move's animation
+    choosing: bool = False  # a person is to move, so the legal moves are marked
+    hover: int | None = None
+    hint: int | None = None
+    hint_word: str = "hint"
+    played: int | None = None  # in a review: the move that was made here
+    values: Array | None = field(default=None, compare=False)  # [A], NaN for an illegal move
+    value_room: bool = False  # keep the place of the values free, even while there are none
+
+
+class View:
+    keys: Mapping[int, int] = MappingProxyType({})  # pygame's keys that make a move at once, instead of typed names
+    aliases: Mapping[str, int] = MappingProxyType({})  # further spellings of moves
+    shows_values = False  # whether `draw` shows `Marks.values` so fully that they need no list
+    drops = False  # whether the down arrow plays the chosen move
+    animation_seconds = 0.0
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+        self.moves_a_second = 2 if game.players == 2 else 16  # when watched
+        self.encoder = cache(partial(encoder_of, game))  # by encoder
+
+    def spellings(self, state: State) -> dict[str, int]:
+        return spellings(self.game, state, self.aliases)
+
+    def called(self, name: str) -> str:
+        """A move's name within a sentence."""
+        return name
+
+    def refusal(self, name: str) -> str:
+        return f"{name} cannot be played now."
+
+    # The terminal
+
+    def how_to_type(self) -> str:
+        return "a move"
+
+    def text(self, moment: Moment, marks: Marks) -> Text:
+        """Whole lines."""
+        return Text("".join(f"{line}\n" for line in self._lines(moment.state)))
+
+    def choices(self, state: State) -> str:
+        """A line of the legal moves, with the numbers that stand for long names. Empty if the board shows them."""
+        words, names = self.spellings(state), list(move_names(self.game, state).items())
+        numbered = not fixed_names(self.game, state) and any(len(name) > 5 for _, name in names)
+        shown = [f"[{a + 1}] {name}" if numbered and words.get(str(a + 1)) == a else name for a, name in names]
+        more = f", and {len(shown) - _MOST_LISTED:,} more" if len(shown) > _MOST_LISTED else ""
+        return f"Legal: {', '.join(shown[:_MOST_LISTED])}{more}"
+
+    def legend(self, names: Sequence[str]) -> str:
+        return "First: {}, second: {}".format(*names)
+
+    # The window
+
+    def advice(self) -> str:
+        return "Click a move, type its name, or use ← → and Enter."
+
+    def off_board(self) -> set[int]:
+        """The actions that need a button, since no click on the board makes them."""
+        return set(range(self.game.actions))
+
+    def beside(self, action: int | None, state: State, down: int, right: int) -> int:
+        """The legal move that an arrow key goes to from `action`."""
+        legal = np.flatnonzero(state.legal[0]).tolist()
+        return int(legal[(legal.index(action) + down + right) % len(legal) if action in legal else len(legal) // 2])
+
+    def draw(self, surface: pygame.Surface, area: pygame.Rect, moment: Moment, marks: Marks) -> ActionAt:
+        paint.box(surface, area, paint.CARD, area.height * 0.025)
+        inner = area.inflate(-area.height * 0.06, -area.height * 0.06).clip(surface.get_rect())
+        if not self.game.paint_position(surface.subsurface(inner), moment.state):
+            paint.block(surface, self._lines(moment.state), inner)
+        return lambda point: None
+
+    def _lines(self, state: State) -> list[str]:
+        text = self.game.position_text(state)
+        if text is None:
+            text = np.array2string(state.board[0], max_line_width=80, precision=3, suppress_small=True, threshold=100)
+        return [printable(line) for line in text.expandtabs().rstrip().splitlines()]

@@ -1,0 +1,358 @@
+"""The play window: turns events into moves, and leaves all thinking to another thread."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from dataclasses import replace
+from string import ascii_lowercase
+from typing import Any
+
+import pygame
+
+from dqn_games.evaluation.review import Review
+from dqn_games.games.contract import State
+from dqn_games.play import screen
+from dqn_games.play.page import Targets, draw_scene, spot_at
+from dqn_games.play.scene import Button, Scene, play_scene, review_scene
+from dqn_games.play.session import PlaySession
+from dqn_games.play.views.view import View
+from dqn_games.records.notation import action_named, fixed_names, move_names
+from dqn_games.support import progress
+from dqn_games.support.errors import printable
+
+
+class Job:
+    """The thread is a daemon, which cannot hold up the closing of the window."""
+
+    def __init__(self, work: Callable[[], Any], then: Callable[[Any], None], changes: int) -> None:
+        """`then` takes the result, unless the session has had more `changes` since."""
+        self.then, self.changes, self.share, self.future = then, changes, 0.0, Future[Any]()
+        self._cancelled = False
+        threading.Thread(target=self._run, args=(work,), daemon=True).start()
+
+    def cancel(self) -> None:
+        """The work stops at its next beat."""
+        self._cancelled = True
+
+    def _run(self, work: Callable[[], Any]) -> None:
+        try:
+            with progress.listening(self._listen):
+                self.future.set_result(work())
+        except BaseException as error:
+            self.future.set_exception(error)
+
+    def _listen(self, share: float | None) -> None:
+        if self._cancelled:
+            raise CancelledError
+        self.share = share or self.share
+
+
+class Typed:
+    def __init__(self, view: View, start: State) -> None:
+        self._view, self.text = view, ""
+        initials = {word[0].lower() for word in view.spellings(start)}
+        # The letters that may begin a move, and so need Ctrl to be a command.
+        self.letters = set() if view.keys else initials if fixed_names(view.game, start) else set(ascii_lowercase)
+
+    def add(self, character: str, state: State) -> int | None:
+        """The move, once its name is whole and begins no longer one. A letter that begins no name is dropped."""
+        self.text += character
+        words, actions = self._view.spellings(state), self._begun(state)
+        if not actions and len(self.text) == 1:
+            self.text = ""
+        return action_named(words, self.text) if len(actions) == 1 else None
+
+    def meant(self, state: State) -> int | None:
+        """The move that Enter would make: the one so named, else the only legal one that begins so."""
+        if (action := action_named(self._view.spellings(state), self.text)) is not None:
+            return action
+        legal = [action for action in self._begun(state) if state.legal[0, action]]
+        return legal[0] if len(legal) == 1 else None
+
+    def _begun(self, state: State) -> set[int]:
+        return {a for word, a in self._view.spellings(state).items() if word.lower().startswith(self.text.lower())}
+
+
+_SYNONYMS = {pygame.K_PLUS: pygame.K_EQUALS, pygame.K_KP_PLUS: pygame.K_EQUALS, pygame.K_KP_MINUS: pygame.K_MINUS}
+_SYNONYMS |= {pygame.K_KP_ENTER: pygame.K_RETURN}
+_ARROWS = {pygame.K_LEFT: (0, -1), pygame.K_RIGHT: (0, 1), pygame.K_UP: (-1, 0), pygame.K_DOWN: (1, 0)}
+_SPEEDS = (0.5, 1, 2, 4, 8, 16, 64, 256)  # moves a second, when watching
+_BETWEEN_GAMES = 2.5
+_FRAME_SECONDS = 1 / 60
+
+
+class Window:
+    def __init__(self, session: PlaySession, view: View, games: int | None, values: bool = True) -> None:
+        self._session, self._view, self._games = session, view, games
+        self._open, self._panel, self._paused, self._step_owed = True, values, False, False
+        self._speed = _SPEEDS.index(view.moves_a_second)
+        self._typed = Typed(view, session.record.states[0])
+        self._hover: int | None = None
+        self._job: Job | None = None
+        self._plain: Scene | None = None
+        self._shown: tuple[object, ...] = ()
+        self.targets: Targets | None = None
+        self._forget(animate=False)
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None and not self._job.future.done()
+
+    def run(self) -> None:
+        screen.open_window(printable(f"dqn-games: {self._session.game.name}"))
+        try:
+            while self._open:
+                self.tick()
+        finally:
+            pygame.display.quit()
+
+    def tick(self) -> None:
+        """One frame. At a high speed it holds several moves."""
+        self._draw()
+        end = time.monotonic() + _FRAME_SECONDS
+        for event in pygame.event.get():
+            self._handle(event)
+        while self._open:
+            self._advance()
+            if time.monotonic() >= end:
+                break
+            time.sleep(0.002)
+
+    def _handle(self, event: pygame.event.Event) -> None:
+        screen.keep_large_enough(event)
+        if event.type == pygame.QUIT:
+            self._open = False
+        elif event.type == pygame.KEYDOWN:
+            command = event.mod & (pygame.KMOD_CTRL | pygame.KMOD_META) and not event.mod & pygame.KMOD_ALT  # AltGr
+            self._press(_SYNONYMS.get(event.key, event.key), "" if command else event.unicode)
+        elif event.type == pygame.MOUSEMOTION and self.targets:
+            self._hover = self.targets.action_at(event.pos)
+        elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT and self.targets:
+            if key := spot_at(self.targets.buttons, event.pos):
+                self._typed.text = ""
+                self._press(key)
+            elif self._review and (cursor := spot_at(self.targets.positions, event.pos)) is not None:
+                self._browse(cursor - self._cursor)
+            else:
+                self._try_move(self.targets.action_at(event.pos))
+        elif event.type == pygame.MOUSEWHEEL and self._review:
+            self._browse(-event.y)
+        elif event.type == pygame.WINDOWLEAVE:
+            self._hover = None
+        elif event.type in (pygame.WINDOWEXPOSED, pygame.VIDEORESIZE):
+            self._shown = ()
+
+    def _controls(self) -> dict[Button, Callable[[], object]]:
+        """What can be done now. Each is a key, and a button that shows the key."""
+        session, controls = self._session, dict[Button, Callable[[], object]]()
+
+        def letter(key: str, label: str) -> Button:
+            taken = key in self._typed.letters and not (session.watching or session.over or self._review)
+            return Button(ord(key), f"{'Ctrl+' * taken}{key.upper()}", label)
+
+        if self._review:
+            controls[Button(pygame.K_LEFT, "←", "Back")] = lambda: self._browse(-1)
+            controls[Button(pygame.K_RIGHT, "→", "Forward")] = lambda: self._browse(1)
+            controls[letter("m", "Next mistake")] = self._next_mistake
+            controls[letter("r", "End review")] = lambda: self._forget(animate=False)
+        elif session.watching and not session.over:
+            controls[Button(pygame.K_SPACE, "Space", "Play" if self._paused else "Pause")] = self._pause
+            controls[Button(pygame.K_PERIOD, ".", "Step")] = self._step
+            controls[Button(pygame.K_MINUS, "−", "Slower")] = lambda: self._change_speed(-1)
+            controls[Button(pygame.K_EQUALS, "+", "Faster")] = lambda: self._change_speed(1)
+        elif not session.watching:
+            if not session.over:
+                controls[letter("h", "Hint")] = self._ask_hint
+            if session.game.rewinds:
+                controls[letter("u", "Undo")] = self._undo
+        if session.over and not self._review:
+            controls[letter("r", "Review")] = self._ask_review
+        controls[letter("n", "New game")] = self._new_game
+        if not self._review:
+            if session.game.players == 2:
+                controls[letter("x", "Swap seats")] = self._swap
+            elif any(side.player for side in session.sides):
+                controls[letter("x", "Hand over" if session.sides[1].player else "Take over")] = self._swap
+            controls[letter("v", "Values")] = self._toggle_panel
+        controls[Button(pygame.K_ESCAPE, "Esc", "Quit")] = lambda: setattr(self, "_open", False)
+        return controls
+
+    def _press(self, key: int, character: str = "") -> None:
+        typed, state = self._typed, self._session.state
+        spells = bool(character) and character.isprintable() and not (self._session.watching or self._session.over)
+        if typed.text and key in (pygame.K_BACKSPACE, pygame.K_ESCAPE):
+            typed.text = typed.text[:-1] if key == pygame.K_BACKSPACE else ""
+        elif typed.text and key == pygame.K_RETURN:
+            if (action := typed.meant(state)) is None:
+                self._message = f"'{typed.text}' is not a move."
+            self._try_typed(action)
+        elif spells and (typed.text or character.lower() in typed.letters):
+            self._type(character)
+        elif command := next((command for button, command in self._controls().items() if button.key == key), None):
+            command()
+        elif self._view.keys:
+            self._try_move(self._view.keys.get(key))
+        elif key in (pygame.K_RETURN, pygame.K_SPACE) or (key == pygame.K_DOWN and self._view.drops):
+            legal = list(move_names(self._session.game, state))
+            self._try_move(legal[0] if len(legal) == 1 else self._hover)
+        elif key in _ARROWS and self._persons_turn:
+            self._hover = self._view.beside(self._hover, state, *_ARROWS[key])
+        elif spells:
+            self._type(character)
+
+    def _type(self, character: str) -> None:
+        if self._persons_turn:
+            self._message = ""
+            if (action := self._typed.add(character, self._session.state)) is not None:
+                self._try_typed(action)
+
+    def _try_typed(self, action: int | None) -> None:
+        self._typed.text, self._hover = "", None
+        self._try_move(action)
+
+    @property
+    def _persons_turn(self) -> bool:
+        return not self._session.over and self._session.mover.player is None
+
+    def _try_move(self, action: int | None) -> None:
+        if action is None or not self._persons_turn:
+            return
+        if self._session.is_legal(action):
+            self._move(action)
+        else:
+            self._message = self._view.refusal(fixed_names(self._view.game, self._session.state).get(action, "That"))
+
+    def _move(self, action: int) -> None:
+        self._session.play(action)
+        self._forget(animate=True)
+        self._step_owed = False
+        if self._session.over:
+            print(*map(printable, self._session.report()), sep="\n", flush=True)
+
+    def _forget(self, animate: bool) -> None:
+        """The board has changed, so what was said about the old one goes."""
+        self._changed_at, self._animate, self._message, self._typed.text = time.monotonic(), animate, "", ""
+        self._hint: int | None = None
+        self._wanted: tuple[Callable[[], Any], Callable[[Any], None]] | None = None
+        self._review: Review | None = None
+        self._cursor, self._plain = 0, None
+
+    def _advance(self) -> None:
+        """One job at a time, since players share their random numbers and may not be made for threads."""
+        session, job, waited = self._session, self._job, time.monotonic() - self._changed_at
+        if job and job.changes != session.changes:
+            job.cancel()
+            self._job = job if self.busy else None
+        elif job:
+            due = self._step_owed or (waited >= self._pace and not (self._paused and session.watching))
+            if not self.busy and (due or job.then != self._move):
+                self._job = None
+                job.then(job.future.result())
+        elif self._wanted:
+            self._job, self._wanted = Job(*self._wanted, session.changes), None
+        elif not session.over and session.mover.player:
+            self._job = Job(session.thinking(), self._move, session.changes)
+        elif session.over and session.watching and not self._paused and waited > _BETWEEN_GAMES:
+            self._new_game()
+
+    @property
+    def _pace(self) -> float:
+        """The least time between two moves."""
+        return 1 / _SPEEDS[self._speed] if self._session.watching else 0.45
+
+    def _new_game(self) -> None:
+        if self._games is not None and self._session.finished >= self._games:
+            self._open = False
+        else:
+            self._session.new_game()
+            self._forget(animate=False)
+
+    def _swap(self) -> None:
+        self._session.swap()
+        self._forget(animate=False)
+
+    def _undo(self) -> None:
+        if obstacle := self._session.undo():
+            self._message = obstacle
+        else:
+            self._forget(animate=False)
+
+    def _pause(self) -> None:
+        self._paused = not self._paused
+
+    def _step(self) -> None:
+        self._paused = self._step_owed = True
+
+    def _change_speed(self, change: int) -> None:
+        self._speed = min(len(_SPEEDS) - 1, max(0, self._speed + change))
+
+    def _toggle_panel(self) -> None:
+        self._panel, self._plain = not self._panel, None
+
+    def _ask_hint(self) -> None:
+        def show(action: int) -> None:
+            self._hint, self._message = action, f"Hint: {move_names(self._view.game, self._session.state)[action]}"
+
+        if self._persons_turn:
+            work = self._session.hinting()
+            self._wanted, self._message = ((work, show), "") if work else (None, "There is no agent to give a hint.")
+
+    def _ask_review(self) -> None:
+        def show(review: Review | None) -> None:
+            self._message = "" if review else "A review needs a trained agent."
+            self._review, self._cursor, self._plain = review, 0, None
+
+        self._wanted, self._message, self._paused = (self._session.reviewing(), show), "Grading the moves…", True
+
+    def _browse(self, change: int) -> None:
+        assert self._review
+        self._cursor, self._plain = min(len(self._review.verdicts), max(0, self._cursor + change)), None
+
+    def _next_mistake(self) -> None:
+        assert self._review
+        if mistakes := self._review.mistakes:
+            self._browse(next((n for n in mistakes if n > self._cursor), mistakes[0]) - self._cursor)
+
+    def scene(self) -> Scene:
+        session, view, buttons = self._session, self._view, list(self._controls())
+        if self._review:
+            self._plain = self._plain or review_scene(view, session.record, session.names, self._review, self._cursor)
+            return replace(self._plain, buttons=buttons)
+        self._plain = self._plain or play_scene(view, session, self._panel)
+        length = min(view.animation_seconds, 0.8 * self._pace)
+        moving = self._animate and length > 2 * _FRAME_SECONDS
+        progress = min(1.0, (time.monotonic() - self._changed_at) / length) if moving else 1.0
+        hover = self._typed.meant(session.state) if self._typed.text else self._hover
+        hover = hover if self._persons_turn and hover is not None and session.is_legal(hover) else None
+        marks = replace(self._plain.marks, progress=progress, choosing=self._persons_turn, hover=hover, hint=self._hint)
+        return replace(
+            self._plain,
+            detail=self._message or self._advice(),
+            marks=marks,
+            move_buttons=not session.watching,
+            buttons=buttons,
+        )
+
+    def _advice(self) -> str:
+        session = self._session
+        if self._typed.text:
+            return f"Move: {self._typed.text}_    Enter plays it, and Esc clears it."
+        if self._job and self.busy and self._job.share and time.monotonic() - self._changed_at > 1:
+            return f"Thinking… {self._job.share:.0%}"
+        if session.watching:
+            return "Paused" if self._paused else f"Speed: {_SPEEDS[self._speed]:g} moves a second"
+        if self.busy or not self._persons_turn:
+            return "" if session.over else "Thinking…"
+        if list(move_names(session.game, session.state)) == [session.game.pass_action]:
+            return "There is no move but to pass: click the button, or press Enter."
+        return self._view.advice()
+
+    def _draw(self) -> None:
+        """Only when something has changed, which leaves the processor to the agent."""
+        surface, scene = pygame.display.get_surface(), self.scene()
+        shown = (surface.get_size(), scene.detail, scene.marks, scene.buttons)
+        if self._shown[:-1] != shown or self._shown[-1] is not self._plain:
+            self.targets = draw_scene(surface, self._view, scene)
+            pygame.display.flip()
+            self._shown = (*shown, self._plain)

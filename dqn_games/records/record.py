@@ -1,0 +1,57 @@
+"""One game as it was played, with what chance did. Play, saving, review and analysis share it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dqn_games.games.contract import Game, State
+from dqn_games.games.moves import limited
+from dqn_games.support.arrays import Array
+
+
+@dataclass
+class Record:
+    """`actions[n]` leads from `states[n]` to `states[n + 1]`. Each state holds one game."""
+
+    states: list[State]
+    actions: list[int] = field(default_factory=list)
+    seed: int = 0  # of the chance in `new` and `play`
+    totals: list[Array] = field(init=False)  # beside each state, each seat's rewards so far [players]
+
+    def __post_init__(self) -> None:
+        paid = [np.zeros(self.states[0].rewards.shape[1]), *(state.rewards[0] for state in self.states[1:])]
+        self.totals = list(np.cumsum(paid, axis=0))
+
+    @classmethod
+    def new(cls, game: Game, seed: int) -> "Record":
+        return cls([game.start(1, np.random.default_rng([seed, 0]))], seed=seed)
+
+    def play(self, game: Game, action: int) -> None:
+        """Each move has a random stream of its own, so that a seed and the moves are enough to repeat a game."""
+        length = len(self.states)
+        after = game.step(self.states[-1], np.array([action]), np.random.default_rng([self.seed, length]))
+        self.add(action, limited(game, after, length))
+
+    def add(self, action: int, after: State) -> None:
+        self.actions.append(action)
+        self.states.append(after)
+        self.totals.append(self.totals[-1] + after.rewards[0])
+
+    def first(self, moves: int) -> "Record":
+        """A copy that stops after so many moves."""
+        return Record(self.states[: moves + 1], self.actions[:moves], self.seed)
+
+    @property
+    def over(self) -> bool:
+        return bool(self.states[-1].over[0])
+
+    @property
+    def scores(self) -> Array:
+        """Each seat's rewards so far: [players]."""
+        return self.totals[-1]
+
+    @property
+    def winner(self) -> int | None:
+        """The seat that won a game of two. None for a draw, which a game that was cut short is too."""
+        lead = round(float(self.scores[0]), 6)  # rewards such as 0.1 + 0.2 - 0.3 add up to a draw
+        return int(lead < 0) if lead and self.states[-1].done[0] else None

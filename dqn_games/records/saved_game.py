@@ -1,0 +1,203 @@
+"""A game as a text file. docs/playing.md gives the format; every version that was ever written must go on loading."""
+
+import contextlib
+import json
+import math
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from dqn_games.games.contract import AfterstateGame, Game, OpaqueGame, State
+from dqn_games.games.moves import limited, make_moves, state_from
+from dqn_games.games.names import BUILT_IN, GAMES, keys_of
+from dqn_games.records.notation import MoveReader, played_names
+from dqn_games.records.record import Record
+from dqn_games.support.arrays import Array
+from dqn_games.support.errors import InputError, printable, unknown
+from dqn_games.support.files import read_text, replace_file
+
+VERSION = 1
+MAX_MEGABYTES = 8
+_TITLE = "dqn-games record"
+_SEATS = ("first", "second")
+_KEYS = ("game", "settings", "board", *_SEATS, "start", "seed", "check", "moves")
+_OUTCOME = re.compile(r" ?\{([^{}]*)\}")
+_MOVES_A_LINE = 20
+
+
+def save_record(path: Path, game: Game, record: Record, players: Sequence[str]) -> None:
+    settings = {key.removeprefix("game."): value for key, value in keys_of(game).items() if key.startswith("game.")}
+    head = {"game": game.name, **({"settings": json.dumps(settings)} if len(settings) > 1 else {})}
+    head |= {"board": game.board_title, **dict(zip(_SEATS[: game.players], players, strict=False))}
+    moves = played_names(game, record)
+    if not _is_plain(game):
+        head |= {"seed": str(record.seed), "check": _checksum(record)}
+    else:
+        if not _is_usual_start(game, record.states[0]):
+            head["start"] = _changes(0, _numbers(record.states[0]))
+        moves = [name + _written_outcome(game, record, n) for n, name in enumerate(moves)]
+    count = 1 if any(move.endswith("}") for move in moves) else _MOVES_A_LINE
+    lines = [f"{_TITLE} {VERSION}", *(f"{key}: {printable(value)}" for key, value in head.items()), "moves:"]
+    lines += [", ".join(moves[n : n + count]) + "," * (n + count < len(moves)) for n in range(0, len(moves), count)]
+    replace_file(path, "\n".join([*lines, ""]).encode())
+
+
+@dataclass(frozen=True)
+class SavedGame:
+    """A file that has been read, and still needs its game's rules. It never causes code to be imported."""
+
+    path: Path
+    fields: dict[str, str]
+
+    @classmethod
+    def read(cls, path: Path) -> "SavedGame":
+        numbered = enumerate(map(str.strip, read_text(path, MAX_MEGABYTES).split("\n")), 1)
+        lines = ((n, " ".join(line.split())) for n, line in numbered if line and not line.startswith("#"))
+        if not (title := re.fullmatch(f"{_TITLE} ([0-9]{{1,9}})", next(lines, (0, ""))[1].lower())):
+            raise InputError(f"{path} is not a saved game, which would begin with '{_TITLE} {VERSION}'")
+        if not 1 <= int(title[1]) <= VERSION:
+            raise InputError(f"{path} is a record of version {title[1]}, and this dqn-games reads up to {VERSION}")
+        fields: dict[str, str] = {}
+        for number, line in lines:
+            key, _, value = line.partition(":")
+            if (key := key.strip().lower()) not in _KEYS:
+                raise InputError(f"{path}, line {number}: {unknown('key', key, _KEYS)}")
+            if key in fields:
+                raise InputError(f"{path}, line {number}: '{key}' is given twice")
+            fields[key] = " ".join([value, *(line for _, line in lines)]) if key == "moves" else value.strip()
+        if missing := [key for key in ("game", "moves") if key not in fields]:
+            raise InputError(f"{path} has no line that begins with '{missing[0]}:'")
+        return cls(path, fields)
+
+    @property
+    def game_name(self) -> str:
+        return self.fields["game"]
+
+    @property
+    def players(self) -> list[str]:
+        return [self.fields.get(seat) or seat.title() for seat in _SEATS]
+
+    def game(self) -> Game:
+        """The game that it names, unless that takes code which only the user may name."""
+        if built_in := next(filter(None, (kind.load(self.game_name) for kind in BUILT_IN)), None):
+            return built_in
+        for kind in GAMES:
+            with contextlib.suppress(ValidationError):
+                return kind.model_validate_json(self.fields.get("settings", "")).make(None)
+        raise InputError(f"{self.path} is a game of {self.game_name[:80]}; name that with --game")
+
+    def record(self, game: Game, seed: int = 0) -> Record:
+        """`seed` is for the chance of any further moves."""
+        try:
+            return self._replayed(game, seed)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+
+    def _replayed(self, game: Game, seed: int) -> Record:
+        fields, plain = self.fields, _is_plain(game)
+        if self.game_name.lower() != game.name.lower():
+            raise InputError(f"it is a game of {self.game_name[:80]}, not {game.name}")
+        if (board := fields.get("board", game.board_title)).lower() != game.board_title.lower():
+            raise InputError(f"it was played on a {board[:80]} board, not {game.board_title}; name an agent for that")
+        if not plain and not re.fullmatch("[0-9]{1,20}", fields.get("seed", "")):
+            raise InputError("it needs its `seed`, a whole number")
+        record = Record.new(game, seed if plain else int(fields["seed"]))
+        if plain and "start" in fields:
+            zeros = np.zeros_like(_numbers(record.states[0]))
+            record = Record([_changed(game, record.states[0], zeros, fields["start"], "`start`")], seed=seed)
+        elif plain and not _is_usual_start(game, record.states[0]):
+            raise InputError("this game begins by chance, so it needs its `start`")
+        reader = MoveReader(game, fields["moves"])
+        while reader.more():
+            action = reader.next_move(record)
+            if plain:
+                outcome = reader.take(_OUTCOME)
+                after = _read_outcome(game, record, action, outcome[1] if outcome else None)
+                record.add(action, limited(game, after, len(record.states)))
+            else:
+                record.play(game, action)
+        if not plain and fields.get("check", _checksum(record)).lower() != _checksum(record):
+            raise InputError("its moves now lead to another position than they did; if you edited them, delete `check`")
+        return record
+
+
+def _is_plain(game: Game) -> bool:
+    """Whether a position is whole numbers, which a file can hold. Any other game is repeated from its seed."""
+    return not isinstance(game, OpaqueGame)
+
+
+def _numbers(state: State) -> Array:
+    """One game's cells, then its `extra`."""
+    return np.concatenate([state.board.ravel(), state.extra.ravel()], dtype=np.int64)
+
+
+def _is_usual_start(game: Game, state: State) -> bool:
+    rng = np.random.default_rng(0)
+    same = np.array_equal(_numbers(game.start(1, rng)), _numbers(state))
+    return same and rng.bit_generator.state == np.random.default_rng(0).bit_generator.state
+
+
+def _checksum(record: Record) -> str:
+    hundredths = np.rint(100 * np.nan_to_num(record.states[-1].board.astype(float)).clip(-1e9, 1e9))
+    return f"{zlib.crc32(hundredths.astype('<i8').tobytes()):08x}"
+
+
+def _certain_move(game: Game, state: State, action: int) -> State | None:
+    moves = make_moves(game, state, np.zeros(1, int), np.array([action]), np.random.default_rng(0))
+    return moves.after if moves.certain else None
+
+
+def _before_chance(game: Game, state: State, action: int) -> tuple[Array, float]:
+    """The numbers and the first seat's reward that an outcome is written against."""
+    if not isinstance(game, AfterstateGame):
+        return _numbers(state), 0.0
+    boards, rewards, _ = game.afterstates(state.board)
+    return _numbers(replace(state, board=boards[:, action])), float(rewards[0, action])
+
+
+def _changes(before: Array | int, after: Array) -> str:
+    return " ".join(f"{n + 1}={after[n]}" for n in np.flatnonzero(before != after).tolist())
+
+
+def _written_outcome(game: Game, record: Record, n: int) -> str:
+    state, action, after = record.states[n], record.actions[n], record.states[n + 1]
+    if _certain_move(game, state, action) is not None:
+        return ""
+    (numbers, expected), paid = _before_chance(game, state, action), float(after.rewards[0, 0])
+    words = f"{_changes(numbers, _numbers(after))} {'' if paid == expected else f'pays={paid!r}'}"
+    return f" {{{words.strip()}}}"
+
+
+def _read_outcome(game: Game, record: Record, action: int, text: str | None) -> State:
+    state, place = record.states[-1], f"move {len(record.states):,}"
+    if text is None:
+        if (after := _certain_move(game, state, action)) is None:
+            raise InputError(f"{place} depends on chance, and its outcome in braces is missing")
+        return after
+    numbers, paid = _before_chance(game, state, action)
+    if payment := re.search(r"pays=(-?[0-9]{1,30}(\.[0-9]+)?(e[-+]?[0-9]{1,2})?) ?$", text.lower()):
+        text, paid = text[: payment.start()], float(payment[1])
+    after = _changed(game, state, numbers, text, place)
+    if isinstance(game, AfterstateGame):
+        spawned = game.spawns(numbers[: state.board.size].reshape(state.board.shape).astype(state.board.dtype))[1]
+        if not (spawned == after.board).reshape(len(spawned), after.board.size).all(axis=1).any():
+            raise InputError(f"{place}: chance cannot give {{{text[:40]}}} there")
+    return replace(after, rewards=np.array([[paid, -paid][: game.players]]))
+
+
+def _changed(game: Game, like: State, numbers: Array, text: str, place: str) -> State:
+    """The position whose numbers are `numbers`, but for those that `text` sets."""
+    cells, numbers = math.prod(game.shape), numbers.copy()
+    limits = [*[game.cell_values] * cells, *game.extra_values]
+    for word in text.split():
+        pair = re.fullmatch("([0-9]{1,9})=([0-9]{1,9})", word)
+        if not pair or not 1 <= int(pair[1]) <= len(limits) or int(pair[2]) >= limits[int(pair[1]) - 1]:
+            raise InputError(f"{place}: '{word[:20]}' does not give one of this game's cells a value that it can hold")
+        numbers[int(pair[1]) - 1] = int(pair[2])
+    board = numbers[:cells].reshape(like.board.shape).astype(like.board.dtype)
+    return state_from(game, board, numbers[None, cells:].astype(np.result_type(like.extra, np.int16)))

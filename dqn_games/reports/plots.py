@@ -1,0 +1,159 @@
+"""Learning curves from run folders. Runs that differ only by seed become a mean and a band."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
+
+from dqn_games.runs import stored
+from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.metrics import Row, read_rows
+from dqn_games.support.arrays import Array, NestedDict
+from dqn_games.support.errors import InputError, printable
+from dqn_games.support.files import check_output, replace_file
+
+FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
+_STYLES = ("-", "--", ":", "-.")
+_Q_PANEL = "Q against the return earned (dashed)"
+_SAME_RECIPE = ("seed", "steps", "threads", "save.every", "save.keep", "eval.every", "log.every")
+
+
+class Curves(NamedTuple):
+    name: str
+    settings: NestedDict  # without those that do not change the recipe
+    rows: list[Row]
+    label: str | None
+
+
+class Picture(Figure):
+    """Jupyter shows a plain Figure only once pyplot has drawn something, and pyplot would keep it for ever."""
+
+    def _repr_png_(self) -> bytes:
+        return _encoded(self, "png")
+
+
+def plot_runs(paths: Sequence[Path], output: Path | None, labels: Mapping[Path, str] = {}) -> Figure:
+    """`labels` replaces a run's name and settings in the legend."""
+    runs = [_read(path, labels.get(path)) for path in paths]
+    if output:
+        check_output(output, FORMATS)
+    groups: dict[str, list[Curves]] = {}
+    for run in runs:
+        groups.setdefault(repr(run.settings), []).append(run)
+    columns = {name for run in runs for row in run.rows for name in row}
+    versus = {run.settings["eval.opponent"] for run in runs if any("wins_0" in row for row in run.rows)}
+    against = f"score v {min(versus)}" if len(versus) == 1 else "score v each run's opponent"
+    panels = {
+        "Loss": ["loss_0", "loss_1"],
+        "Exploration ε": ["epsilon_0", "epsilon_1"],
+        "Mean Q": ["q_0", "q_1"],
+        **(
+            {"First seat's reward per game": ["reward"], "Moves per game": ["length"]}
+            if "wins_0" in columns
+            else {"Reward per game": ["reward"], "Score per game": ["score"]}
+        ),
+        f"Evaluation: {against if versus else 'mean score'}": ["eval_score"],
+    }
+    if "q_earned" in columns:
+        panels |= {_Q_PANEL: ["q_predicted"], "Learning rate": ["learning_rate"]}
+    across = len(panels) // 2
+    figure = Picture(figsize=(4 * across, 6.6 + 0.22 * len(groups)), layout="constrained")
+    looks: list[NestedDict] = [{"color": _COLOURS[n % 7], "linestyle": _STYLES[n // 7 % 4]} for n in range(len(groups))]
+    for axes, (title, names) in zip(figure.subplots(2, across, sharex=True).flat, panels.items(), strict=True):
+        for group, look in zip(groups.values(), looks, strict=True):
+            _draw(axes, group, names, {**look, "linestyle": "-"} if title == _Q_PANEL else look)
+            if title == _Q_PANEL:
+                _draw(axes, group, ["q_earned"], {**look, "linestyle": "--"})
+        _dress(axes, title)
+        if title == "Loss" and 0 < 100 * axes.dataLim.ymin < axes.dataLim.ymax:
+            axes.set_yscale("log")
+    texts = [_label(group, runs) for group in groups.values()]
+    legend = figure.legend([Line2D([], [], **look) for look in looks], texts, loc="outside lower center", frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    if output:
+        save_figure(figure, output)
+    return figure
+
+
+def plot_reward(path: Path, output: Path) -> None:
+    """The 2048 recipe's result: reward against training."""
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    _draw(axes, [_read(path)], ["reward"], {"color": _COLOURS[0]})
+    _dress(axes, "Reward per game while training")
+    save_figure(figure, output)
+
+
+def _read(path: Path, label: str | None = None) -> Curves:
+    folder = RunFolder(path)
+    if not folder.metrics_file.is_file():
+        raise InputError(f"{path} is not a run folder with a metrics.csv")
+    config = folder.read(lambda _, manifest: stored.config_of(manifest))
+    settings = {key: value for key, value in config.flat().items() if key not in _SAME_RECIPE}
+    return Curves(path.resolve().name, settings, read_rows(folder.metrics_file), label)
+
+
+def _series(rows: list[Row], names: list[str]) -> tuple[Array, Array]:
+    """Steps and values. Two seats' columns are averaged."""
+    points = [(row["step"], np.mean(values)) for row in rows if (values := [row[n] for n in names if n in row])]
+    steps, means = np.array(points).reshape(-1, 2).T
+    return steps, means
+
+
+def _draw(axes: Axes, group: list[Curves], names: list[str], look: NestedDict) -> None:
+    """The mean of the runs that reach each step, in a band from the lowest to the highest."""
+    series = [s for run in group if len((s := _series(run.rows, names))[0])]
+    if not series:
+        return
+    steps = np.unique(np.concatenate([x for x, _ in series]))
+    values = np.array([np.interp(steps, x, y, left=np.nan, right=np.nan) for x, y in series])
+    axes.plot(steps, np.nanmean(values, axis=0), marker="o" if len(steps) < 30 else "", markersize=3, **look)
+    if len(series) > 1:
+        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        axes.fill_between(steps, low, high, color=look["color"], alpha=0.2, linewidth=0)
+
+
+def _dress(axes: Axes, title: str) -> None:
+    axes.set_title(title, parse_math=False)
+    axes.set_xlabel("step")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.tick_params(labelbottom=True)
+    axes.grid(alpha=0.3)
+    if not axes.lines:
+        interval = "eval.every" if title.startswith("Evaluation") else "log.every"
+        axes.text(0.5, 0.5, f"nothing yet; see {interval}", transform=axes.transAxes, ha="center", color="gray")
+
+
+def _label(group: list[Curves], runs: list[Curves]) -> str:
+    """The run's name, and the settings that set it apart, if they are few."""
+    first = group[0]
+    differing = [k for k, v in first.settings.items() if any(run.settings.get(k) != v for run in runs)]
+    notes = [] if first.label else [f"{key}={first.settings[key]}" for key in differing]
+    if len("".join(notes)) > 90:
+        notes = [note for note in notes if note.startswith("eval.opponent=")]
+    if len(group) > 1:
+        notes.append(f"mean and range of {len(group)} runs")
+    return printable((first.label or first.name) + (f" ({', '.join(notes)})" if notes else ""))[:160]
+
+
+def save_figure(figure: Figure, output: Path) -> None:
+    replace_file(output, _encoded(figure, output.suffix[1:].lower()))
+
+
+def _encoded(figure: Figure, format_: str) -> bytes:
+    image = io.BytesIO()
+    # SVG keeps text as text. A name in a script that the font lacks is drawn as boxes, not worth a warning.
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(image, format=format_, dpi=100)
+    return image.getvalue()

@@ -1,0 +1,1 @@
+"""Errors, files, progress and users' code: what every other package needs."""

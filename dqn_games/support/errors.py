@@ -1,0 +1,118 @@
+"""The errors that reach a user as one line, and how a line reaches the terminal."""
+
+import contextlib
+import difflib
+import importlib
+import os
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator
+from types import ModuleType, TracebackType
+from typing import TextIO
+
+
+class InputError(ValueError):
+    """The user asked for something impossible. Commands exit with 2."""
+
+
+class UnnamedGameError(InputError):
+    """A stored run's game is code, which is imported only when the user names it again."""
+
+
+class RunError(RuntimeError):
+    """Work that was rightly asked for has failed. Commands exit with 1."""
+
+
+def printable(text: object) -> str:
+    """One line with control characters spelled out, so that a user's text cannot drive the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def pasteable(text: object) -> str:
+    """As `printable`, but odd spaces and the parts of joined emoji stay, so that a path can be copied."""
+    return "".join(c if is_harmless(c) else printable(c) for c in str(text))
+
+
+def is_harmless(character: str) -> bool:
+    joins = character in "\u200c\u200d" or "\U000e0020" <= character <= "\U000e007f"
+    return character.isprintable() or joins or unicodedata.category(character) in ("Zs", "Cn", "Co")
+
+
+def notice(text: object) -> None:
+    """A line on stderr, if anyone is still reading."""
+    with unless_broken(sys.stderr):
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def unless_broken(stream: TextIO) -> Iterator[None]:
+    """Around a write. A stream that fails is led to nowhere, so that it cannot fail again when Python exits."""
+    try:
+        yield
+    except UnicodeError:  # only this line is at fault
+        pass
+    except (OSError, ValueError):
+        with contextlib.suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def describe(error: BaseException) -> str:
+    """An exception in one line."""
+    if isinstance(error, InputError | RunError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "the machine ran out of memory"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"{type(error).__name__}: {error}"
+
+
+class SideJob:
+    """`with job:` surrounds work that must never cost the training. Its first failure is a notice."""
+
+    def __init__(self, doing: str, then: str = "training goes on") -> None:
+        self._doing, self._then = doing, then
+        self.failed = False
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        if not self.failed:
+            notice(f"{self._doing} failed ({describe(error)}); {self._then}.")
+        self.failed = True
+        return True
+
+
+def unknown(what: str, name: str, valid: Iterable[str], likeness: float = 0.6) -> InputError:
+    """The error for a name that does not exist, with the nearest one that does, if it has that much `likeness`."""
+    names = {text.lower(): text for text in valid}
+    nearest = difflib.get_close_matches(name[:80].lower(), names, n=1, cutoff=likeness)
+    hint = f"did you mean '{names[nearest[0]]}'?" if nearest else f"choose from {', '.join(names.values())}"
+    return InputError(f"unknown {what} '{name[:80]}'; {hint}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or give the line that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        if not (isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")):
+            raise InputError(f"{module}, of the '{extra}' extra, is installed but does not load: {error}") from None
+        raise InputError(
+            f"this needs the '{extra}' extra; in the dqn-games checkout, run: pip install \".[{extra}]\""
+        ) from None
+
+
+@contextlib.contextmanager
+def silenced_stderr() -> Iterator[None]:
+    with contextlib.ExitStack() as undo:
+        with contextlib.suppress(OSError):  # stderr may be closed
+            saved = os.dup(2)
+            undo.callback(os.close, saved)
+            undo.callback(os.dup2, saved, 2)
+            with open(os.devnull, "w") as null:  # noqa: PTH123
+                os.dup2(null.fileno(), 2)
+        yield

@@ -1,0 +1,145 @@
+"""One invocation of training, for `dqn-train` and `dqn_games.train` alike: notices, signals and progress."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from dqn_games.games.contract import Game
+from dqn_games.players.names import AgentLike
+from dqn_games.runs import config as configs
+from dqn_games.runs.config import Config, for_game
+from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.metrics import Row
+from dqn_games.runs.own_network import NetworkLike, with_network
+from dqn_games.support.errors import InputError, SideJob, notice
+from dqn_games.support.interrupts import held_signals
+from dqn_games.training.loop import Observer
+from dqn_games.training.observers import Logger, train_run
+from dqn_games.training.progress_report import ProgressReport
+from dqn_games.training.run import Run, checked_game, new_run, resumed_config, resumed_run
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked to train. `changes` holds settings by dotted key."""
+
+    game: Game | None
+    changes: Mapping[str, Any]
+    config_file: Path | None = None
+    run: Path | None = None
+    init: AgentLike | None = None
+    resume: Path | None = None
+    network: NetworkLike | None = None
+
+    def __post_init__(self) -> None:
+        for flag, value in (("--config", self.config_file), ("--run", self.run), ("--init", self.init)):
+            if value and self.resume:
+                raise InputError(f"{flag} is for a new run, and cannot go with --resume")
+
+    def config(self) -> configs.Config:
+        """Checked, with nothing written."""
+        config = resumed_config(RunFolder(self.resume), self.changes, self.network) if self.resume else self._new()
+        checked_game(config, self.game, self.changes, bool(self.resume))
+        return config
+
+    def opened(self) -> contextlib.AbstractContextManager[Run]:
+        if self.resume:
+            return resumed_run(self.resume, self.game, self.changes, self.network)
+        return new_run(self._new(), self.game, self.run, self.init, self.changes)
+
+    def _new(self) -> configs.Config:
+        return with_network(configs.for_game(self.game, self.config_file, self.changes), self.network)
+
+
+def train(
+    request: Request,
+    max_time: float | None = None,
+    render: bool = False,
+    wants_more: Callable[[Row], bool] = lambda row: True,
+) -> tuple[Run, int | None]:
+    """Train and save. Returns the run, and the signal that stopped it, if one did."""
+    run = None
+    with held_signals(lambda: not (run and run.saving)) as signals, contextlib.ExitStack() as stack:
+        if render:
+            from dqn_games.play.screen import require_display
+
+            require_display("--render")
+        run = opened = stack.enter_context(request.opened())
+        deadline = time.monotonic() + (max_time or math.inf)
+        _announce(run, max_time is not None)
+
+        def watchers(logger: Logger) -> list[Observer]:
+            views: list[Observer] = [stack.enter_context(contextlib.closing(ProgressReport(opened, logger)))]
+            if render:
+                with SideJob("Opening the window"):
+                    from dqn_games.training.live import LiveView
+
+                    views.append(stack.enter_context(contextlib.closing(LiveView(opened, logger))))
+            return views
+
+        train_run(run, watchers, lambda: bool(signals) or time.monotonic() >= deadline, wants_more)
+        if run.game.players == 1:
+            with SideJob("Drawing reward.png", "the run is saved"):
+                from dqn_games.reports.plots import plot_reward
+
+                plot_reward(run.folder.path, run.folder.path / "reward.png")
+    return run, signals[0] if signals else None
+
+
+def summary(run: Run) -> str:
+    play = run.play
+    return (
+        f"{'Finished' if run.finished else 'Stopped'} at step {play.step:,} after "
+        f"{timedelta(seconds=round(run.seconds))}: {play.tally.totals['games']:,.0f} games, {play.updates:,} updates. "
+        f"Saved in {run.folder.path}."
+    )
+
+
+def _announce(run: Run, time_limited: bool) -> None:
+    config, step = run.config, run.play.step
+    notice(
+        f"{f'Resuming from step {step:,}:' if step else 'Training'} {run.game.name}, preset {config.preset}, "
+        f"seed {config.seed}, in {run.folder.path}. Device: {config.network.device()}; threads: {config.threads}."
+    )
+    if run.finished:
+        notice(f"This run has already reached its {config.steps:,} steps; --steps above {step:,} continues it.")
+    elif step >= run.until:
+        notice(f"This run is already past step {run.until:,}, so it is left as it is, to end at {config.steps:,}.")
+    else:
+        for text in forecast(config, run.game, time_limited):
+            notice(text)
+
+
+def forecast(config: Config, game: Game, time_limited: bool) -> Iterator[str]:
+    learner, steps = config.learner, config.steps
+    if steps <= (warm_up := learner.warm_up):
+        yield (
+            f"This run ends at step {steps:,}, before learning starts (learner.learning_starts is {warm_up:,}), "
+            "so its agent will be untrained."
+        )
+    if not (end := learner.schedule_steps):
+        return
+    fix = f"--set learner.schedule_steps={steps} on a new run scales the schedule to fit."
+    if steps < end:
+        yield f"This run stops at step {steps:,}, before its learning rate has fallen to zero at {end:,}. {fix}"
+    elif steps > end:
+        yield f"The learning rate is zero from step {end:,}, so the steps after that teach nothing. {fix}"
+    elif time_limited and _has_the_presets_schedule(config, game):
+        yield (
+            f"--max-time may stop this run before its learning rate has fallen, at step {end:,}, and much of the "
+            "gain comes during that fall. For a short run, start a new one with --steps N "
+            "--set learner.schedule_steps=N."
+        )
+
+
+def _has_the_presets_schedule(config: Config, game: Game) -> bool:
+    """Whoever chose another has followed the advice already."""
+    try:
+        return config.learner.schedule_steps == for_game(game, None, {"preset": config.preset}).learner.schedule_steps
+    except InputError:  # a stored run's preset may be gone
+        return False
