@@ -16,7 +16,8 @@ def run(steps: Sequence[Any], ops: Mapping[str, Callable[..., Any]], weights: Ma
 
 
 def _dense(x: Any, weights: Any, biases: Any) -> Any:
-    y = x.reshape(-1, len(weights)) @ weights
+    """Multiply each board by itself. In one large product, BLAS rounds a row differently by its place in the batch."""
+    y = np.ascontiguousarray(x).reshape(len(x), -1, len(weights)) @ weights
     y += biases
     return y.reshape(*x.shape[:-1], len(biases))
 
