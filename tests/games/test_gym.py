@@ -75,7 +75,7 @@ def test_observations_are_scaled_by_their_bounds_and_a_mask_gives_the_legal_move
     assert encode(np.float32([[2.4, 0.01, 0, -1e6]]))[0] == pytest.approx([0.5, 0.01, 0, -np.log(2e6)], rel=1e-4)
     taxi = load_game("gym:Taxi")
     state = taxi.start(8, np.random.default_rng(0))
-    env = gymnasium.make(taxi.id).unwrapped
+    env = gymnasium.make(taxi.gym_id).unwrapped
     assert state.legal.tolist() == [env.action_mask(int(board)).tolist() for board in state.board[:, 0]]
     assert encoder_of(taxi, "observation").encode(state.board[:0]).shape == (0, 500)
 
@@ -84,7 +84,6 @@ def test_observations_are_scaled_by_their_bounds_and_a_mask_gives_the_legal_move
     ("name", "words"),
     [
         ("Pendulum-v1", "actions are a Box"),
-        ("Blackjack-v1", "observations are a Tuple"),
         ("CartPol-v1", "Did you mean"),
         ("no_such_module:Thing-v0", "no_such_module"),
         ("", "cannot make"),

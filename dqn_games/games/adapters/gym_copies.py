@@ -1,0 +1,240 @@
+"""Makes, seeds and closes the copies of a Gymnasium environment.
+
+An episode must depend only on its seed and its actions, since that is all that a checkpoint or a saved game holds. Many
+environments draw from `np.random` or `random`, which the whole process shares. So each copy has generators of its own,
+and they stand in for the shared ones while that copy runs.
+"""
+
+import contextlib
+import copy
+import importlib
+import inspect
+import random
+import sys
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+from unittest import mock
+
+import gymnasium
+import numpy as np
+
+from dqn_games.games.adapters.gym_spaces import parts_of
+from dqn_games.support import user_code
+from dqn_games.support.errors import InputError, RunError, describe, notice, unknown
+
+Result = TypeVar("Result")
+
+_shared_generators = threading.RLock()
+
+
+@contextlib.contextmanager
+def blamed(who: str, kind: type[Exception] = RunError) -> Iterator[None]:
+    """Turn whatever an environment raises, `sys.exit` included, into one line."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if isinstance(error, InputError | RunError):
+            fault = str(error)
+        elif isinstance(error, SystemExit):
+            fault = f"it called sys.exit ({user_code.blame(error) or describe(error)})"
+        else:
+            fault = user_code.blame(error) or f"{str(error)[:300]} ({type(error).__name__})"
+        raise kind(f"{who}: {' '.join(fault.split())[:500]}") from None
+
+
+@contextlib.contextmanager
+def _generators_restored() -> Iterator[Any]:
+    """Give the shared generators back afterwards, as they were. It yields the state of `random`."""
+    with _shared_generators:
+        bits, state = np.random.get_bit_generator(), random.getstate()  # type: ignore[no-untyped-call]
+        try:
+            yield state
+        finally:
+            np.random.set_bit_generator(bits)  # type: ignore[no-untyped-call]
+            random.setstate(state)
+
+
+class Source:
+    """What follows `gym:`, which is ENV_ID, MODULE:ENV_ID or FILE.py:Name. It makes copies that are all alike."""
+
+    def __init__(self, name: str) -> None:
+        self.uses_random = False  # whether an episode has been seen to draw from Python's `random`
+        self._copies: Callable[[], Copies | None] = lambda: None
+        # A maze may be drawn when the file runs or when a copy is made. Both start from the same chance every time.
+        self._first_bits = np.random.MT19937(0)
+        with _generators_restored(), warnings.catch_warnings(action="ignore"):
+            np.random.set_bit_generator(self._first_bits)  # type: ignore[no-untyped-call]
+            random.seed(0)
+            self._maker = _find_maker(name)
+            self._first_state = random.getstate()
+
+    def make(self, **options: Any) -> "Copy":
+        bits = copy.deepcopy(self._first_bits)
+        with _generators_restored(), warnings.catch_warnings(action="ignore"):
+            np.random.set_bit_generator(bits)  # type: ignore[no-untyped-call]
+            random.setstate(self._first_state)
+            env = self._maker(**options)
+        return Copy(env, bits, self)
+
+    def copies(self) -> "Copies":
+        """Return the copies that are open. The reference to them is weak, so that only positions keep them open."""
+        copies = self._copies()
+        if copies is None:
+            copies = Copies(self)
+            self._copies = weakref.ref(copies)
+        return copies
+
+    def run(self, work: Callable[[], Result]) -> Result:
+        """Call `work`, which resets or steps copies and can be repeated.
+
+        Swapping the state of `random` takes as long as a step of CartPole, so it starts when that is first drawn from.
+        """
+        with _generators_restored() as before:
+            result = work()
+            if not self.uses_random and random.getstate() != before:
+                self.uses_random = True
+                del result  # this frees its copies
+                result = work()
+            return result
+
+
+class Copy:
+    """One environment with its own generators. Call `reset` and `step` inside `Source.run`."""
+
+    def __init__(self, env: Any, bits: np.random.MT19937, source: Source) -> None:
+        self.env, self._bits, self._source = env, bits, source
+        self._seed = 0
+        self._random_state: Any = None  # None until the episode first needs it
+        self._generator = np.random.Generator(bits)
+        self.time_limits = [layer for layer in _layers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
+        # Some environments draw with `space.sample()`, and their spaces may belong to the class.
+        for name in ("observation_space", "action_space"):
+            if isinstance(space := getattr(env.unwrapped, name, None), gymnasium.Space):
+                with contextlib.suppress(AttributeError):  # a property cannot be set
+                    setattr(env.unwrapped, name, self._own_space(space))
+
+    def reset(self, seed: int) -> Any:
+        self._seed, self._random_state = seed, None
+        np.random.set_bit_generator(self._bits)  # type: ignore[no-untyped-call]
+        np.random.seed(seed)
+        self.env.unwrapped._np_random = self._generator  # for a `reset` that does not pass its seed on
+        return self._call(self.env.reset, seed=seed)
+
+    def step(self, move: Any) -> Any:
+        np.random.set_bit_generator(self._bits)  # type: ignore[no-untyped-call]
+        return self._call(self.env.step, move)
+
+    def render(self) -> Any:
+        """What a picture draws at random must not change the episode."""
+        np.random.set_bit_generator(np.random.MT19937(0))  # type: ignore[no-untyped-call]
+        state = random.getstate()
+        frame = self.env.render()
+        random.setstate(state)
+        return frame
+
+    def limit(self, moves: int) -> None:
+        """Let `moves` replace the environment's own time limits."""
+        for wrapper in self.time_limits:
+            wrapper._max_episode_steps = moves
+
+    def _call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        if not self._source.uses_random:
+            return method(*arguments, **keywords)
+        if self._random_state is None:
+            random.seed(self._seed)
+        else:
+            random.setstate(self._random_state)
+        answer = method(*arguments, **keywords)
+        self._random_state = random.getstate()
+        return answer
+
+    def _own_space(self, space: Any) -> Any:
+        own = copy.deepcopy(space)
+        for part in parts_of(own):
+            part._np_random = self._generator
+        return own
+
+
+class Copies:
+    """The open copies of one environment. Every position refers to this, and they are closed when the last one goes."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._open: list[Any] = []
+        self.idle: list[Copy] = []
+        self.painter: Any = None  # the episode of the copy that renders
+        weakref.finalize(self, _close, self._open)
+
+    def take(self) -> Copy:
+        """Return an idle copy, or else a new one."""
+        return self.idle.pop() if self.idle else self.add()
+
+    def add(self, **options: Any) -> Copy:
+        made = self._source.make(**options)
+        if any(made.env.unwrapped is env.unwrapped for env in self._open[-1:]):
+            raise InputError("it gives the same environment every time, and each game needs a new one")
+        self._open.append(made.env)
+        return made
+
+
+def _close(envs: list[Any]) -> None:
+    """An environment often quits pygame as it closes, which would end our own window and fonts. That is held off."""
+    faults = []
+    with contextlib.ExitStack() as stack:
+        for module in filter(None, map(sys.modules.get, ["pygame", "pygame.display"])):
+            stack.enter_context(mock.patch.object(module, "quit", lambda: None, create=True))
+        for env in envs:
+            try:
+                with blamed("An environment could not be closed"):
+                    env.close()
+            except RunError as error:
+                faults.append(error)
+    if faults:
+        notice(faults[0])
+
+
+def _layers(env: Any) -> list[Any]:
+    """Return the wrappers from the outside in, and then the environment itself."""
+    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def _find_maker(name: str) -> Callable[..., Any]:
+    """Return a function that makes one copy. Copies are made by name, since a spec cannot repeat every wrapper."""
+    if halves := user_code.split_name(name):
+        return _maker_in_file(*halves)
+    if name.lower().endswith(".py"):
+        raise InputError(f"name the environment's class too: --game gym:{name}:ClassName")
+    module, colon, _ = name.rpartition(":")
+    if colon and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # last, where it cannot hide a library
+    if colon:
+        importlib.import_module(module)
+    return lambda **options: gymnasium.make(name, disable_env_checker=True, **options)
+
+
+def _maker_in_file(path: Path, name: str) -> Callable[..., Any]:
+    module = user_code.run_file(path)
+    if name not in vars(module):
+        if name in gymnasium.registry:  # the file registered it
+            return _find_maker(name)
+        theirs = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+        raise unknown("environment", name, theirs) if theirs else InputError(f"{path} defines no class or function")
+    maker = vars(module)[name]
+    if not callable(maker):
+        raise InputError(f"{name} is an object; name its class, or a function that makes one")
+    parameters = inspect.signature(maker).parameters.values()
+    takes_mode = any(parameter.name == "render_mode" for parameter in parameters)
+
+    def make(render_mode: str | None = None) -> Any:
+        env = maker(render_mode=render_mode) if takes_mode else maker()
+        if not isinstance(env, gymnasium.Env):
+            raise InputError(f"{name}() gives a {type(env).__name__}, which is not a subclass of gymnasium.Env")
+        if render_mode and not takes_mode:
+            env.unwrapped.render_mode = render_mode
+        return env
+
+    return make

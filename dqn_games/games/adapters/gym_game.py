@@ -1,0 +1,260 @@
+"""A Gymnasium environment as a game for one player."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dqn_games.games.adapters.gym import title_of
+from dqn_games.games.adapters.gym_copies import Copies, Copy, Source, blamed
+from dqn_games.games.adapters.gym_spaces import Actions, misfit, observations_of
+from dqn_games.games.contract import BoardEncoding, OpaqueGame, State
+from dqn_games.support import user_code
+from dqn_games.support.arrays import Array, NestedDict, Rng
+from dqn_games.support.errors import InputError, notice
+
+
+class _Episode:
+    """An episode is its seed and its actions. It borrows a copy of the environment until it ends or is dropped."""
+
+    __slots__ = ("actions", "copies", "copy", "seed")
+
+    def __init__(self, seed: int, copies: Copies, copy: Copy) -> None:
+        self.seed, self.copies = seed, copies
+        self.copy: Copy | None = copy
+        self.actions: list[int] = []
+
+    def release(self) -> None:
+        if self.copy is not None:
+            self.copies.idle.append(self.copy)
+            self.copy = None
+
+    __del__ = release
+
+
+class _Position:
+    """The moment after `length` moves of an episode."""
+
+    __slots__ = ("episode", "length")
+
+    def __init__(self, episode: _Episode, length: int) -> None:
+        self.episode, self.length = episode, length
+
+    @property
+    def actions(self) -> list[int]:
+        return self.episode.actions[: self.length]
+
+
+class _Outcome(NamedTuple):
+    position: _Position | None
+    board: Array
+    reward: float = 0.0
+    done: bool = False
+    truncated: bool = False
+    mask: Any = None
+
+
+class _Painter(NamedTuple):
+    """The copy that renders, and the episode that it has followed so far."""
+
+    copy: Copy
+    seed: int
+    actions: list[int]
+
+
+class GymGame(OpaqueGame):
+    """A board is an observation, and `extra` [B, 1] holds positions. An `action_mask` in `info` gives legal moves."""
+
+    players, rewinds = 1, False
+    hidden_bytes = 20_000
+    move_limit: int
+
+    def __init__(self, name: str) -> None:
+        with blamed(f"Gymnasium cannot make '{name[:80]}'", InputError):
+            self._source = Source(name)
+            copies = self._source.copies()
+            copies.idle.append(first := copies.add())
+        env = first.env
+        self.gym_id = _id_of(name, env)
+        self.has_masks = False  # `_check` finds out
+        with blamed(f"{self.gym_id} cannot be used", InputError):
+            self._actions = Actions(env.action_space)
+            self._observations = observations_of(env.observation_space)
+            self.actions, self.shape = self._actions.count, self._observations.shape
+            self.move_labels = self._actions.labels
+            self.move_limit = min((limit._max_episode_steps for limit in first.time_limits), default=self.move_limit)
+            self._can_paint = "rgb_array" in env.metadata.get("render_modes", ())
+            self._source.run(lambda: self._check(first))
+
+    @property
+    def name(self) -> str:
+        return title_of(self.gym_id)
+
+    def start(self, count: int, rng: Rng) -> State:
+        seeds = rng.integers(2**31, size=count).tolist()
+        with blamed(self.gym_id):
+            return self._state(self._source.run(lambda: [self._reset(seed) for seed in seeds]))
+
+    def step(self, state: State, actions: Array, rng: Rng) -> State:
+        def step_each() -> list[_Outcome]:
+            moves = self._actions.for_environment(actions)
+            return list(map(self._step, state.extra[:, 0], actions.tolist(), moves))
+
+        with blamed(self.gym_id):
+            return self._state(self._source.run(step_each))
+
+    def state_of(self, boards: Array) -> State:
+        """It can be valued, but not played on."""
+        return self._state([_Outcome(None, board) for board in boards])
+
+    def parse(self, boards: Any) -> State:
+        return self.state_of(self._observations.parse(boards))
+
+    def unparse(self, state: State) -> Any:
+        return self._observations.unparse(state.board)
+
+    def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
+        return {"flat": lambda: self._observations.flat, "observation": self._observations.scaled}
+
+    def table_index(self) -> tuple[int, BoardEncoding]:
+        index = self._observations.table_index()
+        if index is None:
+            raise InputError(f"a table needs Discrete observations, and those of {self.gym_id} hold a Box")
+        return index
+
+    def position_text(self, state: State) -> str:
+        with np.printoptions(precision=3, suppress=True, threshold=64, legacy="1.25"):
+            return f"observation {self.unparse(state)[0]}"
+
+    def paint_position(self, surface: Any, state: State) -> bool:
+        import pygame
+
+        position = state.extra[0, 0]
+        if position is None or not self._can_paint:
+            return False
+        with blamed(f"{self.gym_id} cannot be drawn"), warnings.catch_warnings(action="ignore"):
+            pixels = _rgb(self._source.run(lambda: self._render(position)))
+        frame = pygame.image.frombytes(pixels.tobytes(), pixels.shape[1::-1], "RGB")
+        area = frame.get_rect().fit(surface.get_rect())
+        surface.blit(pygame.transform.smoothscale(frame, area.size), area)
+        return True
+
+    def pack_state(self, state: State) -> NestedDict:
+        episodes = [[position.episode.seed, *position.actions] for position in state.extra[:, 0]]
+        return {"episodes": episodes, "board": state.board}
+
+    def unpack_state(self, packed: NestedDict) -> State:
+        def replay_each() -> list[_Outcome]:
+            return [self._replay(seed, actions) for seed, *actions in packed["episodes"]]
+
+        with blamed(self.gym_id):
+            state = self._state(self._source.run(replay_each))
+        if not np.array_equal(state.board, packed["board"]):
+            notice(
+                f"{self.gym_id} does not repeat from its seed, so this run goes on differently from an unbroken one."
+            )
+        return state
+
+    def _check(self, copy: Copy) -> None:
+        """Try one move, and name the mistakes that are common in a first environment."""
+        answer = copy.reset(0)
+        if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping | None)):
+            raise InputError("reset must return two things: observation, info (which may be {})")
+        observation, info = answer
+        if fault := misfit(self._observations.space, observation):
+            raise InputError(fault)
+        first = _Outcome(None, self._observations.board(observation), mask=_mask_in(info))
+        [move] = self._actions.for_environment(self._state([first]).legal.argmax(axis=1))
+        answer = copy.step(move)
+        if not (isinstance(answer, tuple | list) and len(answer) == 5):
+            raise InputError("step must return five things: observation, reward, terminated, truncated, info")
+        observation, reward, _, _, info = answer
+        second = _Outcome(None, self._observations.board(observation), float(reward), mask=_mask_in(info))
+        self._state([second])
+        self.has_masks = first.mask is not None or second.mask is not None
+
+    def _reset(self, seed: int) -> _Outcome:
+        copies = self._source.copies()
+        copy = copies.take()
+        copy.limit(self.move_limit)
+        episode = _Episode(seed, copies, copy)
+        observation, info = copy.reset(seed)
+        return _Outcome(_Position(episode, 0), self._observations.board(observation), mask=_mask_in(info))
+
+    def _step(self, position: Any, action: int, move: Any) -> _Outcome:
+        episode = position.episode
+        if episode.copy is None or position.length < len(episode.actions):  # this position was stepped before
+            episode.release()
+            episode = self._replay(episode.seed, position.actions).position.episode  # type: ignore[union-attr]
+        episode.actions.append(action)
+        observation, reward, done, cut, info = episode.copy.step(move)
+        length = len(episode.actions)
+        cut = bool(cut or length >= self.move_limit) and not done
+        board, mask = self._observations.board(observation), _mask_in(info)
+        if done or cut:
+            episode.release()
+        return _Outcome(_Position(episode, length), board, float(reward), bool(done), cut, mask)
+
+    def _replay(self, seed: int, actions: Sequence[int]) -> _Outcome:
+        """An environment that ignores its seed may end sooner this time. Then it starts again."""
+        outcome = self._reset(seed)
+        for action, move in zip(actions, self._actions.for_environment(np.array(actions, int)), strict=True):
+            outcome = self._step(outcome.position, action, move)
+            if outcome.done or outcome.truncated:
+                return self._reset(seed)
+        return outcome
+
+    def _render(self, position: _Position) -> Any:
+        """A copy of its own follows the episode, since rendering is chosen when a copy is made."""
+        copies, seed, actions = position.episode.copies, position.episode.seed, position.actions
+        painter = copies.painter
+        copy = painter.copy if painter else copies.add(render_mode="rgb_array")
+        copy.limit(self.move_limit)
+        is_on_the_way = painter and painter.seed == seed and painter.actions == actions[: len(painter.actions)]
+        if not is_on_the_way:
+            copy.reset(seed)
+        missing = actions[len(painter.actions) :] if is_on_the_way else actions
+        for move in self._actions.for_environment(np.array(missing, int)):
+            copy.step(move)
+        copies.painter = _Painter(copy, seed, actions)
+        return copy.render()
+
+    def _state(self, outcomes: Sequence[_Outcome]) -> State:
+        count = len(outcomes)
+        positions, boards, rewards, done, truncated, masks = zip(*outcomes, strict=True) if count else [()] * 6
+        board = np.array(boards, self._observations.dtype).reshape(count, *self.shape)
+        paid = np.array(rewards, np.float32).reshape(count, 1)
+        if not (np.isfinite(board).all() and np.isfinite(paid).all()):
+            raise ValueError("an observation or a reward is not finite")
+        ended = np.array(done, bool)
+        legal = np.repeat(~ended[:, None], self.actions, axis=1)
+        for row, mask in enumerate(masks):
+            if mask is not None and (allowed := self._actions.legal(mask)).any():
+                legal[row] &= allowed
+        extra = np.empty((count, 1), object)
+        extra[:, 0] = positions
+        return State(board, np.zeros(count, int), legal, paid, ended, extra, np.array(truncated, bool))
+
+
+def _id_of(name: str, env: Any) -> str:
+    """Return the name that a run stores: with the environment's version, and without the folder of its file."""
+    if halves := user_code.split_name(name):
+        return f"{halves[0].name}:{halves[1]}"
+    module, colon, _ = name.rpartition(":")
+    return f"{module}{colon}{env.unwrapped.spec.id}"
+
+
+def _mask_in(info: Any) -> Any:
+    return info.get("action_mask") if info else None
+
+
+def _rgb(frame: Any) -> Array:
+    """Return a rendered frame as uint8 [height, width, 3]. It may be gray, RGB or RGBA, and may be floats up to 1."""
+    pixels = np.atleast_3d(frame)
+    if pixels.dtype.kind not in "biuf" or pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4):
+        raise InputError("in the mode 'rgb_array', render must return an array of height x width x 3")
+    if pixels.dtype.kind in "bf" and pixels.max() <= 1:
+        pixels = pixels * 255.0
+    colours = np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))
+    return np.asarray(colours.clip(0, 255), np.uint8)
