@@ -15,6 +15,7 @@ from dqn_games.search.expectimax import expectimax
 from dqn_games.search.result import Searched
 from dqn_games.search.tree import MAX_SEARCH, tree_search
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
+from dqn_games.support.blas import one_blas_thread
 from dqn_games.support.errors import InputError
 
 
@@ -51,6 +52,7 @@ class Agent:
     def best(self, state: State) -> Array:
         return self.searched(state).best if self.search else masked_argmax(self.values(state), state.legal)
 
+    @one_blas_thread()
     def searched(self, state: State, lines: bool = False) -> Searched:
         """What the agent's search makes of each move; with no search, its Q."""
         if not self.search:
@@ -62,8 +64,12 @@ class Agent:
         once = partial(self.values, averaged=False)  # in a tree, a second image gains less than the time it takes
         return tree_search(self.game, self.values, state, self.search, lines=lines, below=once)
 
+    @one_blas_thread()
     def values(self, state: State, averaged: bool = True) -> Array:
-        """Q [B, A] from the mover's own Q-function, averaged over the symmetries if the preset says so."""
+        """Q [B, A] from the mover's own Q-function, averaged over the symmetries if the preset says so.
+
+        A position's values are the same, bit for bit, whatever else is in the batch. So ties are always broken alike.
+        """
 
         def of(function: QFunction, state: State) -> Array:
             return self._averaged(function, state) if averaged and self.mirror else function.values(state)

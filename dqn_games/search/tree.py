@@ -64,9 +64,9 @@ def tree_search(
 ) -> Searched:
     """At most `budget` positions are evaluated for each of the B unfinished ones in `state`.
 
-    `below`, if given, is a cheaper Q for all positions but those B.
+    `below`, if given, is a cheaper Q for all positions but those B. Without an `rng`, what is found for a position
+    depends on that position alone.
     """
-    rng = rng or np.random.default_rng(0)
     result = Searched.of_values(np.zeros(state.legal.shape), state.legal)
     result = result._replace(plies=result.plies.copy(), lines=[])
     state_bytes = sum(array[:1].nbytes for array in vars(state).values())
@@ -74,10 +74,12 @@ def tree_search(
     if isinstance(game, OpaqueGame):
         node_bytes += game.hidden_bytes
     size = max(1, int(_BYTES_AT_ONCE / budget / node_bytes))
+    if rng is None and game_statistics(game).chance:
+        size = 1  # trees that grow in step would take each other's dice
     for start in range(0, len(state), size):
         roots = state[start : start + size]
         with progress.part(start / len(state), len(roots) / len(state)):
-            search = _Search(game, values, roots, budget, constants, rng)
+            search = _Search(game, values, roots, budget, constants, rng or np.random.default_rng(0))
             search.grow(values and _Remembered(below or values), budget, constants)
             search.report(result, start, lines)
     return result
