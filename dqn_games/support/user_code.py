@@ -1,7 +1,6 @@
 """The only place where a user's code is imported, and only from a name that they typed."""
 
 import contextlib
-import importlib
 import os
 import sys
 import traceback
@@ -12,9 +11,9 @@ from typing import Any
 
 from dqn_games.support.errors import InputError, unknown
 from dqn_games.support.files import expand_home
+from dqn_games.support.own_imports import Script, shown_names, start_script
 
-_names: dict[str, str] = {}  # each file of users' code that has run, and what to call it
-_neighbours: dict[str, Path] = {}  # the modules that the latest file imported from beside it
+_scripts: dict[Path, Script] = {}  # the latest run of each file
 
 
 def split_name(text: str) -> tuple[Path, str] | None:
@@ -24,17 +23,15 @@ def split_name(text: str) -> tuple[Path, str] | None:
 
 
 def run_file(path: Path) -> ModuleType:
-    """Like a script, the file can import the modules beside it. No __pycache__ appears there."""
+    """Like a script, the file can import the modules beside it. No other user's file gets those."""
     if not os.path.isfile(path):  # noqa: PTH113 (false for any impossible path)
         raise InputError(f"there is no file {path}")
-    for name in _neighbours:  # another folder's may have the same names
-        sys.modules.pop(name, None)
-    _neighbours.clear()
-    _names[str(path)] = str(path)
-    module = ModuleType(f"dqn_games_user_file_{list(_names).index(str(path))}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    with explained(path), _importing_from(path.absolute().parent):
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    file = path.absolute()
+    script = _scripts[file] = start_script(path)
+    module = ModuleType(f"dqn_games_user_file_{list(_scripts).index(file)}")
+    sys.modules[module.__name__] = module
+    with explained(path):
+        script.run(module, file)
     return module
 
 
@@ -48,17 +45,19 @@ def member(path: Path, name: str, what: str) -> Any:
 
 
 def sources(path: Path) -> dict[str, bytes]:
-    """The file that ran last and those that it imported from beside it, by relative path."""
-    beside = {file.relative_to(path.absolute().parent).as_posix(): file for file in _neighbours.values()}
+    """A file that has run and those that it has imported from beside it, by relative path."""
+    script = _scripts[path.absolute()]
+    files = [Path(file) for module in script.modules.values() if (file := getattr(module, "__file__", None))]
+    beside = {file.relative_to(script.folder).as_posix(): file for file in files if file.is_relative_to(script.folder)}
     return {name: file.read_bytes() for name, file in {path.name: path, **beside}.items()}
 
 
 def blame(error: BaseException) -> str | None:
     """One line for an error that arose in a user's file, with its place there. None for any other."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in _names]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in shown_names]
     if not frames:
         return None
-    return f"{_names[frames[-1].filename]}, line {frames[-1].lineno}: {type(error).__name__}: {error}"
+    return f"{shown_names[frames[-1].filename]}, line {frames[-1].lineno}: {type(error).__name__}: {error}"
 
 
 @contextlib.contextmanager
@@ -70,25 +69,3 @@ def explained(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
     except (Exception, SystemExit) as error:
         raise InputError(blame(error) or f"{path}: {type(error).__name__}: {error}") from None
-
-
-@contextlib.contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Afterwards the folder comes last, where it still serves late imports and cannot hide a library."""
-    known, wrote = set(sys.modules), sys.dont_write_bytecode
-    sys.path.insert(0, str(folder))
-    sys.dont_write_bytecode = True
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        sys.dont_write_bytecode = wrote
-        sys.path.remove(str(folder))
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
-        _names.update({str(file): str(file) for file in folder.glob("*.py") if str(file) not in _names})
-        for name in sys.modules.keys() - known:
-            file, top = Path(getattr(sys.modules[name], "__file__", None) or ""), name.partition(".")[0]
-            if top != "dqn_games" and (file == folder / f"{top}.py" or file.is_relative_to(folder / top)):
-                _neighbours[name] = file
-                _names.setdefault(str(file), str(file))
