@@ -5,10 +5,14 @@ import difflib
 import importlib
 import os
 import sys
+import tempfile
+import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
 from types import ModuleType, TracebackType
-from typing import TextIO
+from typing import IO, TextIO
+
+_STDERR_LOCK = threading.RLock()
 
 
 class InputError(ValueError):
@@ -40,7 +44,7 @@ def is_harmless(character: str) -> bool:
 
 def notice(text: object) -> None:
     """A line on stderr, if anyone is still reading."""
-    with unless_broken(sys.stderr):
+    with _STDERR_LOCK, unless_broken(sys.stderr):
         print(printable(text), file=sys.stderr, flush=True)
 
 
@@ -108,11 +112,30 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 @contextlib.contextmanager
 def silenced_stderr() -> Iterator[None]:
-    with contextlib.ExitStack() as undo:
+    """Drop what is written to stderr inside the block, even by C code."""
+    with open(os.devnull, "wb") as null, _stderr_led_to(null):  # noqa: PTH123
+        yield
+
+
+@contextlib.contextmanager
+def stderr_unless_it_fails() -> Iterator[None]:
+    """Hold back what is written to stderr inside the block, and pass it on only if the block raises nothing."""
+    with tempfile.TemporaryFile() as held:
+        with _stderr_led_to(held):
+            yield
+        held.seek(0)
+        lines = held.read().decode(errors="replace").splitlines()
+    for line in dict.fromkeys(filter(None, lines)):
+        notice(line)
+
+
+@contextlib.contextmanager
+def _stderr_led_to(file: IO[bytes]) -> Iterator[None]:
+    """Threads take turns. Otherwise one could save another's `file` as the real stderr, and put that back."""
+    with _STDERR_LOCK, contextlib.ExitStack() as undo:
         with contextlib.suppress(OSError):  # stderr may be closed
             saved = os.dup(2)
             undo.callback(os.close, saved)
             undo.callback(os.dup2, saved, 2)
-            with open(os.devnull, "w") as null:  # noqa: PTH123
-                os.dup2(null.fileno(), 2)
+            os.dup2(file.fileno(), 2)
         yield

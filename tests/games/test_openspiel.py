@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,7 +32,21 @@ def test_every_registered_game_trains_or_is_refused_in_a_line(capfd):
         assert run.play.updates, name
         trained.append(name)
     assert {"othello", "mancala", "backgammon", "chess", "2048"} <= set(trained) and len(trained) > 30
+    assert all("has known issues" in line for line in capfd.readouterr().err.splitlines())
+
+
+def test_openspiels_warning_of_a_faulty_game_is_passed_on_and_its_errors_are_not_repeated(capfd):
+    load_game("openspiel:quoridor")
+    assert capfd.readouterr().err.count("'quoridor' has known issues") == 1
+    with pytest.raises(InputError, match="Unknown parameter"):
+        load_game("openspiel:othello(rows=3)")
     assert capfd.readouterr().err == ""
+
+
+def test_a_game_written_in_python_is_played_by_a_file_in_a_process_of_its_own():
+    Path("me.py").write_text("def play(states):\n    return [state.legal_actions()[0] for state in states]")
+    result = dqn_games.tournament(["me.py:play", "negamax:2"], "openspiel:python_tic_tac_toe", games=4)
+    assert result["ranking"][0]["agent"] == "negamax:2" and not result["faults"] and not result["left_out"]
 
 
 @pytest.mark.parametrize("game", ["openspiel:pig(winscore=10)", "openspiel:dots_and_boxes(num_rows=2, num_cols=2)"])

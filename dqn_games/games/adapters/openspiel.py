@@ -13,7 +13,7 @@ from dqn_games.games.checker import MAX_CELLS
 from dqn_games.games.contract import BoardEncoding, Game, OpaqueGame, State
 from dqn_games.games.kind import GameKind, plain_name, with_move_limit
 from dqn_games.support.arrays import Array, NestedDict, Rng, random_choice
-from dqn_games.support.errors import InputError, import_extra, silenced_stderr, unknown
+from dqn_games.support.errors import InputError, import_extra, stderr_unless_it_fails, unknown
 from dqn_games.support.settings import Count
 
 PREFIX = "openspiel:"
@@ -54,10 +54,13 @@ class OpenSpielGame(OpaqueGame):
 
     def __init__(self, string: str) -> None:
         self._pyspiel = pyspiel = import_extra("pyspiel", "openspiel")
-        if (short := string.partition("(")[0].strip()) not in pyspiel.registered_names():
+        short = string.partition("(")[0].strip()
+        if short not in pyspiel.registered_names() or "python_" in string:
+            import_extra("open_spiel.python.games", "openspiel")  # which registers the games written in Python
+        if short not in pyspiel.registered_names():
             raise unknown("OpenSpiel game", short, pyspiel.registered_names())
         try:
-            with silenced_stderr():  # it prints each error as well as raising it
+            with stderr_unless_it_fails():  # it warns there of a faulty game, and prints each error that it raises
                 self._game = game = pyspiel.load_game(re.sub(r"\s*([(),=])\s*", r"\1", string.strip()))
                 self.string, self.players, self.actions = str(game), game.num_players(), game.num_distinct_actions()
                 if obstacle := self._obstacle():
