@@ -28,6 +28,7 @@ class LayersSettings(DescribedKind):
     init_stddev: Scale
     init_bias: Share
     dueling: bool
+    layer_norm: bool = False
 
     def check(self, game: Game) -> None:
         super().check(game)
@@ -43,7 +44,10 @@ class LayersSettings(DescribedKind):
                 x = net.pool(x, layer.pool)
         x = net.reshape(x, math.prod(x.shape))
         for n, width in enumerate(self.dense, 1):
-            x = net.relu(net.dense(f"dense{n}", x, width))
+            x = net.dense(f"dense{n}", x, width)
+            if self.layer_norm:
+                x = net.layer_norm(f"norm{n}", x)
+            x = net.relu(x)
         q = net.dense("output", x, outputs, gain=0.1)
         if self.dueling:
             value = net.reshape(net.dense("value", x, self.atoms, gain=0.1), 1, self.atoms)

@@ -67,6 +67,16 @@ class NetworkSpec:
     def pool(self, x: Node, size: int) -> Node:
         return self.step("pool", [x], (*_strided(x, size), x.shape[-1]), size=size)
 
+    def layer_norm(self, name: str, x: Node) -> Node:
+        """Give the last axis a mean of 0 and a variance of 1, then a learned gain and bias (Ba et al., 2016)."""
+        self.weights[f"{name}/gains"] = Weight(x.shape[-1:], 0, 1)
+        self.weights[f"{name}/biases"] = Weight(x.shape[-1:], 0, 0)
+        return self.step("layer_norm", [x], x.shape, (f"{name}/gains", f"{name}/biases"), epsilon=1e-5)
+
+    def clip(self, x: Node, limit: float) -> Node:
+        """Keep every number between -limit and limit."""
+        return self.step("clip", [x], x.shape, limit=limit)
+
     def relu(self, x: Node) -> Node:
         return self.step("relu", [x], x.shape)
 

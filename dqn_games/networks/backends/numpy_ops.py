@@ -45,10 +45,18 @@ def _softmax(x: Any) -> Any:
     return powers / powers.sum(axis=-1, keepdims=True)
 
 
+def _layer_norm(x: Any, gains: Any, biases: Any, epsilon: float) -> Any:
+    centred = x - x.mean(axis=-1, keepdims=True)
+    variance = np.square(centred).mean(axis=-1, keepdims=True)
+    return centred / np.sqrt(variance + epsilon) * gains + biases
+
+
 OPS: dict[str, Callable[..., Any]] = {
     "dense": _dense,
     "convolve": _convolve,
     "pool": lambda x, size: _windows(x, (size, size), size, -np.inf).max(axis=(3, 4)),
+    "layer_norm": _layer_norm,
+    "clip": lambda x, limit: np.clip(x, -limit, limit),
     "relu": lambda x: np.maximum(x, 0),
     "tanh": np.tanh,
     "softmax": _softmax,

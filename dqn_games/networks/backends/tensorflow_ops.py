@@ -37,10 +37,18 @@ def _dense(x: Tensor, weights: Tensor, biases: Tensor) -> Tensor:
     return tf.reshape(_dense(tf.reshape(x, [-1, x.shape[-1]]), weights, biases), [-1, *x.shape[1:-1], biases.shape[0]])
 
 
+def _layer_norm(x: Tensor, gains: Tensor, biases: Tensor, epsilon: float) -> Tensor:
+    centred = x - tf.reduce_mean(x, axis=-1, keepdims=True)
+    variance = tf.reduce_mean(tf.square(centred), axis=-1, keepdims=True)
+    return tf.nn.bias_add(centred * tf.math.rsqrt(variance + epsilon) * gains, biases)
+
+
 OPS: dict[str, Callable[..., Tensor]] = {
     "dense": _dense,
     "convolve": lambda x, weights, biases, stride: tf.nn.bias_add(tf.nn.conv2d(x, weights, stride, "SAME"), biases),
     "pool": lambda x, size: tf.nn.max_pool2d(x, size, size, "SAME"),
+    "layer_norm": _layer_norm,
+    "clip": lambda x, limit: tf.clip_by_value(x, -limit, limit),
     "relu": tf.nn.relu,
     "tanh": tf.tanh,
     "softmax": tf.nn.softmax,
