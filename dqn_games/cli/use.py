@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from dqn_games.games.contract import Game
@@ -16,10 +17,9 @@ from dqn_games.play.views import view_of
 from dqn_games.play.views.view import View
 from dqn_games.play.window import Window
 from dqn_games.players.agent import Agent
-from dqn_games.players.default import open_or_default
 from dqn_games.players.folders import latest_run
 from dqn_games.players.levels import for_play
-from dqn_games.players.names import Entrant, open_opponent
+from dqn_games.players.names import Entrant, open_opponent, open_or_default
 from dqn_games.records.notation import read_moves
 from dqn_games.records.record import Record
 from dqn_games.records.saved_game import SavedGame, save_record
@@ -136,7 +136,7 @@ def _at_level(entrant: Entrant, level: str | None, search: int | None, epsilon: 
     player = for_play(entrant.player, level, search, epsilon)
     state = f"{player.steps:,} steps" if player.trained else "untrained"
     notice(f"Agent: {entrant.name} ({state}; ε {player.epsilon:g}; search {player.search}).")
-    return entrant._replace(player=player)
+    return replace(entrant, player=player)
 
 
 def _sides(entrant: Entrant, opponent: str | None, epsilon: float | None, display: str) -> list[Side]:
@@ -151,8 +151,9 @@ def _sides(entrant: Entrant, opponent: str | None, epsilon: float | None, displa
     if opponent is None:
         notice("With no window and no terminal, the agent plays itself; --opponent human reads moves from stdin.")
         return [ours, Side(ours.name, entrant.player)]
-    name, _, rival = open_opponent(opponent, game)
-    return [ours, Side(_short(name), for_play(rival, None, None, epsilon) if isinstance(rival, Agent) else rival)]
+    rival = open_opponent(opponent, game)
+    player = for_play(rival.player, None, None, epsilon) if isinstance(rival.player, Agent) else rival.player
+    return [ours, Side(_short(rival.name), player)]
 
 
 def _adviser(game: Game, search: int) -> Agent | None:

@@ -13,8 +13,7 @@ from dqn_games.games.contract import Game, OpaqueGame, State
 from dqn_games.games.names import load_game
 from dqn_games.games.statistics import game_statistics
 from dqn_games.players.agent import Agent
-from dqn_games.players.default import open_or_default
-from dqn_games.players.names import AgentLike, Entrant
+from dqn_games.players.names import AgentLike, Entrant, open_or_default
 from dqn_games.records.notation import board_numbers, move_names, played_names, read_board, read_moves
 from dqn_games.records.record import Record
 from dqn_games.records.saved_game import SavedGame

@@ -13,7 +13,7 @@ from dqn_games.games.contract import Game, Player
 from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines
 from dqn_games.players.agent import Agent
-from dqn_games.players.names import Actor, AgentLike, has_weights, name_of, open_agent, open_opponent
+from dqn_games.players.names import AgentLike, Entrant, has_weights, name_of, open_agent, open_opponent
 from dqn_games.players.own import OwnPlayer
 from dqn_games.players.spelling import imports_code, spelling
 from dqn_games.support import progress
@@ -86,7 +86,7 @@ def _most_played(trained: list[Agent]) -> Game:
 def _home(agents: Iterable[AgentLike]) -> Game:
     """The default game, unless a baseline such as `corner` is for another."""
     for agent in agents:
-        if isinstance(agent, Actor) and agent.game.name != DEFAULT_GAME:
+        if isinstance(agent, Entrant) and agent.game.name != DEFAULT_GAME:
             return agent.game
         family = baselines.family(agent) if isinstance(agent, str) else ""
         if (home := baselines.homes().get(family, DEFAULT_GAME)) != DEFAULT_GAME:
@@ -98,7 +98,7 @@ def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.
     host: Host
     spelt = spelling(name_of(agent)) if isinstance(agent, str | os.PathLike) else None
     if spelt and spelt.player and not spelt.search:
-        host = ProcessHost(*spelt.player)
+        host = ProcessHost(*spelt.player, game)
     elif isinstance(player := open_opponent(agent, game).player, OwnPlayer):
         host = ThreadHost(player.act)
     else:

@@ -3,12 +3,15 @@
 import contextlib
 import ctypes
 import json
+import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
 import time
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
@@ -16,8 +19,9 @@ from typing import Any, TypeVar
 
 import psutil
 
+from dqn_games.games.contract import Game
 from dqn_games.players import worker
-from dqn_games.players.own import Act
+from dqn_games.players.own import Act, line_length
 from dqn_games.support import progress
 
 T = TypeVar("T")
@@ -27,6 +31,7 @@ _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     "from dqn_games.players.worker import main; main(*sys.argv[2:])"
 )
+_MARK = "DQN_GAMES_PLAYER"  # in the environment of a player's process, and so of those that it starts
 _LOAD_TOO_SLOW = f"took more than {worker.LOAD_SECONDS} s to load"
 
 
@@ -55,15 +60,25 @@ class Host(ABC):
 class ProcessHost(Host):
     """For a file's player. Nothing that it does to its own process reaches the tournament."""
 
-    def __init__(self, path: Path, name: str) -> None:
-        self._arguments = [str(path), name]
+    def __init__(self, path: Path, name: str, game: Game, folder: Path | None = None) -> None:
+        """`folder` is the player's working directory, by default the tournament's own."""
+        self._arguments = [str(path), name, str(line_length(game))]
+        self._folder = folder
+        self._mark = uuid.uuid4().hex
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        command = [sys.executable, "-P", "-c", _START, json.dumps(list(map(str, sys.path))), *self._arguments]
-        pipe = subprocess.PIPE
+        search_path = json.dumps([str(Path(entry).absolute()) for entry in sys.path])
         try:
-            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START, search_path, *self._arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                cwd=self._folder,
+                env={**os.environ, _MARK: self._mark},
+                process_group=None if sys.platform == "win32" else 0,
+            )
         except (OSError, ValueError) as error:  # such as a name that no command line can hold
             raise LostError(f"could not be started: {error}") from None
         self._replies = queue.SimpleQueue()
@@ -84,8 +99,16 @@ class ProcessHost(Host):
         with contextlib.suppress(psutil.Error, OSError):
             for child in psutil.Process(process.pid).children(recursive=True) if process.poll() is None else ():
                 child.kill()
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
         process.kill()
         process.wait()
+        # Once a player has crashed, what it started has no parent to be found by. But it has inherited the mark.
+        for other in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                if other.environ().get(_MARK) == self._mark:
+                    other.kill()
         with contextlib.suppress(OSError):
             process.stdin.close()
 

@@ -18,7 +18,7 @@ _STRONGEST_FIRST = ("long", "strong", "pixels", "classic")
 
 def read_stored(name: str, game: Game | None) -> tuple[str, NestedDict]:
     """An agent's full name, and its weights-only state."""
-    if baselines.family(name) == "pretrained" and not _holds_run(name):
+    if is_shipped(name):
         game_name = game.name if game else DEFAULT_GAME
         preset = _shipped_preset(name.strip().lower(), game_name)
         return f"pretrained:{preset}", RunFolder(PRETRAINED / f"{game_name}-{preset}").read(stored.load_weights)
@@ -34,6 +34,15 @@ def read_stored(name: str, game: Game | None) -> tuple[str, NestedDict]:
         known = ["pretrained", *baselines.homes(), *(str(folder.path) for folder in _runs())]
         raise unknown("agent or run folder", path, known)
     return name, RunFolder(_folder(path)).read(stored.load_weights, kind)
+
+
+def is_shipped(name: str) -> bool:
+    """pretrained or pretrained:PRESET"""
+    return baselines.family(name) == "pretrained" and not _holds_run(name)
+
+
+def shipped_presets(game: str) -> list[str]:
+    return [preset for preset in _STRONGEST_FIRST if (PRETRAINED / f"{game}-{preset}").is_dir()]
 
 
 def is_run(name: str) -> bool:
@@ -81,7 +90,7 @@ def _folder(path: str) -> Path:
 
 
 def _shipped_preset(name: str, game: str) -> str:
-    shipped = [preset for preset in _STRONGEST_FIRST if (PRETRAINED / f"{game}-{preset}").is_dir()]
+    shipped = shipped_presets(game)
     if not shipped:
         raise InputError(f"no agent is shipped for {game}; train one with dqn-train")
     preset = name.partition(":")[2] if ":" in name else shipped[0]

@@ -1,9 +1,13 @@
-"""What AGENT means: stored weights, a baseline or a user's player, by name or as an object."""
+"""Opens an AGENT: stored weights, a baseline or a user's player, given by name or as an object.
+
+A `Player` is anything that chooses moves. An `Agent` is a player that was trained. An `Entrant` is a player together
+with its name and its game, which is what opening an AGENT gives.
+"""
 
 import os
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,29 +15,31 @@ from dqn_games.games.contract import Game, Player
 from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, check_search, unfinished
-from dqn_games.players.folders import is_run, read_stored
-from dqn_games.players.spelling import imports_code, spelling
+from dqn_games.players.folders import latest_run, read_stored, shipped_presets
+from dqn_games.players.spelling import Spelling, spelling
 from dqn_games.runs import parts, stored
 from dqn_games.runs.own_network import NetworkLike, with_network
-from dqn_games.support.arrays import Array, NestedDict
+from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
 
+AgentLike: TypeAlias = object
+"""A name or a path, an Agent or an Entrant, a function of boards, or an object with `act(boards)`."""
 
-class Entrant(NamedTuple):
+
+@dataclass(frozen=True)
+class Entrant:
+    """`load_agent` gives one for a baseline or a user's player, so `act` and `q_values` are public."""
+
     name: str
     game: Game
     player: Player
+    _rng: Rng = field(default_factory=lambda: np.random.default_rng(0), repr=False, compare=False)
 
-
-class Actor:
-    """What `load_agent` gives for a baseline or a user's player. Its ties are broken alike in every process."""
-
-    def __init__(self, entrant: Entrant) -> None:
-        self.name, self.game, self.player = entrant
-        self._rng = np.random.default_rng(0)
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.name, self.game, self.player))
 
     def act(self, boards: Any) -> Array:
-        """int [N]: a legal move on each board."""
+        """int [N]: a legal move on each board. Ties are broken alike in every process."""
         state = unfinished(self.game, boards)
         return self.player.choose(state, self._rng) if len(state) else np.zeros(0, int)
 
@@ -41,58 +47,84 @@ class Actor:
         raise InputError(f"{self.name} is not a trained agent, so it has no Q-values")
 
 
-class Acts(Protocol):
-    def act(self, boards: Any, /) -> Any: ...
+def Actor(entrant: Entrant) -> Entrant:
+    return entrant
 
 
-AgentLike: TypeAlias = str | os.PathLike[str] | Entrant | Acts | Callable[..., Any]
+def parsed(agent: AgentLike) -> AgentLike:
+    """A name or a path becomes its Spelling, which every function here takes too. Any other AGENT stays as it is."""
+    return spelling(agent) if isinstance(agent, str | os.PathLike) else agent
 
 
 def open_player(agent: AgentLike, game: Game | None = None, search: int = 0) -> Entrant:
-    """Any AGENT. `game` is the one that the user named; the result's game has the agent's own board size."""
+    """Open any AGENT. `game` is the one that the user named; the result's game has the agent's own board size."""
+    agent = parsed(agent)
     if has_weights(agent, game):
         opened = open_agent(agent, game, search)
         return Entrant(agent.name if isinstance(agent, Entrant) else opened.name, opened.game, opened)
-    if search or (_is_text(agent) and spelling(_text(agent)).search):
+    if search or (isinstance(agent, Spelling) and agent.search):
         raise InputError(f"search needs a trained agent, and {name_of(agent)} is not one")
     if isinstance(agent, Entrant):
-        return agent
-    if isinstance(agent, Actor):
-        game = game or agent.game
-        agent = agent.player if isinstance(agent.player, own.OwnPlayer) else agent.name
-    if not _is_text(agent):
-        name, act = name_of(agent), own.act_of(agent)
-    elif (spelt := spelling(_text(agent))).player:
-        name, act = spelt.base, own.load_act(*spelt.player)
+        return _moved_to(game or agent.game, agent)
+    if isinstance(agent, Spelling) and not agent.player:
+        game = game or load_game(baselines.homes()[baselines.family(agent.base)])
+        return Entrant(agent.base.strip().lower(), game, baselines.make_baseline(agent.base, game))
+    if isinstance(agent, Spelling) and agent.player:
+        name, function = agent.base, own.load_function(*agent.player)
     else:
-        game = game or load_game(baselines.homes()[baselines.family(spelt.base)])
-        return Entrant(spelt.base.strip().lower(), game, baselines.make_baseline(spelt.base, game))
+        name, function = name_of(agent), own.function_of(agent)
     game = game or load_game(DEFAULT_GAME)
-    return Entrant(name, game, own.OwnPlayer(name, game, act))
+    return Entrant(name, game, own.OwnPlayer(name, game, function))
 
 
 def open_opponent(agent: AgentLike, game: Game) -> Entrant:
-    """An AGENT that must play on exactly this board."""
+    """Open an AGENT that must play on exactly this board."""
     opponent = open_player(agent, game)
     if opponent.game.board_title != game.board_title:
         raise InputError(f"{opponent.name} plays on a {opponent.game.board_title} board, not {game.board_title}")
     return opponent
 
 
+def open_or_default(agent: AgentLike | None, game: Game | None, search: int = 0) -> Entrant:
+    """With no AGENT, open the latest trained run, or else the strongest shipped agent."""
+    if agent is not None:
+        return open_player(agent, game, search)
+    game = game or load_game(DEFAULT_GAME)
+    if latest := latest_run(game):
+        notice("Using your latest trained run; --agent chooses another, such as pretrained.")
+        return open_player(latest, game, search)
+    entrant = open_player("pretrained", game, search)
+    notice("There is no trained run to use under checkpoints/, so the strongest shipped agent is used.")
+    return entrant
+
+
+def open_for_record(agent: AgentLike | None, game: Game | None, search: int = 0) -> Entrant:
+    """As `open_or_default`, but a saved game opens even if no agent was trained for it."""
+    if agent is not None or game is None or search:
+        return open_or_default(agent, game, search)
+    if latest_run(game) or shipped_presets(game.name):
+        entrant = open_or_default(None, game)
+        if entrant.game.board_title == game.board_title:
+            return entrant
+    baseline = "mcts:100" if game.players == 2 else "random"
+    notice(f"No agent is trained for this game and board, so the baseline {baseline} is used; --agent chooses another.")
+    return open_player(baseline, game)
+
+
 def open_agent(
     agent: AgentLike, game: Game | None = None, search: int = 0, network: NetworkLike | None = None
 ) -> Agent:
-    """An AGENT that has weights. `network` does what +FILE.py:function does."""
-    if isinstance(loaded := agent.player if isinstance(agent, Entrant) else agent, Agent):
+    """Open an AGENT that has weights. `network` does what +FILE.py:function does."""
+    if loaded := _loaded_agent(agent):
         if game and game.name != loaded.game.name:
             raise InputError(f"{loaded.name} is for {loaded.game.name}, not {game.name}")
         return replace(loaded, search=search) if search else loaded
-    name, state = read_weights(agent, game)
-    spelt = spelling(_text(agent))
+    spelt = _weights_spelling(agent, game)
+    name, state = read_stored(spelt.base, game)
     name += f"+{spelt.network}" if spelt.network else ""
     if spelt.search is not None:
         if search and search != spelt.search:
-            raise InputError(f"{_text(agent)} says how far it searches, so leave out the search of {search}")
+            raise InputError(f"{spelt.text} says how far it searches, so leave out the search of {search}")
         name, search = f"{name}@{spelt.search}", spelt.search
     config = stored.config_of(state)
     game = parts.make_game(config, game)
@@ -107,31 +139,41 @@ def open_agent(
 
 
 def read_weights(agent: AgentLike, game: Game | None) -> tuple[str, NestedDict]:
-    """The full name of an AGENT's stored weights, and their weights-only state. No code is run."""
-    if not has_weights(agent, game):
-        what = "a baseline" if _is_text(agent) and not imports_code(_text(agent)) else "not a trained agent"
-        raise InputError(f"{name_of(agent)} is {what}, and has no weights")
-    return read_stored(spelling(_text(agent) if _is_text(agent) else name_of(agent)).base, game)
+    """Return the full name of an AGENT's stored weights, and their weights-only state. No code is run."""
+    return read_stored(_weights_spelling(agent, game).base, game)
 
 
 def has_weights(agent: AgentLike, game: Game | None) -> bool:
-    if not _is_text(agent):
-        return isinstance(agent.player if isinstance(agent, Entrant) else agent, Agent)
-    spelt = spelling(_text(agent))
-    return not spelt.player and not baselines.is_baseline(spelt.base, game)
+    agent = parsed(agent)
+    if isinstance(agent, Spelling):
+        return not agent.player and not baselines.is_baseline(agent.base, game)
+    return _loaded_agent(agent) is not None
 
 
 def name_of(agent: AgentLike) -> str:
-    if isinstance(agent, Entrant | Actor | Agent | own.OwnPlayer):
-        return agent.name
-    return _text(agent) if _is_text(agent) else own.name_of(agent)
+    agent = parsed(agent)
+    if isinstance(agent, Spelling):
+        return agent.text
+    return agent.name if isinstance(agent, Entrant | Agent) else own.name_of(agent)
 
 
-def _is_text(agent: object) -> bool:
-    return isinstance(agent, str | os.PathLike)
+def _loaded_agent(agent: AgentLike) -> Agent | None:
+    player = agent.player if isinstance(agent, Entrant) else agent
+    return player if isinstance(player, Agent) else None
 
 
-def _text(agent: Any) -> str:
-    """`Path("./random")` has lost its dot, and is still a folder."""
-    text = os.fsdecode(agent)
-    return f"./{text}" if not isinstance(agent, str) and baselines.is_baseline(text, None) and is_run(text) else text
+def _weights_spelling(agent: AgentLike, game: Game | None) -> Spelling:
+    agent = parsed(agent)
+    if not has_weights(agent, game):
+        what = "a baseline" if isinstance(agent, Spelling) and not agent.player else "not a trained agent"
+        raise InputError(f"{name_of(agent)} is {what}, and has no weights")
+    return agent if isinstance(agent, Spelling) else spelling(name_of(agent))
+
+
+def _moved_to(game: Game, entrant: Entrant) -> Entrant:
+    """A baseline or a user's player can follow its opponent to another game or board."""
+    if isinstance(entrant.player, own.OwnPlayer):
+        return Entrant(entrant.name, game, own.OwnPlayer(entrant.name, game, entrant.player.function))
+    if baselines.is_baseline(entrant.name, entrant.game):
+        return Entrant(entrant.name, game, baselines.make_baseline(entrant.name, game))
+    return entrant

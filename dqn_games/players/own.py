@@ -1,6 +1,7 @@
-"""A player of the user's own: a function of boards, or an object with `act(boards)`."""
+"""A player of the user's own: a function of boards, an object with `act(boards)`, or an agent for Kaggle's ConnectX."""
 
 import copy
+import inspect
 import reprlib
 import traceback
 from collections.abc import Callable
@@ -10,18 +11,24 @@ from typing import Any
 import numpy as np
 
 from dqn_games.games.contract import Game, State
+from dqn_games.players.candidates import are_kaggles, the_player_in
 from dqn_games.support import user_code
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
+from dqn_games.support.own_imports import shown_names
 
 Act = Callable[[Any], Any]
+"""Takes a batch of boards, and returns a move for each."""
+
+_KAGGLE_LIMITS = {"episodeSteps": 1000, "actTimeout": 2, "runTimeout": 1200, "agentTimeout": 60, "timeout": 2}
 
 
 class OwnPlayer:
     """Any fault is an InputError that names the player. A tournament asks through `worker.py` instead."""
 
-    def __init__(self, name: str, game: Game, act: Act) -> None:
-        self.name, self.game, self.act = name, game, act
+    def __init__(self, name: str, game: Game, function: Callable[..., Any]) -> None:
+        self.name, self.game, self.function = name, game, function
+        self.act = act_of(function, line_length(game))
 
     def choose(self, state: State, rng: Rng) -> Array:
         boards = copy.deepcopy(self.game.unparse(state))
@@ -34,16 +41,29 @@ class OwnPlayer:
             for action, legal in zip(actions, state.legal, strict=True):
                 _check_legal(action, legal)
         except InputError as error:
-            raise InputError(f"the player {self.name} {error}{_place(self.act)}") from None
+            raise InputError(f"the player {self.name} {error}{_place(self.function)}") from None
         return np.array(actions)
 
 
-def load_act(path: Path, name: str) -> Act:
-    return act_of(user_code.member(path, name, "player"))
+class _Struct(dict[str, Any]):
+    """Kaggle's agents read both `obs.board` and `obs["board"]`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"there is no '{name}', only {', '.join(self)}")
+        return self[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
 
 
-def act_of(player: Any) -> Act:
-    """A class is made with no arguments."""
+def load_function(path: Path, name: str) -> Callable[..., Any]:
+    """Run a player's file. With an empty `name`, the file must hold one clear player."""
+    return function_of(user_code.member(path, name or the_player_in(path), "player"))
+
+
+def function_of(player: Any) -> Callable[..., Any]:
+    """Return what to call for a move: the function itself, or `act`. A class is made with no arguments."""
     try:
         made = player() if isinstance(player, type) and hasattr(player, "act") else player
     except (Exception, SystemExit) as error:
@@ -53,13 +73,51 @@ def act_of(player: Any) -> Act:
     return act  # type: ignore[no-any-return]
 
 
+def line_length(game: Game) -> int:
+    """The discs in a row that win Connect Four; 0 for any other game."""
+    return int(getattr(game, "connect", 0)) if game.name == "connect4" else 0
+
+
+def act_of(function: Callable[..., Any], in_a_row: int) -> Act:
+    """A function of boards stays as it is. One like `agent(obs, config)` is called as kaggle-environments calls it."""
+    if not _is_kaggles(function):
+        return function
+    if not in_a_row:
+        raise InputError(
+            f"{name_of(function)} takes two arguments, as Kaggle's agents for connect4 do; in this game, a player "
+            "takes only `boards`"
+        )
+
+    def act(boards: Array) -> list[Any]:
+        actions = []
+        for board in boards:
+            rows, columns = board.shape
+            step = int(np.count_nonzero(board))
+            observation = _Struct(board=board.ravel().tolist(), mark=1 + step % 2, step=step, remainingOverageTime=60)
+            configuration = _Struct(rows=rows, columns=columns, inarow=in_a_row, **_KAGGLE_LIMITS)
+            actions.append(function(observation, configuration))
+        return actions
+
+    return act
+
+
+def _is_kaggles(function: Callable[..., Any]) -> bool:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):  # some functions written in C have no signature
+        return False
+    positional = [one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
+    required = [one for one in positional if one.default is one.empty]
+    return len(required) == 2 or are_kaggles([one.name for one in positional])
+
+
 def name_of(thing: object) -> str:
     return str(getattr(thing, "__name__", type(thing).__name__))
 
 
 def failure(error: BaseException) -> str:
     """What a player did, to follow its name. The error was caught just outside the player."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if frame.filename != __file__]
     text = f"{type(error).__name__}: {error}"
     if frames:  # of a notebook's function, the innermost frame in its own cell
         frame = [frame for frame in frames if frame.filename == frames[0].filename][-1]
@@ -88,6 +146,8 @@ def _check_legal(action: int, legal: Array) -> None:
         )
 
 
-def _place(act: Act) -> str:
-    code = getattr(act, "__code__", None)
-    return f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
+def _place(function: Callable[..., Any]) -> str:
+    code = getattr(function, "__code__", None)
+    if code is None:
+        return ""
+    return f" ({shown_names.get(code.co_filename, code.co_filename)}, line {code.co_firstlineno})"

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from dqn_games.games.contract import State
-from dqn_games.players.own import Act, actions_of, failure, load_act
+from dqn_games.players.own import Act, act_of, actions_of, failure, load_function
 from dqn_games.support.errors import InputError
 
 LOAD_SECONDS = 60
@@ -52,7 +52,7 @@ def _same(a: Any, b: Any) -> bool:
     return str(a) == str(b)
 
 
-def main(path: str, name: str) -> None:
+def main(path: str, name: str, in_a_row: str) -> None:
     """Sends None once the player has loaded, or why it has not. Then a `reply` for each board of each request."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -60,6 +60,8 @@ def main(path: str, name: str) -> None:
     os.dup2(null, 0)
     os.dup2(null, 1)
     sys.argv = [path]
+    if hasattr(os, "register_at_fork"):  # a child that held the pipe open would hide a crash of this process
+        os.register_at_fork(after_in_child=lambda: os.dup2(null, replies.fileno()))
 
     def send(message: object) -> None:
         pickle.dump(message, replies)
@@ -73,7 +75,7 @@ def main(path: str, name: str) -> None:
 
     expect(LOAD_SECONDS, 0)
     try:
-        act = load_act(Path(path), name)
+        act = act_of(load_function(Path(path), name), int(in_a_row))
     except InputError as error:
         return send(str(error))
     send(None)

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import json
 import sys
@@ -203,3 +204,22 @@ def test_names_stay_text():
 )
 def test_bad_input_is_one_line(cli, flags, words):
     cli("dqn-tournament", *flags).refused(words)
+
+
+@pytest.mark.parametrize("options", ["", "start_new_session=True"])
+def test_what_a_crashed_player_started_is_ended(options):
+    Path("me.py").write_text(
+        "import os, subprocess, sys\n"
+        "def play(boards):\n"
+        "    if not os.path.exists('pid'):\n"
+        f"        child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)'], {options})\n"
+        "        print(child.pid, file=open('pid', 'w'), flush=True)\n"
+        "        os._exit(1)\n"
+        "    return (boards[:, 0] == 0).argmax(axis=1)\n"
+    )
+    hold_tournament(["me.py:play", "random"], games=2)
+    deadline = time.monotonic() + 10
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while psutil.Process(int(Path("pid").read_text())).status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
