@@ -1,87 +1,289 @@
-"""The DQN update: Q(s, a) takes a step toward r + γ · max Q(s') (Mnih et al., 2015)."""
+"""Deep Q-learning (Mnih et al., 2015), from top to bottom.
 
-from typing import TYPE_CHECKING
+A network estimates Q(s, a): the sum of the discounted rewards that follow if action a is played in state s.
+The training loop plays N games side by side, and calls `act`, `observe` and `learn` in turn, again and again:
 
-from dqn_games.games.contract import State
-from dqn_games.learners import targets
+1. act       The network gives Q for each game, and `explore` chooses an action.
+2. remember  Each move becomes a transition (state, action, `reward`, next state), and goes into the replay.
+3. sample    `sample` draws a batch of B transitions from the replay.
+4. target    `target` says what Q(s, a) should have been: y = r + γ · max Q(s', ·).
+5. loss      `loss` says how far Q(s, a) is from y.
+6. update    Adam moves the weights one step, so that the mean loss becomes smaller.
+7. copy      Now and then the weights are copied to the target network, which gives the Q(s', ·) of step 4.
+
+A subclass may replace `explore`, `reward`, `sample`, `target` and `loss`; see docs/own-learner.md.
+Lines marked "Refinement" are off in the plain DQN. Skip them on a first reading.
+In shapes, A is the number of actions.
+"""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from dqn_games.games.contract import Game, State
+from dqn_games.learners import losses
+from dqn_games.learners.contract import Progress
+from dqn_games.learners.exploration import HeldMoves, RandomOpenings
+from dqn_games.learners.replay import Replay
+from dqn_games.learners.transitions import PendingMoves, Transitions, augment
+from dqn_games.learners.whole_output import WholeOutputFit
 from dqn_games.networks.backends.tensorflow import Tensor, tf, v1
 from dqn_games.networks.graph import Network
-from dqn_games.support.arrays import Array, NestedDict, Rng
+from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 
 if TYPE_CHECKING:
-    from dqn_games.learners.replay_learner import ReplaySettings
+    from dqn_games.learners.dqn_settings import DQNSettings
+
+QNetwork = Callable[[Tensor], Tensor]
+"""A network as a function from states [B, ...] to Q [B, A]."""
 
 
-class DeepQNetwork:
-    def __init__(self, network: Network, rule: "ReplaySettings") -> None:
-        self.network, self.rule, self.encoder = network, rule, network.encoder
-        self.values, self.get_state = network.values, network.get_state
-        with network.building():
-            self.batch = {
-                "board": network.inputs,
-                "action": v1.placeholder(tf.int32, [None]),
-                "reward": v1.placeholder(tf.float32, [None]),
-                # γ for each move on the way; 0 after a game's last; negative if the next board is the other seat's
-                "discount": v1.placeholder(tf.float32, [None]),
-                "next_board": network.new_inputs(),
-                "next_allowed": v1.placeholder(tf.bool, [None, network.width]),
-                "weight": v1.placeholder_with_default(1.0, None),  # of each transition, if the replay is prioritised
-            }
-            self.target = network.new_model("target/") if rule.target_every else network.model
-            self.build()
-            self._share = v1.placeholder(tf.float32, [])
-            self._follow = [
-                self.target.variables[name].assign(targets.blend(self.target.variables[name], online, self._share)).op
-                for name, online in network.model.variables.items()
-            ]
-        self.move_target(1)
+class Batch(NamedTuple):
+    """B transitions, as tensors. Rewards are in the game's own units."""
 
-    def build(self) -> None:
-        network, batch, support = self.network, self.batch, self.network.settings.atom_values
-        next_sums, best = self.next_move()
-        if support is None:
-            y = targets.td_targets(batch["reward"], batch["discount"], targets.pick(network.finished(next_sums), best))
-            errors = (y - targets.pick(network.q, batch["action"])) / network.settings.output_scale
-            losses = targets.LOSSES[self.rule.loss](errors)
-        else:
-            next_chances = tf.nn.softmax(targets.pick(network.by_atom(next_sums), best))
-            y = targets.categorical_targets(batch["reward"], batch["discount"], next_chances, support)
-            errors = losses = targets.divergence(y, targets.pick(network.by_atom(network.sums), batch["action"]))
-        loss = tf.reduce_mean(batch["weight"] * losses)
-        mean_q = tf.reduce_mean(targets.pick(network.q, batch["action"]))
-        self._step = [loss, mean_q, tf.abs(errors), network.adam(loss)]
+    state: Tensor  # [B, ...], as the network sees it
+    action: Tensor  # int32 [B]
+    reward: Tensor  # [B]
+    discount: Tensor  # [B]: γ, or γⁿ after n moves; 0 if the game is over; negative if the other player moves next
+    next_state: Tensor  # [B, ...]
+    next_legal: Tensor  # bool [B, A]: the legal actions in next_state, or all of them if the game is over
 
-    def next_move(self) -> tuple[Tensor, Tensor]:
-        """The target network's sums for s', and the move a' [B] to read them at.
 
-        That is its own best move or, in Double DQN (van Hasselt et al., 2016), the online network's.
+class DQN:
+    """One learning agent: a network, a replay, and the rule by which the first learns from the second."""
+
+    def setup(
+        self, settings: "DQNSettings", game: Game, network: Network, replay: Replay, pending: PendingMoves, rng: Rng
+    ) -> None:
+        """The trainer calls this once, before the first move, to hand the agent its parts."""
+        self.settings = settings
+        self.game = game
+        self.q = network
+        self.replay = replay
+        self.pending = pending  # moves that still wait for their next state
+        self.progress = Progress()
+        self._rng = rng
+        self._step = 0  # the moves made so far, in all games together
+        self._unlearned_moves = 0
+        self._game_reward = game.shapings()[settings.reward]
+        self._openings = RandomOpenings(pending.games, game.players, settings.opening_moves)
+        self._held_moves = HeldMoves(pending.games, settings.longest_repeat)
+        self._explored = np.zeros(pending.games, bool)
+        self._returns = np.zeros((pending.games, game.players))
+        self._build_graph()
+
+    # 1. Act
+
+    def act(self, state: State) -> Array:
+        """Choose an action [N] in each game where it is this agent's turn. The other entries are not used."""
+        actions = np.zeros(len(state), int)
+        my_turn = self.pending.my_turn(state)
+        legal = state.legal | self.settings.useless_moves
+        self._explored[:] = False
+        if my_turn.any():
+            q = self.q.noisy_values(state[my_turn], self._rng)  # there is no noise unless network.noise is set
+            actions[my_turn] = self.explore(q, legal[my_turn], self._step, self._rng)
+            self._explored[my_turn] = actions[my_turn] != masked_argmax(q, legal[my_turn])
+        if self.settings.opening_moves:  # Refinement: games start with a few random moves.
+            opening = self._openings.in_opening(state)
+            actions[opening] = random_choice(legal[opening], self._rng)
+            self._explored |= opening
+        return actions
+
+    def explore(self, q: Array, legal: Array, step: int, rng: Rng) -> Array:
+        """ε-greedy: play a random legal action with probability ε, and otherwise the one with the highest Q.
+
+        `q` and `legal` are NumPy arrays [N, A], and `step` counts the run's moves so far. Returns actions [N].
         """
-        network, boards = self.network, self.batch["next_board"]
-        sums = network.sums_of(boards, self.target)
-        chooser = network.sums_of(boards, network.model) if self.rule.double else sums
-        return sums, targets.best_allowed(network.finished(chooser), self.batch["next_allowed"])
+        random_actions = random_choice(legal, rng)
+        at_random = rng.random(len(q)) < self.epsilon
+        if self.settings.longest_repeat > 1:  # Refinement: a random action is sometimes held for several moves.
+            random_actions, at_random = self._held_moves.hold(random_actions, at_random, legal, rng)
+        greedy_actions = masked_argmax(q, legal)
+        return np.where(at_random, random_actions, greedy_actions)
 
-    def update(self, batch: NestedDict, rate: float, rng: Rng, number: int) -> tuple[float, float, Array]:
-        """Make update `number`, from 1. Returns the loss, the mean Q and the size of each transition's error."""
-        encoded = batch | {name: self.encoder.encode(batch[name]) for name in ("board", "next_board")}
-        feed = {self.batch[name]: array for name, array in encoded.items()}
-        results = self.descend(feed | self.network.noise(rng), rate, rng)
-        if self.rule.target_every and number % self.rule.target_every == 0:
-            self.move_target(self.rule.target_share)
-        return results
+    @property
+    def epsilon(self) -> float:
+        """ε falls in a straight line from its initial to its final value, a little with each update."""
+        settings = self.settings
+        share_left = max(0.0, 1 - self.progress.updates / settings.epsilon_updates)
+        return settings.epsilon_final + share_left * (settings.epsilon_initial - settings.epsilon_final)
 
-    def descend(self, feed: dict[Tensor, Array], rate: float, rng: Rng) -> tuple[float, float, Array]:
-        loss, mean_q, errors, _ = self.network.session.run(self._step, {**feed, self.network.rate: rate})
+    # 2. Remember
+
+    def observe(self, before: State, actions: Array, after: State, step: int) -> None:
+        """See one move in each of the N games, whoever made it. `step` counts the run's moves before these."""
+        rewards = self.reward(before, actions, after)
+        opening = self._openings.in_opening(before)
+        transitions = self.pending.advance(before, actions, rewards, after, self._explored, opening)
+        self.replay.extend(transitions)
+
+        if self.q.normalizer:  # Refinement: the network follows the size of the observations and the rewards.
+            self._measure(before, rewards, after)
+        self._openings.advance(after)
+        self._held_moves.release(after.over)
+
+        # Each of its own moves after the warm-up earns the agent a share of an update.
+        after_warm_up = step + np.arange(len(before)) >= self.settings.learning_starts
+        if len(self.replay) >= self.settings.batch_size and self.q.knows_its_scale:
+            self._unlearned_moves += int(np.sum(self.pending.my_turn(before) & after_warm_up))
+        self._step = step + len(before)
+
+    def reward(self, before: State, actions: Array, after: State) -> Array:
+        """The reward [N, players] that each player learns from. It never changes the score of a game."""
+        return self._game_reward(before, after)
+
+    # 3. Sample
+
+    def sample(self, size: int, count: int, rng: Rng) -> Array:
+        """Choose `count` places in a replay of `size` transitions, where 0 is the oldest. All are equally likely."""
+        return rng.choice(size, count, replace=False)
+
+    # 4. Target
+
+    def target(self, batch: Batch, online: QNetwork, frozen: QNetwork) -> Tensor:
+        """The value y [B] that Q(state, action) should have had: r + γ · max Q(s', ·), or r alone at a game's end.
+
+        `online` is the network that learns. `frozen` is the target network: an older copy of it, or the online
+        network itself if learner.target_every is 0.
+        """
+        next_q = frozen(batch.next_state)
+        if self.settings.double:  # Refinement: the online network chooses the action, and the frozen one values it.
+            best_action = losses.best_legal(online(batch.next_state), batch.next_legal)
+            best_next_q = losses.pick(next_q, best_action)
+        else:
+            legal_next_q = tf.where(batch.next_legal, next_q, losses.VERY_LOW)
+            best_next_q = tf.reduce_max(legal_next_q, axis=1)
+        game_over = tf.equal(batch.discount, 0)
+        return tf.where(game_over, batch.reward, batch.reward + batch.discount * best_next_q)
+
+    # 5. Loss
+
+    def loss(self, batch: Batch, q: Tensor, y: Tensor) -> Tensor:
+        """How wrong Q [B, A] is on each transition [B]. Only the action that was played has a target."""
+        error = y - losses.pick(q, batch.action)
+        if self.settings.loss == "huber":  # Refinement: a very large error pulls no harder than a large one.
+            return losses.huber(error, self.q.scale)
+        return tf.square(error)
+
+    # 6. Update
+
+    def _build_graph(self) -> None:
+        """Write steps 4 to 7 into the network's TensorFlow graph, once. `update` then runs them on each batch.
+
+        A placeholder stands for numbers that come later. So `target` and `loss` are called only here.
+        """
+        network = self.q
+        with network.building(target_network=self.settings.target_every > 0):
+            self._batch = batch = Batch(
+                state=network.inputs,
+                action=v1.placeholder(tf.int32, [None]),
+                reward=v1.placeholder(tf.float32, [None]),
+                discount=v1.placeholder(tf.float32, [None]),
+                next_state=network.new_inputs(),
+                next_legal=v1.placeholder(tf.bool, [None, self.game.actions]),
+            )
+            self._importance = v1.placeholder_with_default(1.0, None)  # 1, unless the replay is prioritised
+            q = network.q  # this is network.online(batch.state)
+            played_q = losses.pick(q, batch.action)
+
+            if network.support is None:
+                y = self.target(batch, network.online, network.frozen)
+                y = tf.stop_gradient(y)  # Q must move toward y, and not y toward Q
+                each_loss = self.loss(batch, q, y) / network.scale**2  # the scale is the usual size of Q
+                errors = tf.abs(y - played_q) / network.scale
+            else:  # Refinement: the network learns a whole distribution of returns, with its own target and loss.
+                each_loss = errors = losses.distributional(batch, network, self.settings.double)
+
+            if self.settings.epochs:  # The 2048 recipe takes many small steps on each batch, in place of one.
+                self._fit = WholeOutputFit(network, batch.action, y, errors, self.settings.loss)
+            else:
+                mean_loss = tf.reduce_mean(self._importance * each_loss)
+                self._adam_step = network.adam(mean_loss)
+                self._results = [mean_loss, tf.reduce_mean(played_q), errors]
+
+    def learn(self, step: int) -> None:
+        """Make the updates that the moves so far have earned: one for every learner.moves_per_update."""
+        settings = self.settings
+        updates, self._unlearned_moves = divmod(self._unlearned_moves, settings.moves_per_update)
+        for _ in range(updates):
+            if settings.priority:  # Refinement: transitions with large errors are drawn more often.
+                transitions = self.replay.sample(settings.batch_size, self._rng)
+            else:
+                places = self.sample(len(self.replay), settings.batch_size, self._rng)
+                transitions = self.replay.at(places)
+            if settings.augment:  # Refinement: some of the boards are mirrored or turned.
+                augment(transitions, self.q.encoder)
+
+            loss, mean_q, errors = self.update(transitions, settings.rate_at(step))
+            self.replay.report(errors)  # only a prioritised replay uses them
+            self.progress.add(loss, mean_q)
+            self._copy_if_due()
+
+    def update(self, transitions: Transitions, learning_rate: float) -> tuple[float, float, Array]:
+        """Take one step of Adam on a batch. Returns the mean loss, the mean Q, and the size of each error [B]."""
+        network, batch, settings = self.q, self._batch, self.settings
+        feed = {
+            batch.state: network.encoder.encode(transitions["board"]),
+            batch.action: transitions["action"],
+            batch.reward: transitions["reward"],
+            batch.discount: transitions["discount"],
+            batch.next_state: network.encoder.encode(transitions["next_board"]),
+            batch.next_legal: transitions["next_allowed"],
+            network.rate: learning_rate,
+            **network.noise(self._rng),
+        }
+        if "weight" in transitions:
+            feed[self._importance] = transitions["weight"]
+        if settings.epochs:
+            return self._fit.run(feed, settings.epochs, settings.minibatch_size, self._rng)
+        (loss, mean_q, errors), _ = network.run([self._results, self._adam_step], feed)
         return float(loss), float(mean_q), errors
 
-    def move_target(self, share: float) -> None:
-        """Move the target network this share of the way to the online one: 1 copies it."""
-        self.network.session.run(self._follow, {self._share: share})
+    # 7. Copy
 
-    def noisy_values(self, state: State, rng: Rng) -> Array:
-        return self.network.outputs(self.encoder.observe(state), self.network.noise(rng))
+    def _copy_if_due(self) -> None:
+        """Between copies the target network stands still, so the online network has a steady target to learn."""
+        every = self.settings.target_every
+        if every and self.progress.updates % every == 0:
+            self.q.copy_to_target(tau=self.settings.target_share)  # a tau of 1 is a whole copy
+
+    # That is the whole algorithm. What follows measures the game for a refinement, and saves the agent.
+
+    def _measure(self, before: State, rewards: Array, after: State) -> None:
+        """Show the normalizer these inputs, and each game's discounted sum of rewards so far."""
+        assert self.q.normalizer
+        encoder = self.q.encoder
+        self.q.normalizer.add_inputs(encoder.encode(encoder.observe(before)))
+        self._returns = self.settings.gamma * self._returns + rewards
+        self.q.normalizer.add_returns(self._returns, rewards)
+        self._returns[after.over] = 0
+
+    def get_state(self) -> NestedDict:
+        """Everything that the agent needs to go on exactly where it stopped."""
+        return {
+            "q": self.q.get_state(),
+            "progress": asdict(self.progress),
+            "replay": self.replay.get_state(),
+            "pending": self.pending.get_state(),
+            "unlearned_moves": self._unlearned_moves,
+            "rng": self._rng.bit_generator.state,
+            "step": self._step,
+            "returns": self._returns,
+            **self._openings.get_state(),
+            **self._held_moves.get_state(),
+        }
 
     def set_state(self, state: NestedDict) -> None:
-        self.network.set_state(state)
-        if "training" not in state:
-            self.move_target(1)
+        self.q.set_state(state["q"])
+        self.progress = Progress(**state["progress"])
+        self.replay.set_state(state["replay"])
+        self.pending.set_state(state["pending"])
+        self._unlearned_moves = state["unlearned_moves"]
+        self._rng.bit_generator.state = state["rng"]
+        self._step = state.get("step", 0)  # runs of earlier releases lack these two, and do not use them
+        self._returns = state.get("returns", self._returns).copy()
+        self._openings.set_state(state)
+        self._held_moves.set_state(state)

@@ -79,6 +79,8 @@ class LearnerKind(Settings, ABC):
             raise InputError(f"the {self.kind} learner needs a neural network, not network.kind {network.kind}")
         if network.needs_replay_learner:
             raise InputError(f"network.atoms and network.noise are for the replay learner, not {self.kind}")
+        if network.normalize_inputs or network.normalize_returns:
+            raise InputError(f"the network.normalize settings are for the replay learner, not {self.kind}")
         return network
 
 

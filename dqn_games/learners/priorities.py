@@ -34,7 +34,7 @@ class PrioritisedReplay(Replay):
         priorities = self._priorities[self._drawn]
         risen = min(1.0, self._added / self._beta_records) if self._beta_records else 0.0
         weights = (priorities / priorities.min()) ** -(self._beta + risen * (1 - self._beta))
-        return {**self._at(self._drawn), "weight": weights.astype(np.float32)}
+        return {**self._in_slots(self._drawn), "weight": weights.astype(np.float32)}
 
     def report(self, errors: Array) -> None:
         priorities = (np.maximum(errors, 0, dtype=np.float64) + _FLOOR) ** self._alpha

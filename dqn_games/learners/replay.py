@@ -26,7 +26,12 @@ class Replay:
 
     def sample(self, count: int, rng: Rng) -> dict[str, Array]:
         """Uniform, with no record twice."""
-        return self._at(rng.choice(len(self), count, replace=False))
+        return self._in_slots(rng.choice(len(self), count, replace=False))
+
+    def at(self, places: Array) -> dict[str, Array]:
+        """The records at these places, where 0 is the oldest."""
+        oldest = self._added - len(self)
+        return self._in_slots((oldest + places) % self._capacity)
 
     def report(self, errors: Array) -> None:
         """The size of the error [K] on each record of the last sample. A uniform replay has no use for it."""
@@ -43,5 +48,5 @@ class Replay:
     def _next_slots(self, count: int) -> Array:
         return np.arange(self._added, self._added + count)[-self._capacity :] % self._capacity
 
-    def _at(self, slots: Array) -> dict[str, Array]:
+    def _in_slots(self, slots: Array) -> dict[str, Array]:
         return {name: array[slots] for name, array in self._fields.items()}

@@ -1,33 +1,52 @@
-"""Turns moves into transitions of up to `n_step` moves (Sutton, 1988): board, action, reward, discount, next board."""
+"""Turns moves into transitions: a board, an action, the reward that followed, a discount, and the next board.
 
+A transition spans one move, or up to `n_step` moves with their discounted rewards added up (Sutton, 1988).
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dqn_games.games.contract import State
 from dqn_games.games.encoders import Encoder
-from dqn_games.games.moves import as_mover_sees, backup, best_values
+from dqn_games.games.moves import as_mover_sees, best_values
 from dqn_games.support.arrays import Array, NestedDict
 
-if TYPE_CHECKING:
-    from dqn_games.learners.replay_learner import ReplaySettings
-
 Transitions = dict[str, Array]
+"""K transitions, as an array [K, ...] for each of: board, action, reward, discount, next_board, next_allowed."""
 
 
-class PendingMoves:
-    """For each of N games, the last `n_step` moves, newest first, with the return of each so far."""
+class PendingMoves(ABC):
+    """For each of N games, the last `n_step` moves, newest first. A move is open until its transition is complete."""
 
-    def __init__(self, games: int, encoder: Encoder, settings: "ReplaySettings") -> None:
-        self._see, self._settings = encoder.observe, settings
-        size, seen = (games, settings.n_step), encoder.example()
+    def __init__(self, games: int, encoder: Encoder, n_step: int, gamma: float, useless_moves: bool = False) -> None:
+        self.games = games
+        self._observe = encoder.observe
+        self._gamma = gamma
+        self._useless_moves = useless_moves
+        self._ages = np.arange(n_step)
+        self._has_n_rewards = self._ages == n_step - 1
+        board = encoder.example()
         self._moves: dict[str, Array] = {
-            "board": np.zeros((*size, *seen.shape[1:]), seen.dtype),
-            "action": np.zeros(size, np.int32),
-            "reward": np.zeros(size, np.float32),
-            "open": np.zeros(size, bool),
+            "board": np.zeros((games, n_step, *board.shape[1:]), board.dtype),
+            "action": np.zeros((games, n_step), np.int32),
+            "reward": np.zeros((games, n_step), np.float32),
+            "open": np.zeros((games, n_step), bool),
         }
+
+    @abstractmethod
+    def my_turn(self, state: State) -> Array:
+        """bool [N]: the games in which this learner is to move."""
+
+    @abstractmethod
+    def advance(
+        self, before: State, actions: Array, rewards: Array, after: State, explored: Array, opening: Array
+    ) -> Transitions:
+        """Take in one move in each game, with its `rewards` [N, players], and give the transitions that it completes.
+
+        `explored` [N] marks the learner's moves that were not its best, and `opening` [N] those of a random opening.
+        """
 
     def get_state(self) -> NestedDict:
         return dict(self._moves)
@@ -35,76 +54,115 @@ class PendingMoves:
     def set_state(self, state: NestedDict) -> None:
         self._moves = {name: array.copy() for name, array in state.items()}
 
-    def _open(self, games: Array, before: State, actions: Array, **more: float) -> None:
-        newest = {"board": self._see(before)[games], "action": actions[games], "reward": 0, "open": True, **more}
+    def _open(self, games: Array, before: State, actions: Array) -> None:
+        """In these games [N], the older moves make room for the one just made."""
+        newest = {"board": self._observe(before)[games], "action": actions[games]}
+        newest |= {"reward": 0, "discount": 1, "open": True}
         for name, array in self._moves.items():
             array[games, 1:] = array[games, :-1]
             array[games, 0] = newest[name]
 
-    def _close(self, ripe: Array, discounts: Array, state: State) -> Transitions:
-        """End the open moves that are `ripe` [N, n_step] at `state`."""
+    def _close(self, complete: Array, discounts: Array, state: State) -> Transitions:
+        """End the open moves that are `complete` [N, n_step], with `state` as their next state."""
         moves = self._moves
-        games, ages = np.nonzero(moves["open"] & ripe)
+        games, ages = np.nonzero(moves["open"] & complete)
         moves["open"][games, ages] = False
+        # A finished game has no legal move, but a max needs something to choose from.
+        next_allowed = state.legal[games] | state.done[games, None] | self._useless_moves
         return {
-            **{name: moves[name][games, ages] for name in ("board", "action", "reward")},
+            "board": moves["board"][games, ages],
+            "action": moves["action"][games, ages],
+            "reward": moves["reward"][games, ages],
             "discount": discounts[games, ages].astype(np.float32),
-            "next_board": self._see(state)[games],
-            # A finished game has no legal move; where it is bootstrapped, the max is over all outputs.
-            "next_allowed": state.legal[games] | state.done[games, None] | self._settings.useless_moves,
+            "next_board": self._observe(state)[games],
+            "next_allowed": next_allowed,
         }
 
 
 class SeatMoves(PendingMoves):
-    """One seat's. The other seat is part of the world, so a transition ends at this seat's own later turn."""
+    """The moves of one seat. The other seat is part of the world, so a transition ends at this seat's later turn."""
 
     rival: Callable[[State], Array]  # the other seat's Q
 
-    def __init__(self, seat: int, games: int, encoder: Encoder, settings: "ReplaySettings") -> None:
-        super().__init__(games, encoder, settings)
+    def __init__(
+        self,
+        games: int,
+        encoder: Encoder,
+        n_step: int,
+        gamma: float,
+        useless_moves: bool = False,
+        seat: int = 0,
+        bootstrap_terminal: bool = False,
+    ) -> None:
+        super().__init__(games, encoder, n_step, gamma, useless_moves)
         self._seat = seat
+        self._bootstrap_terminal = bootstrap_terminal
 
-    def mine(self, state: State) -> Array:
+    def my_turn(self, state: State) -> Array:
         return np.asarray(state.to_move == self._seat)
 
-    def advance(self, before: State, actions: Array, rewards: Array, after: State, random: Array) -> Transitions:
-        """Take in a move per game, its `rewards` [N, players] and whether it is of a `random` opening [N]."""
-        settings, moves, ages = self._settings, self._moves, np.arange(self._settings.n_step)
+    def advance(
+        self, before: State, actions: Array, rewards: Array, after: State, explored: Array, opening: Array
+    ) -> Transitions:
+        moves = self._moves
         # The opponent's random opening is not the play that this seat must learn to meet.
-        moves["open"][random & ~self.mine(before)] = False
-        self._open(self.mine(before), before, actions)
-        moves["reward"] += rewards[:, self._seat, None] * settings.gamma**ages
-        discounts = (~after.done | settings.bootstrap_terminal)[:, None] * settings.gamma ** (ages + 1)
+        moves["open"][opening & ~self.my_turn(before)] = False
+        self._open(self.my_turn(before), before, actions)
+        moves["reward"] += rewards[:, self._seat, None] * self._gamma**self._ages
+        has_future = ~after.done | self._bootstrap_terminal
+        discounts = has_future[:, None] * self._gamma ** (self._ages + 1)
 
-        # Only the other seat can value a game that is cut short at its turn. That value then stays in the reward.
-        if (theirs := after.truncated & ~self.mine(after)).any():
-            values = best_values(self.rival(after[theirs]), after[theirs])
-            moves["reward"][theirs] = backup(moves["reward"][theirs], -discounts[theirs], values[:, None])
-            discounts[theirs] = 0
-        return self._close(self.mine(after)[:, None] & (ages == ages[-1]) | after.over[:, None], discounts, after)
+        # Only the other seat can value a game that is cut short at its turn. That value then goes into the reward.
+        cut_at_their_turn = after.truncated & ~self.my_turn(after)
+        if cut_at_their_turn.any():
+            their_values = best_values(self.rival(after[cut_at_their_turn]), after[cut_at_their_turn])
+            moves["reward"][cut_at_their_turn] -= discounts[cut_at_their_turn] * their_values[:, None]
+            discounts[cut_at_their_turn] = 0
+
+        my_turn_again = self.my_turn(after)[:, None]
+        game_over = after.over[:, None]
+        complete = (my_turn_again & self._has_n_rewards) | game_over
+        return self._close(complete, discounts, after)
 
 
 class AllMoves(PendingMoves):
-    """Both seats', for one network that sees each board from the mover's side.
+    """The moves of all seats, for one network that sees each board from the mover's side.
 
-    A discount changes sign whenever the turn passes, so what the opponent gains counts against the mover.
+    A discount changes its sign whenever the turn passes, so what the opponent gains counts against the mover.
     """
 
-    def __init__(self, games: int, encoder: Encoder, settings: "ReplaySettings") -> None:
-        super().__init__(games, encoder, settings)
-        self._moves["discount"] = np.zeros((games, settings.n_step), np.float32)
+    def __init__(self, games: int, encoder: Encoder, n_step: int, gamma: float, useless_moves: bool = False) -> None:
+        super().__init__(games, encoder, n_step, gamma, useless_moves)
+        self._moves["discount"] = np.zeros((games, n_step), np.float32)
 
-    def mine(self, state: State) -> Array:
+    def my_turn(self, state: State) -> Array:
         return np.ones(len(state), bool)
 
-    def advance(self, before: State, actions: Array, rewards: Array, after: State, random: Array) -> Transitions:
-        """`random` [N] marks every move that was chosen at random."""
-        moves, ages = self._moves, np.arange(self._settings.n_step)
-        # What follows such a move says little about those before it, so their returns stop short of it (Watkins, 1989).
-        stopped = self._close(random[:, None], moves["discount"], before)
-        self._open(self.mine(before), before, actions, discount=1)
-        paid, signs = rewards[np.arange(len(before)), before.to_move], as_mover_sees(before, after)[1]
-        moves["reward"][:] = backup(moves["reward"], moves["discount"], paid[:, None])
-        moves["discount"] *= self._settings.gamma * signs[:, None]
-        closed = self._close((ages == ages[-1]) | after.over[:, None], moves["discount"], after)
-        return {name: np.concatenate([stopped[name], closed[name]]) for name in closed}
+    def advance(
+        self, before: State, actions: Array, rewards: Array, after: State, explored: Array, opening: Array
+    ) -> Transitions:
+        moves = self._moves
+        # What follows an exploring move says little about the moves before it, so they stop here (Watkins, 1989).
+        stopped = self._close(explored[:, None], moves["discount"], before)
+        self._open(self.my_turn(before), before, actions)
+
+        movers_reward = rewards[np.arange(len(before)), before.to_move]
+        moves["reward"] += moves["discount"] * movers_reward[:, None]
+        _, signs = as_mover_sees(before, after)  # 1 if the same seat moves again, -1 if the other does, 0 at the end
+        moves["discount"] *= self._gamma * signs[:, None]
+
+        game_over = after.over[:, None]
+        completed = self._close(self._has_n_rewards | game_over, moves["discount"], after)
+        return {name: np.concatenate([stopped[name], completed[name]]) for name in completed}
+
+
+def augment(batch: Transitions, encoder: Encoder) -> None:
+    """Share the rows of a batch evenly among the game's symmetries, in place (as in Silver et al., 2016).
+
+    The next board stays as it is, since an image of it would be worth the same.
+    """
+    symmetries = encoder.game.symmetries
+    for n, symmetry in enumerate(symmetries):
+        rows = slice(n, None, 1 + len(symmetries))
+        batch["board"][rows] = encoder.turned(batch["board"][rows], symmetry)
+        batch["action"][rows] = np.argsort(symmetry.actions)[batch["action"][rows]]

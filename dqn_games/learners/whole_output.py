@@ -1,28 +1,42 @@
-"""The 2048 recipe's update: freeze a target for every output, then fit them in shuffled minibatches."""
+"""The 2048 recipe's update: freeze a target for every output, then fit them all in shuffled minibatches."""
+
+from typing import Any
 
 import numpy as np
 
-from dqn_games.learners import targets
-from dqn_games.learners.dqn import DeepQNetwork
+from dqn_games.learners import losses
 from dqn_games.networks.backends.tensorflow import Tensor, tf
+from dqn_games.networks.graph import Network
 from dqn_games.support.arrays import Array, Rng
 
 
-class WholeOutputFit(DeepQNetwork):
-    def build(self) -> None:
-        network, batch = self.network, self.batch
-        next_sums, best = self.next_move()
-        y = targets.td_targets(batch["reward"], batch["discount"], targets.pick(network.finished(next_sums), best))
-        self.frozen = tf.stop_gradient(targets.with_targets(network.q, batch["action"], y))
-        errors = (self.frozen - network.q) / network.settings.output_scale
-        self._errors = tf.abs(targets.pick(errors, batch["action"]))
-        self.fit = network.minimizer(targets.LOSSES[self.rule.loss](errors), tf.ones_like(network.q))
+def with_targets(q: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
+    """A copy of the outputs [B, A] in which each played action's is replaced by its target [B]."""
+    played = tf.one_hot(actions, q.shape[1], True, False)
+    return tf.where(played, targets[:, None], q)
 
-    def descend(self, feed: dict[Tensor, Array], rate: float, rng: Rng) -> tuple[float, float, Array]:
-        frozen, errors = self.network.session.run([self.frozen, self._errors], feed)
-        inputs, size, results = feed[self.network.inputs], self.rule.minibatch_size, []
-        for _ in range(self.rule.epochs):
-            for rows in np.split(rng.permutation(len(frozen)), range(size, len(frozen), size)):
-                results.append(self.fit({self.network.inputs: inputs[rows], self.frozen: frozen[rows]}, rate))
+
+class WholeOutputFit:
+    """Make one inside `network.building()`."""
+
+    def __init__(self, network: Network, actions: Tensor, y: Tensor, errors: Tensor, loss: str) -> None:
+        self._network = network
+        self._errors = errors
+        self.targets = tf.stop_gradient(with_targets(network.q, actions, y))
+        differences = (self.targets - network.q) / network.scale
+        each_loss = losses.huber(differences) if loss == "huber" else tf.square(differences)
+        self.step = network.minimizer(each_loss, tf.ones_like(network.q))
+
+    def run(self, feed: dict[Tensor, Any], epochs: int, size: int, rng: Rng) -> tuple[float, float, Array]:
+        """Make one whole update, in minibatches of `size`. Returns what `DQN.update` does."""
+        network = self._network
+        targets, errors = network.run([self.targets, self._errors], feed)
+        inputs, rate = feed[network.inputs], feed[network.rate]
+        results = []
+        for _ in range(epochs):
+            order = rng.permutation(len(targets))
+            for start in range(0, len(order), size):
+                rows = order[start : start + size]
+                results.append(self.step({network.inputs: inputs[rows], self.targets: targets[rows]}, rate))
         loss, mean_q = np.mean(results, axis=0)
         return float(loss), float(mean_q), errors

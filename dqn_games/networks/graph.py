@@ -1,4 +1,4 @@
-"""A network that trains, in its own Graph and Session. A learner adds its update to the graph, then it opens."""
+"""A network that trains, in its own Graph and Session. A learner adds its update to the graph, and then it opens."""
 
 import contextlib
 import itertools
@@ -13,6 +13,7 @@ from dqn_games.networks.backends.tensorflow import Tensor, new_session, tf, v1
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.networks.neural import Model, NeuralKind, in_chunks
 from dqn_games.networks.noisy import NOISE
+from dqn_games.networks.normalizer import INPUT_LIMIT
 from dqn_games.networks.saver import MemorySaver
 from dqn_games.support.arrays import Array, NestedDict, Rng
 
@@ -26,66 +27,91 @@ Optimizer = Callable[[Tensor, list[Tensor], Tensor], Tensor]
 
 
 class Network:
+    """`inputs` is a placeholder for encoded boards; `logits` is the last layer's output for them, and `q` their Q."""
+
     def __init__(self, settings: NeuralKind, game: Game, outputs: int, rng: Rng, threads: int = 1) -> None:
         self.settings, self.width, self._rng, self._threads = settings, outputs, rng, threads
         self.encoder = encoder_of(game, settings.encoder)
         self._example = self.encoder.encode(self.encoder.example())
+        self.normalizer = settings.new_normalizer(self._example.shape[1:])
         self.graph = tf.Graph()
         with self.graph.as_default():
-            self.model = self.new_model("")
+            self._add_statistics()
+            self.model = self.target_model = self._new_model("")
             self.inputs = self.new_inputs()
-            self.sums = self.sums_of(self.inputs, self.model)
-            self.q = self.finished(self.sums)
+            self.logits = self.sums = self.logits_of(self.inputs, self.model)
+            self.q = self.q_of(self.logits)
             self.rate = v1.placeholder(tf.float32, [])
 
     # For building an update, inside `building`.
 
     @contextlib.contextmanager
-    def building(self) -> Iterator[None]:
+    def building(self, target_network: bool = False) -> Iterator[None]:
         """Operations made inside join the graph. Afterwards it is closed to changes, and its Session is open."""
         with self.graph.as_default():
+            if target_network:
+                self._add_target_network()
             yield
             weights = list(self.model.variables.values())
             others = [v for v in v1.global_variables() if all(v is not w for w in weights)]
             parts = {"weights": weights, "training": others}
             self._savers = {name: MemorySaver(variables) for name, variables in parts.items() if variables}
-            self._finite = tf.reduce_all([tf.reduce_all(tf.math.is_finite(v)) for v in weights + others])
+            numbers = [variable for variable in weights + others if variable.dtype.is_floating]
+            self._finite = tf.reduce_all([tf.reduce_all(tf.math.is_finite(variable)) for variable in numbers])
             self.session = new_session(self.graph, self._threads)
             self.session.run(v1.global_variables_initializer())
         self.graph.finalize()
-
-    def new_model(self, prefix: str) -> Model:
-        return self.settings.model(self._example.shape[1:], self.width, self._rng, prefix)
+        self.copy_to_target()
 
     def new_inputs(self) -> Tensor:
         return v1.placeholder(self._example.dtype, [None, *self._example.shape[1:]])
 
-    def sums_of(self, inputs: Tensor, model: Model) -> Tensor:
-        """The batch is cut into a share per thread; the shares run side by side, backward too.
+    def online(self, inputs: Tensor) -> Tensor:
+        """Q [B, outputs], by the weights that learn."""
+        return self.q if inputs is self.inputs else self.q_of(self.logits_of(inputs, self.model))
 
-        oneDNN mishandles a batch of none, so an empty share borrows a board, whose result is dropped.
+    def frozen(self, inputs: Tensor) -> Tensor:
+        """Q [B, outputs], by the target network's weights, which are the online ones if there is no such network."""
+        return self.q_of(self.logits_of(inputs, self.target_model))
+
+    def logits_of(self, inputs: Tensor, model: Model) -> Tensor:
+        """The batch is cut into a share for each thread. The shares run side by side, also backward.
+
+        oneDNN cannot run an empty batch, so a thread with no boards gets a dummy one, whose result is dropped.
         """
+        if self.settings.normalize_inputs:
+            normal = (tf.cast(inputs, tf.float32) - self._input_mean) * self._input_gain
+            inputs = tf.clip_by_value(normal, -INPUT_LIMIT, INPUT_LIMIT)
         if self._threads == 1:
             return model(inputs)
         cuts = [tf.shape(inputs)[0] * n // self._threads for n in range(self._threads + 1)]
-        shares = itertools.pairwise(cuts)
-        return tf.concat([model(inputs[a : tf.maximum(b, a + 1)])[: b - a] for a, b in shares], 0)
+        shares = []
+        for start, end in itertools.pairwise(cuts):
+            at_least_one = inputs[start : tf.maximum(end, start + 1)]
+            shares.append(model(at_least_one)[: end - start])
+        return tf.concat(shares, 0)
 
-    def finished(self, sums: Tensor) -> Tensor:
-        """The last layer's sums -> Q [B, outputs]."""
-        if (support := self.settings.atom_values) is not None:
-            chances = tf.exp(self.by_atom(sums) - tf.reduce_max(self.by_atom(sums), axis=2, keepdims=True))
-            return tf.reduce_sum(chances * support, axis=2) / tf.reduce_sum(chances, axis=2)
-        q = tf.tanh(sums) if self.settings.output == "tanh" else sums
-        return q if self.settings.output_scale == 1 else q * self.settings.output_scale
+    def q_of(self, logits: Tensor) -> Tensor:
+        """Turn the last layer's output into Q [B, outputs], in the game's own units."""
+        if self.support is not None:
+            logits = self.by_atom(logits)
+            chances = tf.exp(logits - tf.reduce_max(logits, axis=2, keepdims=True))
+            return tf.reduce_sum(chances * self.support, axis=2) / tf.reduce_sum(chances, axis=2)
+        q = tf.tanh(logits) if self.settings.output == "tanh" else logits
+        return q * self.scale
 
-    def by_atom(self, sums: Tensor) -> Tensor:
-        """A distributional network's sums as logits [B, outputs, atoms]."""
-        return tf.reshape(sums, [-1, self.width, sums.shape[1] // self.width])
+    def finished(self, logits: Tensor) -> Tensor:
+        q = tf.tanh(logits) if self.settings.output == "tanh" else logits
+        return q * self.settings.output_scale
+
+    def by_atom(self, logits: Tensor) -> Tensor:
+        """A distributional network's logits as [B, outputs, atoms]."""
+        return tf.reshape(logits, [-1, self.width, logits.shape[1] // self.width])
 
     def adam(self, loss: Tensor) -> Tensor:
         """The operation that makes one step at the rate fed to `rate`."""
-        return v1.train.AdamOptimizer(self.rate).minimize(loss, var_list=list(self.model.variables.values()))
+        weights = [variable for variable in self.model.variables.values() if variable.dtype.is_floating]
+        return v1.train.AdamOptimizer(self.rate).minimize(loss, var_list=weights)
 
     def minimizer(self, errors: Tensor, mask: Tensor, optimizer: Optimizer | None = None) -> Step:
         """Adam, or another optimizer, on the mean of the `errors` [B, outputs] that `mask` marks."""
@@ -94,15 +120,69 @@ class Network:
         descend = optimizer(loss, list(self.model.variables.values()), self.rate) if optimizer else self.adam(loss)
 
         def step(feed: dict[Tensor, Any], learning_rate: float) -> tuple[float, float]:
-            results = self.session.run([loss, mean_q, descend], {**feed, self.rate: learning_rate})
+            results = self.run([loss, mean_q, descend], {**feed, self.rate: learning_rate})
             return float(results[0]), float(results[1])
 
         return step
 
+    def _new_model(self, prefix: str) -> Model:
+        return self.settings.model(self._example.shape[1:], self.width, self._rng, prefix)
+
+    def _add_statistics(self) -> None:
+        """Set `scale`, the usual size of Q, and `support`, the returns that a distributional network tells apart.
+
+        What the normalizer changes is a placeholder, which `run` feeds.
+        """
+        settings = self.settings
+        self.scale: Tensor = settings.output_scale
+        self.support: Tensor = settings.atom_values
+        if settings.normalize_inputs:
+            self._input_mean = v1.placeholder(tf.float32, self._example.shape[1:])
+            self._input_gain = v1.placeholder(tf.float32, self._example.shape[1:])
+        if settings.normalize_returns and self.support is None:
+            self.scale = v1.placeholder(tf.float32, [])
+        elif settings.normalize_returns:
+            self.support = v1.placeholder(tf.float32, self.support.shape)
+
+    def _add_target_network(self) -> None:
+        self.target_model = self._new_model("target/")
+        self._tau = v1.placeholder(tf.float32, [])
+        self._copy = []
+        for name, online in self.model.variables.items():
+            target = self.target_model.variables[name]
+            moved = (1 - self._tau) * target + self._tau * online if online.dtype.is_floating else online
+            self._copy.append(target.assign(moved).op)
+
     # Once it is open.
+
+    def run(self, fetches: Any, feed: Mapping[Tensor, Any]) -> Any:
+        """`Session.run`, with the normalizer's present statistics."""
+        feed, settings, normalizer = dict(feed), self.settings, self.normalizer
+        if normalizer and settings.normalize_inputs:
+            feed[self._input_mean] = normalizer.input_mean
+            feed[self._input_gain] = normalizer.input_gain
+        if settings.normalize_returns and self.support is None:
+            feed[self.scale] = settings.scale_with(normalizer)
+        elif settings.normalize_returns:
+            feed[self.support] = settings.support_with(normalizer)
+        return self.session.run(fetches, feed)
+
+    def copy_to_target(self, tau: float = 1.0) -> None:
+        """Move the target network the share `tau` of the way to the online one. Below 1, that is a Polyak update."""
+        if self.target_model is not self.model:
+            self.session.run(self._copy, {self._tau: tau})
+
+    @property
+    def knows_its_scale(self) -> bool:
+        """A network that follows the size of the returns cannot learn before it has seen a reward."""
+        return not (self.normalizer and self.settings.normalize_returns) or self.normalizer.has_seen_reward
 
     def values(self, state: State) -> Array:
         return self.outputs(self.encoder.observe(state))
+
+    def noisy_values(self, state: State, rng: Rng) -> Array:
+        """`values`, with new noise in any noisy layers."""
+        return self.outputs(self.encoder.observe(state), self.noise(rng))
 
     def noise(self, rng: Rng) -> dict[Tensor, Array]:
         """A feed of new noise for the noisy layers, if there are any."""
@@ -110,7 +190,7 @@ class Network:
 
     def outputs(self, seen: Array, noise: Mapping[Tensor, Array] = {}) -> Array:
         def run(chunk: Array) -> Any:
-            return self.session.run(self.q, {self.inputs: self.encoder.encode(chunk), **noise})
+            return self.run(self.q, {self.inputs: self.encoder.encode(chunk), **noise})
 
         return in_chunks(run, seen, _CHUNK, self.width)
 
@@ -121,9 +201,16 @@ class Network:
     def get_state(self) -> NestedDict:
         if not self.session.run(self._finite):
             raise NotFiniteError
-        return {name: saver.save(self.session) for name, saver in self._savers.items()}
+        state = {name: saver.save(self.session) for name, saver in self._savers.items()}
+        if self.normalizer:
+            state["weights"]["normalizer"] = self.normalizer.get_state()
+        return state
 
     def set_state(self, state: NestedDict) -> None:
-        """Without the `training` part (the optimizer's and any target network), only the weights are set."""
+        """Without the `training` part, which is the optimizer's and the target network's, the target is a copy."""
         for name, files in state.items():
             self._savers[name].restore(self.session, files)
+        if self.normalizer:
+            self.normalizer.set_state(state["weights"]["normalizer"])
+        if "training" not in state:
+            self.copy_to_target()

@@ -2,17 +2,18 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from dqn_games.games.contract import Game, State
-from dqn_games.games.encoders import Encoder, encoder_of
+from dqn_games.games.encoders import encoder_of
 from dqn_games.networks.backends import numpy_ops
 from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.networks.spec import NetworkSpec, Node
+from dqn_games.networks.normalizer import INPUT_LIMIT, Normalizer
+from dqn_games.networks.spec import NetworkSpec
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError
 from dqn_games.support.settings import Scale, Share, Whole
@@ -29,16 +30,18 @@ class Model(Protocol):
     variables: dict[str, Any]
 
     def __call__(self, inputs: Any) -> Any:
-        """Encoded boards [B, ...] -> the last layer's sums [B, outputs]."""
+        """Encoded boards [B, ...] -> the last layer's output, or logits [B, outputs]."""
 
 
 class NeuralKind(NetworkKind):
-    """Its output is `output_scale` times the last layer's sums, or times their tanh."""
+    """Its output is `output_scale` times the last layer's logits, or times their tanh."""
 
     encoder: str
     output: Literal["linear", "tanh"]
     output_scale: Scale = 1.0
     mirror: bool
+    normalize_inputs: bool = False
+    normalize_returns: bool = False
 
     @abstractmethod
     def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
@@ -58,6 +61,37 @@ class NeuralKind(NetworkKind):
         encoder = encoder_of(game, self.encoder)
         return tuple(encoder.encode(encoder.example()).shape[1:])
 
+    def new_normalizer(self, input_shape: tuple[int, ...]) -> Normalizer | None:
+        return Normalizer(input_shape) if self.normalize_inputs or self.normalize_returns else None
+
+    def scale_with(self, normalizer: Normalizer | None) -> float:
+        """The factor between the logits and Q."""
+        return self.output_scale * (normalizer.return_scale if normalizer and self.normalize_returns else 1)
+
+    def support_with(self, normalizer: Normalizer | None) -> Array | None:
+        """`atom_values`, widened to hold the returns that were seen."""
+        support = self.atom_values
+        if support is not None and normalizer and self.normalize_returns:
+            return normalizer.widened(support)
+        return support
+
+    def spec_around(self, body: NetworkSpec, normalizer: Normalizer | None) -> NetworkSpec:
+        """The whole network, from the encoder's input to Q. Its `body` goes from normalised inputs to logits."""
+        net = NetworkSpec(body.input.shape)
+        x = net.input
+        if normalizer and self.normalize_inputs:
+            centred = net.subtract(x, net.constant(normalizer.input_mean))
+            x = net.clip(net.multiply(centred, net.constant(normalizer.input_gain)), INPUT_LIMIT)
+        logits = net.include(body, x, "")
+        support = self.support_with(normalizer)
+        if support is None:
+            net.scale(net.tanh(logits) if self.output == "tanh" else logits, self.scale_with(normalizer))
+        else:
+            outputs = logits.shape[0] // len(support)
+            chances = net.softmax(net.reshape(logits, outputs, len(support)))
+            net.reshape(net.product(chances, support[:, None]), outputs)
+        return net
+
     @property
     def averages_symmetries(self) -> bool:
         return self.mirror
@@ -68,7 +102,7 @@ class NeuralKind(NetworkKind):
 
     @property
     def atom_values(self) -> Array | None:
-        """If it predicts a distribution of returns, the K that it tells apart. Its sums are then [B, outputs · K]."""
+        """If it predicts a distribution of returns, the K that it tells apart. Its logits are then [B, outputs · K]."""
         return None
 
     @property
@@ -107,17 +141,11 @@ class DescribedKind(NeuralKind):
 
     @abstractmethod
     def describe(self, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
-        """From inputs of `shape` to the last layer's sums [outputs]."""
+        """From inputs of `shape` to the last layer's logits [outputs]."""
 
-    def spec(self, game: Game, outputs: int) -> NetworkSpec:
+    def spec(self, game: Game, outputs: int, normalizer: Normalizer | None = None) -> NetworkSpec:
         """From the encoder's input to the network's output."""
-        net = self.describe(self.input_shape(game), outputs * self.atoms)
-        sums = Node(len(net.steps), net.steps[-1]["shape"])
-        if (support := self.atom_values) is not None:
-            net.reshape(net.product(net.softmax(net.reshape(sums, outputs, self.atoms)), support[:, None]), outputs)
-        else:
-            net.scale(net.tanh(sums) if self.output == "tanh" else sums, self.output_scale)
-        return net
+        return self.spec_around(self.describe(self.input_shape(game), outputs * self.atoms), normalizer)
 
     def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
         from dqn_games.networks.backends.tensorflow_ops import DescribedModel
@@ -137,17 +165,17 @@ class DescribedKind(NeuralKind):
         }
 
     def for_play(self, game: Game, outputs: int) -> QFunction:
-        net = self.spec(game, outputs)
-        noisy = [name for layer in dense_layers(net) for name in layer] if self.noise else []
-        spreads = {spread_of(name): net.weights[name].shape for name in noisy}
-        return NumpyNetwork(net, encoder_of(game, self.encoder), spreads)
+        return NumpyNetwork(self, game, outputs)
 
 
 class NumpyNetwork:
-    def __init__(self, spec: NetworkSpec, encoder: Encoder, unused: Mapping[str, tuple[int, ...]] = {}) -> None:
-        """`unused` gives the shapes of weights that are stored too, but only serve training."""
-        self.spec, self.encoder = spec, encoder
-        self._shapes = {**{name: weight.shape for name, weight in spec.weights.items()}, **unused}
+    def __init__(self, settings: DescribedKind, game: Game, outputs: int) -> None:
+        self._settings, self._game, self._outputs = settings, game, outputs
+        self.spec = spec = settings.spec(game, outputs)
+        self.encoder = encoder_of(game, settings.encoder)
+        self._shapes = {name: weight.shape for name, weight in spec.weights.items()}
+        if settings.noise:  # the spreads of noisy layers are stored too, but they only serve training
+            self._shapes |= {spread_of(name): self._shapes[name] for layer in dense_layers(spec) for name in layer}
         self.weights: dict[str, Array] = {}
         self._chunk = max(1, 2**21 // _activations(spec))
         self._stored: NestedDict = {}
@@ -177,6 +205,9 @@ class NumpyNetwork:
             raise InputError(f"the stored network has another shape: {len(data):,} weights there and {ends[-1]:,} here")
         parts = zip(shapes, np.split(data, ends[:-1]), strict=True)
         self.weights = {name: values.reshape(shapes[name]) for name, values in parts if name in self.spec.weights}
+        if normalizer := self._settings.new_normalizer(self.spec.input.shape):
+            normalizer.set_state(self._stored["normalizer"])
+            self.spec = self._settings.spec(self._game, self._outputs, normalizer)
 
 
 def dense_layers(net: NetworkSpec) -> list[tuple[str, ...]]:

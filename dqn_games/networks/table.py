@@ -34,6 +34,9 @@ class TableSettings(NetworkKind):
 
 
 class Table:
+    normalizer = None
+    knows_its_scale = True
+
     def __init__(self, game: Game) -> None:
         rows, row_of = game.table_index()
         self.encoder = Encoder(game, row_of)
@@ -48,7 +51,7 @@ class Table:
     def noisy_values(self, state: State, rng: Rng) -> Array:
         return self.values(state)
 
-    def update(self, batch: NestedDict, rate: float, rng: Rng, number: int) -> tuple[float, float, Array]:
+    def update(self, batch: NestedDict, rate: float) -> tuple[float, float, Array]:
         """An entry that the batch holds several times moves by the mean of their errors."""
         q = self._q.ravel()
         entries = self.encoder.encode(batch["board"]) * self._q.shape[1] + batch["action"]

@@ -1,9 +1,9 @@
 """The one list of networks, and of learners. A config's `kind` chooses among them."""
 
 from dqn_games.learners.afterstate import AfterstateSettings
+from dqn_games.learners.dqn_settings import DQNSettings
 from dqn_games.learners.full_width import FullWidthSettings
 from dqn_games.learners.lookahead import LookaheadSettings
-from dqn_games.learners.replay_learner import ReplaySettings
 from dqn_games.networks.columns import ColumnsSettings
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.networks.layers import LayersSettings
@@ -18,7 +18,7 @@ NETWORKS = (
     KerasSettings,
 )
 LEARNERS = (
-    ReplaySettings,
+    DQNSettings,
     FullWidthSettings,
     LookaheadSettings,
     AfterstateSettings,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dqn_games.learners import targets
+from dqn_games.learners import losses
 from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.noisy import NOISE, NoisyModel
 from dqn_games.networks.spec import NetworkSpec
@@ -14,10 +14,10 @@ from tests.support import random_states
 RNG = np.random.default_rng(0)
 
 
-def network(game="connect4", **changes):
+def dqn(game="connect4", **changes):
     settings = config.from_preset(game, "classic", {key.replace("__", "."): v for key, v in changes.items()})
     game = parts.make_game(settings)
-    return game, parts.make_learners(settings, game)[0].q
+    return game, parts.make_learners(settings, game)[0]
 
 
 def batch_of(game, size):
@@ -32,15 +32,15 @@ def batch_of(game, size):
     }
 
 
-def assign(q, variable, value):
-    q.network.session.run(variable.initializer, {variable.initializer.inputs[1]: value})
+def assign(agent, variable, value):
+    agent.q.session.run(variable.initializer, {variable.initializer.inputs[1]: value})
 
 
-def with_output_biases(q, biases, layers=None):
+def with_output_biases(agent, biases, layers=None):
     """Make a network answer `biases` for every board."""
-    variables = (layers or q.network.model).variables
+    variables = (layers or agent.q.model).variables
     for name, value in (("output/weights", np.zeros(variables["output/weights"].shape)), ("output/biases", biases)):
-        assign(q, variables[name], value)
+        assign(agent, variables[name], value)
 
 
 def windows(x, size, stride, fill=0):
@@ -64,19 +64,19 @@ def numpy_q(weights, pixels):
 
 @pytest.mark.parametrize("threads", [2, 6])
 def test_one_update_equals_a_numpy_calculation(threads):
-    game, q = network(threads=threads)
-    batch, before = batch_of(game, 8), {name: array.astype(float) for name, array in q.network.weights.items()}
-    pixels = q.encoder.encode(batch["board"])
-    best_next = np.where(batch["next_allowed"], numpy_q(before, q.encoder.encode(batch["next_board"])), -np.inf).max(
-        axis=1
-    )
+    game, agent = dqn(threads=threads)
+    batch, before = batch_of(game, 8), {name: array.astype(float) for name, array in agent.q.weights.items()}
+    pixels = agent.q.encoder.encode(batch["board"])
+    best_next = np.where(
+        batch["next_allowed"], numpy_q(before, agent.q.encoder.encode(batch["next_board"])), -np.inf
+    ).max(axis=1)
     wanted = batch["reward"] + batch["discount"] * best_next
 
     def loss(weights):
         return np.mean((wanted - numpy_q(weights, pixels)[np.arange(8), batch["action"]]) ** 2)
 
-    assert q.update(batch, 1e-4, RNG, 1)[0] == pytest.approx(loss(before), rel=1e-4)
-    for name, after in q.network.weights.items():
+    assert agent.update(batch, 1e-4)[0] == pytest.approx(loss(before), rel=1e-4)
+    for name, after in agent.q.weights.items():
         for index in np.random.default_rng(0).integers(after.size, size=3):
             nudged = before[name].copy()
             nudged.flat[index] += 1e-8
@@ -91,10 +91,10 @@ def one_transition(game, **fields):
 
 @pytest.mark.parametrize("double", [False, True])
 def test_a_huge_q_on_a_full_column_changes_no_target(double):
-    game, q = network(network__dense=[8], learner__target_every=int(double), learner__double=double)
-    with_output_biases(q, [1, 2, 0, 1e9, 0, 0, 0])
-    q.move_target(1)
-    loss, *_ = q.update(one_transition(game, next_allowed=[np.arange(7) != 3]), 0, RNG, 1)
+    game, agent = dqn(network__dense=[8], learner__target_every=int(double), learner__double=double)
+    with_output_biases(agent, [1, 2, 0, 1e9, 0, 0, 0])
+    agent.q.copy_to_target()
+    loss, *_ = agent.update(one_transition(game, next_allowed=[np.arange(7) != 3]), 0)
     assert loss == pytest.approx((0.5 + 0.9 * 2 - 1) ** 2)
 
 
@@ -108,39 +108,39 @@ def test_a_huge_q_on_a_full_column_changes_no_target(double):
     ],
 )
 def test_refinements_on_paper(changes, loss):
-    game, q = network(network__dense=[8], **changes)
-    with_output_biases(q, [0, 4, 7, 0, 0, 0, 0], q.target)
-    with_output_biases(q, [1, 3, 2, 0, 0, 0, 0])
-    assert q.update(one_transition(game, next_allowed=np.ones((1, 7), bool)), 0, RNG, 1)[0] == pytest.approx(loss)
+    game, agent = dqn(network__dense=[8], **changes)
+    with_output_biases(agent, [0, 4, 7, 0, 0, 0, 0], agent.q.target_model)
+    with_output_biases(agent, [1, 3, 2, 0, 0, 0, 0])
+    assert agent.update(one_transition(game, next_allowed=np.ones((1, 7), bool)), 0)[0] == pytest.approx(loss)
 
 
 def test_huber_on_paper():
-    assert targets.huber(tf.constant([0.5, -1.0, -3.0])).numpy().tolist() == [0.125, 0.5, 2.5]
+    assert losses.huber(tf.constant([0.5, -1.0, -3.0])).numpy().tolist() == [0.125, 0.5, 2.5]
 
 
 def test_the_dueling_head_on_paper():
-    game, q = network(network__dense=[8], network__dueling=True)
+    game, agent = dqn(network__dense=[8], network__dueling=True)
     state = random_states(game, 3)
-    with_output_biases(q, [7, 0, 0, 0, 0, 0, 0])
-    assign(q, q.network.model.variables["value/weights"], np.zeros((8, 1)))
-    assert q.values(state) == pytest.approx(np.tile([6.01] + [-0.99] * 6, (3, 1)))
+    with_output_biases(agent, [7, 0, 0, 0, 0, 0, 0])
+    assign(agent, agent.q.model.variables["value/weights"], np.zeros((8, 1)))
+    assert agent.q.values(state) == pytest.approx(np.tile([6.01] + [-0.99] * 6, (3, 1)))
 
 
 def test_the_2048_fit_is_shuffled_minibatches_toward_frozen_targets_over_all_outputs(monkeypatch):
-    game, q = network("2048", learner__epochs=2)
-    batch, steps, step = batch_of(game, 512), [], q.fit
-    with_output_biases(q, [1, 2, 3, 4])
-    q.move_target(1)
+    game, agent = dqn("2048", learner__epochs=2)
+    batch, steps, step = batch_of(game, 512), [], agent._fit.step
+    with_output_biases(agent, [1, 2, 3, 4])
+    agent.q.copy_to_target()
     expected = np.tile([1.0, 2, 3, 4], (512, 1))
     best_next = np.where(batch["next_allowed"], expected, 0).max(axis=1)
     expected[np.arange(512), batch["action"]] = batch["reward"] + batch["discount"] * best_next
 
     def spy(feed, rate):
-        steps.append((feed[q.frozen], step(feed, rate)))
+        steps.append((feed[agent._fit.targets], step(feed, rate)))
         return steps[-1][1]
 
-    monkeypatch.setattr(q, "fit", spy)
-    q.update(batch, 0.01, RNG, 1)
+    monkeypatch.setattr(agent._fit, "step", spy)
+    agent.update(batch, 0.01)
     assert [len(wanted) for wanted, _ in steps] == [32] * 32
     epochs = np.concatenate([wanted for wanted, _ in steps]).reshape(2, 512, 4)
     assert not np.array_equal(*epochs)
@@ -150,21 +150,25 @@ def test_the_2048_fit_is_shuffled_minibatches_toward_frozen_targets_over_all_out
 
 
 def test_a_soft_target_moves_its_share_of_the_way_after_every_second_update():
-    game, q = network(network__dense=[8], learner__target_every=2, learner__target_share=0.25)
-    with_output_biases(q, [8] * 7, q.target)
-    with_output_biases(q, [0] * 7)
+    game, agent = dqn(
+        network__dense=[8], learner__target_every=2, learner__target_share=0.25, learner__schedule_steps=1
+    )
+    with_output_biases(agent, [8] * 7, agent.q.target_model)
+    with_output_biases(agent, [0] * 7)
+    agent.replay.extend(batch_of(game, 48))
     seen = []
-    for number in range(1, 5):
-        q.update(one_transition(game), 0, RNG, number)
-        seen.append(q.network.session.run(q.target.variables["output/biases"])[0])
+    for _ in range(4):
+        agent._unlearned_moves = 1
+        agent.learn(step=1)  # where the learning rate is zero
+        seen.append(agent.q.session.run(agent.q.target_model.variables["output/biases"])[0])
     assert seen == [8, 6, 6, 4.5]
 
 
 def test_importance_weights_scale_each_loss_and_the_errors_come_back_unweighted():
-    game, q = network(network__dense=[8])
-    with_output_biases(q, [0] * 7)
+    game, agent = dqn(network__dense=[8])
+    with_output_biases(agent, [0] * 7)
     batch = batch_of(game, 2) | {"reward": [-3, 2], "weight": [1, 0.25]}
-    loss, _, errors = q.update(batch, 0, RNG, 1)
+    loss, _, errors = agent.update(batch, 0)
     assert (loss, errors.tolist()) == ((9 + 0.25 * 4) / 2, [3, 2])
 
 
@@ -181,18 +185,18 @@ def test_importance_weights_scale_each_loss_and_the_errors_come_back_unweighted(
 )
 def test_the_categorical_projection_on_paper(reward, discount, wanted):
     given = ([0, reward], [1, discount], [[1, 0, 0], [0.2, 0.3, 0.5]])
-    found = targets.categorical_targets(*(tf.constant(x, tf.float32) for x in given), np.float32([-1, 0, 1]))
+    found = losses.projected(*(tf.constant(x, tf.float32) for x in given), np.float32([-1, 0, 1]))
     assert found.numpy() == pytest.approx(np.array([[1, 0, 0], wanted]))
 
 
 def test_a_distributional_update_on_paper_takes_the_best_legal_moves_distribution():
-    game, q = network(network__dense=[8], network__atoms=3)
+    game, agent = dqn(network__dense=[8], network__atoms=3)
     chances = np.array([[0.25, 0.5, 0.25], [0.1, 0.2, 0.7], [0.01, 0.01, 0.98], *[[0.8, 0.1, 0.1]] * 4])
-    with_output_biases(q, np.log(chances).ravel())
-    assert q.values(random_states(game, 1))[0] == pytest.approx([0, 0.6, 0.97, -0.7, -0.7, -0.7, -0.7], abs=1e-6)
+    with_output_biases(agent, np.log(chances).ravel())
+    assert agent.q.values(random_states(game, 1))[0] == pytest.approx([0, 0.6, 0.97, -0.7, -0.7, -0.7, -0.7], abs=1e-6)
     batch = one_transition(game, reward=[0], discount=[-1], next_allowed=[np.arange(7) != 2])
     wanted = 0.7 * np.log(0.7 / 0.25) + 0.2 * np.log(0.2 / 0.5) + 0.1 * np.log(0.1 / 0.25)
-    assert q.update(batch, 0, RNG, 1)[0] == pytest.approx(wanted, rel=1e-5)
+    assert agent.update(batch, 0)[0] == pytest.approx(wanted, rel=1e-5)
 
 
 def test_a_noisy_layer_on_paper():
@@ -213,14 +217,14 @@ def test_a_noisy_layer_on_paper():
 def test_rainbow_explores_with_noise_that_it_learns_and_plays_the_mean_without_it(name, threads):
     settings = config.from_preset(name, "rainbow", {"threads": threads})
     game = parts.make_game(settings)
-    q, state = parts.make_learners(settings, game)[0].q, random_states(game, 5)
-    before = q.network.weights["output/weights_spread"]
-    q.update(batch_of(game, 2), 0.01, RNG, 1)
-    assert not np.array_equal(before, q.network.weights["output/weights_spread"])
-    assert not np.allclose(q.noisy_values(state, RNG), q.noisy_values(state, RNG))
-    assert q.noisy_values(state[:0], RNG).shape == (0, game.actions)
+    agent, state = parts.make_learners(settings, game)[0], random_states(game, 5)
+    before = agent.q.weights["output/weights_spread"]
+    agent.update(batch_of(game, 2), 0.01)
+    assert not np.array_equal(before, agent.q.weights["output/weights_spread"])
+    assert not np.allclose(agent.q.noisy_values(state, RNG), agent.q.noisy_values(state, RNG))
+    assert agent.q.noisy_values(state[:0], RNG).shape == (0, game.actions)
 
     played = settings.learner.for_play(game, settings.network)
-    played.set_state(q.get_state())
-    assert played.values(state) == pytest.approx(q.values(state), rel=1e-4, abs=1e-5)
+    played.set_state(agent.q.get_state())
+    assert played.values(state) == pytest.approx(agent.q.values(state), rel=1e-4, abs=1e-5)
     assert played.weights.keys() == played.spec.weights.keys()

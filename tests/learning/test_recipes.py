@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dqn_games.learners import targets
+from dqn_games.learners.whole_output import with_targets
 from dqn_games.networks.backends.tensorflow import tf
 from dqn_games.runs import config, parts
 
@@ -67,7 +67,7 @@ def test_transfer_is_the_connect_four_recipe_but_for_the_reward():
 
 
 def test_layer_shapes_and_parameter_count(agents):
-    network = agents[0].q.network
+    network = agents[0].q
     weights = network.weights
     kernels = [weights[f"{name}/weights"].shape for name in ("conv1", "conv2", "conv3", "dense1", "output")]
     assert kernels == [(6, 6, 1, 32), (4, 4, 32, 64), (3, 3, 64, 64), (1024, 512), (512, 7)]
@@ -83,7 +83,7 @@ def test_layer_shapes_and_parameter_count(agents):
 
 
 def test_initial_values(agents):
-    weights = agents[0].q.network.weights
+    weights = agents[0].q.weights
     assert all(np.all(array == np.float32(0.01)) for name, array in weights.items() if name.endswith("biases"))
     assert all(0.037 < np.abs(array).max() <= 0.04 for name, array in weights.items() if name.endswith("weights"))
     assert weights["dense1/weights"].std() == pytest.approx(0.02 * 0.8796, rel=0.01)  # a normal cut at two deviations
@@ -91,14 +91,14 @@ def test_initial_values(agents):
 
 def test_each_agent_has_its_own_graph_session_and_replay(agents):
     first, second = agents
-    assert first.q.network.session is not second.q.network.session
-    assert first.q.network.session.graph is not second.q.network.session.graph
+    assert first.q.session is not second.q.session
+    assert first.q.session.graph is not second.q.session.graph
     assert first.replay is not second.replay
-    assert not np.array_equal(first.q.network.weights["conv1/weights"], second.q.network.weights["conv1/weights"])
+    assert not np.array_equal(first.q.weights["conv1/weights"], second.q.weights["conv1/weights"])
 
 
 def test_the_2048_recipes_worked_example():
     outputs = tf.constant([[2.0, 5, 1, -2], [3, 8, 6, 10]])
-    wanted = targets.with_targets(outputs, tf.constant([1, 3]), tf.constant([8.0, 1]))
+    wanted = with_targets(outputs, tf.constant([1, 3]), tf.constant([8.0, 1]))
     assert wanted.numpy().tolist() == [[2, 8, 1, -2], [3, 8, 6, 1]]
-    assert targets.squared(wanted - outputs).numpy().tolist() == [[0, 9, 0, 0], [0, 0, 0, 81]]
+    assert tf.square(wanted - outputs).numpy().tolist() == [[0, 9, 0, 0], [0, 0, 0, 81]]

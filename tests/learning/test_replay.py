@@ -10,11 +10,10 @@ from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import State
 from dqn_games.games.encoders import Encoder
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.learners.exploration import EpsilonGreedy
+from dqn_games.learners.exploration import HeldMoves, RandomOpenings
 from dqn_games.learners.priorities import PrioritisedReplay
 from dqn_games.learners.replay import Replay
-from dqn_games.learners.replay_learner import augment
-from dqn_games.learners.transitions import AllMoves, SeatMoves
+from dqn_games.learners.transitions import AllMoves, SeatMoves, augment
 from dqn_games.networks.table import Table
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
@@ -22,7 +21,7 @@ from tests.support import played, random_states, small_config
 
 RNG = np.random.default_rng(0)
 NO = np.array([False])
-SIGHT = SimpleNamespace(observe=lambda state: state.board, example=lambda: np.zeros((1, 1), int))
+ENCODER = SimpleNamespace(observe=lambda state: state.board, example=lambda: np.zeros((1, 1), int))
 
 
 @given(st.integers(1, 12), st.lists(st.integers(0, 30), max_size=12))
@@ -46,10 +45,10 @@ def test_samples_are_uniform():
 
 def transitions(seat, moves, **changes):
     game = ConnectFour()
-    pending, found = SeatMoves(seat, 1, Encoder(game, None), small_config("classic", **changes).learner), []
+    pending, found = SeatMoves(1, Encoder(game, None), 1, 0.9, seat=seat, **changes), []
     for n, move in enumerate(moves):
         before, after = played(game, moves[:n]), played(game, moves[: n + 1])
-        closed = pending.advance(before, np.array([int(move) - 1]), after.rewards, after, NO)
+        closed = pending.advance(before, np.array([int(move) - 1]), after.rewards, after, NO, NO)
         found += [dict(zip(closed, values, strict=True)) for values in zip(*closed.values(), strict=True)]
     return found
 
@@ -64,7 +63,7 @@ def test_the_end_of_a_game_closes_both_last_moves_and_the_loser_gets_minus_one()
 
 
 def test_a_setting_bootstraps_finished_games_as_the_published_code_does():
-    assert transitions(1, "1212131", learner__bootstrap_terminal=True)[-1]["discount"] == pytest.approx(0.9)
+    assert transitions(1, "1212131", bootstrap_terminal=True)[-1]["discount"] == pytest.approx(0.9)
 
 
 def test_a_full_column_is_not_allowed_in_the_next_state():
@@ -73,21 +72,21 @@ def test_a_full_column_is_not_allowed_in_the_next_state():
 
 def test_n_step_returns_on_paper_across_a_games_end():
     """Rewards 1, 2, 4, 8 and the end; then a new game pays 16, 32, 64. γ = 0.5 and n = 3."""
-    pending = SeatMoves(0, 1, SIGHT, small_config("classic", learner__n_step=3, learner__gamma=0.5).learner)
+    pending = SeatMoves(1, ENCODER, 3, 0.5)
 
     def state(n, done=False):
         return State(np.array([[n]]), np.array([0]), np.array([[not done]]), np.zeros((1, 1)), np.array([done]))
 
     found = set()
     for n in range(7):
-        closed = pending.advance(state(n), np.array([0]), np.array([[2.0**n]]), state(n + 1, done=n == 3), NO)
+        closed = pending.advance(state(n), np.array([0]), np.array([[2.0**n]]), state(n + 1, done=n == 3), NO, NO)
         found |= set(
             zip(closed["board"][:, 0], closed["reward"], closed["discount"], closed["next_board"][:, 0], strict=True)
         )
     assert found == {(0, 3, 0.125, 3), (1, 6, 0, 4), (2, 8, 0, 4), (3, 8, 0, 4), (4, 48, 0.125, 7)}
 
 
-def scripted(moves, seats, paid, end, opening=()):
+def scripted(moves, seats, paid, end, explored=()):
     """Position n is seat `seats[n]`'s, and its move pays the first seat `paid[n]`. A set of (from, reward, γ, to)."""
 
     def state(n):
@@ -99,31 +98,37 @@ def scripted(moves, seats, paid, end, opening=()):
 
     found = set()
     for n in range(len(paid)):
-        closed = moves.advance(state(n), np.array([0]), state(n + 1).rewards, state(n + 1), np.array([n in opening]))
+        closed = moves.advance(
+            state(n), np.array([0]), state(n + 1).rewards, state(n + 1), np.array([n in explored]), NO
+        )
         fields = closed["board"][:, 0], closed["reward"], closed["discount"], closed["next_board"][:, 0]
         found |= set(zip(*fields, strict=True))
     assert not moves.get_state()["open"].any()
     return found
 
 
-HALF = small_config("classic", learner__n_step=2, learner__gamma=0.5).learner
+HALF = {"n_step": 2, "gamma": 0.5}
 SEATS, PAID = [0, 0, 1, 0, 1], [8, 4, -16, 2]
 
 
 def test_one_network_for_both_seats_on_paper_with_a_repeated_turn_and_rewards_on_the_way():
     first_two = {(0, 8 + 4 / 2, -0.25, 2), (1, 4 - 16 / 2, 0.25, 3)}
-    assert scripted(AllMoves(1, SIGHT, HALF), SEATS, PAID, "done") == {*first_two, (2, 16 - 2 / 2, 0, 4), (3, 2, 0, 4)}
-    assert scripted(AllMoves(1, SIGHT, HALF), SEATS, PAID, "cut") == {*first_two, (2, 15, 0.25, 4), (3, 2, -0.5, 4)}
+    assert scripted(AllMoves(1, ENCODER, **HALF), SEATS, PAID, "done") == {
+        *first_two,
+        (2, 16 - 2 / 2, 0, 4),
+        (3, 2, 0, 4),
+    }
+    assert scripted(AllMoves(1, ENCODER, **HALF), SEATS, PAID, "cut") == {*first_two, (2, 15, 0.25, 4), (3, 2, -0.5, 4)}
 
 
 def test_a_return_stops_short_of_a_random_move():
-    found = scripted(AllMoves(1, SIGHT, HALF), SEATS, PAID, "done", opening=[2])
+    found = scripted(AllMoves(1, ENCODER, **HALF), SEATS, PAID, "done", explored=[2])
     assert found == {(0, 10, -0.25, 2), (1, 4, -0.5, 2), (2, 15, 0, 4), (3, 2, 0, 4)}
 
 
 def test_a_game_cut_short_bootstraps_both_seats_open_moves():
     """It is cut at the second seat's turn, which that seat values at 32."""
-    first, second = SeatMoves(0, 1, SIGHT, HALF), SeatMoves(1, 1, SIGHT, HALF)
+    first, second = SeatMoves(1, ENCODER, **HALF), SeatMoves(1, ENCODER, seat=1, **HALF)
     first.rival = lambda state: np.full((len(state), 1), 32.0)
     assert scripted(second, SEATS, PAID, "cut") == {(2, 16 - 2, 0.5, 4)}
     wanted = {(0, 8 + (4 - 16) / 2, 0.25, 3), (1, 4 - 16 + 2 / 2 - 32 / 4, 0, 4), (3, 2 - 32 / 2, 0, 4)}
@@ -166,21 +171,50 @@ def test_a_prioritised_replay_of_one_record():
 
 
 def test_a_random_move_is_held_for_a_heavy_tailed_number_of_turns_but_only_while_it_is_legal():
-    changes = {"learner__longest_repeat": 3, "learner__epsilon_initial": 0.5}
-    exploration, count = EpsilonGreedy(small_config("transfer", **changes).learner, 1, 20_000), 20_000
-    state = State(*np.zeros((2, count), int), np.ones((count, 3), bool), np.zeros((count, 1)), np.zeros(count, bool))
+    count = 20_000
+    holder, legal, never = HeldMoves(count, 3), np.ones((count, 3), bool), np.zeros(count, bool)
 
-    def choose(updates):
-        return exploration.choose(state, ~state.done, lambda state: np.zeros((len(state), 3)), updates, RNG)
+    def choose(at_random):
+        return holder.hold(RNG.integers(3, size=count), at_random, legal, RNG)
 
-    first, strayed = choose(0), exploration.strayed
-    exploration.epsilon = lambda updates: 0
-    state.legal[:100, 2] = False
-    second, held = choose(1), exploration.strayed
-    assert held.sum() / strayed.sum() == pytest.approx(1 - 6 / np.pi**2, abs=0.02)  # P(n > 1) of the zeta distribution
-    assert np.array_equal(second[held], first[held]) and not second[~held].any() and (second[:100] != 2).all()
-    choose(2), choose(3)
-    assert not exploration.strayed.any()
+    first, explored = choose(RNG.random(count) < 0.5)
+    legal[:100, 2] = False
+    second, held = choose(never)
+    assert held.sum() / explored.sum() == pytest.approx(1 - 6 / np.pi**2, abs=0.02)  # P(n > 1) of a zeta distribution
+    assert np.array_equal(second[held], first[held]) and not (held & (second == 2))[:100].any()
+    choose(never)
+    assert not choose(never)[1].any()
+
+
+def openings_of(openings, games, count):
+    """For `count` games in each place, each of 50 moves: the seat that opened at random, and its last random move."""
+    found = set()
+    for _ in range(count):
+        last = np.full(games, -1)
+        for move in range(50):
+            state = SimpleNamespace(to_move=np.full(games, move % 2), over=np.full(games, move == 49))
+            last[openings.in_opening(state)] = move
+            openings.advance(state)
+        found |= set(last.tolist())
+    return found
+
+
+@pytest.mark.parametrize(("games", "longest"), [(10, 4), (10, 12), (10, 40), (1, 3), (6, 5), (256, 12)])
+def test_openings_of_every_length_are_played_however_few_the_games(games, longest):
+    assert openings_of(RandomOpenings(games, 2, longest), games, 10) == set(range(-1, longest))
+
+
+def test_a_run_stored_before_openings_rotated_keeps_the_ones_that_it_had():
+    openings = RandomOpenings(10, 2, 40)
+    openings.set_state({"lengths": np.zeros(10, np.int32)})
+    assert openings_of(openings, 10, 3) == set(range(-1, 4))
+    assert list(openings.get_state()) == ["lengths"]
+
+
+def test_place_zero_of_a_replay_is_its_oldest_record():
+    replay = Replay(5)
+    replay.extend({"n": np.arange(13)})
+    assert replay.at(np.array([0, 4, 1]))["n"].tolist() == [8, 12, 9]
 
 
 def new_run(name, **changes):
@@ -227,8 +261,8 @@ def test_the_2048_target_network_is_copied_every_ten_updates():
     q, copied_at = run.play.learners[0].q, []
     while run.play.updates < 21:
         advance(run, run.play.step + 8)
-        target = q.network.session.run(q.target.variables)
-        if run.play.updates and all(np.array_equal(target[name], array) for name, array in q.network.weights.items()):
+        target = q.session.run(q.target_model.variables)
+        if run.play.updates and all(np.array_equal(target[name], array) for name, array in q.weights.items()):
             copied_at.append(run.play.updates)
     assert copied_at == [10, 20]
 
@@ -249,7 +283,7 @@ def test_a_table_update_on_paper_with_a_repeated_entry():
         count = len(actions)
         batch = {"action": np.array(actions), "reward": np.array(rewards), "discount": np.full(count, 0.5)}
         batch |= {"board": boards[[board] * count], "next_board": boards[[next_board] * count]}
-        table.update({**batch, "next_allowed": np.tile([True, True, True, False], (count, 1))}, 0.5, RNG, 1)
+        table.update({**batch, "next_allowed": np.tile([True, True, True, False], (count, 1))}, 0.5)
 
     update(1, [1, 3], [8, 100], 0)
     update(0, [2, 2], [1, 3], 1)  # the mean reward is 2, and the best allowed next value is 4

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.learners.dqn import DeepQNetwork
+from dqn_games.learners.dqn import DQN
 from dqn_games.runs.folder import RunFolder
 from tests.support import bits, small_flags
 
@@ -155,7 +155,7 @@ def test_an_exception_in_an_agents_thread_ends_the_run(cli, monkeypatch):
     def update(*_):
         raise MemoryError
 
-    monkeypatch.setattr(DeepQNetwork, "update", update)
+    monkeypatch.setattr(DQN, "update", update)
     result = cli("dqn-train", *FLAGS, "--run", "run")
     assert result.code == 1 and "out of memory" in result.err
     assert steps_in("run") == [40, 0]

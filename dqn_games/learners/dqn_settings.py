@@ -1,0 +1,131 @@
+"""The settings of the DQN, which `classic`, `transfer`, `tabular`, `dqn` and `rainbow` run, and the parts they name."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal, Self, cast
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from dqn_games.games.contract import Game
+from dqn_games.games.encoders import Encoder
+from dqn_games.learners.contract import Learner
+from dqn_games.learners.kind import BufferedKind
+from dqn_games.learners.replay import Replay
+from dqn_games.learners.self_play import SelfPlay
+from dqn_games.learners.transitions import AllMoves, PendingMoves, SeatMoves
+from dqn_games.networks.contract import NetworkKind
+from dqn_games.networks.neural import NeuralKind
+from dqn_games.networks.table import Table, TableSettings
+from dqn_games.support.arrays import Rng
+from dqn_games.support.errors import InputError, unknown
+from dqn_games.support.settings import Count, Opening, Positive, Share, Span, Whole
+
+if TYPE_CHECKING:
+    from dqn_games.learners.dqn import DQN
+    from dqn_games.networks.graph import Network
+
+
+class DQNSettings(BufferedKind):
+    kind: Literal["replay"]
+    reward: str
+    epsilon_initial: Share
+    epsilon_final: Share
+    epsilon_updates: Positive
+    epsilon_in_use: bool
+    opening_moves: Opening
+    useless_moves: bool
+    bootstrap_terminal: bool
+    epochs: Annotated[Whole, Field(ge=0, le=1000)]
+    minibatch_size: Positive
+    target_every: Count
+    double: bool
+    n_step: Span
+    loss: Literal["squared", "huber"]
+    target_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    priority: Share = 0.0
+    importance: Share = 0.4
+    both_seats: bool = False
+    augment: bool = False
+    longest_repeat: Positive = 1
+    subclass: str = ""  # the name of the user's class; it is only compared with the one that they name, never imported
+    _subclass: "type[DQN] | None" = PrivateAttr(None)
+
+    def using(self, subclass: "type[DQN]") -> Self:
+        bound = self.model_copy(update={"subclass": subclass.__name__})
+        bound._subclass = subclass
+        return bound
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.epsilon_final > self.epsilon_initial:
+            raise ValueError("epsilon_final is above epsilon_initial, but ε only falls")
+        if self.double and not self.target_every:
+            raise ValueError("double needs a target network; set learner.target_every, for example to 1000")
+        if self.target_share < 1 and not self.target_every:
+            raise ValueError("target_share needs a target network; set learner.target_every, for example to 1")
+        if self.epochs and self.priority:
+            raise ValueError("priority weighs single steps, not the whole-output fit; set learner.epochs = 0")
+        if self.both_seats and self.bootstrap_terminal:
+            raise ValueError("bootstrap_terminal needs a learner per seat, since nobody moves in a finished game")
+        return self
+
+    def check(self, game: Game, network: NetworkKind) -> None:
+        if self.reward not in game.shapings():
+            raise unknown("learner.reward", self.reward, game.shapings())
+        if self.longest_repeat > 1 and game.players > 1:
+            raise InputError("learner.longest_repeat is for games of one player")
+        if self.useless_moves and not game.plays_useless_moves:
+            raise InputError(f"learner.useless_moves is for 2048; {game.name} cannot play an illegal move")
+        if isinstance(network, NeuralKind):
+            if self.epochs and network.needs_replay_learner:
+                raise InputError(
+                    "network.atoms and network.noise do not suit the whole-output fit; set learner.epochs = 0"
+                )
+        elif not isinstance(network, TableSettings):
+            raise InputError(f"the replay learner needs a neural network or a table, not network.kind {network.kind}")
+        elif self.target_every or self.epochs or self.loss != "squared":
+            raise InputError("learner.target_every, learner.epochs and learner.loss are for networks, not a table")
+        elif self.learning_rate > 1:
+            raise InputError("a table's learner.learning_rate is α, which is at most 1")
+
+    def count(self, game: Game) -> int:
+        return 1 if self.both_seats else game.players
+
+    def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> "DQN":
+        from dqn_games.learners.dqn import DQN
+        from dqn_games.learners.tabular import TabularQ
+
+        if isinstance(network, NeuralKind):
+            agent = (self._subclass or DQN)()
+            q = network.for_training(game, game.actions, rng, threads)
+        else:
+            agent = type(self.subclass, (self._subclass, TabularQ), {})() if self._subclass else TabularQ()
+            q = cast("Network", Table(game))
+        agent.setup(self, game, q, self._replay(game), self._pending(games, q.encoder, seat), rng)
+        return agent
+
+    def self_play(self, game: Game, learners: Sequence[Learner], games: int, rng: Rng) -> SelfPlay:
+        for learner, rival in zip(learners, reversed(learners), strict=True):
+            if isinstance(pending := cast("DQN", learner).pending, SeatMoves):
+                pending.rival = rival.q.values
+        return super().self_play(game, learners, games, rng)
+
+    def _pending(self, games: int, encoder: Encoder, seat: int) -> PendingMoves:
+        if self.both_seats:
+            return AllMoves(games, encoder, self.n_step, self.gamma, self.useless_moves)
+        return SeatMoves(games, encoder, self.n_step, self.gamma, self.useless_moves, seat, self.bootstrap_terminal)
+
+    def _replay(self, game: Game) -> Replay:
+        if not self.priority:
+            return Replay(self.buffer_size)
+        from dqn_games.learners.priorities import PrioritisedReplay
+
+        records = self.schedule_steps // self.count(game)
+        return PrioritisedReplay(self.buffer_size, self.priority, self.importance, records)
+
+    @property
+    def shaping(self) -> str:
+        return self.reward
+
+    @property
+    def epsilon_in_play(self) -> float:
+        return self.epsilon_final if self.epsilon_in_use else 0.0
