@@ -161,6 +161,7 @@ class Game(ABC):
 
     # The rest is for the games that come with the package.
 
+    has_cells = True  # whether a board is made of cells that hold 0 to `cell_values` - 1, and is not an observation
     plays_useless_moves = False  # whether `step` accepts a move that is not legal
     rewinds = True  # whether a state can be stepped more than once
     longest_duel = 0  # the most moves in a game, if seats alternate without chance until one of them wins 1
@@ -182,7 +183,7 @@ class OpaqueGame(Game):
     Such a position cannot be rebuilt from its board, so the game itself says how a checkpoint stores it.
     """
 
-    cell_values = 0  # an observation is not made of cells
+    has_cells, cell_values = False, 0
     hidden_bytes = 0  # the memory that one position's object takes
     step_cost = 0  # the time that one move takes, counted in a network's multiplications
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from dqn_games.games.contract import Game, OpaqueGame
+from dqn_games.games.contract import Game
 
 Place = tuple[int, int]  # row and column
 
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
 
 
 def layout_of(game: Game) -> Layout:
-    shape = (0,) if isinstance(game, OpaqueGame) else tuple(game.shape)
+    shape = tuple(game.shape) if game.has_cells else (0,)
     return _layout(shape, game.actions, game.pass_action, tuple(game.move_labels))
 
 

@@ -1,6 +1,8 @@
 """What random play shows about a game, so that nobody has to declare it. It is seeded, so it always repeats."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import wraps
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from dqn_games.support.arrays import random_choice
 
 _GAMES = 128
 _MOST_MOVES = 2000  # of each
+
+Result = TypeVar("Result")
 
 
 class GameStatistics(NamedTuple):
@@ -21,13 +25,21 @@ class GameStatistics(NamedTuple):
     rewards: tuple[float, float]  # the least and the most that one move paid its mover, counting 0
 
 
+def once_per_game(measure: Callable[[Game], Result]) -> Callable[[Game], Result]:
+    """A decorator that keeps a function's result on the game, under `_statistics`."""
+
+    @wraps(measure)
+    def remembered(game: Game) -> Result:
+        known: dict[str, Result] = vars(game).setdefault("_statistics", {})
+        if measure.__name__ not in known:
+            known[measure.__name__] = measure(game)
+        return known[measure.__name__]
+
+    return remembered
+
+
+@once_per_game
 def game_statistics(game: Game) -> GameStatistics:
-    if "_statistics" not in vars(game):
-        vars(game)["_statistics"] = _measure(game)
-    return GameStatistics(*vars(game)["_statistics"])
-
-
-def _measure(game: Game) -> GameStatistics:
     rng = np.random.default_rng(0)
     state, live = game.start(_GAMES, rng), np.arange(_GAMES)
     scores, moves_made, choices = [np.zeros(_GAMES)], 0, 0

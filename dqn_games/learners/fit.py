@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from dqn_games.games.contract import State
 from dqn_games.learners.targets import cross_entropy, squared
 from dqn_games.networks.backends.tensorflow import tf, v1
-from dqn_games.networks.graph import Network, Optimizer
+from dqn_games.networks.graph import Network
+from dqn_games.networks.muon import muon
 from dqn_games.support.arrays import Array
 
 
 class Fit:
-    def __init__(self, network: Network, optimizer: Optimizer | None = None) -> None:
-        self.network, scale = network, network.settings.output_scale
+    def __init__(self, network: Network, optimizer: str = "adam") -> None:
+        self.network, self.padded, scale = network, Padded(network), network.settings.output_scale
         with network.building():
             self._targets = v1.placeholder(tf.float32, [None, network.width])
             self._mask = v1.placeholder(tf.float32, [None, network.width])
@@ -18,10 +20,23 @@ class Fit:
                 errors = cross_entropy(network.sums, self._targets / scale)
             else:
                 errors = squared(self._targets / scale - network.sums)
-            self._step = network.minimizer(errors, self._mask, optimizer)
+            self._step = network.minimizer(errors, self._mask, muon if optimizer == "muon" else None)
 
     def __call__(self, seen: Array, targets: Array, rate: float) -> tuple[float, float]:
         """Fit the entries of `targets` [B, outputs] that are not -inf. Returns the loss and the mean Q."""
         inputs, known = self.network.encoder.encode(seen), targets != -np.inf
         feed = {self.network.inputs: inputs, self._targets: np.where(known, targets, 0), self._mask: known}
         return self._step(feed, rate)
+
+
+class Padded:
+    """A network in training. oneDNN compiles and keeps a kernel for every size of batch, so sizes are rounded up."""
+
+    def __init__(self, network: Network, multiple: int = 32) -> None:
+        self._network, self._multiple = network, multiple
+        self.get_state, self.set_state = network.get_state, network.set_state
+
+    def values(self, state: State) -> Array:
+        seen = self._network.encoder.observe(state)
+        padded = np.pad(seen, [(0, -len(seen) % self._multiple)] + [(0, 0)] * (seen.ndim - 1), mode="edge")
+        return self._network.outputs(padded)[: len(seen)]

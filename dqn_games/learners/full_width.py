@@ -49,10 +49,9 @@ class FullWidthSettings(BufferedKind):
         self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int
     ) -> "FullWidthLearner":
         from dqn_games.learners.fit import Fit
-        from dqn_games.networks.muon import muon
 
         trained = self.neural(network).for_training(game, game.actions, rng, threads)
-        fit = Fit(trained, muon if self.optimizer == "muon" else None)
+        fit = Fit(trained, self.optimizer)
         return FullWidthLearner(self, game, fit, Replay(self.buffer_size), games, rng)
 
 

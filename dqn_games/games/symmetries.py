@@ -1,0 +1,143 @@
+"""Finds a grid game's symmetries, by playing random games again on a board that is rotated or reflected."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dqn_games.games.contract import Game, State, Symmetry
+from dqn_games.games.grid import Grid, grid_of
+from dqn_games.games.moves import joined
+from dqn_games.games.statistics import game_statistics, once_per_game
+from dqn_games.support.arrays import Array, random_choice
+
+_GAMES = 64
+_MOST_MOVES = 400  # of each
+_MOST_NUMBERS = 5_000_000  # on all the boards together; a large game gets fewer games
+_CLEARLY = 0.3  # a turn must make this much larger a share of games end alike than no turn does
+
+
+class Turn(NamedTuple):
+    """A move in each of the random games that are still going."""
+
+    games: Array  # their numbers
+    before: State
+    actions: Array
+    after: State
+
+
+@once_per_game
+def random_turns(game: Game) -> list[Turn]:
+    """Play a few random games side by side. They are seeded, so they always repeat."""
+    rng = np.random.default_rng(0)
+    numbers = min(game_statistics(game).length, _MOST_MOVES) * np.prod(game.shape)
+    games = np.arange(np.clip(_MOST_NUMBERS // numbers, 8, _GAMES), dtype=int)
+    state, turns = game.start(len(games), rng), list[Turn]()
+    while len(games) and len(turns) < _MOST_MOVES:
+        actions = random_choice(state.legal, rng)
+        after = game.step(state, actions, rng)
+        turns.append(Turn(games, state, actions, after))
+        games, state = games[~after.over], after[~after.over]
+    return turns
+
+
+def symmetries_of(game: Game) -> Sequence[Symmetry]:
+    """Return the symmetries that a game declares, or else those that can be found."""
+    return game.symmetries or found_symmetries(game)
+
+
+@once_per_game
+def found_symmetries(game: Game) -> list[Symmetry]:
+    """Return the rotations and reflections of the grid under which every random game goes the same way."""
+    grid = grid_of(game)
+    if grid is None or game_statistics(game).chance or not any(spot.cells for spot in grid.spots):
+        return []
+    tried = (_symmetry(game, grid, cells, actions) for cells, actions in grid.turns()[1:])
+    return [symmetry for symmetry in tried if symmetry is not None]
+
+
+@once_per_game
+def second_seats_view(game: Game) -> tuple[Array, Array]:
+    """Return the turn of the grid, as `Grid.turns` gives it, after which the second seat's goal looks like the first's.
+
+    In Hex it exchanges rows and columns. In most games, and wherever nothing is found, it is the identity.
+    """
+    grid = grid_of(game)
+    assert grid is not None
+    turns = grid.turns()
+    if game.players == 1 or game_statistics(game).chance:
+        return turns[0]
+    shares = [_share_alike_with_seats_exchanged(game, actions) for _, actions in turns]
+    best = int(np.argmax(shares))
+    return turns[best] if shares[best] > shares[0] + _CLEARLY else turns[0]
+
+
+def _symmetry(game: Game, grid: Grid, cells: Array, actions: Array) -> Symmetry | None:
+    turns, rng = random_turns(game), np.random.default_rng(0)
+    image_of_action = np.argsort(actions)
+    state, images = game.start(len(turns[0].games), rng), []
+    for turn in turns:
+        if not np.array_equal(state.legal, turn.before.legal[:, actions]):
+            return None
+        state = game.step(state, image_of_action[turn.actions], rng)
+        fields = ["done", "rewards", "to_move", *(["extra"] if game.extra_values else [])]
+        if not all(np.array_equal(getattr(state, name), getattr(turn.after, name)) for name in fields):
+            return None
+        images.append(state.board)
+        state = state[~turn.after.over]
+    boards = np.concatenate([turn.after.board for turn in turns])
+    order = _order_of_numbers(grid, cells, boards, np.concatenate(images))
+    return None if order is None else Symmetry(order, actions)
+
+
+def _order_of_numbers(grid: Grid, cells: Array, boards: Array, images: Array) -> Array | None:
+    """Return an order of a board's numbers that turns all the `boards` into their `images`, if there is one.
+
+    The planes may change places too, such as those for "joined to the top" and "joined to the bottom".
+    """
+    boards, images = boards.reshape(len(boards), -1), images.reshape(len(images), -1)
+    order, unused = np.arange(boards.shape[1]), list(range(grid.layers))
+    for plane in range(grid.layers):
+        wanted = slice(plane * grid.area, (plane + 1) * grid.area)
+        matches = (n for n in unused if np.array_equal(boards[:, n * grid.area + cells], images[:, wanted]))
+        if (match := next(matches, None)) is None:
+            return None
+        unused.remove(match)
+        order[wanted] = match * grid.area + cells
+    return order if np.array_equal(boards[:, order], images) else None
+
+
+def _share_alike_with_seats_exchanged(game: Game, actions: Array) -> float:
+    """Each seat plays the images of the other's moves. Return the share of won games that the other seat now wins."""
+    turns, rng = random_turns(game), np.random.default_rng(0)
+    count, image_of_action = len(turns[0].games), np.argsort(actions)
+    scripts: list[list[list[int]]] = [[[], []] for _ in range(count)]  # for each game and seat, its moves to come
+    leads, lengths = np.zeros(count), np.zeros(count)
+    for turn in turns:
+        leads[turn.games] += turn.after.rewards[:, 0]
+        lengths[turn.games] += 1
+        for n, seat, action in zip(turn.games, turn.before.to_move, turn.actions, strict=True):
+            scripts[n][1 - seat].append(image_of_action[action])
+
+    games, state, new_leads = np.arange(count), game.start(count, rng), np.zeros(count)
+    for length in range(1, len(turns) + 2):
+        moves = random_choice(state.legal, rng)  # for a seat whose script has run out or cannot be followed
+        for row, n in enumerate(games):
+            script = scripts[n][state.to_move[row]]
+            if script and state.legal[row, move := script.pop(0)]:
+                moves[row] = move
+        state = game.step(state, moves, rng)
+        new_leads[games] += state.rewards[:, 0]
+        going = ~state.over & (length <= lengths[games])
+        games, state = games[going], state[going]
+        if not len(games):
+            break
+    won = leads != 0
+    return float(np.mean(np.sign(new_leads[won]) == -np.sign(leads[won]))) if won.any() else 0.0
+
+
+def random_positions(game: Game) -> tuple[State, Array, State]:
+    """Return every move of the random games in one batch: the states before, the actions and the states after."""
+    turns = random_turns(game)
+    actions = np.concatenate([turn.actions for turn in turns])
+    return joined([turn.before for turn in turns]), actions, joined([turn.after for turn in turns])
