@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dqn_games.evaluation.matches import Tables, default_opening
+from dqn_games.evaluation.matches import Tables, default_opening, games_at_once
 from dqn_games.games.moves import backup, best_values
 from dqn_games.players.agent import Agent
 from dqn_games.support import progress
-from dqn_games.support.arrays import Rng, masked_argmax
+from dqn_games.support.arrays import Array, Rng, masked_argmax
 
 
 def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, float]:
@@ -15,6 +15,14 @@ def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, flo
     The agent plays both seats, which is what its Q assumes. Reward and discount are those that it learned from.
     What a game that is cut short would still have paid is taken from Q.
     """
+    at_once = games_at_once(agent.game)
+    batches = [_each_move(agent, min(at_once, games - start), rng) for start in range(0, games, at_once)]
+    predicted, earned = map(np.concatenate, zip(*batches, strict=True))
+    return float(predicted.mean()), float(earned.mean())
+
+
+def _each_move(agent: Agent, games: int, rng: Rng) -> tuple[Array, Array]:
+    """Play `games` side by side, and return the Q and the return of every move made."""
     game, learner = agent.game, agent.config.learner
     tables, shaping, moves = Tables(game, games, rng), game.shapings()[learner.shaping], []
     tables.open(default_opening(game))
@@ -37,4 +45,4 @@ def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, flo
         following[live] = movers
         predicted.append(values)
         earned.append(returns[live, movers])
-    return float(np.concatenate(predicted).mean()), float(np.concatenate(earned).mean())
+    return np.concatenate(predicted), np.concatenate(earned)

@@ -68,6 +68,11 @@ class Tables:
         self.lengths[games] += 1
 
 
+def games_at_once(game: Game) -> int:
+    """Return how many games to play side by side. Each game of an environment needs a copy of it, so those are few."""
+    return int(getattr(game, "games_at_once", _GAMES_AT_ONCE))
+
+
 def default_opening(game: Game) -> int:
     """Random moves vary the games of two players. Alone, they would only spoil the score."""
     return 2 if game.players == 2 else 0
@@ -83,8 +88,9 @@ def play_games(
 ) -> Results:
     """`players[0]` takes each seat in turn, starting with the first. `watch` is shown its positions and moves."""
     seats, batches = np.arange(count) % game.players, []
-    for start in range(0, count, _GAMES_AT_ONCE):
-        some = seats[start : start + _GAMES_AT_ONCE]
+    at_once = games_at_once(game)
+    for start in range(0, count, at_once):
+        some = seats[start : start + at_once]
         tables = Tables(game, len(some), rng)
         tables.open(opening_moves)
         with progress.part(start / count, len(some) / count):

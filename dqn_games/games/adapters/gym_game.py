@@ -69,6 +69,7 @@ class GymGame(OpaqueGame):
     players, rewinds = 1, False
     hidden_bytes = 20_000
     move_limit: int
+    games_at_once = 16  # in an evaluation; a run's own `parallel_games` replaces it
 
     def __init__(self, name: str) -> None:
         with blamed(f"Gymnasium cannot make '{name[:80]}'", InputError):
@@ -83,7 +84,8 @@ class GymGame(OpaqueGame):
             self._observations = observations_of(env.observation_space)
             self.actions, self.shape = self._actions.count, self._observations.shape
             self.move_labels = self._actions.labels
-            self.move_limit = min((limit._max_episode_steps for limit in first.time_limits), default=self.move_limit)
+            self.time_limit: int | None = min((each._max_episode_steps for each in first.time_limits), default=None)
+            self.move_limit = self.time_limit or self.move_limit
             self._can_paint = "rgb_array" in env.metadata.get("render_modes", ())
             self._source.run(lambda: self._check(first))
 
