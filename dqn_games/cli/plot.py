@@ -18,7 +18,7 @@ from dqn_games.cli.common import Command, UserPath, say
     help="A .png, .jpg, .svg or .pdf file. Default: plot.png in the run folder, or here for several runs.",
 )
 def main(runs: tuple[Path, ...], output: Path | None) -> None:
-    """Draw the learning curves of one or more runs. Runs that differ only by seed become a mean and a band."""
+    """Draw the learning curves of one or more runs. Runs that differ only by seed become a mean and its interval."""
     output = output or (runs[0] if len(runs) == 1 else Path()) / "plot.png"
     api.plot(runs, output)
     say(output)

@@ -1,6 +1,7 @@
-"""95% intervals that count a replayed game once."""
+"""95% intervals: over games, where a replayed game counts once, and over runs that differ only in seed."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import stdtrit
@@ -35,3 +36,42 @@ def mean_interval(scores: Array, keys: Array) -> tuple[float, float] | None:
         return None
     spread = float(stdtrit(count - 1, 0.975)) * float(scores.std()) / math.sqrt(count - 1)
     return float(scores.mean()) - spread, float(scores.mean()) + spread
+
+
+def seed_margins(values: Array) -> Array:
+    """Return half the width of Student's interval for the mean of each column of [seeds, columns].
+
+    NaN marks a missing value, and a column with fewer than two values has the margin NaN.
+    """
+    counts = np.isfinite(values).sum(axis=0)
+    enough = counts >= 2
+    standard_errors = np.nanstd(values[:, enough], axis=0, ddof=1) / np.sqrt(counts[enough])
+    margins = np.full(len(counts), np.nan)
+    margins[enough] = stdtrit(counts[enough] - 1, 0.975) * standard_errors
+    return margins
+
+
+def seed_interval(
+    scores: Sequence[float], over_games: Sequence[Sequence[float] | None], is_share: bool
+) -> tuple[float, float] | None:
+    """Return the interval for the mean of several seeds' scores. One seed gives none.
+
+    `over_games` holds each score's own interval. Seeds that happen to tie must not look certain, so the result is
+    never narrower than the noise of the games.
+    """
+    if len(scores) < 2:
+        return None
+    mean = float(np.mean(scores))
+    margin = float(seed_margins(np.array(scores, float)[:, None])[0])
+    games_low, games_high = interval_of_mean(scores, over_games)
+    low, high = min(mean - margin, games_low), max(mean + margin, games_high)
+    return (max(0.0, low), min(1.0, high)) if is_share else (low, high)
+
+
+def interval_of_mean(scores: Sequence[float], intervals: Sequence[Sequence[float] | None]) -> tuple[float, float]:
+    """Return the interval for the mean of independent scores, from each one's own. Errors add in squares."""
+    known = [(score, interval) for score, interval in zip(scores, intervals, strict=True) if interval]
+    below = math.hypot(*(score - interval[0] for score, interval in known)) / len(scores)
+    above = math.hypot(*(interval[1] - score for score, interval in known)) / len(scores)
+    mean = float(np.mean(scores))
+    return mean - below, mean + above

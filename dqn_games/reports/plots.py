@@ -1,4 +1,4 @@
-"""Learning curves from run folders. Runs that differ only by seed become a mean and a band."""
+"""Learning curves from run folders. Runs that differ only by seed become a mean and its 95% interval."""
 
 import io
 import warnings
@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from dqn_games.evaluation.comparison import recipe_of, settings_apart
+from dqn_games.evaluation.intervals import seed_margins
 from dqn_games.runs import stored
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import Row, read_rows
@@ -24,12 +26,12 @@ FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 _STYLES = ("-", "--", ":", "-.")
 _Q_PANEL = "Q against the return earned (dashed)"
-_SAME_RECIPE = ("seed", "steps", "threads", "save.every", "save.keep", "eval.every", "log.every")
 
 
 class Curves(NamedTuple):
     name: str
     settings: NestedDict  # without those that do not change the recipe
+    seed: int
     rows: list[Row]
     label: str | None
 
@@ -99,8 +101,10 @@ def _read(path: Path, label: str | None = None) -> Curves:
     if not folder.metrics_file.is_file():
         raise InputError(f"{path} is not a run folder with a metrics.csv")
     config = folder.read(lambda _, manifest: stored.config_of(manifest))
-    settings = {key: value for key, value in config.flat().items() if key not in _SAME_RECIPE}
-    return Curves(path.resolve().name, settings, read_rows(folder.metrics_file), label)
+    # A longer run only draws a longer curve, but another opponent gives another curve.
+    settings = {**recipe_of(config), "eval.opponent": config.eval.opponent}
+    del settings["steps"]
+    return Curves(path.resolve().name, settings, config.seed, read_rows(folder.metrics_file), label)
 
 
 def _series(rows: list[Row], names: list[str]) -> tuple[Array, Array]:
@@ -111,16 +115,26 @@ def _series(rows: list[Row], names: list[str]) -> tuple[Array, Array]:
 
 
 def _draw(axes: Axes, group: list[Curves], names: list[str], look: NestedDict) -> None:
-    """The mean of the runs that reach each step, in a band from the lowest to the highest."""
-    series = [s for run in group if len((s := _series(run.rows, names))[0])]
+    """Draw the mean of the seeds that reach each step, in a band that is its 95% interval."""
+    series = [s for run in _one_per_seed(group) if len((s := _series(run.rows, names))[0])]
     if not series:
         return
     steps = np.unique(np.concatenate([x for x, _ in series]))
     values = np.array([np.interp(steps, x, y, left=np.nan, right=np.nan) for x, y in series])
-    axes.plot(steps, np.nanmean(values, axis=0), marker="o" if len(steps) < 30 else "", markersize=3, **look)
+    means = np.nanmean(values, axis=0)
+    axes.plot(steps, means, marker="o" if len(steps) < 30 else "", markersize=3, **look)
     if len(series) > 1:
-        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-        axes.fill_between(steps, low, high, color=look["color"], alpha=0.2, linewidth=0)
+        margins, limits = seed_margins(values), axes.dataLim.frozen()
+        axes.fill_between(steps, means - margins, means + margins, color=look["color"], alpha=0.2, linewidth=0)
+        # The interval of two seeds is so wide that it would flatten every curve. The axis spans the runs themselves.
+        axes.dataLim.set(limits)
+        axes.update_datalim([(steps[0], np.nanmin(values)), (steps[0], np.nanmax(values))])
+
+
+def _one_per_seed(group: list[Curves]) -> list[Curves]:
+    """Runs with one seed repeat each other, so only the longest of them counts."""
+    shortest_first = sorted(group, key=lambda run: run.rows[-1]["step"] if run.rows else 0)
+    return list({run.seed: run for run in shortest_first}.values())
 
 
 def _dress(axes: Axes, title: str) -> None:
@@ -137,12 +151,11 @@ def _dress(axes: Axes, title: str) -> None:
 def _label(group: list[Curves], runs: list[Curves]) -> str:
     """The run's name, and the settings that set it apart, if they are few."""
     first = group[0]
-    differing = [k for k, v in first.settings.items() if any(run.settings.get(k) != v for run in runs)]
-    notes = [] if first.label else [f"{key}={first.settings[key]}" for key in differing]
+    notes = [] if first.label else settings_apart(first.settings, [run.settings for run in runs])
     if len("".join(notes)) > 90:
         notes = [note for note in notes if note.startswith("eval.opponent=")]
-    if len(group) > 1:
-        notes.append(f"mean and range of {len(group)} runs")
+    if (seeds := len(_one_per_seed(group))) > 1:
+        notes.append(f"mean and 95% interval of {seeds} seeds")
     return printable((first.label or first.name) + (f" ({', '.join(notes)})" if notes else ""))[:160]
 
 
