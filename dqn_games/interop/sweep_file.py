@@ -9,8 +9,9 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from dqn_games.games.contract import Game
+from dqn_games.games.adapters import gym
 from dqn_games.games.names import load_game
+from dqn_games.players.spelling import imports_code
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
 from dqn_games.runs.folder import RUNS
@@ -19,14 +20,16 @@ from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, unknown
 from dqn_games.support.files import read_toml
 from dqn_games.support.settings import Settings, Whole
-from dqn_games.training.run import checked_game
+from dqn_games.training.session import Request
 
 MAX_TRIALS = 10_000
+_OWN_PARTS = ("network",)  # the keys that name code, like the flags of dqn-train
 
 
 class SweepFile(Settings):
     game: str | int
     preset: str | None = None  # the game's default
+    network: str = ""  # FILE.py:function
     seeds: Annotated[list[Whole], Field(min_length=1)] = [0]  # noqa: RUF012 (pydantic copies defaults)
     games: Annotated[Whole, Field(ge=2, le=1_000_000)] = 400
     set: dict[str, Any] = {}  # noqa: RUF012
@@ -34,31 +37,53 @@ class SweepFile(Settings):
     trials: list[dict[str, Any]] = []  # noqa: RUF012 (each has a `name`, and settings)
 
 
-class GameName(NamedTuple):
-    """The game as the sweep file names it. A user's file travels with it, for machines that lack the file."""
+class Code(NamedTuple):
+    """A game, a network or a learner as the sweep file names it. A user's files travel with it to other machines."""
 
-    text: str
+    text: str  # with the file's name only, where it has a file
     files: dict[str, bytes]  # by relative path
+    folder: Path = Path()  # where they were read
+    prefix: str = ""  # the gym: of gym:FILE.py:Name
 
-    def load(self, scratch: Path) -> Game:
+    def name_in(self, scratch: Path) -> str:
+        """Return what a flag would take. Files that are missing here, or were edited since, are put in `scratch`."""
+        if not self.files:
+            return self.text
+        originals = [(self.folder / name, data) for name, data in self.files.items()]
+        if all(file.is_file() and file.read_bytes() == data for file, data in originals):
+            return f"{self.prefix}{self.folder / self.text}"
         for name, data in self.files.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_bytes(data)
-        return load_game(str(scratch / self.text) if self.files else self.text)
+        return f"{self.prefix}{scratch / self.text}"
+
+
+class Job(NamedTuple):
+    """All that a worker needs for one trial. It is plain data, so it can be sent to another process."""
+
+    game: Code
+    own_parts: dict[str, Code]
+    changes: NestedDict
+    games: int  # of the final measurement
+
+    def request(self, scratch: Path) -> Request:
+        own = {part: code.name_in(scratch / part) for part, code in self.own_parts.items()}
+        game = load_game(self.game.name_in(scratch / "game"))
+        return Request(game, self.changes, run=scratch / "run", **own)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
 class Trial:
     config: Config
     label: str  # its name, and its point in the grid
-    games: int  # of the final measurement
-    game: GameName = field(compare=False)
+    job: Job = field(compare=False)
 
     @property
     def name(self) -> str:
-        """Any change to what the trial does gives it a new folder."""
-        digest = hashlib.sha256(repr((self.config.to_toml(), self.games, self.game.files)).encode()).hexdigest()
-        return f"trial-{digest[:10]}-seed{self.config.seed}"
+        """Any change to what the trial does, or to a user's file, gives it a new folder."""
+        own_files = [code.files for code in self.job.own_parts.values()]
+        recipe = self.config.to_toml(), self.job.games, self.job.game.files, *own_files
+        return f"trial-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:10]}-seed{self.config.seed}"
 
 
 def read_sweep(path: Path) -> tuple[Path, list[Trial]]:
@@ -93,22 +118,30 @@ def _trials(sweep: SweepFile, beside: Path) -> list[Trial]:
     if (count := len(sweep.seeds) * len(named) * math.prod(map(len, grid.values()))) > MAX_TRIALS:
         raise InputError(f"this sweep has {count:,} trials, and the limit is {MAX_TRIALS:,}")
 
-    game, source = _game(str(sweep.game), beside)
-    fixed = fixed if sweep.preset is None else {"preset": sweep.preset, **fixed}
+    game_name = _beside(str(sweep.game), beside)
+    game, game_code = load_game(game_name), _code(game_name)
+    defaults = {part: getattr(sweep, part) for part in _OWN_PARTS}
+    if sweep.preset is not None:
+        defaults["preset"] = sweep.preset
     trials: dict[str, Trial] = {}
     owners: dict[str, str] = {}
     for name, values in itertools.product(named, itertools.product(*grid.values())):
         point = dict(zip(grid, values, strict=True))
+        changes = {**defaults, **fixed, **named[name], **point}
+        own = {part: _beside(str(text), beside) for part in _OWN_PARTS if (text := changes.pop(part))}
         try:
-            config = configs.for_game(game, None, {**fixed, **named[name], **point})
-            checked_game(config, game)
+            if imports_code(str(changes.get("eval.opponent", ""))):
+                raise InputError("eval.opponent cannot be a player in a file; measure the runs with dqn-eval instead")
+            config = Request(game, changes, **own).config()  # type: ignore[arg-type]
         except InputError as error:
             raise InputError(f"trial '{name}': {error}" if name else str(error)) from None
-        if (owner := owners.setdefault(config.to_toml(), name)) != name:
-            raise InputError(f"the trials '{owner}' and '{name}' have the same settings")
         label = ", ".join(filter(None, [name, *(f"{key}={value}" for key, value in point.items())])) or config.preset
+        job = Job(game_code, {part: _code(text) for part, text in own.items()}, changes, sweep.games)
+        if (owner := owners.setdefault(Trial(config, label, job).name, name)) != name:
+            raise InputError(f"the trials '{owner}' and '{name}' have the same settings")
         for seed in sweep.seeds:
-            trial = Trial(configs.with_changes(config, {"seed": seed}), label, sweep.games, source)
+            seeded = job._replace(changes={**changes, "seed": seed})
+            trial = Trial(configs.with_changes(config, {"seed": seed}), label, seeded)
             trials[trial.name] = trial
     return list(trials.values())
 
@@ -129,8 +162,22 @@ def _named(trials: list[NestedDict]) -> dict[str, NestedDict]:
     return named
 
 
-def _game(text: str, beside: Path) -> tuple[Game, GameName]:
-    if not (halves := user_code.split_name(text)):
-        return load_game(text), GameName(text, {})
-    path, class_name = beside / halves[0], halves[1]
-    return load_game(f"{path}:{class_name}"), GameName(f"{path.name}:{class_name}", user_code.sources(path))
+def _split(text: str) -> tuple[str, tuple[Path, str] | None]:
+    """Return the gym: that a name may begin with, and the halves of the FILE.py:Name that may follow."""
+    prefix = gym.PREFIX if text.strip().lower().startswith(gym.PREFIX) else ""
+    return prefix, user_code.split_name(text.strip()[len(prefix) :])
+
+
+def _beside(text: str, folder: Path) -> str:
+    """A file is found from the sweep file's folder."""
+    prefix, halves = _split(text)
+    return f"{prefix}{folder / halves[0]}:{halves[1]}" if halves else text
+
+
+def _code(text: str) -> Code:
+    """Call this once the file has run, so that the modules which it imports are known."""
+    prefix, halves = _split(text)
+    if not halves:
+        return Code(text, {})
+    path, name = halves
+    return Code(f"{path.name}:{name}", user_code.sources(path), path.absolute().parent, prefix)

@@ -1,4 +1,6 @@
+import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from dqn_games.interop import workers
 from dqn_games.interop.sweep_file import read_sweep
 from dqn_games.runs.config import from_preset
 from tests.support import ROOT, bits
@@ -43,9 +46,9 @@ def test_a_sweep_file_as_people_save_it_gives_the_same_trials():
         ("seeds", "seed", "did you mean 'seeds'"),
         ("[0.5, 0.9]", "0.5", "must be a list"),
         ("[0, 1]", str(list(range(6000))), "limit is 10,000"),
-        ("", "", 'pip install ".[ray]"'),
+        ("games = 10", 'network = "absent.py:build"', "absent.py"),
     ],
-    ids=["value", "key", "list", "size", "extra"],
+    ids=["value", "key", "list", "size", "network"],
 )
 def test_everything_is_checked_before_anything_starts(cli, monkeypatch, right, wrong, words):
     monkeypatch.setitem(sys.modules, "ray", None)
@@ -108,7 +111,7 @@ def test_a_worker_gets_the_modules_beside_a_users_game():
     Path("mine/game.py").write_text("from rules_beside import TicTacToe")
     (trial,) = trials_of('game = "mine/game.py:TicTacToe"')
     shutil.rmtree("mine")
-    assert trial.game.load(Path("worker")).name == "TicTacToe"
+    assert trial.job.request(Path("worker")).game.name == "TicTacToe"
 
 
 def test_a_cluster_with_another_version_of_ray_is_one_line(cli, monkeypatch):
@@ -118,8 +121,77 @@ def test_a_cluster_with_another_version_of_ray_is_one_line(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(init=init))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     Path("grid.toml").write_text('game = "gym:CartPole-v1"')
-    result = cli("dqn-sweep", "grid.toml")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        result = cli("dqn-sweep", "grid.toml", "--address", f"127.0.0.1:{server.getsockname()[1]}")
     assert result.code == 1 and result.err.splitlines()[-1].endswith("started with: Ray: 2.49.0")
+
+
+def test_only_a_cluster_needs_ray(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    Path("grid.toml").write_text(SWEEP)
+    cli("dqn-sweep", "grid.toml", "--address", "127.0.0.1:1").refused('pip install ".[ray]"')
+    assert not Path("checkpoints").exists()
+
+
+def unreliable(task):
+    if task == "raises":
+        raise ValueError("no good")
+    if task == "dies" or not Path("died").exists():
+        Path("died").touch()
+        os._exit(7)
+    return task.upper()
+
+
+@pytest.mark.slow
+def test_a_worker_that_dies_starts_again_and_one_that_raises_does_not():
+    tasks = [workers.Task(task, cores=10_000) for task in ("dies once", "raises", "dies")]
+    assert sorted(workers.here(unreliable, tasks)) == [
+        (0, "DIES ONCE", None),
+        (1, None, "ValueError: no good"),
+        (2, None, "its process died 4 times (exit code 7)"),
+    ]
+
+
+OWN_PARTS = """
+import keras
+
+def tiny(input_shape, actions):
+    return keras.Sequential([keras.Input(input_shape), keras.layers.Dense(actions)])
+"""
+OWN_SWEEP = """game = "gym:envs.py:Toll"
+seeds = [3]
+games = 4
+[set]
+steps = 400
+threads = 1
+eval.every = 0
+learner.learning_starts = 100
+[[trials]]
+name = "plain"
+[[trials]]
+name = "mine"
+network = "parts.py:tiny"
+"""
+
+
+@pytest.mark.slow
+def test_a_sweep_without_ray_trains_what_dqn_train_does_with_parts_of_ones_own(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    Path("lab").mkdir()
+    shutil.copy(ROOT / "tests" / "games" / "beginners_envs.py", "lab/envs.py")
+    Path("lab/parts.py").write_text(OWN_PARTS)
+    Path("lab/own.toml").write_text(OWN_SWEEP)
+    result = cli("dqn-sweep", "lab/own.toml")
+    assert result.code == 0 and "too few seeds" in result.out, result
+
+    stored = Path("checkpoints/sweep-own", read_sweep(Path("lab/own.toml"))[1][1].name)
+    own = ["--game", "gym:lab/envs.py:Toll", "--network", "lab/parts.py:tiny"]
+    assert cli("dqn-train", "--config", stored / "config.toml", *own, "--run", "alone").code == 0
+    assert bits("alone") == bits(stored)
+
+    assert "2 already finished" in cli("dqn-sweep", "lab/own.toml").err
+    Path("lab/parts.py").write_text(OWN_PARTS + "# edited")
+    assert read_sweep(Path("lab/own.toml"))[1][1].name != stored.name
 
 
 @pytest.mark.slow
