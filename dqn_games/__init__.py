@@ -7,7 +7,7 @@ from dqn_games.support.interrupts import guard_imports
 
 guard_imports()
 
-from dqn_games.api import analyze, evaluate, load_agent, plot, tournament, train
+from dqn_games.api import analyze, compare, evaluate, load_agent, plot, tournament, train
 from dqn_games.games.contract import Game, State, Symmetry
 from dqn_games.interop.registration import connect4_env, register_with_gymnasium
 
@@ -16,6 +16,7 @@ __all__ = [
     "State",
     "Symmetry",
     "analyze",
+    "compare",
     "connect4_env",
     "evaluate",
     "load_agent",

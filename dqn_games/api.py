@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from dqn_games.players.agent import Agent
     from dqn_games.players.names import Actor, AgentLike
     from dqn_games.reports.card import Card
+    from dqn_games.reports.comparison import Comparison
     from dqn_games.reports.standings import Standings
     from dqn_games.runs.own_network import NetworkLike
 
@@ -115,6 +116,48 @@ def evaluate(
     solved = [read_positions(user_path(path), entrant.game) for path in _several(positions)]
     with waiting("Evaluating"):
         return Card(report_card(entrant, _several(opponents), games, opening, solved, seed))
+
+
+def compare(
+    agents: "Iterable[AgentLike] | Mapping[str, AgentLike]",
+    game: str | Game | None = None,
+    opponents: "Iterable[AgentLike] | AgentLike" = (),
+    games: int = 200,
+    *,
+    opening_moves: int | None = None,
+    positions: Iterable[PathLike] | PathLike = (),
+    search: int = 0,
+    seed: int = 0,
+) -> "Comparison":
+    """Evaluate several agents: the dict of `dqn-eval A B --json`, which prints and displays as one table.
+
+    `agents` is a list, or a dict by name. The other arguments are those of `evaluate`. Runs that differ only in seed
+    share a row, and an agent that fails gets a row with the reason.
+    """
+    from dqn_games.evaluation.card import report_card
+    from dqn_games.evaluation.comparison import compare_agents
+    from dqn_games.evaluation.positions import read_positions
+    from dqn_games.players.names import Entrant, name_of
+    from dqn_games.reports.card import Card
+    from dqn_games.reports.comparison import Comparison
+    from dqn_games.support.meter import waiting
+
+    games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
+    opening, search = _opening(opening_moves), _count("search", search, 0, 10**13)
+    others, files = _several(opponents), _several(positions)
+    solved: list[Any] = []
+
+    def card_of(entrant: Entrant) -> Card:
+        if not solved:  # solving them may take minutes, so it is done once
+            solved.extend([read_positions(user_path(path), entrant.game) for path in files])
+        return Card(report_card(entrant, others, games, opening, solved, seed))
+
+    if isinstance(agents, Mapping):
+        by_name = [(str(name), agent) for name, agent in agents.items()]
+    else:
+        by_name = [(name_of(agent), agent) for agent in _several(agents)]
+    with waiting("Evaluating"):
+        return Comparison(compare_agents(by_name, _game(game), search, card_of))
 
 
 def tournament(
