@@ -239,7 +239,7 @@ class DQN:
             feed[self._importance] = transitions["weight"]
         if settings.epochs:
             return self._fit.run(feed, settings.epochs, settings.minibatch_size, self._rng)
-        (loss, mean_q, errors), _ = network.run([self._results, self._adam_step], feed)
+        loss, mean_q, errors = network.run([*self._results, self._adam_step], feed)
         return float(loss), float(mean_q), errors
 
     # 7. Copy

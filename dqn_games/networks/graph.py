@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Network:
         self.encoder = encoder_of(game, settings.encoder)
         self._example = self.encoder.encode(self.encoder.example())
         self.normalizer = settings.new_normalizer(self._example.shape[1:])
+        self._prepared: dict[tuple[int, ...], Callable[[Iterable[Any]], list[Any]]] = {}
         self.graph = tf.Graph()
         with self.graph.as_default():
             self._add_statistics()
@@ -155,8 +156,11 @@ class Network:
 
     # Once it is open.
 
-    def run(self, fetches: Any, feed: Mapping[Tensor, Any]) -> Any:
-        """`Session.run`, with the normalizer's present statistics."""
+    def run(self, fetches: list[Tensor], feed: Mapping[Tensor, Any]) -> list[Any]:
+        """Work out tensors and run operations, as `Session.run` does. Only the tensors give a result.
+
+        It feeds the normalizer's present statistics too.
+        """
         feed, settings, normalizer = dict(feed), self.settings, self.normalizer
         if normalizer and settings.normalize_inputs:
             feed[self._input_mean] = normalizer.input_mean
@@ -165,12 +169,15 @@ class Network:
             feed[self.scale] = settings.scale_with(normalizer)
         elif settings.normalize_returns:
             feed[self.support] = settings.support_with(normalizer)
-        return self.session.run(fetches, feed)
+        key = tuple(map(id, (*fetches, *feed)))
+        if key not in self._prepared:
+            self._prepared[key] = _prepared(self.session, fetches, list(feed))
+        return self._prepared[key](feed.values())
 
     def copy_to_target(self, tau: float = 1.0) -> None:
         """Move the target network the share `tau` of the way to the online one. Below 1, that is a Polyak update."""
         if self.target_model is not self.model:
-            self.session.run(self._copy, {self._tau: tau})
+            self.run(self._copy, {self._tau: tau})
 
     @property
     def knows_its_scale(self) -> bool:
@@ -190,7 +197,7 @@ class Network:
 
     def outputs(self, seen: Array, noise: Mapping[Tensor, Array] = {}) -> Array:
         def run(chunk: Array) -> Any:
-            return self.run(self.q, {self.inputs: self.encoder.encode(chunk), **noise})
+            return self.run([self.q], {self.inputs: self.encoder.encode(chunk), **noise})[0]
 
         return in_chunks(run, seen, _CHUNK, self.width)
 
@@ -214,3 +221,20 @@ class Network:
             self.normalizer.set_state(state["weights"]["normalizer"])
         if "training" not in state:
             self.copy_to_target()
+
+
+def _prepared(session: Any, fetches: list[Tensor], placeholders: list[Tensor]) -> Callable[[Iterable[Any]], list[Any]]:
+    """A function from the placeholders' values to the fetched tensors' values.
+
+    `Session.run` looks up its arguments afresh on each call, which takes longer than a small network's arithmetic.
+    The public `Session.make_callable` only calls `run`, so this asks for the kind that Keras's graph mode used.
+    """
+    from tensorflow.core.protobuf.config_pb2 import CallableOptions
+
+    options = CallableOptions()
+    options.feed.extend(placeholder.name for placeholder in placeholders)
+    options.fetch.extend(fetch.name for fetch in fetches if not isinstance(fetch, tf.Operation))
+    options.target.extend(fetch.name for fetch in fetches if isinstance(fetch, tf.Operation))
+    call = session._make_callable_from_options(options)
+    types = [placeholder.dtype.as_numpy_dtype for placeholder in placeholders]
+    return lambda values: list(call(*map(np.asarray, values, types)))
