@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dqn_games.evaluation.comparison import CLEAR, TOO_FEW, UNCLEAR
-from dqn_games.reports.card import counted, html_table, html_tag, text_table
+from dqn_games.reports.card import counted, html_table, html_tag, print_table, text_table
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import printable
 from dqn_games.support.files import check_output, replace_file, user_path
@@ -26,6 +26,13 @@ class Comparison(dict[str, Any]):
 
     def __str__(self) -> str:
         return "\n".join([printable(self._title()), text_table(*self._cells()), *map(printable, self._notes())])
+
+    def show(self) -> None:
+        """Print it, with the table folded to the width of the terminal."""
+        print(printable(self._title()))
+        print_table(*self._cells())
+        for note in self._notes():
+            print(printable(note))
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the table as a CSV file. Its byte-order mark lets Excel read names in any script."""
