@@ -29,6 +29,9 @@ class GameKind(Settings, ABC):
         """The `name` of the game that `make` gives."""
         return self.name
 
+    def check_new_run(self, settings: NestedDict) -> None:
+        """Raise InputError for any of these dotted keys that would do nothing in this kind of game."""
+
     @abstractmethod
     def make(self, named: Game | None) -> Game:
         """`named` is the game that the user has named, if any. Code is never imported because a config says so."""
@@ -41,6 +44,15 @@ def with_move_limit(game: Game, limit: int) -> Game:
     limited = copy.copy(game)
     vars(limited).pop("_statistics", None)
     vars(limited)["move_limit"] = limit
+    return limited
+
+
+def with_games_at_once(game: Game, count: int) -> Game:
+    """Where each game needs a copy of an environment, evaluations play only as many at once as training does."""
+    if not hasattr(game, "games_at_once"):
+        return game
+    limited = copy.copy(game)
+    vars(limited)["games_at_once"] = count
     return limited
 
 

@@ -6,7 +6,7 @@ from dqn_games.games.contract import Game
 from dqn_games.games.kind import GameKind, plain_name, with_move_limit
 from dqn_games.support import user_code
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.errors import UnnamedGameError, import_extra
+from dqn_games.support.errors import InputError, UnnamedGameError, import_extra
 from dqn_games.support.settings import Count
 
 PREFIX = "gym:"
@@ -31,6 +31,13 @@ class GymSettings(GameKind):
     @property
     def title(self) -> str:
         return title_of(self.id)
+
+    def check_new_run(self, settings: NestedDict) -> None:
+        if settings["eval.opponent"] != "random":
+            raise InputError("eval.opponent is for games of two players, and an environment has one")
+        for key in ("network.mirror", "learner.augment"):
+            if settings.get(key):
+                raise InputError(f"{key} needs a game with symmetries, and an environment has none")
 
     def make(self, named: Game | None) -> Game:
         if named is None and ":" in self.id:

@@ -10,6 +10,7 @@ from dqn_games.games.adapters.gym import title_of
 from dqn_games.games.adapters.gym_copies import Copies, Copy, Source, blamed
 from dqn_games.games.adapters.gym_spaces import Actions, misfit, observations_of
 from dqn_games.games.contract import BoardEncoding, OpaqueGame, State
+from dqn_games.games.statistics import GameStatistics
 from dqn_games.support import user_code
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
@@ -80,10 +81,10 @@ class GymGame(OpaqueGame):
         self.gym_id = _id_of(name, env)
         self.has_masks = False  # `_check` finds out
         with blamed(f"{self.gym_id} cannot be used", InputError):
-            self._actions = Actions(env.action_space)
+            self.numbering = Actions(env.action_space)
             self._observations = observations_of(env.observation_space)
-            self.actions, self.shape = self._actions.count, self._observations.shape
-            self.move_labels = self._actions.labels
+            self.actions, self.shape = self.numbering.count, self._observations.shape
+            self.move_labels = self.numbering.labels
             self.time_limit: int | None = min((each._max_episode_steps for each in first.time_limits), default=None)
             self.move_limit = self.time_limit or self.move_limit
             self._can_paint = "rgb_array" in env.metadata.get("render_modes", ())
@@ -100,7 +101,7 @@ class GymGame(OpaqueGame):
 
     def step(self, state: State, actions: Array, rng: Rng) -> State:
         def step_each() -> list[_Outcome]:
-            moves = self._actions.for_environment(actions)
+            moves = self.numbering.for_environment(actions)
             return list(map(self._step, state.extra[:, 0], actions.tolist(), moves))
 
         with blamed(self.gym_id):
@@ -158,6 +159,50 @@ class GymGame(OpaqueGame):
             )
         return state
 
+    def random_statistics(self, games: int, most_moves: int) -> GameStatistics:
+        """Measure random episodes one after another, since side by side each would need a copy of the environment."""
+        with blamed(self.gym_id):
+            episodes = self._source.run(lambda: self._random_episodes(games, most_moves))
+        rewards, choices, ends = zip(*episodes, strict=True)
+        every = np.concatenate(rewards)
+        still_to_come = np.concatenate([np.cumsum(paid[::-1]) for paid in rewards])
+        pays_only_at_the_end = not any(paid[:-1].any() for paid in rewards)
+        ends_in_a_result = all(
+            paid[-1] == 0 or (done and abs(paid[-1]) == 1) for paid, done in zip(rewards, ends, strict=True)
+        )
+        return GameStatistics(
+            length=len(every) / games,
+            branching=sum(choices) / len(every),
+            chance=False,  # it all follows from an episode's seed
+            win_or_lose=pays_only_at_the_end and ends_in_a_result,
+            stake=float(np.abs(still_to_come).max()) or 1.0,
+            rewards=(min(0.0, float(every.min())), max(0.0, float(every.max()))),
+        )
+
+    def _random_episodes(self, games: int, most_moves: int) -> list[tuple[Array, int, bool]]:
+        """Return each episode's rewards, the sum of its numbers of legal moves, and whether it terminated."""
+        rng, episodes = np.random.default_rng(0), []
+        for seed in rng.integers(2**31, size=games).tolist():
+            outcome, rewards, choices = self._reset(seed), [], 0
+            for draw in rng.random(most_moves).tolist():
+                legal = self._allowed(outcome.mask).nonzero()[0]
+                action = int(legal[int(draw * len(legal))])
+                [move] = self.numbering.for_environment(np.array([action]))
+                outcome = self._step(outcome.position, action, move)
+                rewards.append(outcome.reward)
+                choices += len(legal)
+                if outcome.done or outcome.truncated:
+                    break
+            self._state([outcome._replace(reward=sum(rewards))])  # which refuses numbers that are not finite
+            outcome.position.episode.release()  # type: ignore[union-attr]
+            episodes.append((np.array(rewards), choices, outcome.done))
+        return episodes
+
+    def _allowed(self, mask: Any) -> Array:
+        """Return bool [actions]. A mask that forbids every move is taken for none."""
+        flags = None if mask is None else self.numbering.flags(mask).astype(bool)
+        return flags if flags is not None and flags.any() else np.ones(self.actions, bool)
+
     def _check(self, copy: Copy) -> None:
         """Try one move, and name the mistakes that are common in a first environment."""
         answer = copy.reset(0)
@@ -167,7 +212,7 @@ class GymGame(OpaqueGame):
         if fault := misfit(self._observations.space, observation):
             raise InputError(fault)
         first = _Outcome(None, self._observations.board(observation), mask=_mask_in(info))
-        [move] = self._actions.for_environment(self._state([first]).legal.argmax(axis=1))
+        [move] = self.numbering.for_environment(self._state([first]).legal.argmax(axis=1))
         answer = copy.step(move)
         if not (isinstance(answer, tuple | list) and len(answer) == 5):
             raise InputError("step must return five things: observation, reward, terminated, truncated, info")
@@ -201,7 +246,7 @@ class GymGame(OpaqueGame):
     def _replay(self, seed: int, actions: Sequence[int]) -> _Outcome:
         """An environment that ignores its seed may end sooner this time. Then it starts again."""
         outcome = self._reset(seed)
-        for action, move in zip(actions, self._actions.for_environment(np.array(actions, int)), strict=True):
+        for action, move in zip(actions, self.numbering.for_environment(np.array(actions, int)), strict=True):
             outcome = self._step(outcome.position, action, move)
             if outcome.done or outcome.truncated:
                 return self._reset(seed)
@@ -217,7 +262,7 @@ class GymGame(OpaqueGame):
         if not is_on_the_way:
             copy.reset(seed)
         missing = actions[len(painter.actions) :] if is_on_the_way else actions
-        for move in self._actions.for_environment(np.array(missing, int)):
+        for move in self.numbering.for_environment(np.array(missing, int)):
             copy.step(move)
         copies.painter = _Painter(copy, seed, actions)
         return copy.render()
@@ -232,8 +277,8 @@ class GymGame(OpaqueGame):
         ended = np.array(done, bool)
         legal = np.repeat(~ended[:, None], self.actions, axis=1)
         for row, mask in enumerate(masks):
-            if mask is not None and (allowed := self._actions.legal(mask)).any():
-                legal[row] &= allowed
+            if mask is not None:
+                legal[row] &= self._allowed(mask)
         extra = np.empty((count, 1), object)
         extra[:, 0] = positions
         return State(board, np.zeros(count, int), legal, paid, ended, extra, np.array(truncated, bool))

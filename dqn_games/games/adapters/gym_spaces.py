@@ -221,15 +221,15 @@ class Actions:
         moves = self.moves[actions]
         return list(moves.tolist() if self._is_discrete else moves)
 
-    def legal(self, mask: Any) -> Array:
-        """Return bool [actions] for one `action_mask`. A MultiDiscrete space may have a mask for each of its parts."""
+    def flags(self, mask: Any) -> Array:
+        """Return an `action_mask` as a flag for each action. A MultiDiscrete space may have a mask for each part."""
         in_parts = isinstance(mask, list | tuple) and len(mask) > 0 and np.ndim(mask[0]) > 0
         flags = np.concatenate(mask, axis=None) if in_parts else np.ravel(mask)
         if flags.dtype.kind not in "biuf":
             raise ValueError(f"an action mask holds 0 or 1 for each action, not {reprlib.repr(mask)}")
         lists_parts = not self._is_discrete and len(flags) == sum(self._sizes)
         if len(flags) == self.count and not (in_parts and lists_parts):
-            return flags.astype(bool)
+            return flags
         if lists_parts:
             first_places = np.cumsum([0, *self._sizes[:-1]])
             return np.asarray(flags[self._digits + first_places].all(axis=1))
