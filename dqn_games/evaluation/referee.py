@@ -10,8 +10,11 @@ import numpy as np
 from dqn_games.evaluation.hosts import Host, LostError
 from dqn_games.evaluation.matches import FORFEIT
 from dqn_games.games.contract import Game, State
+from dqn_games.players.library_moves import IllegalMoveError, legal_action, move_shape
+from dqn_games.players.own import actions_of
 from dqn_games.players.worker import too_slow
 from dqn_games.support.arrays import Array, Rng
+from dqn_games.support.errors import InputError
 
 COMPILE_SECONDS = 20
 PATIENCE = 10  # hangs or crashes running, after which one more forfeits all the games that wait for that player's move
@@ -69,10 +72,17 @@ class Referee:
             return
         self._stop()
 
-    def _judged(self, reply: int | str, legal: Array) -> int:
-        if isinstance(reply, int) and 0 <= reply < len(legal) and legal[reply]:
-            return reply
-        self.faults[reply if isinstance(reply, str) else f"made an illegal move, action {reply}"] += 1
+    def _judged(self, reply: Any, legal: Array) -> int:
+        fault = reply
+        if not isinstance(reply, str):
+            try:
+                (move,) = actions_of([reply], 1, move_shape(self._game))
+                return legal_action(self._game, move, legal)
+            except IllegalMoveError:
+                fault = f"made an illegal move, action {reply}"
+            except InputError as error:
+                fault = str(error)
+        self.faults[fault] += 1
         return FORFEIT
 
     def _start(self) -> None:

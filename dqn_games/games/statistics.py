@@ -40,6 +40,8 @@ def once_per_game(measure: Callable[[Game], Result]) -> Callable[[Game], Result]
 
 @once_per_game
 def game_statistics(game: Game) -> GameStatistics:
+    if hasattr(game, "random_statistics"):  # an environment, which needs a copy for each game in progress
+        return GameStatistics(*game.random_statistics(_GAMES, _MOST_MOVES))
     rng = np.random.default_rng(0)
     state, live = game.start(_GAMES, rng), np.arange(_GAMES)
     scores, moves_made, choices = [np.zeros(_GAMES)], 0, 0

@@ -10,6 +10,7 @@ import numpy as np
 from dqn_games.games.contract import AfterstateGame, Game, State
 from dqn_games.games.moves import joined
 from dqn_games.networks.contract import QFunction
+from dqn_games.players.library_moves import moves_of, remind_of_masks, restricted
 from dqn_games.runs.config import Config
 from dqn_games.search.expectimax import expectimax
 from dqn_games.search.result import Searched
@@ -39,9 +40,11 @@ class Agent:
         """float [N, actions], from the mover's side, never searched."""
         return self.values(parsed(self.game, boards))
 
-    def act(self, boards: Any) -> Array:
-        """int [N]: the best legal move, with no exploration."""
-        return self.best(unfinished(self.game, boards))
+    def act(self, boards: Any, legal: Any = None) -> Array:
+        """int [N]: the best legal move, with no exploration. `legal` [N, actions] may forbid moves, as a mask."""
+        state = restricted(self.game, unfinished(self.game, boards), legal)
+        remind_of_masks(self, boards, legal)
+        return moves_of(self.game, self.best(state))
 
     def choose(self, state: State, rng: Rng) -> Array:
         actions = self.best(state)

@@ -16,6 +16,7 @@ from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, check_search, unfinished
 from dqn_games.players.folders import latest_run, read_stored, shipped_presets
+from dqn_games.players.library_moves import moves_of, restricted
 from dqn_games.players.spelling import Spelling, spelling
 from dqn_games.runs import parts, stored
 from dqn_games.runs.own_network import NetworkLike, with_network
@@ -38,10 +39,10 @@ class Entrant:
     def __iter__(self) -> Iterator[Any]:
         return iter((self.name, self.game, self.player))
 
-    def act(self, boards: Any) -> Array:
+    def act(self, boards: Any, legal: Any = None) -> Array:
         """int [N]: a legal move on each board. Ties are broken alike in every process."""
-        state = unfinished(self.game, boards)
-        return self.player.choose(state, self._rng) if len(state) else np.zeros(0, int)
+        state = restricted(self.game, unfinished(self.game, boards), legal)
+        return moves_of(self.game, self.player.choose(state, self._rng) if len(state) else np.zeros(0, int))
 
     def q_values(self, boards: Any) -> Array:
         raise InputError(f"{self.name} is not a trained agent, so it has no Q-values")

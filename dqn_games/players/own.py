@@ -12,6 +12,7 @@ import numpy as np
 
 from dqn_games.games.contract import Game, State
 from dqn_games.players.candidates import are_kaggles, the_player_in
+from dqn_games.players.library_moves import legal_action, move_shape
 from dqn_games.support import user_code
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
@@ -37,9 +38,8 @@ class OwnPlayer:
         except (Exception, SystemExit) as error:
             raise InputError(f"the player {self.name} {failure(error)}") from error
         try:
-            actions = actions_of(answer, len(state))
-            for action, legal in zip(actions, state.legal, strict=True):
-                _check_legal(action, legal)
+            moves = actions_of(answer, len(state), move_shape(self.game))
+            actions = [legal_action(self.game, move, legal) for move, legal in zip(moves, state.legal, strict=True)]
         except InputError as error:
             raise InputError(f"the player {self.name} {error}{_place(self.function)}") from None
         return np.array(actions)
@@ -125,25 +125,19 @@ def failure(error: BaseException) -> str:
     return f"{'exited' if isinstance(error, SystemExit) else 'raised an error'}: {user_code.blame(error) or text}"[:400]
 
 
-def actions_of(answer: Any, count: int) -> list[int]:
+def actions_of(answer: Any, count: int, shape: tuple[int, ...] | None = ()) -> list[Any]:
+    """Return a player's answer as `count` moves of whole numbers. A move has that `shape`, or with None, any."""
     try:
         array = np.asarray(answer)
     except (ValueError, TypeError):  # ragged
         array = np.array(None)
-    if array.shape != (count,) or array.dtype.kind not in "iuf" or not all(float(a).is_integer() for a in array):
+    fits = array.shape[:1] == (count,) and shape in (None, array.shape[1:])
+    if not fits or array.dtype.kind not in "iuf" or not all(float(a).is_integer() for a in array.flat):
         given = " ".join(reprlib.repr(answer).split())
         boards = f"{count} board{'s' * (count != 1)}"
-        raise InputError(f"returned {given} for {boards}, not a list with one whole number for each")
-    return [int(action) for action in array]
-
-
-def _check_legal(action: int, legal: Array) -> None:
-    if not (0 <= action < len(legal) and legal[action]):
-        allowed = reprlib.Repr()
-        allowed.maxlist = 12
-        raise InputError(
-            f"made an illegal move: action {action}, not one of {allowed.repr(legal.nonzero()[0].tolist())}"
-        )
+        each = f"whole numbers in the shape {shape}" if shape else "one whole number"
+        raise InputError(f"returned {given} for {boards}, not a list with {each} for each")
+    return list(np.frompyfunc(int, 1, 1)(array).tolist())
 
 
 def _place(function: Callable[..., Any]) -> str:

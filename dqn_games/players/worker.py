@@ -21,8 +21,8 @@ from dqn_games.support.errors import InputError
 LOAD_SECONDS = 60
 
 
-def reply(act: Act, boards: Any, seconds: float) -> int | str:
-    """The action for a batch of one, or what the player did instead."""
+def reply(act: Act, boards: Any, seconds: float) -> Any:
+    """The move for a batch of one, or a text that says what the player did instead."""
     given, started = copy.deepcopy(boards), time.monotonic()
     try:
         answer = act(given)
@@ -33,7 +33,7 @@ def reply(act: Act, boards: Any, seconds: float) -> int | str:
     if not _same(boards, given):
         return "changed the boards that it was given"
     try:
-        return actions_of(answer, 1)[0]
+        return actions_of(answer, 1, shape=None)[0]
     except InputError as error:
         return str(error)
 

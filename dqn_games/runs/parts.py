@@ -4,6 +4,7 @@ import numpy as np
 
 from dqn_games.games import names
 from dqn_games.games.contract import Game
+from dqn_games.games.kind import with_games_at_once
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.runs.config import Config
@@ -18,7 +19,7 @@ def stream(config: Config, *key: int) -> Rng:
 
 
 def make_game(config: Config, named: Game | None = None) -> Game:
-    return names.make_game(config.game, named)
+    return with_games_at_once(names.make_game(config.game, named), config.parallel_games)
 
 
 def make_learners(config: Config, game: Game) -> list[Learner]:

@@ -166,6 +166,8 @@ def resumed_config(folder: RunFolder, changes: Mapping[str, Any], network: Netwo
 def _checked(config: Config, named: Game | None, typed: Container[str], resuming: bool) -> tuple[Game, Player | None]:
     game, name = parts.make_game(config, named), config.eval.opponent
     check_fit(config, game)
+    if not resuming:
+        config.game.check_new_run(config.flat())
     if game.players == 1 or (resuming and not config.eval.every):
         return game, None
     if imports_code(name) and "eval.opponent" not in typed:
