@@ -14,6 +14,7 @@ from dqn_games.support.errors import InputError
 
 MAX_CELLS = 10_000
 MAX_ACTIONS = 4096
+CELL_SHAPES = ("square", "hexagon")
 _GAMES = 32
 _APART = 30  # moves that are also made alone
 _CLOSELY = 200  # moves of each game; after that, only its end and a sample are checked
@@ -22,19 +23,26 @@ _CLOSELY = 200  # moves of each game; after that, only its end and a sample are 
 def check_game(game: Game) -> None:
     _check_sizes(game)
     _check_options(game)
+    check_looks(game)
     ended = _play(game, _GAMES)
     try:
         _play(game, 1)
     except InputError as error:
         raise InputError(f"in a batch of one game, {error}") from None
-    _require(
+    require(
         ended or game.move_limit != DEFAULT_MOVE_LIMIT,
         f"no game of random moves ended within {DEFAULT_MOVE_LIMIT:,} moves; if that is meant, set `move_limit`",
     )
     _check_games_keep_apart(game)
     if game.players == 2 and game.best_return < math.inf and any((seen := game_statistics(game)).rewards):
         gained = f"a seat gained {seen.stake:g} in a game of random moves, which is more than `best_return`"
-        _require(seen.stake <= game.best_return + 1e-6, gained)
+        require(seen.stake <= game.best_return + 1e-6, gained)
+
+
+def check_looks(game: Game) -> None:
+    require(game.cell_shape in CELL_SHAPES, f"`cell_shape` must be one of {', '.join(map(repr, CELL_SHAPES))}")
+    require(game.cell_shape == "square" or len(game.shape) == 2, "six-sided cells need a board of rows and columns")
+    require(re.fullmatch(r"[\w -]{1,64}", str(game.name)), "`name` goes into folder names, so it must be a plain word")
 
 
 def _check_games_keep_apart(game: Game) -> None:
@@ -45,7 +53,7 @@ def _check_games_keep_apart(game: Game) -> None:
         games, actions = np.arange(len(state)), random_choice(state.legal, rng)
         together, alone = (make_moves(game, state, games[some], actions[some], rng) for some in np.s_[:, -1:])
         if together.certain and alone.certain:
-            _require(
+            require(
                 all(np.allclose(array[-1:], vars(alone.after)[name]) for name, array in vars(together.after).items()),
                 "step gives another result for a game alone than in a batch; "
                 "index as `boards[np.arange(len(boards)), actions]`, not `boards[:, actions]`",
@@ -59,9 +67,9 @@ def _play(game: Game, count: int) -> bool:
     rng, ended = np.random.default_rng(0), False
     state = game.start(count, rng)
     _check_state(game, state, count, "start")
-    _require(not state.done.any(), "start returned a game that is already over")
+    require(not state.done.any(), "start returned a game that is already over")
     again = game.start(count, np.random.default_rng(0))
-    _require(_same(state, again), "start gave two results for one seed; take all chance from `rng`")
+    require(_same(state, again), "start gave two results for one seed; take all chance from `rng`")
     for move in range(min(game.move_limit or DEFAULT_MOVE_LIMIT, DEFAULT_MOVE_LIMIT)):
         actions = random_choice(state.legal, rng)
         if move < _CLOSELY or move % 20 == 0:
@@ -77,9 +85,9 @@ def _play(game: Game, count: int) -> bool:
 def _checked_step(game: Game, state: State, actions: Array, rng: Rng) -> State:
     before, twin = copy.deepcopy(state), copy.deepcopy(rng)
     after = game.step(state, actions, rng)
-    _require(_same(state, before), "step changed the state it was given; work on `state.board.copy()`")
+    require(_same(state, before), "step changed the state it was given; work on `state.board.copy()`")
     _check_state(game, after, len(state), "step")
-    _require(
+    require(
         _same(after, game.step(before, actions, twin)),
         "step gave two results for one seed; take all chance from `rng`, and keep nothing on `self`",
     )
@@ -89,38 +97,37 @@ def _checked_step(game: Game, state: State, actions: Array, rng: Rng) -> State:
 
 def _check_sizes(game: Game) -> None:
     for name in ("players", "actions", "shape", "cell_values"):
-        _require(hasattr(game, name), f"the class must set `{name}`")
-    _require(re.fullmatch(r"[\w -]{1,64}", str(game.name)), "`name` goes into folder names, so it must be a plain word")
+        require(hasattr(game, name), f"the class must set `{name}`")
     for name, low, high in (("players", 1, 2), ("actions", 2, MAX_ACTIONS), ("cell_values", 2, 128)):
-        _require(_within(getattr(game, name), low, high), f"`{name}` must be a whole number from {low} to {high}")
+        require(_within(getattr(game, name), low, high), f"`{name}` must be a whole number from {low} to {high}")
         vars(game)[name] = int(getattr(game, name))  # a small NumPy integer would overflow
     sizes = isinstance(game.shape, tuple) and game.shape and all(_within(n, 1, math.inf) for n in game.shape)
-    _require(sizes, "`shape` must be a tuple of sizes, such as (3, 3)")
+    require(sizes, "`shape` must be a tuple of sizes, such as (3, 3)")
     vars(game)["shape"] = tuple(map(int, game.shape))
-    _require(math.prod(map(int, game.shape)) <= MAX_CELLS, f"a board has at most {MAX_CELLS:,} cells")
+    require(math.prod(map(int, game.shape)) <= MAX_CELLS, f"a board has at most {MAX_CELLS:,} cells")
 
 
 def _check_options(game: Game) -> None:
     extra, labels = game.extra_values, game.move_labels
-    _require(
+    require(
         isinstance(extra, tuple | list) and len(extra) <= 64 and all(_within(n, 2, 1024) for n in extra),
         "`extra_values` must be a tuple of up to 64 sizes from 2 to 1,024, such as (2,) for a seat",
     )
-    _require(game.move_limit is None or _within(game.move_limit, 1, 10**13), "`move_limit` must be a number of moves")
-    _require(game.pass_action is None or _within(game.pass_action, 0, game.actions - 1), "`pass_action` is no action")
+    require(game.move_limit is None or _within(game.move_limit, 1, 10**13), "`move_limit` must be a number of moves")
+    require(game.pass_action is None or _within(game.pass_action, 0, game.actions - 1), "`pass_action` is no action")
     words = {label.lower() for label in labels if isinstance(label, str) and re.fullmatch(r"[^\s,#]+", label)}
-    _require(
+    require(
         len(words) == len(labels) and len(labels) in (0, game.actions),
         f"`move_labels` must be {game.actions} different words, with no space, comma or #",
     )
     for n, symmetry in enumerate(game.symmetries):
         for name, count in (("cells", math.prod(game.shape)), ("actions", game.actions)):
             is_order = np.array_equal(np.sort(getattr(symmetry, name, [])), np.arange(count))
-            _require(is_order, f"symmetry {n} must be a dqn_games.Symmetry whose `{name}` orders 0 to {count - 1}")
+            require(is_order, f"symmetry {n} must be a dqn_games.Symmetry whose `{name}` orders 0 to {count - 1}")
 
 
 def _check_state(game: Game, state: State, count: int, method: str) -> None:
-    _require(isinstance(state, State), f"{method} must return a dqn_games.State, not {type(state).__name__}")
+    require(isinstance(state, State), f"{method} must return a dqn_games.State, not {type(state).__name__}")
     for name, shape, kinds, words in (
         ("board", game.shape, "i", "signed integers"),
         ("to_move", (), "i", "signed integers"),
@@ -130,29 +137,29 @@ def _check_state(game: Game, state: State, count: int, method: str) -> None:
         ("extra", (len(game.extra_values),), "i", "signed integers"),
     ):
         array, what = getattr(state, name), f"`{name}` from {method}"
-        _require(isinstance(array, np.ndarray), f"{what} must be a NumPy array, not {type(array).__name__}")
-        _require(array.shape == (count, *shape), f"{what} has shape {array.shape}; expected {(count, *shape)}")
-        _require(array.dtype.kind in kinds, f"{what} must hold {words}, not {array.dtype}")
+        require(isinstance(array, np.ndarray), f"{what} must be a NumPy array, not {type(array).__name__}")
+        require(array.shape == (count, *shape), f"{what} has shape {array.shape}; expected {(count, *shape)}")
+        require(array.dtype.kind in kinds, f"{what} must hold {words}, not {array.dtype}")
     in_range = (state.board >= 0) & (state.board < game.cell_values)
-    _require(in_range.all(), f"{method} put a value outside 0 to {game.cell_values - 1} (`cell_values`) on a board")
+    require(in_range.all(), f"{method} put a value outside 0 to {game.cell_values - 1} (`cell_values`) on a board")
     in_range = (state.extra >= 0) & (state.extra < np.array(game.extra_values))
-    _require(in_range.all(), f"{method} put a value in `extra` that `extra_values` does not allow")
-    _require(np.isin(state.to_move, range(game.players)).all(), f"`to_move` from {method} must count seats from 0")
-    _require(np.isfinite(state.rewards).all(), f"`rewards` from {method} must be finite")
-    _require(not state.legal[state.done].any(), f"{method} left a legal move in a finished game")
-    _require(state.legal[~state.done].any(axis=1).all(), f"{method} left a game with no legal move but not `done`")
+    require(in_range.all(), f"{method} put a value in `extra` that `extra_values` does not allow")
+    require(np.isin(state.to_move, range(game.players)).all(), f"`to_move` from {method} must count seats from 0")
+    require(np.isfinite(state.rewards).all(), f"`rewards` from {method} must be finite")
+    require(not state.legal[state.done].any(), f"{method} left a legal move in a finished game")
+    require(state.legal[~state.done].any(axis=1).all(), f"{method} left a game with no legal move but not `done`")
     if game.players == 2:
-        _require(np.allclose(state.rewards.sum(axis=1), 0), "the two players' `rewards` must add up to zero")
+        require(np.allclose(state.rewards.sum(axis=1), 0), "the two players' `rewards` must add up to zero")
     shown = state_from(game, state.board, state.extra)
     for name in ("to_move", "legal", "done"):
         agree = np.array_equal(getattr(shown, name, ()), getattr(state, name))
-        _require(agree, f"state_of and {method} disagree about `{name}`; the board and `extra` must decide it")
+        require(agree, f"state_of and {method} disagree about `{name}`; the board and `extra` must decide it")
 
 
 def _check_symmetries(game: Game, state: State) -> None:
     for n, symmetry in enumerate(game.symmetries):
         image = state_from(game, symmetry.image(state.board), state.extra)
-        _require(
+        require(
             np.array_equal(image.legal, state.legal[:, symmetry.actions]),
             f"symmetry {n} changes what is legal",
         )
@@ -166,6 +173,6 @@ def _same(a: State, b: State) -> bool:
     return all(np.array_equal(array, getattr(b, name)) for name, array in vars(a).items())
 
 
-def _require(condition: object, breach: str) -> None:
+def require(condition: object, breach: str) -> None:
     if not condition:
         raise InputError(breach)

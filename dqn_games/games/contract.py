@@ -95,6 +95,7 @@ class Game(ABC):
     symmetries: Sequence[Symmetry] = ()  # all but the identity
     move_labels: Sequence[str] = ()  # what a person types for each action; by default, numbers from 1
     pass_action: int | None = None
+    cell_shape = "square"  # or "hexagon", for which each row lies half a cell to the right of the one above
     move_limit: int | None = DEFAULT_MOVE_LIMIT  # a game is cut short after this many moves
     best_return: float = math.inf  # no seat can gain more from any position on, so search stops at a proof of it
     card_ladder: Sequence[str] = ()  # the card's opponents, if not the usual ones
@@ -159,6 +160,10 @@ class Game(ABC):
         """Draw one game's position on the whole of a pygame surface and return True, instead of the plain grid."""
         return False
 
+    def move_at(self, point: tuple[int, int], size: tuple[int, int], state: State) -> int | None:
+        """The action that a click at `point` makes, on a surface of that `size` which `paint_position` drew."""
+        return None
+
     # The rest is for the games that come with the package.
 
     has_cells = True  # whether a board is made of cells that hold 0 to `cell_values` - 1, and is not an observation
@@ -170,6 +175,18 @@ class Game(ABC):
     def board_title(self) -> str:
         """Two games of one name can meet if this is equal too."""
         return "x".join(map(str, self.shape))
+
+    @property
+    def has_move_at(self) -> bool:
+        return type(self).move_at is not Game.move_at
+
+    def cell_numbers(self, state: State) -> Array:
+        """The numbers that a person sees on one game's board."""
+        return np.asarray(state.board[0])
+
+    def cells_of_actions(self) -> dict[int, int] | None:
+        """For each action that a click makes, its cell in `board.flat`. None if they are simply counted through."""
+        return None
 
     def legal_move_labels(self, state: State) -> dict[int, str]:
         """What a person calls each legal action of one game."""

@@ -52,7 +52,10 @@ class Grid:
         kinds = {kind: n for n, kind in enumerate(self.kinds)}
         others = iter(range(self.area * len(kinds), self.outputs))
         return np.array(
-            [spot.cells[0] * len(kinds) + kinds[self._kind(spot)] if spot.cells else next(others) for spot in self.spots]
+            [
+                spot.cells[0] * len(kinds) + kinds[self._kind(spot)] if spot.cells else next(others)
+                for spot in self.spots
+            ]
         )
 
     @property

@@ -30,7 +30,15 @@ class Layout(NamedTuple):
 
 def layout_of(game: Game) -> Layout:
     shape = tuple(game.shape) if game.has_cells else (0,)
-    return _layout(shape, game.actions, game.pass_action, tuple(game.move_labels))
+    layout = _layout(shape, game.actions, game.pass_action, tuple(game.move_labels))
+    if (cells := game.cells_of_actions()) is None:
+        return layout
+    return layout._replace(
+        cells={action: layout.places[cell] for action, cell in cells.items()},
+        lanes={},
+        column_names=column_letters(layout.columns),
+        row_names=[str(row + 1) for row in range(layout.rows)],
+    )
 
 
 @lru_cache(maxsize=8)
@@ -55,7 +63,7 @@ def _layout(shape: tuple[int, ...], actions: int, pass_action: int | None, label
         return Layout(height, columns, places, {}, {action: n for n, action in enumerate(moves)}, names, [])
     if not flat:
         return Layout(height, columns, places, cells, {}, [], [])
-    letters, numbers = _axes(names[:size], width) or (_letters(width), [str(row + 1) for row in range(height)])
+    letters, numbers = _axes(names[:size], width) or (column_letters(width), [str(row + 1) for row in range(height)])
     return Layout(height, columns, places, cells, {}, letters, numbers + [""] * (height - len(numbers)))
 
 
@@ -66,7 +74,7 @@ def _axes(names: list[str], width: int) -> tuple[list[str], list[str]] | None:
     return (across, down) if names and names == [column + row for row in down for column in across] else None
 
 
-def _letters(count: int) -> list[str]:
+def column_letters(count: int) -> list[str]:
     """a to z, then aa, as in a spreadsheet."""
     names = list(ascii_lowercase)
     for n in range(count // len(ascii_lowercase)):

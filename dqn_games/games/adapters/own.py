@@ -1,7 +1,8 @@
-"""A game of the user's own: FILE.py:Class."""
+"""A game of the user's own, FILE.py:Class: a plain class, or a subclass of `Game`."""
 
 from typing import ClassVar, Literal
 
+from dqn_games.games.adapters.plain import PlainGame, is_plain
 from dqn_games.games.checker import check_game
 from dqn_games.games.contract import Game
 from dqn_games.games.kind import GameKind, with_move_limit
@@ -24,20 +25,25 @@ class OwnGameSettings(GameKind):
         if not (halves := user_code.split_name(text)):
             return None
         path, class_name = halves
-        members = vars(user_code.run_file(path))
+        module = user_code.run_file(path)
         with user_code.explained(path):
-            games = {n: c for n, c in members.items() if isinstance(c, type) and issubclass(c, Game) and c is not Game}
-            if not games:
-                raise InputError("it defines no subclass of dqn_games.Game")
-            if class_name not in games:
-                raise unknown("game class", class_name, games)
-            game = games[class_name]()
-            check_game(game)
-        return game
+            classes = {name: thing for name, thing in vars(module).items() if isinstance(thing, type)}
+            games = {name: one for name, one in classes.items() if issubclass(one, Game) and one is not Game}
+            if class_name in games:
+                game: Game = games[class_name]()
+                check_game(game)
+                return game
+            plain = [name for name, one in classes.items() if is_plain(one) or one.__module__ == module.__name__]
+            if class_name in plain:
+                return PlainGame(classes[class_name], (path.absolute(), class_name))
+            if not games and not plain:
+                raise InputError("it defines no class for a game")
+            raise unknown("game class", class_name, [*games, *plain])
 
     @classmethod
     def keys_of(cls, game: Game) -> NestedDict:
-        return {"game.name": "custom", "game.class_name": game.name}
+        preset = {"preset": "strong"} if isinstance(game, PlainGame) else {}
+        return {"game.name": "custom", "game.class_name": game.name, **preset}
 
     @property
     def title(self) -> str:
