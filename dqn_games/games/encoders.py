@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from dqn_games.games.contract import BoardEncoding, Game, OpaqueGame, State, Symmetry
+from dqn_games.games.contract import BoardEncoding, Game, State, Symmetry
+from dqn_games.games.grid import grid_of
+from dqn_games.games.planes import planes_of
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import unknown
 
@@ -80,6 +82,23 @@ class MoverEncoder(Encoder):
         return image
 
 
+class GridEncoder(MoverEncoder):
+    """The encoder `grid`: planes [rows, columns, planes] from the mover's side, for a convolutional network."""
+
+    def __init__(self, game: Game) -> None:
+        super().__init__(game)
+        self._planes = planes_of(game)
+
+    def observe(self, state: State) -> Array:
+        if self._planes.is_whole:
+            return super().observe(state)
+        return np.hstack([state.board, state.to_move[:, None], state.legal], dtype=np.float16, casting="unsafe")
+
+    def encode(self, seen: Array) -> Array:
+        cells, extra, seats, legal = np.split(seen, np.cumsum([self._cells, len(self.game.extra_values), 1]), axis=1)
+        return self._planes.encode(cells, extra, seats[:, 0], legal)
+
+
 def encoders_of(game: Game) -> Mapping[str, Callable[[], Encoder]]:
     """By encoder name. An opaque game has observations that only its own encoders understand."""
 
@@ -88,7 +107,8 @@ def encoders_of(game: Game) -> Mapping[str, Callable[[], Encoder]]:
 
     general = {"cells": own(lambda: lambda *seen: _one_hot(game, *seen)), "mover": lambda: MoverEncoder(game)}
     return {
-        **({} if isinstance(game, OpaqueGame) else general),
+        **(general if game.has_cells else {}),
+        **({"grid": lambda: GridEncoder(game)} if grid_of(game) else {}),
         **{name: own(make) for name, make in game.encoders().items()},
     }
 

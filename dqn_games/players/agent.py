@@ -9,6 +9,7 @@ import numpy as np
 
 from dqn_games.games.contract import AfterstateGame, Game, State
 from dqn_games.games.moves import joined
+from dqn_games.games.symmetries import symmetries_of
 from dqn_games.networks.contract import QFunction
 from dqn_games.players.library_moves import moves_of, remind_of_masks, restricted
 from dqn_games.runs.config import Config
@@ -89,7 +90,7 @@ class Agent:
         return self.config.network.averages_symmetries
 
     def _averaged(self, function: QFunction, state: State) -> Array:
-        symmetries = self.game.symmetries
+        symmetries = symmetries_of(self.game)
         images = joined([state, *(symmetry.turned(state) for symmetry in symmetries)])
         q, *others = np.split(function.values(images), 1 + len(symmetries))
         for symmetry, values in zip(symmetries, others, strict=True):

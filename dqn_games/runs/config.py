@@ -16,7 +16,7 @@ from dqn_games.games.names import BUILT_IN, DEFAULT_GAME, keys_of, make_game
 from dqn_games.learners.kind import LearnerKind
 from dqn_games.networks.contract import NetworkKind
 from dqn_games.runs.faults import SECTIONS, explained, kinds_of
-from dqn_games.runs.sizing import AUTO, sized_for
+from dqn_games.runs.sizing import AUTO, sized_for, suits_grid_method
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, unknown
 from dqn_games.support.files import CONFIGS, read_toml
@@ -100,7 +100,9 @@ def resolve(values: Mapping[str, Any], game: Game | None = None) -> Config:
     name = str(values["game.name"])
     if name not in kinds_of("game"):
         raise unknown("game", name, [kind.usage for kind in BUILT_IN])
-    values = _laid_over(_preset_values(name, str(values.get("preset", "classic"))), values)
+    preset = str(values.get("preset", "classic"))
+    base = _strong_values(name, values, game) if preset == "strong" else _preset_values(name, preset)
+    values = _laid_over(base, values)
     if any(value == AUTO for key, value in values.items() if key != "eval.opponent"):
         sized = sized_for(game_of(values, game), str(values.get("network.encoder", "cells")))
         values |= {key: value for key, value in sized.items() if values.get(key) == AUTO}
@@ -168,6 +170,20 @@ def _preset_values(game: str, preset: str) -> NestedDict:
         return values
     base_game, _, base = values.pop("extends").rpartition("/")
     return _laid_over(_preset_values(base_game or game, base), values)
+
+
+def _strong_values(name: str, values: NestedDict, game: Game | None) -> NestedDict:
+    """`strong` runs the preset `grid` where that suits the game, unless `values` has settings of the usual method."""
+    usual = _preset_values(name, "strong")
+    if "grid" not in preset_names(name):
+        return usual
+    grid = {**_preset_values(name, "grid"), "preset": "strong"}
+    if values.get("learner.kind") == grid["learner.kind"]:
+        return grid
+    parts = ("network.kind", "network.encoder", "learner.kind")
+    if any(key in usual.keys() - grid.keys() or (key in parts and value != grid[key]) for key, value in values.items()):
+        return usual
+    return grid if suits_grid_method(game_of(values, game), usual["network.encoder"]) else usual
 
 
 def _laid_over(base: NestedDict, values: Mapping[str, Any]) -> NestedDict:

@@ -1,10 +1,12 @@
 """The one list of networks, and of learners. A config's `kind` chooses among them."""
 
 from dqn_games.learners.afterstate import AfterstateSettings
+from dqn_games.learners.cells import CellsSettings
 from dqn_games.learners.dqn_settings import DQNSettings
 from dqn_games.learners.full_width import FullWidthSettings
 from dqn_games.learners.lookahead import LookaheadSettings
 from dqn_games.networks.columns import ColumnsSettings
+from dqn_games.networks.grid import GridSettings
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.networks.layers import LayersSettings
 from dqn_games.networks.table import TableSettings
@@ -13,6 +15,7 @@ from dqn_games.networks.tuples import TuplesSettings
 NETWORKS = (
     LayersSettings,
     ColumnsSettings,
+    GridSettings,
     TableSettings,
     TuplesSettings,
     KerasSettings,
@@ -21,5 +24,6 @@ LEARNERS = (
     DQNSettings,
     FullWidthSettings,
     LookaheadSettings,
+    CellsSettings,
     AfterstateSettings,
 )

@@ -11,6 +11,7 @@ import numpy as np
 
 from dqn_games.games.checker import MAX_CELLS
 from dqn_games.games.contract import BoardEncoding, Game, OpaqueGame, State
+from dqn_games.games.grid import Grid, grid_of_observation
 from dqn_games.games.kind import GameKind, plain_name, with_move_limit
 from dqn_games.support.arrays import Array, NestedDict, Rng, random_choice
 from dqn_games.support.errors import InputError, import_extra, stderr_unless_it_fails, unknown
@@ -111,6 +112,11 @@ class OpenSpielGame(OpaqueGame):
 
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         return {"observation": lambda: self._encoder}
+
+    def board_grid(self) -> Grid | None:
+        start = self._game.new_initial_state()
+        names = (start.action_to_string(0, action) for action in range(self.actions))
+        return grid_of_observation(self._game.observation_tensor_shape(), self.actions, names)
 
     def legal_move_labels(self, state: State) -> dict[int, str]:
         one = state.extra[0, 0]

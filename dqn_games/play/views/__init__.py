@@ -1,7 +1,7 @@
 """Boards as people see them, which has nothing to do with the frame that a pixel agent sees."""
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import Game, OpaqueGame
+from dqn_games.games.contract import Game
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.play.views.connect4 import ConnectFourView
 from dqn_games.play.views.grid import GridView
@@ -12,4 +12,4 @@ _OWN_VIEWS: dict[type[Game], type[View]] = {ConnectFour: ConnectFourView, Twenty
 
 
 def view_of(game: Game) -> View:
-    return _OWN_VIEWS.get(type(game), View if isinstance(game, OpaqueGame) else GridView)(game)
+    return _OWN_VIEWS.get(type(game), GridView if game.has_cells else View)(game)
