@@ -142,6 +142,7 @@ def _work(function: Callable[[Any], Any], argument: Any, pipe: Any, scratch: str
     silence = os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):  # the lines of several workers would be mixed
         os.dup2(silence, stream)
+    answer: tuple[Any, str | None]
     try:
         answer = function(argument), None
     except (Exception, SystemExit) as error:

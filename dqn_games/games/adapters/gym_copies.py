@@ -7,6 +7,7 @@ and they stand in for the shared ones while that copy runs.
 
 import contextlib
 import copy
+import functools
 import importlib
 import inspect
 import random
@@ -21,6 +22,7 @@ from unittest import mock
 
 import gymnasium
 import numpy as np
+from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
 from dqn_games.games.adapters.gym_spaces import parts_of
 from dqn_games.support import user_code
@@ -50,11 +52,11 @@ def blamed(who: str, kind: type[Exception] = RunError) -> Iterator[None]:
 def _generators_restored() -> Iterator[Any]:
     """Give the shared generators back afterwards, as they were. It yields the state of `random`."""
     with _shared_generators:
-        bits, state = np.random.get_bit_generator(), random.getstate()  # type: ignore[no-untyped-call]
+        bits, state = get_bit_generator(), random.getstate()
         try:
             yield state
         finally:
-            np.random.set_bit_generator(bits)  # type: ignore[no-untyped-call]
+            set_bit_generator(bits)
             random.setstate(state)
 
 
@@ -67,7 +69,7 @@ class Source:
         # A maze may be drawn when the file runs or when a copy is made. Both start from the same chance every time.
         self._first_bits = np.random.MT19937(0)
         with _generators_restored(), warnings.catch_warnings(action="ignore"):
-            np.random.set_bit_generator(self._first_bits)  # type: ignore[no-untyped-call]
+            set_bit_generator(self._first_bits)
             random.seed(0)
             self._maker = _find_maker(name)
             self._first_state = random.getstate()
@@ -75,7 +77,7 @@ class Source:
     def make(self, **options: Any) -> "Copy":
         bits = copy.deepcopy(self._first_bits)
         with _generators_restored(), warnings.catch_warnings(action="ignore"):
-            np.random.set_bit_generator(bits)  # type: ignore[no-untyped-call]
+            set_bit_generator(bits)
             random.setstate(self._first_state)
             env = self._maker(**options)
         return Copy(env, bits, self)
@@ -119,18 +121,18 @@ class Copy:
 
     def reset(self, seed: int) -> Any:
         self._seed, self._random_state = seed, None
-        np.random.set_bit_generator(self._bits)  # type: ignore[no-untyped-call]
+        set_bit_generator(self._bits)
         np.random.seed(seed)
         self.env.unwrapped._np_random = self._generator  # for a `reset` that does not pass its seed on
         return self._call(self.env.reset, seed=seed)
 
     def step(self, move: Any) -> Any:
-        np.random.set_bit_generator(self._bits)  # type: ignore[no-untyped-call]
+        set_bit_generator(self._bits)
         return self._call(self.env.step, move)
 
     def render(self) -> Any:
         """What a picture draws at random must not change the episode."""
-        np.random.set_bit_generator(np.random.MT19937(0))  # type: ignore[no-untyped-call]
+        set_bit_generator(np.random.MT19937(0))
         state = random.getstate()
         frame = self.env.render()
         random.setstate(state)
@@ -220,7 +222,9 @@ def _maker_in_file(path: Path, name: str) -> Callable[..., Any]:
     module = user_code.run_file(path)
     if name not in vars(module):
         if name in gymnasium.registry:  # the file registered it
-            return _find_maker(name)
+            # An entry point such as "grid:Grid" is looked for beside the file only if the call comes from the file.
+            call_from_file = eval("lambda function, **options: function(**options)", vars(module))
+            return functools.partial(call_from_file, _find_maker(name))
         theirs = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         raise unknown("environment", name, theirs) if theirs else InputError(f"{path} defines no class or function")
     maker = vars(module)[name]
@@ -233,8 +237,9 @@ def _maker_in_file(path: Path, name: str) -> Callable[..., Any]:
         env = maker(render_mode=render_mode) if takes_mode else maker()
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"{name}() gives a {type(env).__name__}, which is not a subclass of gymnasium.Env")
-        if render_mode and not takes_mode:
-            env.unwrapped.render_mode = render_mode
+        if env.render_mode != render_mode:  # the mode "human" would also open a window for every copy
+            with contextlib.suppress(AttributeError):  # a property cannot be set
+                env.unwrapped.render_mode = render_mode
         return env
 
     return make

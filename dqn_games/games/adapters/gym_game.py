@@ -1,5 +1,6 @@
 """A Gymnasium environment as a game for one player."""
 
+import reprlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -127,8 +128,7 @@ class GymGame(OpaqueGame):
         return index
 
     def position_text(self, state: State) -> str:
-        with np.printoptions(precision=3, suppress=True, threshold=64, legacy="1.25"):
-            return f"observation {self.unparse(state)[0]}"
+        return f"observation {_text(self.unparse(state)[0])}"
 
     def paint_position(self, surface: Any, state: State) -> bool:
         import pygame
@@ -217,7 +217,7 @@ class GymGame(OpaqueGame):
         if not (isinstance(answer, tuple | list) and len(answer) == 5):
             raise InputError("step must return five things: observation, reward, terminated, truncated, info")
         observation, reward, _, _, info = answer
-        second = _Outcome(None, self._observations.board(observation), float(reward), mask=_mask_in(info))
+        second = _Outcome(None, self._observations.board(observation), _number(reward), mask=_mask_in(info))
         self._state([second])
         self.has_masks = first.mask is not None or second.mask is not None
 
@@ -241,7 +241,7 @@ class GymGame(OpaqueGame):
         board, mask = self._observations.board(observation), _mask_in(info)
         if done or cut:
             episode.release()
-        return _Outcome(_Position(episode, length), board, float(reward), bool(done), cut, mask)
+        return _Outcome(_Position(episode, length), board, _number(reward), bool(done), cut, mask)
 
     def _replay(self, seed: int, actions: Sequence[int]) -> _Outcome:
         """An environment that ignores its seed may end sooner this time. Then it starts again."""
@@ -270,7 +270,7 @@ class GymGame(OpaqueGame):
     def _state(self, outcomes: Sequence[_Outcome]) -> State:
         count = len(outcomes)
         positions, boards, rewards, done, truncated, masks = zip(*outcomes, strict=True) if count else [()] * 6
-        board = np.array(boards, self._observations.dtype).reshape(count, *self.shape)
+        board: Array = np.array(boards, self._observations.dtype).reshape(count, *self.shape)
         paid = np.array(rewards, np.float32).reshape(count, 1)
         if not (np.isfinite(board).all() and np.isfinite(paid).all()):
             raise ValueError("an observation or a reward is not finite")
@@ -290,6 +290,22 @@ def _id_of(name: str, env: Any) -> str:
         return f"{halves[0].name}:{halves[1]}"
     module, colon, _ = name.rpartition(":")
     return f"{module}{colon}{env.unwrapped.spec.id}"
+
+
+def _text(observation: Any) -> str:
+    if isinstance(observation, Mapping):
+        return "{" + ", ".join(f"{key}: {_text(part)}" for key, part in observation.items()) + "}"
+    if isinstance(observation, tuple):
+        return "(" + ", ".join(map(_text, observation)) + ")"
+    return np.array2string(np.asarray(observation), precision=3, suppress_small=True, threshold=64)
+
+
+def _number(reward: Any) -> float:
+    """A reward that was worked out from an observation is often an array of one number."""
+    try:
+        return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    except (TypeError, ValueError):
+        raise InputError(f"a reward must be one number, not {reprlib.repr(reward)}") from None
 
 
 def _mask_in(info: Any) -> Any:

@@ -211,7 +211,7 @@ class Actions:
         if not 2 <= self.count <= MAX_ACTIONS:
             raise InputError(f"the limits are 2 to {MAX_ACTIONS:,} actions, which {space} does not meet")
         self._digits = np.column_stack(np.unravel_index(np.arange(self.count), self._sizes))
-        moves = self._digits.reshape(self.count, *space.shape) + getattr(space, "start", 0)
+        moves = self._digits.reshape(self.count, *(space.shape or ())) + getattr(space, "start", 0)
         self._is_discrete = isinstance(space, spaces.Discrete)
         self.moves: Array = moves if self._is_discrete else moves.astype(space.dtype)
         self.labels = ["/".join(map(str, np.ravel(move))) for move in self.moves]
