@@ -1,5 +1,6 @@
 """Type names used everywhere, and the compiler for per-cell loops."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -18,10 +19,13 @@ def compiled(function: F, cache: bool = True) -> F:
     """Compile with numba. The result releases the GIL, so agents' threads run side by side."""
     import numba
 
-    try:
-        return cast(F, numba.njit(cache=cache, nogil=True)(function))
-    except RuntimeError:  # numba found no folder that it may write its cache to
-        return cast(F, numba.njit(nogil=True)(function))
+    from dqn_games.support.numba_cache import OptionalCache
+
+    dispatcher = numba.njit(nogil=True)(function)
+    if cache:
+        with contextlib.suppress(RuntimeError):  # numba found no folder that it may write its cache to
+            dispatcher._cache = OptionalCache(function)  # `cache=True` would put numba's own class here
+    return cast(F, dispatcher)
 
 
 def masked_argmax(values: Array, legal: Array) -> Array:

@@ -14,14 +14,15 @@ _SECONDS_BEFORE_FORCING = 5
 
 
 def guard_imports() -> None:
-    """In one of our commands, Ctrl-C during an import ends the process at once, and with no traceback.
+    """In one of our commands, Ctrl-C during an import or a compilation ends the process at once, with no traceback.
 
     A KeyboardInterrupt there would be printed, or swallowed, or turned into an ImportError by a library.
     """
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         files = [outer.f_code.co_filename for outer, _ in traceback.walk_stack(frame)]
-        if len(files) > 1 and not any("importlib._bootstrap" in file or "llvmlite" in file for file in files):
+        importing = len(files) == 1 or any("importlib._bootstrap" in file for file in files)
+        if not importing and not _numba_is_compiling():
             raise KeyboardInterrupt
         with contextlib.suppress(OSError):
             os.write(2, b"Interrupted.\n")
@@ -63,3 +64,8 @@ def held_signals(may_force: Callable[[], bool]) -> Iterator[list[int]]:
 
 def _in_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
+
+
+def _numba_is_compiling() -> bool:
+    module = sys.modules.get("numba.core.compiler_lock")
+    return module is not None and bool(module.global_compiler_lock.is_locked())
