@@ -19,6 +19,7 @@ from dqn_games.search.tree import MAX_SEARCH, tree_search
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
 from dqn_games.support.blas import one_blas_thread
 from dqn_games.support.errors import InputError
+from dqn_games.support.files import AnchoredPath
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,11 @@ class Agent:
     config: Config
     q_functions: Sequence[QFunction]  # one per seat, or one for all
     name: str = "agent"
-    steps: int = 0
+    steps: int = 0  # the moves that it learned from, with those of earlier `--init` stages
     trained: bool = True
     search: int = 0
     epsilon: float = 0.0
+    folder: AnchoredPath | None = None  # the run that it was opened from
 
     def __post_init__(self) -> None:
         check_search(self.game, self.search)

@@ -42,7 +42,7 @@ class EventsFile:
         names = (re.fullmatch(r"events\.out\.tfevents\.([0-9]+)\.dqn-games", path.name) for path in folder.iterdir())
         earlier, now = [int(name[1]) for name in names if name], time.time()
         # TensorBoard reads the files in the order of their names.
-        self._path = folder / f"events.out.tfevents.{max([int(now), *(n + 1 for n in earlier)])}.dqn-games"
+        self._path = folder.absolute() / f"events.out.tfevents.{max([int(now), *(n + 1 for n in earlier)])}.dqn-games"
         # A START makes it forget the steps that a kill undid, but it passes over the first START that it sees.
         start = Event(wall_time=now, step=step + 1, session_log=SessionLog(status=SessionLog.START))
         self._unwritten = [Event(wall_time=now, file_version="brain.Event:2"), start, start]

@@ -12,7 +12,7 @@ import filelock
 from dqn_games.runs import checkpoint
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, SideJob, notice
-from dqn_games.support.files import rename
+from dqn_games.support.files import AnchoredPath, rename
 
 RUNS = Path("checkpoints")
 LOCK = ".lock"
@@ -23,11 +23,21 @@ T = TypeVar("T")
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.config_file = path / "config.toml"
-        self.metrics_file = path / "metrics.csv"
+        self._path = AnchoredPath(path)
         self._damaged: set[Path] = set()
         self._pruning = SideJob(f"Removing an old checkpoint from {path}")
+
+    @property
+    def path(self) -> Path:
+        return self._path.now()
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.path / "metrics.csv"
 
     @classmethod
     def numbered(cls, game: str, preset: str) -> "RunFolder":
@@ -47,7 +57,7 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Held by the one process that writes here. The system frees it when that process dies."""
         try:
-            held = filelock.FileLock(self.path / LOCK).acquire(blocking=False)
+            held = filelock.FileLock(self._path.absolute / LOCK).acquire(blocking=False)
         except filelock.Timeout:
             raise InputError(f"another trainer is using {self.path}") from None
         with held:

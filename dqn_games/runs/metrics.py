@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dqn_games.runs.sheet import Sheet, parse_sheet
 from dqn_games.support.errors import InputError, SideJob, notice
-from dqn_games.support.files import read_bytes, replace_file
+from dqn_games.support.files import AnchoredPath, read_bytes, replace_file
 
 Row = dict[str, float]
 
@@ -31,7 +31,7 @@ class MetricsFile:
 
     def __init__(self, path: Path, columns: Sequence[str], step: int) -> None:
         """Rows past `step` were written before a kill, and are about to be played again."""
-        self._path, self._columns, self._step = path, columns, step
+        self._place, self._columns, self._step = AnchoredPath(path), columns, step
         self._writing = SideJob(f"Writing {path}", f"training goes on, and rows wait in {_waiting(path).name}")
         self._names: list[str] = []
         self._left_as: tuple[int, int] | None = None
@@ -42,6 +42,10 @@ class MetricsFile:
             self.rows = [row for row in read_rows(path) if row["step"] <= step]
         self._unwritten = list(self._own)
         self._write()
+
+    @property
+    def _path(self) -> Path:
+        return self._place.now()
 
     def append(self, row: Row) -> None:
         for rows in (self.rows, self._own, self._unwritten):
