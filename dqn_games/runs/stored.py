@@ -19,6 +19,7 @@ def weights_only(state: NestedDict) -> NestedDict:
     }
     return {
         **{key: state[key] for key in ("config", "step", "seconds", "inherited_updates")},
+        **{key: state[key] for key in ("inherited_steps", "fingerprint") if key in state},  # older runs lack these
         "agents": agents,
     }
 
@@ -30,3 +31,8 @@ def load_weights(folder: Path, manifest: NestedDict) -> NestedDict:
 def updates_of(state: NestedDict) -> int:
     """The updates behind these weights, with those of the agent that `--init` started from."""
     return int(state["inherited_updates"] + sum(agent["progress"]["updates"] for agent in state["agents"].values()))
+
+
+def steps_of(state: NestedDict) -> int:
+    """The moves that these weights learned from, with those of every earlier `--init` stage."""
+    return int(state["step"] + state.get("inherited_steps", 0))

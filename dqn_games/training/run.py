@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from dqn_games.games.contract import Game, Player
+from dqn_games.networks.keras import KerasSettings
 from dqn_games.players.agent import Agent
 from dqn_games.players.names import AgentLike, open_opponent, read_weights
 from dqn_games.players.spelling import imports_code
 from dqn_games.runs import checkpoint, parts, stored
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
+from dqn_games.runs.fingerprint import check_fingerprint, take_fingerprint
 from dqn_games.runs.fit import check_fit
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.own_network import NetworkLike, with_network
@@ -32,7 +34,8 @@ class Run:
         self.config, self.game = config, game
         self.play = parts.make_self_play(config, game)
         self.agent = Agent(game, config, [learner.q for learner in self.play.learners])
-        self.inherited_updates = 0
+        self.fingerprint = take_fingerprint(config, game)
+        self.inherited_updates = self.inherited_steps = 0  # of the agent that `--init` started from
         self.until = config.steps  # where this invocation stops
         self.saving = False  # stays true if a save fails
         self._saved: int | None = None
@@ -71,11 +74,12 @@ class Run:
 
     def get_state(self) -> NestedDict:
         about = {"config": self.config.model_dump(), "seconds": self.seconds}
-        return {**about, "inherited_updates": self.inherited_updates, **self.play.get_state()}
+        inherited = {"inherited_updates": self.inherited_updates, "inherited_steps": self.inherited_steps}
+        return {**about, **inherited, "fingerprint": self.fingerprint, **self.play.get_state()}
 
     def set_state(self, state: NestedDict) -> None:
         self.play.set_state(state)
-        self.inherited_updates = state["inherited_updates"]
+        self.inherited_updates, self.inherited_steps = state["inherited_updates"], state.get("inherited_steps", 0)
         self.seconds, self._saved = state["seconds"], state["step"]
 
 
@@ -90,23 +94,12 @@ def new_run(
 ) -> Iterator[Run]:
     """Every refusal comes before the folder is made."""
     game, opponent = _checked(config, named, typed, resuming=False)
-    if path is not None:
-        _refuse_unless_free(RunFolder(path))
-    name, weights = ("", None) if init is None else read_weights(init, game)
-    if weights is not None:
-        _refuse_other_inputs(name, stored.config_of(weights), config, game)
-    run = Run(config, game)
+    folder = RunFolder(path) if path else None
+    if folder:
+        _refuse_unless_free(folder)
+    run = Run(config, game) if init is None else _started_from(init, config, game)
     run.opponent = opponent
-    if weights is not None:
-        agents = list(weights["agents"].values())
-        if len(agents) > len(run.play.learners):
-            raise InputError(f"{name} has a network per seat, and this preset has one for both")
-        for seat, learner in enumerate(run.play.learners):
-            learner.q.set_state(agents[seat % len(agents)]["q"])
-        run.inherited_updates = stored.updates_of(weights)
-        _warn_of_other_scales(name, stored.config_of(weights), config)
-
-    run.folder = RunFolder(path) if path else RunFolder.numbered(game.name.lower(), config.preset)
+    run.folder = folder or RunFolder.numbered(game.name.lower(), config.preset)
     run.folder.path.mkdir(parents=True, exist_ok=True)
     with run.folder.locked():
         _refuse_unless_free(run.folder)
@@ -128,6 +121,7 @@ def resumed_run(
         until = config.steps
         if until < state["step"]:  # a run cannot be shortened to less than it has done
             config = resumed_config(folder, {key: value for key, value in changes.items() if key != "steps"}, network)
+        check_fingerprint(str(folder.path), state.get("fingerprint"), config, game)
         run = Run(config, game)
         run.set_state(state)
         run.folder, run.until, run.opponent = folder, until, opponent
@@ -190,9 +184,53 @@ def _refuse_unless_free(folder: RunFolder) -> None:
         raise InputError(f"{folder.path} holds other files; choose a new or empty folder for --run")
 
 
-def _refuse_other_inputs(name: str, theirs: Config, ours: Config, game: Game) -> None:
+def _started_from(init: AgentLike, config: Config, game: Game) -> Run:
+    """Return a new run whose networks have the weights of the agent `init`."""
+    name, weights = read_weights(init, game)
+    theirs, agents = stored.config_of(weights), list(weights["agents"].values())
+    their_game = parts.make_game(theirs, game)
+    check_fingerprint(name, weights.get("fingerprint"), theirs, their_game)
+    with _naming_what_fits(theirs, game):
+        _refuse_other_inputs(name, theirs, config)
+    run = Run(config, game)
+    with _naming_what_fits(theirs, game):
+        if len(agents) > len(run.play.learners):
+            raise InputError(f"{name} has a network per seat, and this preset has one for both")
+        for seat, learner in enumerate(run.play.learners):
+            learner.q.set_state(agents[seat % len(agents)]["q"])
+    run.inherited_updates, run.inherited_steps = stored.updates_of(weights), stored.steps_of(weights)
+    _warn_of_other_scales(name, theirs, config)
+    return run
+
+
+@contextlib.contextmanager
+def _naming_what_fits(theirs: Config, game: Game) -> Iterator[None]:
+    """Add to a refusal the flags that give a new run the network of the config `theirs`."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(theirs.network, KerasSettings):
+            raise InputError(f"{error}. Its weights fit --network FILE.py:{theirs.network.function}") from None
+        preset = configs.for_game(game, None, {"preset": theirs.preset}).flat()
+        flags = [f"--preset {theirs.preset}"]
+        for key, value in theirs.flat().items():
+            if key.startswith(("network.", "game.")) and value != preset.get(key):
+                flags.append(f"--set {key}={_as_typed(value)}")
+        raise InputError(f"{error}. Its weights fit {' '.join(flags)}") from None
+
+
+def _as_typed(value: Any) -> str:
+    """Write a setting's value as `--set` reads it."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}={_as_typed(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        items = (f"'{item}'" if isinstance(item, str) else _as_typed(item).strip('"') for item in value)
+        return f'"[{",".join(items)}]"'
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _refuse_other_inputs(name: str, theirs: Config, ours: Config) -> None:
     """Weights mean something only to the same kind of network, reading the same board in the same way."""
-    parts.make_game(theirs, game)
     old, new = theirs.flat(), ours.flat()
     board = [key for key in new if key.startswith("game.") and key != "game.move_limit"]
     for key in [*board, "network.kind", "network.encoder", "network.cells"]:
