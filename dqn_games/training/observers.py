@@ -14,9 +14,11 @@ from dqn_games.evaluation.estimates import predicted_and_earned
 from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NotFiniteError
+from dqn_games.networks.neural import NeuralKind
 from dqn_games.runs import parts, stored
 from dqn_games.runs.metrics import MetricsFile, Row
 from dqn_games.support import progress
+from dqn_games.support.arithmetic import inexact_notice
 from dqn_games.support.errors import InputError, RunError, SideJob, describe, notice
 from dqn_games.support.user_code import blame
 from dqn_games.training.loop import Every, Observer, train
@@ -183,6 +185,8 @@ def train_run(
         if run.finished:
             Logger(run)  # moves over any rows that were left waiting
         return
+    if isinstance(run.config.network, NeuralKind) and (text := inexact_notice()):
+        notice(text)
     keeper = Keeper(run, watchers, should_stop, wants_more)
     try:
         train(run.play, run.until, run.config.threads, [keeper], should_stop)

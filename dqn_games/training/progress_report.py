@@ -1,5 +1,6 @@
 """What the meter shows of a run in training."""
 
+import math
 import time
 from collections import deque
 from datetime import timedelta
@@ -11,7 +12,9 @@ from dqn_games.training.run import Run
 
 
 class ProgressReport:
-    def __init__(self, run: Run, logger: Logger) -> None:
+    def __init__(self, run: Run, logger: Logger, deadline: float = math.inf) -> None:
+        """`deadline` is the reading of `time.monotonic` at which `--max-time` stops the run."""
+        self._deadline = deadline
         self._play, self._total, self._logger, self._meter = run.play, run.config.steps, logger, open_meter()
         self._shown, self._evaluated = time.monotonic(), 0.0
         # Rates are taken over the last ten seconds, since warm-up is far quicker than learning.
@@ -43,7 +46,9 @@ class ProgressReport:
     def _lines(self, play: SelfPlay, phase: str) -> list[str]:
         seconds, steps, updates = (b - a for a, b in zip(self._samples[0], self._samples[-1], strict=True))
         seconds, row = max(seconds, 1e-9), self._logger.latest
-        left = timedelta(seconds=round(min(1e9, max(0, self._total - play.step) * seconds / max(steps, 1))))
+        until_last_step = (self._total - play.step) * seconds / max(steps, 1)
+        until_deadline = self._deadline - time.monotonic()
+        left = timedelta(seconds=round(max(0, min(until_last_step, until_deadline, 1e9))))
         figures = ["ε " + "/".join(f"{learner.epsilon:.2f}" for learner in play.learners)]
         if losses := [f"{row[key]:.3g}" for key in ("loss_0", "loss_1") if key in row]:
             figures.append("loss " + "/".join(losses))

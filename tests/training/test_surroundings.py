@@ -1,0 +1,115 @@
+"""What surrounds a run, in a notebook or on a full disk, must not change it or lose it."""
+
+import errno
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import dqn_games
+from dqn_games.runs.metrics import read_rows
+from tests.support import ROOT, bits, small_flags
+
+TABULAR = {"steps": 3840, "parallel_games": 64, "eval.every": 0, "log.every": 640, "save.every": 640}
+
+
+def test_a_callback_that_changes_the_working_directory_loses_nothing(tmp_path, capsys):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    agent = dqn_games.train("2048", "tabular", "run", TABULAR, callback=lambda row: os.chdir(elsewhere))
+    assert "failed" not in capsys.readouterr().err and not list(elsewhere.iterdir())
+    assert bits(tmp_path / "run")["step"] == agent.steps == read_rows(tmp_path / "run/metrics.csv")[-1]["step"] == 3840
+    assert Path(agent.name) == tmp_path / "run"
+
+
+def test_an_agent_still_finds_its_run_from_another_directory_and_init_adds_up_the_moves(tmp_path):
+    first = dqn_games.train("2048", "tabular", "run", TABULAR)
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    os.chdir(elsewhere)
+    assert dqn_games.plot(first).axes
+    dqn_games.train("2048", "tabular", "run", {**TABULAR, "steps": 640}, init=first)
+    second = dqn_games.train(resume="run", settings={"steps": 1280})
+    third = dqn_games.train("2048", "tabular", "third", {**TABULAR, "steps": 640}, init=second)
+    assert (second.steps, third.steps) == (3840 + 1280, 3840 + 1280 + 640)
+
+
+def test_the_shipped_long_agent_counts_the_moves_of_all_its_stages(cli):
+    assert "18,600,000 steps" in cli("dqn-play", "--mode", "use", "--agent", "pretrained:long").err
+
+
+def test_init_with_another_network_names_the_flags_that_fit(cli):
+    cli("dqn-train", "--preset", "tabular", "--init", "pretrained:pixels").refused("fit --preset pixels")
+    assert cli("dqn-train", *small_flags("strong", "steps=32"), "--run", "small").code == 0
+    outcome = cli("dqn-train", *small_flags("strong"), "--init", "pretrained")
+    outcome.refused("another shape", "fit --preset long")
+    flags = cli("dqn-train", "--preset", "tabular", "--init", "small").err.partition("weights fit ")[2].split()
+    assert flags == ["--preset", "strong", "--set", "network.width=8", "--set", "network.blocks=1"]
+
+
+def test_the_time_left_is_no_more_than_max_time_allows(cli):
+    err = cli("dqn-train", *small_flags("tabular"), "--steps", 1e12, "--max-time", "0.2s").err
+    assert re.findall(r"(\S+) left", err)[-1] == "0:00:00"
+
+
+def test_sys_exit_in_an_environment_is_an_error_and_the_run_is_saved():
+    Path("env.py").write_text(
+        "import os, sys, gymnasium\n"
+        "class Leaving(gymnasium.Wrapper):\n"
+        "    def step(self, action):\n"
+        "        return sys.exit(0) if os.path.exists('leave') else super().step(action)\n"
+        "def make():\n"
+        "    return Leaving(gymnasium.make('FrozenLake-v1'))\n"
+    )
+    with pytest.raises(RuntimeError, match=r"sys\.exit"):
+        settings = {"log.every": 100, "eval.every": 0}
+        dqn_games.train("gym:env.py:make", run="run", settings=settings, callback=lambda row: Path("leave").touch())
+    assert bits("run")["step"] >= 100
+
+
+def test_a_full_disk_or_a_damaged_file_in_numbas_cache_stops_nothing(monkeypatch):
+    from numba import config
+    from numba.core import caching
+
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def doubled(number):
+        return runpy.run_path("loop.py", run_name="builtins")["double"](number)
+
+    monkeypatch.setattr(config, "CACHE_DIR", str(Path("cache").absolute()))
+    Path("loop.py").write_text("from dqn_games.support.arrays import compiled\n@compiled\ndef double(x): return 2 * x")
+    with monkeypatch.context() as patch:
+        patch.setattr(caching.IndexDataCacheFile, "_open_for_write", full)
+        assert doubled(2) == 4
+    assert doubled(3) == 6
+    (index,) = Path("cache").rglob("*.nbi")
+    index.write_bytes(b"")
+    assert doubled(4) == 8 and index.stat().st_size > 0
+
+
+NOTEBOOK = """
+import {first}, {second}, numpy
+keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)])(numpy.ones((2, 4)))
+dqn_games.train(resume="parts", settings={{"steps": 140}})
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [("dqn_games", "keras"), ("keras", "dqn_games")])
+def test_a_notebook_that_has_used_keras_resumes_exactly_or_is_told_why_not(cli, order):
+    flags = ["--learning-starts", 100, "--learning-rate", 1e-3, "--set", "eval.every=0"]
+    cli("dqn-train", *flags, "--steps", 140, "--run", "whole")
+    cli("dqn-train", *flags, "--steps", 120, "--run", "parts")
+    fresh = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    script = NOTEBOOK.format(first=order[0], second=order[1])
+    if order[0] == "keras":
+        script = "import keras; keras.ops.ones(2) + 1" + script
+    result = subprocess.run(
+        [sys.executable, "-c", script], env={**fresh, "PYTHONPATH": str(ROOT)}, capture_output=True, check=True
+    )
+    told = b"TensorFlow was started before dqn_games" in result.stderr
+    assert told == (order[0] == "keras")
+    assert told or bits("parts") == bits("whole")
