@@ -7,6 +7,10 @@ from dqn_games.support.interrupts import guard_imports
 
 guard_imports()
 
+from dqn_games.support.arithmetic import prepare_tensorflow
+
+prepare_tensorflow()
+
 from dqn_games.api import analyze, compare, evaluate, load_agent, plot, tournament, train
 from dqn_games.games.contract import Game, State, Symmetry
 from dqn_games.interop.registration import connect4_env, register_with_gymnasium

@@ -74,7 +74,7 @@ def train(
         _announce(run, max_time is not None)
 
         def watchers(logger: Logger) -> list[Observer]:
-            views: list[Observer] = [stack.enter_context(contextlib.closing(ProgressReport(opened, logger)))]
+            views: list[Observer] = [stack.enter_context(contextlib.closing(ProgressReport(opened, logger, deadline)))]
             if render:
                 with SideJob("Opening the window"):
                     from dqn_games.training.live import LiveView

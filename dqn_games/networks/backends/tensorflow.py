@@ -1,7 +1,6 @@
 """TensorFlow, imported quietly, and the kind of Session that every Q-function runs in."""
 
 import os
-import platform
 from typing import Any, TypeAlias
 
 from dqn_games.support.errors import silenced_stderr
@@ -12,8 +11,6 @@ Tensor: TypeAlias = Any
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-if platform.machine() in ("x86_64", "AMD64"):  # TensorFlow leaves oneDNN off on older CPUs, at half the speed
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 with silenced_stderr():  # it prints a few lines on import, whatever its log level
     import tensorflow as tf
 
