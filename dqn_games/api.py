@@ -207,7 +207,12 @@ def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike
     from dqn_games.players.spelling import spelling
     from dqn_games.reports.plots import plot_runs
 
-    paths = [user_path(spelling(run.name).base if isinstance(run, Agent) else run) for run in _several(runs)]
+    def folder_of(run: "PathLike | Agent") -> Path:
+        if not isinstance(run, Agent):
+            return user_path(run)
+        return run.folder.now() if run.folder else user_path(spelling(run.name).base)
+
+    paths = [folder_of(run) for run in _several(runs)]
     if not paths:
         raise InputError("there is no run to plot")
     return plot_runs(paths, None if output is None else user_path(output))

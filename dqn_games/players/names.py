@@ -15,13 +15,15 @@ from dqn_games.games.contract import Game, Player
 from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, check_search, unfinished
-from dqn_games.players.folders import latest_run, read_stored, shipped_presets
+from dqn_games.players.folders import is_run, latest_run, read_stored, shipped_presets
 from dqn_games.players.library_moves import moves_of, restricted
 from dqn_games.players.spelling import Spelling, spelling
 from dqn_games.runs import parts, stored
+from dqn_games.runs.fingerprint import check_fingerprint
 from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
+from dqn_games.support.files import AnchoredPath, as_agent, user_path
 
 AgentLike: TypeAlias = object
 """A name or a path, an Agent or an Entrant, a function of boards, or an object with `act(boards)`."""
@@ -130,17 +132,21 @@ def open_agent(
     config = stored.config_of(state)
     game = parts.make_game(config, game)
     check_search(game, search)
+    check_fingerprint(name, state.get("fingerprint"), config, game)
     config = with_network(config, network or spelt.network, resumed=True)
     functions = [config.learner.for_play(game, config.network) for _ in state["agents"]]
     for function, saved in zip(functions, state["agents"].values(), strict=True):
         function.set_state(saved["q"])
     if not (trained := stored.updates_of(state) > 0):
         notice(f"{name} is untrained: its run stopped before learning started.")
-    return Agent(game, config, functions, name, state["step"], trained, search)
+    folder = AnchoredPath(user_path(spelt.base)) if is_run(spelt.base) else None
+    return Agent(game, config, functions, name, stored.steps_of(state), trained, search, folder=folder)
 
 
 def read_weights(agent: AgentLike, game: Game | None) -> tuple[str, NestedDict]:
     """Return the full name of an AGENT's stored weights, and their weights-only state. No code is run."""
+    if (loaded := _loaded_agent(agent)) and loaded.folder:
+        return read_stored(as_agent(loaded.folder.now()), game)
     return read_stored(_weights_spelling(agent, game).base, game)
 
 
