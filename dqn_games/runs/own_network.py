@@ -30,7 +30,8 @@ def with_network(config: Config, network: NetworkLike | None, resumed: bool = Fa
     if resumed and isinstance(old, KerasSettings) and name != old.function:
         raise InputError(f"that run's network is made by the function {old.function}, not {name}")
     kept = old.model_dump(include=set(NeuralKind.model_fields) - {"kind"})
-    return config.model_copy(update={"network": KerasSettings(kind="keras", function=name, **kept).using(function)})
+    settings = KerasSettings(kind="keras", function=name, **kept).using(function, stored=resumed)
+    return config.model_copy(update={"network": settings})
 
 
 def _loaded(network: NetworkLike) -> tuple[str, Callable[..., Any]]:
