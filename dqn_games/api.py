@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from dqn_games.reports.card import Card
     from dqn_games.reports.comparison import Comparison
     from dqn_games.reports.standings import Standings
+    from dqn_games.runs.own_learner import LearnerLike
     from dqn_games.runs.own_network import NetworkLike
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -41,6 +42,7 @@ def train(
     *,
     config: PathLike | None = None,
     network: "NetworkLike | None" = None,
+    learner: "LearnerLike | None" = None,
     init: "AgentLike | None" = None,
     resume: PathLike | bool | None = None,
     max_time: float | str | None = None,
@@ -50,7 +52,7 @@ def train(
 
     `settings` takes the dotted keys of `--set`, and `config` a TOML file. `resume` is a run folder, or True for `run`.
     `max_time` is in seconds, or a text such as "10m". `callback(row)` gets each row of metrics, and stops the run by
-    returning False. An interrupt saves the run before it is raised.
+    returning False. `learner` is a subclass of `DQN`. An interrupt saves the run before it is raised.
     """
     from dqn_games.players.names import open_agent
     from dqn_games.training import session
@@ -75,7 +77,7 @@ def train(
         config_file, folder, resumed = (
             None if path is None or path is False else user_path(path) for path in (config, run, resume)
         )
-        request = session.Request(_game(game), changes, config_file, folder, init, resumed, network)
+        request = session.Request(_game(game), changes, config_file, folder, init, resumed, network, learner)
         seconds = None if max_time is None else seconds_of(max_time)
         trained, stopped_by = session.train(request, seconds, wants_more=wants_more)
     path, rules = trained.folder.path, trained.game
@@ -284,6 +286,8 @@ def _in_pythons_words() -> Iterator[None]:
         yield
     except InputError as error:
         text = re.sub(
-            r"(?<!\S)--(run|resume|init|config|game|preset|network|moves|load|board)(?= |$|[,;.])", r"`\1`", str(error)
+            r"(?<!\S)--(run|resume|init|config|game|preset|network|learner|moves|load|board)(?= |$|[,;.])",
+            r"`\1`",
+            str(error),
         )
         raise InputError(re.sub(r"(?<!\S)--set(?= |$)", "`settings`", text)) from None

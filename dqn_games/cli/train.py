@@ -45,6 +45,7 @@ _SETTING_OF_FLAG = {
 @click.option("--buffer-size", type=Count(1), help="Sets learner.buffer_size.")
 @click.option("--learning-starts", type=Count(), help="Sets learner.learning_starts.")
 @click.option("--network", metavar="FILE.py:function", help="Your own Keras network; name it again to resume.")
+@click.option("--learner", metavar="FILE.py:Class", help="Your own subclass of DQN; name it again to resume.")
 @click.option("--init", metavar="AGENT", help="Start a new run from this agent's weights.")
 @click.option("--resume", type=UserPath(), metavar="DIR", help="Continue this run exactly where it stopped.")
 @click.option("--render", is_flag=True, help="Show a live game and the learning curve in a window.")
@@ -56,6 +57,7 @@ def main(
     max_time: float | None,
     run: Path | None,
     network: str | None,
+    learner: str | None,
     init: str | None,
     resume: Path | None,
     render: bool,
@@ -73,20 +75,20 @@ def main(
     changes |= {_SETTING_OF_FLAG[flag]: value for flag, value in flags.items() if value is not None}
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
         named = None if game is None else load_game(game)
-        request = session.Request(named, changes, config_file, run, init, resume, network)
+        request = session.Request(named, changes, config_file, run, init, resume, network, learner)
         config = request.config() if print_config else None
     if config:
         click.echo(config.to_toml(), nl=False)
         return 0
     trained, signal = session.train(request, max_time, render)
-    lines = [session.summary(trained), *_next_steps(trained, game, network)]
+    lines = [session.summary(trained), *_next_steps(trained, game, network, learner)]
     with unless_broken(sys.stdout):
         for line in lines:
             say(line)
     return 128 + signal if signal else 0
 
 
-def _next_steps(run: "Run", game: str | None, network: str | None) -> Iterator[str]:
+def _next_steps(run: "Run", game: str | None, network: str | None, learner: str | None) -> Iterator[str]:
     from dqn_games.players.spelling import imports_code
     from dqn_games.runs.parts import make_game
 
@@ -101,6 +103,7 @@ def _next_steps(run: "Run", game: str | None, network: str | None) -> Iterator[s
         more = ["--steps", 2 * max(run.play.step, config.learner.warm_up)] if run.finished else []
         more += ["--set", f"eval.opponent={config.eval.opponent}"] if imports_code(config.eval.opponent) else []
         more += ["--network", network] if network else []
+        more += ["--learner", learner] if learner else []
         yield f"Resume:   {command_line('dqn-train', '--resume', path, *flags, *more)}"
     if run.trained:
         agent = as_agent(path) + (f"+{network}" if network else "")

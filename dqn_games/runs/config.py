@@ -24,6 +24,9 @@ from dqn_games.support.settings import Count, Positive, Settings, Whole
 
 MAX_THREADS = 64
 
+_NAMED_BY_THE_GAME = ("network.encoder", "learner.reward")
+_KEEP_THEIR_CASE = ("eval.opponent", "network.function", "learner.subclass", *_NAMED_BY_THE_GAME)
+
 if TYPE_CHECKING:
     AnyGame = GameKind
     AnyNetwork = NetworkKind
@@ -62,9 +65,15 @@ class Config(Settings):
     save: SaveSettings
     eval: EvalSettings
     log: LogSettings
+    own: dict[str, bool | int | float] = {}  # noqa: RUF012 (the attributes of a learner of the user's own)
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump())
+        values = self.model_dump()
+        if not self.own:
+            del values["own"]
+        if not values["learner"].get("subclass", True):
+            del values["learner"]["subclass"]
+        return tomli_w.dumps(values)
 
     def flat(self) -> NestedDict:
         """The values by dotted key."""
@@ -103,6 +112,7 @@ def resolve(values: Mapping[str, Any], game: Game | None = None) -> Config:
     preset = str(values.get("preset", "classic"))
     base = _strong_values(name, values, game) if preset == "strong" else _preset_values(name, preset)
     values = _laid_over(base, values)
+    values |= _in_the_games_spelling(values, game)
     if any(value == AUTO for key, value in values.items() if key != "eval.opponent"):
         sized = sized_for(game_of(values, game), str(values.get("network.encoder", "cells")))
         values |= {key: value for key, value in sized.items() if values.get(key) == AUTO}
@@ -120,7 +130,11 @@ def game_of(values: Mapping[str, Any], named: Game | None = None) -> Game:
 
 
 def with_changes(config: Config, changes: Mapping[str, Any]) -> Config:
-    return validate(_laid_over(config.flat(), _normalized(changes)))
+    old, new = config.flat(), _normalized(changes)
+    for key in _NAMED_BY_THE_GAME:
+        if key in new and str(new[key]).lower() == str(old.get(key)).lower():
+            del new[key]
+    return validate(_laid_over(old, new))
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -193,13 +207,25 @@ def _laid_over(base: NestedDict, values: Mapping[str, Any]) -> NestedDict:
     return {**{key: value for key, value in base.items() if key.partition(".")[0] not in other}, **values}
 
 
+def _in_the_games_spelling(values: Mapping[str, Any], named: Game | None) -> NestedDict:
+    """A name with capitals stays as it is if the game has that very name. Otherwise it is taken in small letters."""
+    spelled = {}
+    for key in _NAMED_BY_THE_GAME:
+        name = values.get(key)
+        if isinstance(name, str) and name != name.lower():
+            game = game_of(values, named)
+            known = game.encoders() if key == "network.encoder" else game.shapings()
+            spelled[key] = name if name in known else name.lower()
+    return spelled
+
+
 def _normalized(values: Mapping[str, Any]) -> NestedDict:
     """Names are matched whatever their case, and `name = 2048` needs no quotes. Paths and classes keep their case."""
 
     def one(key: str, value: Any) -> Any:
         if key != "game.name" and not isinstance(value, str):
             return value
-        keeps_case = key in ("eval.opponent", "network.function") or (key.startswith("game.") and key != "game.name")
+        keeps_case = key in _KEEP_THEIR_CASE or (key.startswith("game.") and key != "game.name")
         return value.strip() if keeps_case else str(value).strip().lower()
 
     return {key: one(key, value) for key, value in values.items()}

@@ -29,6 +29,8 @@ def explained(faults: list[ErrorDetails], values: Mapping[str, Any]) -> InputErr
     # A misspelt key comes first, since it is often the cause of a missing one.
     fault = min(faults, key=lambda fault: fault["type"] != "extra_forbidden")
     key, context = _key_of(fault), fault.get("ctx", {})
+    if key.startswith("own.") and fault["type"] != "extra_forbidden":
+        return InputError(f"own.{fault['loc'][1]} must be a number, not {repr(fault['input'])[:80]}")
     match fault["type"]:
         case "extra_forbidden":
             return _no_such_key(next((k for k in values if k.startswith(f"{key}.")), key), faults, values)

@@ -18,6 +18,7 @@ from dqn_games.runs.config import Config
 from dqn_games.runs.fingerprint import check_fingerprint, take_fingerprint
 from dqn_games.runs.fit import check_fit
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.own_learner import LearnerLike, try_out, with_learner
 from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, RunError, notice
@@ -99,6 +100,7 @@ def new_run(
         _refuse_unless_free(folder)
     run = Run(config, game) if init is None else _started_from(init, config, game)
     run.opponent = opponent
+    try_out(run.play, config)
     run.folder = folder or RunFolder.numbered(game.name.lower(), config.preset)
     run.folder.path.mkdir(parents=True, exist_ok=True)
     with run.folder.locked():
@@ -111,16 +113,21 @@ def new_run(
 
 @contextlib.contextmanager
 def resumed_run(
-    path: Path, named: Game | None, changes: Mapping[str, Any], network: NetworkLike | None = None
+    path: Path,
+    named: Game | None,
+    changes: Mapping[str, Any],
+    network: NetworkLike | None = None,
+    learner: "LearnerLike | None" = None,
 ) -> Iterator[Run]:
     folder = RunFolder(path)
-    config = resumed_config(folder, changes, network)
+    config = resumed_config(folder, changes, network, learner)
     game, opponent = _checked(config, named, changes, resuming=True)
     with folder.locked():
         state = folder.read(checkpoint.load)
         until = config.steps
         if until < state["step"]:  # a run cannot be shortened to less than it has done
-            config = resumed_config(folder, {key: value for key, value in changes.items() if key != "steps"}, network)
+            but_steps = {key: value for key, value in changes.items() if key != "steps"}
+            config = resumed_config(folder, but_steps, network, learner)
         check_fingerprint(str(folder.path), state.get("fingerprint"), config, game)
         run = Run(config, game)
         run.set_state(state)
@@ -133,7 +140,12 @@ def resumed_run(
         yield run
 
 
-def resumed_config(folder: RunFolder, changes: Mapping[str, Any], network: NetworkLike | None = None) -> Config:
+def resumed_config(
+    folder: RunFolder,
+    changes: Mapping[str, Any],
+    network: NetworkLike | None = None,
+    learner: "LearnerLike | None" = None,
+) -> Config:
     """The stored config with `changes` and any edits to config.toml, none of which may affect learning."""
     if not folder.checkpoints():
         raise InputError(f"there is no run to resume in {folder.path}")
@@ -154,7 +166,7 @@ def resumed_config(folder: RunFolder, changes: Mapping[str, Any], network: Netwo
                 f"{key} is {before.get(key)} in this run and cannot become {value}{where}; a resume may change only "
                 f"{', '.join(CHANGEABLE)}. To go on with other settings, start a new run with --init"
             )
-    return with_network(config, network, resumed=True)
+    return with_learner(with_network(config, network, resumed=True), learner, resumed=True)
 
 
 def _checked(config: Config, named: Game | None, typed: Container[str], resuming: bool) -> tuple[Game, Player | None]:
@@ -233,7 +245,8 @@ def _refuse_other_inputs(name: str, theirs: Config, ours: Config) -> None:
     """Weights mean something only to the same kind of network, reading the same board in the same way."""
     old, new = theirs.flat(), ours.flat()
     board = [key for key in new if key.startswith("game.") and key != "game.move_limit"]
-    for key in [*board, "network.kind", "network.encoder", "network.cells"]:
+    reading = ["network.encoder", "network.normalize_inputs", "network.normalize_returns"]
+    for key in [*board, "network.kind", *reading, "network.cells"]:
         if str(old.get(key)).removesuffix("_drawn") != str(new.get(key)).removesuffix("_drawn"):
             raise InputError(f"{name} has another shape: its {key} is {old.get(key)}, and this run's {new.get(key)}")
 

@@ -15,6 +15,7 @@ from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config, for_game
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import Row
+from dqn_games.runs.own_learner import LearnerLike, with_learner
 from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.support.errors import InputError, SideJob, notice
 from dqn_games.support.interrupts import held_signals
@@ -35,6 +36,7 @@ class Request:
     init: AgentLike | None = None
     resume: Path | None = None
     network: NetworkLike | None = None
+    learner: "LearnerLike | None" = None
 
     def __post_init__(self) -> None:
         for flag, value in (("--config", self.config_file), ("--run", self.run), ("--init", self.init)):
@@ -43,17 +45,21 @@ class Request:
 
     def config(self) -> configs.Config:
         """Checked, with nothing written."""
-        config = resumed_config(RunFolder(self.resume), self.changes, self.network) if self.resume else self._new()
+        if self.resume:
+            config = resumed_config(RunFolder(self.resume), self.changes, self.network, self.learner)
+        else:
+            config = self._new()
         checked_game(config, self.game, self.changes, bool(self.resume))
         return config
 
     def opened(self) -> contextlib.AbstractContextManager[Run]:
         if self.resume:
-            return resumed_run(self.resume, self.game, self.changes, self.network)
+            return resumed_run(self.resume, self.game, self.changes, self.network, self.learner)
         return new_run(self._new(), self.game, self.run, self.init, self.changes)
 
     def _new(self) -> configs.Config:
-        return with_network(configs.for_game(self.game, self.config_file, self.changes), self.network)
+        config = configs.for_game(self.game, self.config_file, self.changes)
+        return with_learner(with_network(config, self.network), self.learner)
 
 
 def train(

@@ -1,0 +1,188 @@
+"""A subclass of DQN: it trains as written, resumes exactly, and each mistake gets one line."""
+
+import collections
+import runpy
+import textwrap
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import dqn_games
+from dqn_games.networks.backends.tensorflow import tf
+from dqn_games.runs import config
+from tests.small_games import Bet, Corridor
+from tests.support import ROOT, bits
+
+SMALL = {
+    "steps": 128,
+    "parallel_games": 8,
+    "network.dense": [],
+    "threads": 1,
+    "learner.batch_size": 8,
+    "learner.moves_per_update": 8,
+    "learner.learning_starts": 0,
+    "learner.epsilon_updates": 5,
+    "eval.every": 0,
+}
+TINY_CONNECT_FOUR = "--game connect4 --preset classic --set network.encoder=planes --set network.convolutions=[] "
+FLAGS = [*TINY_CONNECT_FOUR.split(), *(f"--set={key}={value}" for key, value in SMALL.items()), "--run", "run"]
+
+
+def train(game, run, learner, settings={}, **more):  # noqa: B006
+    return dqn_games.train(game, "dqn", run, SMALL | settings, learner=learner, **more)
+
+
+def example(file, name):
+    return runpy.run_path(str(ROOT / "examples" / "learners" / file))[name]
+
+
+def write(body):
+    """The body starts on line 5."""
+    head = "import numpy as np\nimport tensorflow as tf\nimport dqn_games\nclass Mine(dqn_games.DQN):\n"
+    Path("mine.py").write_text(head + textwrap.indent(body, "    "))
+
+
+def test_a_subclass_that_changes_nothing_gives_the_same_bits():
+    class Same(dqn_games.DQN):
+        pass
+
+    train(Bet(), "plain", None), train(Bet(), "same", Same)
+    assert bits("plain") == bits("same")
+
+
+class Everything(dqn_games.DQN):
+    """All five methods, with a memory. It learns that every move is worth `bonus`."""
+
+    bonus = 1
+
+    def __init__(self):
+        self.visits = collections.Counter()
+
+    def explore(self, q, legal, step, rng):
+        self.calls = getattr(self, "calls", 0) + 1
+        actions = np.where(legal, rng.random(q.shape) + self.calls % 3 * q, -np.inf).argmax(axis=1)
+        self.visits.update(actions)
+        return actions
+
+    def reward(self, before, actions, after):
+        after.rewards[:] = self.bonus
+        return after.rewards
+
+    def sample(self, size, count, rng):
+        return (rng.integers(size, size=count) + self.visits[0]) % size
+
+    def target(self, batch, online, frozen):
+        return batch.reward
+
+    def loss(self, batch, q, y):
+        return tf.reduce_sum(tf.square(q - y[:, None]), axis=1)
+
+
+def test_all_five_methods_are_obeyed_and_the_run_resumes_exactly_with_its_own_settings():
+    settings = {"own.bonus": -7.5, "learner.learning_rate": 0.08, "learner.schedule_steps": 800, "steps": 800}
+    settings |= {"network.output_scale": 5, "learner.decay_share": 0.5}
+    agent = train(Corridor(), "whole", Everything, settings)
+    assert agent.values(Corridor().start(1, None)) == pytest.approx(-7.5, abs=0.3)
+    assert bits("whole")["tally"]["totals"]["score"] >= 0, "the shaping reached the game's score"
+    assert config.for_game(None, Path("whole/config.toml"), {}).own == {"bonus": -7.5}
+
+    train(Corridor(), "parts", Everything, settings | {"steps": 400})
+    with pytest.raises(ValueError, match=r"`learner` FILE\.py:Everything"):
+        dqn_games.train(Corridor(), resume="parts")
+    dqn_games.train(Corridor(), settings={"steps": 800}, resume="parts", learner=Everything)
+    assert bits("parts") == bits("whole")
+
+
+def test_a_file_trains_with_a_network_of_ones_own_and_plays_without_the_file(cli):
+    write("tau = 2.0\ndef explore(self, q, legal, step, rng):\n    return legal.argmax(axis=1) * int(self.tau == 3)")
+    Path("net.py").write_text("import keras\ndef net(shape, n): return keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(n)])")  # noqa: E501  # fmt: skip
+    cli("dqn-train", *FLAGS, "--learner", "mine.py:Mine", "--set", "own.tua=3").refused("did you mean 'own.tau'")
+    cli("dqn-train", *FLAGS, "--learner", "mine.py:Mine", "--set", "own.tau=hot").refused("own.tau must be a number")
+    cli("dqn-train", *FLAGS, "--set", "own.tau=3").refused("--learner")
+    result = cli("dqn-train", *FLAGS, "--learner", "mine.py:Mine", "--set", "own.tau=3", "--network", "net.py:net")
+    assert result.code == 0, result
+    Path("mine.py").unlink()
+    assert dqn_games.load_agent("run+net.py:net").q_values(np.zeros((1, 6, 7), int)).shape == (1, 7)
+
+
+def test_a_table_takes_an_exploration_of_ones_own():
+    class Last(dqn_games.DQN):
+        def explore(self, q, legal, step, rng):
+            return np.full(len(q), 1)
+
+    table = {"network.kind": "table", "learner.target_every": 0, "learner.loss": "squared", "learner.opening_moves": 0}
+    settings = {key: value for key, value in SMALL.items() if key != "network.dense"} | table | {"steps": 320}
+    agent = dqn_games.train(Corridor(), "dqn", "run", settings, learner=Last)
+    assert set(agent.q_functions[0]._q.nonzero()[1]) == {1}
+
+
+TARGET, LOSS = "def target(self, batch, online, frozen):\n    ", "def loss(self, batch, q, y):\n    "
+EXPLORE, SAMPLE = "def explore(self, q, legal, step, rng):\n    ", "def sample(self, size, count, rng):\n    "
+REWARD = "def reward(self, before, actions, after):\n    "
+
+
+@pytest.mark.parametrize(
+    ("body", "setting", "words"),
+    [
+        (TARGET + "return frozen(batch.next_state)", "", ["line 5", "Mine.target", "shape [8], not [8, 7]"]),
+        (TARGET + "return batch.rewards", "", ["line 6", "Mine.target", "AttributeError"]),
+        (TARGET + "return np.max(frozen(batch.state), 1)", "", ["line 6", "use tf functions"]),
+        (TARGET + "return batch.reward / batch.reward", "", ["Mine.target", "NaN"]),
+        (TARGET + "return tf.random.normal([8])", "", ["Mine.target", "tf.random"]),
+        (LOSS + "return tf.square(y)", "", ["Mine.loss", "no gradient"]),
+        (LOSS + "return tf.sqrt(0 * q[:, 0])", "", ["Mine.loss", "gradient is NaN"]),
+        (EXPLORE + "return np.zeros(len(q), int)", "", ["Mine.explore", "illegal action 0"]),
+        (SAMPLE + "return np.full(count, size)", "", ["Mine.sample", "illegal place"]),
+        (REWARD + "return after.rewards[:, 0]", "", ["Mine.reward", "[8, 2], not [8]"]),
+        (REWARD + "return after.rewards + 1", "learner.both_seats=true", ["add up to zero"]),
+        ("def targte(self, batch, online, frozen): ...", "", ["line 5", "did you mean 'target'"]),
+        ("def choose_action(self): ...", "", ["nothing would ever call"]),
+        ("def update(self): ...", "", ["DQN uses that name"]),
+        (EXPLORE + "self.q = q", "", ["self.q"]),
+        (TARGET + "...", "network.atoms=5", ["network.atoms=1"]),
+        (SAMPLE + "...", "learner.priority=0.5", ["learner.priority=0"]),
+        (LOSS + "...", "learner.epochs=1", ["learner.epochs=0"]),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_folder(cli, body, setting, words):
+    write(body)
+    more = ["--set", "learner.both_seats=true"] if body.startswith((TARGET, LOSS)) else []
+    more += ["--set", setting] if setting else []
+    cli("dqn-train", *FLAGS, *more, "--learner", "mine.py:Mine").refused("mine.py", *words)
+    assert not Path("run").exists()
+
+
+BATCH = SimpleNamespace(
+    state="now",
+    next_state="later",
+    action=tf.constant([0, 0]),
+    reward=tf.constant([1.0, 1.0]),
+    discount=tf.constant([0.5, 0.0]),
+    next_legal=tf.constant([[True, True, False]] * 2),
+)
+
+
+def online(state):
+    return tf.constant([[9.0, 0, 99]] * 2)
+
+
+def frozen(state):
+    return tf.constant([[0.0, 0, 0] if state == "now" else [2.0, 4, 99]] * 2)
+
+
+def test_the_examples_targets_on_paper():
+    def target(file, name, **attributes):
+        return type(name, (example(file, name),), attributes)().target(BATCH, online, frozen).numpy()
+
+    assert target("double_dqn.py", "DoubleDQN") == pytest.approx([1 + 0.5 * 2, 1])
+    assert target("expected_sarsa.py", "ExpectedSarsa", random_share=0.5) == pytest.approx([1 + 0.5 * 3.5, 1])
+    bonus, soft_max = 0.9 * 0.5 * np.log(1 / 3), 0.5 * np.log(np.exp(4) + np.exp(8))
+    assert target("munchausen.py", "Munchausen", tau=0.5) == pytest.approx([1 + bonus + 0.5 * soft_max, 1 + bonus])
+
+
+def test_boltzmanns_chances_on_paper():
+    q, legal = np.tile([0, np.log(3), 50], (4000, 1)), np.tile([True, True, False], (4000, 1))
+    actions = example("boltzmann.py", "Boltzmann")().explore(q, legal, 0, np.random.default_rng(0))
+    assert np.bincount(actions, minlength=3) / 4000 == pytest.approx([0.25, 0.75, 0], abs=0.02)
