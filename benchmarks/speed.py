@@ -32,9 +32,14 @@ def classic():
 
 
 def plain_loop():
-    from benchmarks.plain_loop import updates
+    """examples/recipe.py, in which TensorFlow chooses its own threads."""
+    from dqn_games.networks.backends import tensorflow  # noqa: F401 (it switches oneDNN on, as for `classic`)
+    from examples import recipe
 
-    return (1 for _ in updates())
+    agents = [recipe.Agent(), recipe.Agent()]
+    for agent in agents:
+        agent.epsilon = recipe.EPSILON_FINAL
+    return (1 for _, loss in recipe.self_play(agents, warm_up=0) if loss is not None)
 
 
 def stable_baselines3():

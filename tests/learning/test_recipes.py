@@ -1,11 +1,14 @@
 """Every fixed value of the two published recipes."""
 
+import runpy
+
 import numpy as np
 import pytest
 
 from dqn_games.learners.whole_output import with_targets
 from dqn_games.networks.backends.tensorflow import tf
 from dqn_games.runs import config, parts
+from tests.support import ROOT, random_states
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +105,31 @@ def test_the_2048_recipes_worked_example():
     wanted = with_targets(outputs, tf.constant([1, 3]), tf.constant([8.0, 1]))
     assert wanted.numpy().tolist() == [[2, 8, 1, -2], [3, 8, 6, 1]]
     assert tf.square(wanted - outputs).numpy().tolist() == [[0, 9, 0, 0], [0, 0, 0, 81]]
+
+
+def test_one_update_of_the_plain_script_equals_classics():
+    recipe = runpy.run_path(str(ROOT / "examples" / "recipe.py"))
+    classic = config.from_preset("connect4", "classic", {"threads": 1})
+    game, settings = parts.make_game(classic), classic.learner
+    assert (recipe["BATCH_SIZE"], recipe["WARM_UP"]) == (settings.batch_size, settings.learning_starts)
+    ours, plain = settings.make(game, classic.network, 0, 1, np.random.default_rng(0), 1), recipe["Agent"]()
+    before = ours.q.weights
+    variables = {variable.op.name: variable for variable in plain.session.graph.get_collection("trainable_variables")}
+    assert variables.keys() == before.keys()
+    for name, variable in variables.items():
+        plain.session.run(variable.initializer, {variable.initializer.inputs[1]: before[name]})
+
+    now, later, rng = random_states(game, 12, seed=1), random_states(game, 12, seed=2), np.random.default_rng(0)
+    actions, over = rng.integers(7, size=12), np.arange(12) % 3 == 0
+    rewards = over * rng.choice([-1.0, 1.0], 12)
+    frames, next_frames = ours.q.encoder.encode(now.board), ours.q.encoder.encode(later.board)
+    assert np.abs(recipe["observe"](now.board[0]).astype(int) - frames[0]).max() <= 1  # OpenCV's builds round apart
+    plain_loss = plain.update(list(zip(frames, actions, rewards, next_frames, later.legal, over, strict=True)))
+    batch = {"board": now.board, "action": actions, "reward": rewards, "discount": settings.gamma * ~over}
+    loss, *_ = ours.update(batch | {"next_board": later.board, "next_allowed": later.legal}, settings.learning_rate)
+
+    assert plain_loss == pytest.approx(loss, rel=1e-4)
+    after = plain.session.run(variables)
+    for name, weights in ours.q.weights.items():
+        assert np.abs(weights - before[name]).max() == pytest.approx(1e-6, rel=0.01)
+        assert np.mean(np.abs(after[name] - weights) < 2e-8) > 0.999, name  # a gradient near 0 is mostly rounding
