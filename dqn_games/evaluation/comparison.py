@@ -164,11 +164,22 @@ def _measured(name: str, entrant: Entrant, card: NestedDict) -> Measured:
 
 
 def _rows(agents: Sequence[Measured]) -> list[list[Measured]]:
-    """Runs with one recipe share a row. Any other agent has its own."""
-    rows: dict[str | int, list[Measured]] = {}
-    for n, agent in enumerate(agents):
-        rows.setdefault(repr(agent.recipe) if agent.recipe else n, []).append(agent)
-    return list(rows.values())
+    """Runs with one recipe share a row. Any other agent has its own.
+
+    If two runs have one recipe and one seed, and yet play differently, they differ in something that a config does not
+    show, such as the code in a user's file. So they do not share a row.
+    """
+    rows: list[list[Measured]] = []
+    for agent in agents:
+        for row in rows:
+            same_recipe = agent.seed is not None and agent.recipe == row[0].recipe
+            twins = [run for run in row if run.seed == agent.seed]
+            if same_recipe and all(score_of(twin.card) == score_of(agent.card) for twin in twins):
+                row.append(agent)
+                break
+        else:
+            rows.append([agent])
+    return rows
 
 
 def _one_per_seed(row: Sequence[Measured]) -> list[Measured]:
@@ -211,6 +222,12 @@ def _warnings(rows: Sequence[Sequence[Measured]]) -> list[str]:
         steps = [run.card["steps"] for run in row]
         if min(steps) < max(steps) and row[0].recipe["checkpoint"] == "last":
             warnings.append(f"The runs in the row of {row[0].name} stopped at {min(steps):,} to {max(steps):,} steps.")
+    for (first, *_), (second, *_) in itertools.combinations(rows, 2):
+        if first.recipe and first.recipe == second.recipe:
+            warnings.append(
+                f"The rows of {first.name} and {second.name} have the same settings, yet one seed plays differently in "
+                "each. Something else differs, such as your own code, --init, or where the runs stopped."
+            )
     if len({row[0].move_limit for row in rows}) > 1:
         warnings.append("These agents play with different move limits, so their scores do not measure the same thing.")
     return warnings

@@ -50,7 +50,7 @@ def plot_runs(paths: Sequence[Path], output: Path | None, labels: Mapping[Path, 
         check_output(output, FORMATS)
     groups: dict[str, list[Curves]] = {}
     for run in runs:
-        groups.setdefault(repr(run.settings), []).append(run)
+        groups.setdefault(repr((run.label, run.settings)), []).append(run)
     columns = {name for run in runs for row in run.rows for name in row}
     versus = {run.settings["eval.opponent"] for run in runs if any("wins_0" in row for row in run.rows)}
     against = f"score v {min(versus)}" if len(versus) == 1 else "score v each run's opponent"

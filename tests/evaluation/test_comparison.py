@@ -49,6 +49,12 @@ def test_a_seed_counts_once(runs):
     assert result["groups"][0]["seeds"] == [0] and "same has the settings and the seed of one" in str(result)
 
 
+def test_runs_that_differ_in_what_a_config_does_not_show_are_not_one_row(runs):
+    dqn_games.train("2048", "tabular", "warm", {**SMALL, "seed": 0}, init=runs["a1"])
+    result = dqn_games.compare([runs["a0"], "warm"], games=30)
+    assert len(result["groups"]) == 2 and "--init" in result["warnings"][0]
+
+
 def test_an_agent_that_fails_gets_a_row_with_the_reason(cli, runs):
     Path("=bad.py").write_text("def act(boards):\n    raise SystemExit('tired')\n")
     agents = ["=bad.py:act", runs["a0"], "absent", "negamax:2", "pretrained:classic"]
