@@ -26,7 +26,7 @@ class DescribedNetwork(Protocol):
 
 
 class WholeAgent:
-    """`description` goes from what `q_values` takes to what it gives, with `weights`. Raises InputError if none can."""
+    """`spec` goes from what `q_values` takes to what it gives, with `weights`. Raises InputError if none can."""
 
     def __init__(self, agent: Agent) -> None:
         settings, refusal = agent.config.network, f"preset {agent.config.preset} cannot be exported"
@@ -41,30 +41,25 @@ class WholeAgent:
         self.weights = {
             f"{n}/{name}": array for n, network in enumerate(networks) for name, array in network.weights.items()
         }
-        self.spec = self._describe([network.spec for network in networks])
+        self._networks = [network.spec for network in networks]
+        self.spec = self.describe()
 
-    def sight(self) -> NetworkSpec:
-        """From raw boards to the network's input."""
-        net = NetworkSpec(self.agent.game.shape)
-        self._encode(net, self.game.cells(net, net.input))
-        return net
-
-    def _describe(self, networks: list[NetworkSpec]) -> NetworkSpec:
+    def describe(self, averaged: bool = True) -> NetworkSpec:
         """`Agent.values`, as steps."""
         net = NetworkSpec(self.agent.game.shape)
         cells = self.game.cells(net, net.input)
-        q = self._q(net, cells, networks)
-        symmetries = self.agent.game.symmetries if self.agent.mirror else ()
+        q = self._q(net, cells)
+        symmetries = self.agent.game.symmetries if averaged and self.agent.mirror else ()
         for symmetry in symmetries:
-            of_image = self._q(net, net.take(cells, symmetry.cells), networks)
+            of_image = self._q(net, net.take(cells, symmetry.cells))
             q = net.add(q, net.take(of_image, np.argsort(symmetry.actions)))
         net.scale(q, 1 / (1 + len(symmetries)))
         return net
 
-    def _q(self, net: NetworkSpec, cells: Node, networks: list[NetworkSpec]) -> Node:
+    def _q(self, net: NetworkSpec, cells: Node) -> Node:
         """A description has no branches: where the seats have a network each, both run, and the mover's counts."""
         inputs = self._encode(net, cells)
-        qs = [net.include(network, inputs, f"{n}/") for n, network in enumerate(networks)]
+        qs = [net.include(network, inputs, f"{n}/") for n, network in enumerate(self._networks)]
         if len(qs) == 1:
             return qs[0]
         seat = self.game.seat(net, cells)

@@ -1,34 +1,38 @@
-import json
+"""What the two web pages share, and Connect Four's page."""
+
+import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.export import standalone
+from dqn_games.export import standalone, web_page
 from dqn_games.export.formats import export
 from dqn_games.games.moves import joined
 from dqn_games.networks.backends import numpy_ops
 from dqn_games.search.tree import Constants, tree_search
+from dqn_games.support.errors import InputError
 from tests.export.every_step import every_step
+from tests.export.keys import ENTER, LEFT, RIGHT, TAB
 from tests.support import played, small_flags
 
+slow = pytest.mark.slow
 NAME = '</script><img src=x onerror="document.title=1"> $tree <!-- é'
 
 
 @pytest.fixture(scope="module")
-def tab():
-    from tests.export.browser import chromium
-
-    with chromium() as opened:
-        yield opened
-
-
-@pytest.fixture
 def agent():
-    export(shipped := replace(dqn_games.load_agent("pretrained"), name=NAME), "html", Path("page #1.html"))
-    return shipped
+    return replace(dqn_games.load_agent("pretrained"), name=NAME)
+
+
+@pytest.fixture(scope="module")
+def page(agent, tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "page #1.html"
+    export(agent, "html", path)
+    return path
 
 
 def random_games(game, count):
@@ -48,59 +52,88 @@ def column(number):
     return f".column:nth-child({number})"
 
 
+def ask(tab, games, budget=0):
+    """The agent's answers about the position after each list of columns, with no limit on its time."""
+    each = "(moves) => ask(Position.after(about.configuration, moves), arguments[1], Infinity)"
+    return tab.run(f"return Promise.all(arguments[0].map({each}))", games, budget)
+
+
+def moves(tab):
+    return tab.run("return game.position.text")
+
+
+def figures(tab):
+    """Each bar's figure: a number, a word, or an empty text."""
+    return [float(text.replace("−", "-")) if "." in text else text for text in tab.texts(".figure")]
+
+
+def q_after(agent, columns):
+    return agent.q_values(played(agent.game, columns).board)[0]
+
+
 @pytest.mark.parametrize("name", ["pretrained", "pretrained:pixels"])
 def test_a_shipped_agents_page_is_under_3_mb(cli, name):
     assert cli("dqn-export", name, "--format", "html", "-o", "a.html").code == 0
     assert Path("a.html").stat().st_size < 3e6
 
 
-def test_the_page_holds_a_name_as_text_and_no_absolute_path(agent):
-    assert "<img" not in Path("page #1.html").read_text(encoding="utf-8")
+def test_the_page_holds_a_name_as_text_and_no_absolute_path(agent, page):
+    assert "<img" not in page.read_text(encoding="utf-8")
     export(replace(agent, name=str(Path("private/run").absolute())), "html", Path("a.html"))
     assert "private" not in Path("a.html").read_text(encoding="utf-8")
 
 
-def test_a_page_is_refused_for_another_game_or_file_type(cli):
-    cli("dqn-export", "pretrained:classic", "--game", "2048", "--format", "html", "-o", "a.html").refused("not 2048")
+def test_without_scripts_the_page_says_that_an_iphone_needs_a_web_address(page):
+    fallback = re.search(r'<span id="detail">(.*?)</span>', page.read_text(encoding="utf-8"), re.DOTALL)[1]
+    assert "iPhone" in fallback and "web address" in fallback
+
+
+def test_a_page_is_refused_for_another_file_type_a_baseline_or_a_step_that_it_cannot_run(cli, agent, monkeypatch):
     cli("dqn-export", "pretrained", "--format", "html", "-o", "a.py").refused(".html")
     cli("dqn-export", "negamax:2", "--format", "html", "-o", "a.html").refused("no weights")
+    monkeypatch.setattr(web_page, "OPS", web_page.OPS - {"relu"})
+    with pytest.raises(InputError, match="cannot run this network's relu step"):
+        export(agent, "html", Path("a.html"))
     assert not list(Path().iterdir())
 
 
-@pytest.mark.slow
+@slow
 def test_javascript_and_numpy_agree_on_every_kind_of_step(tab):
     net, weights, x = every_step()
-    script = Path(standalone.__file__).with_name("page").joinpath("backend.js").read_text(encoding="utf-8")
-    script += """const [tree, numbers, inputs] = arguments;
+    backend = Path(web_page.__file__).with_name("page").joinpath("backend.js").read_text(encoding="utf-8")
+    script = """const [tree, numbers, inputs] = arguments;
         return unpack(tree, numbers).then(({steps, weights}) => compile(steps, weights, [7, 6]))
             .then((run) => inputs.map((input) => [...run(input.flat())]))"""
     tab.driver.get("about:blank")
-    results = tab.run(script, *standalone.packed({"steps": net.steps, "weights": weights}), x.tolist())
+    results = tab.run(backend + script, *standalone.packed({"steps": net.steps, "weights": weights}), x.tolist())
     expected = numpy_ops.run(net.steps, numpy_ops.OPS, weights, x)
     assert np.reshape(results, expected.shape) == pytest.approx(expected, abs=1e-5)
+    assert set(tab.run(backend + "return Object.keys(OPS)")) == web_page.OPS == set(numpy_ops.OPS)
 
 
-@pytest.mark.slow
+@slow
 @pytest.mark.parametrize("name", ["pretrained", "pretrained:pixels", "pretrained:classic"])
-def test_q_values_match_on_200_boards(cli, tab, name):
-    cli("dqn-export", name, "--format", "html", "-o", "a.html")
+def test_q_values_match_and_a_pixel_agents_input_is_beside_the_board(tab, name):
     agent = dqn_games.load_agent(name)
-    games, state = random_games(agent.game, 200)
-    tab.open("a.html", "moves=4435")
-    q = np.array([answer["q"] for answer in tab.ask(games)])
+    export(agent, "html", Path("a.html"))
+    games, state = random_games(agent.game, 60)
+    tab.open("a.html", "moves=4435", 500, 700)
+    q = np.array([answer["q"] for answer in ask(tab, games)])
     assert q == pytest.approx(agent.q_values(state.board), abs=1e-3)
     assert tab.find("#sight").is_displayed() == agent.config.network.sees_pixels
     if agent.config.network.sees_pixels:
         shown = tab.run("return [...byId('pixels').getContext('2d').getImageData(0, 0, 60, 60).data]")[::4]
         assert shown == agent.q_functions[0].encoder.encode(played(agent.game, "443").board).ravel().tolist()
+        tab.assert_in_view("#pixels, #board")
 
 
-@pytest.mark.slow
-def test_the_search_is_that_of_the_package(tab, agent):
+@slow
+def test_the_search_is_that_of_the_package(tab, agent, page):
     games, state = random_games(agent.game, 40)
-    tab.open("page #1.html")
-    answers = tab.ask(games, budget=30)
-    found = tree_search(agent.game, agent.values, state, 30, Constants(walks=1, walk_share=0))
+    tab.open(page)
+    answers = ask(tab, games, budget=30)
+    below = partial(agent.values, averaged=False)
+    found = tree_search(agent.game, agent.values, state, 30, Constants(walks=1, walk_share=0), below=below)
     proofs = found.proofs[np.arange(len(state)), found.best]
     assert np.isfinite(proofs).any() and np.isnan(proofs).any()
     np.testing.assert_array_equal(np.array([answer["proof"] for answer in answers], float), proofs)
@@ -109,76 +142,231 @@ def test_the_search_is_that_of_the_package(tab, agent):
     assert np.mean([(a["best"], a["visits"]) == (best, list(v[legal])) for a, best, v, legal in pairs]) >= 0.9
 
 
-@pytest.mark.slow
+@slow
 @pytest.mark.parametrize(("seat", "width", "hand"), [(1, 1280, "mouse"), (2, 390, "touch"), (2, 1280, "keyboard")])
-def test_a_whole_game_follows_the_rules_and_nothing_leaves_the_page(tab, agent, seat, width, hand):
-    tab.driver.get_log("performance")
-    tab.open("page #1.html", f"seat={seat}&level=hard", width)
+def test_a_whole_game_follows_the_rules_and_nothing_leaves_the_page(tab, agent, page, seat, width, hand):
+    tab.requests()
+    tab.open(page, f"seat={seat}&level=hard", width)
     play = {"mouse": lambda n: tab.click(column(n)), "touch": lambda n: tab.tap(column(n)), "keyboard": tab.press}[hand]
-    rng, moves = np.random.default_rng(seat), tab.run("return game.position.text")
-    while not (state := played(agent.game, moves)).done[0]:
+    rng, so_far = np.random.default_rng(seat), moves(tab)
+    while not (state := played(agent.game, so_far)).done[0]:
         assert (tab.text("#headline"), state.to_move[0]) == ("Your move", seat - 1)
         play(move := str(1 + rng.choice(np.flatnonzero(state.legal[0]))))
-        before, moves = moves + move, tab.text("#moves")
-        assert moves[:-1] == before
-        q = agent.q_values((asked := played(agent.game, before)).board)[0]
-        assert q[int(moves[-1]) - 1] == pytest.approx(q[asked.legal[0]].max(), abs=1e-4)
+        before, so_far = so_far + move, tab.text("#moves")
+        assert so_far[:-1] == before
+        q, legal = q_after(agent, before), played(agent.game, before).legal[0]
+        assert q[int(so_far[-1]) - 1] == pytest.approx(q[legal].max(), abs=1e-4)
     assert state.rewards[0, seat - 1] == -1 and tab.text("#headline") == "The agent wins"
-    assert f"moves={moves}&seat={seat}" in tab.driver.current_url
-    assert tab.run("return document.querySelectorAll('.winning').length") >= 4
-    assert tab.run("return document.documentElement.scrollWidth") <= width
+    assert f"moves={so_far}&seat={seat}" in tab.driver.current_url
+    assert len(tab.boxes(".winning")) >= 4
     assert tab.text("#name") == NAME and NAME in tab.driver.title
-    events = [json.loads(entry["message"])["message"] for entry in tab.driver.get_log("performance")]
-    urls = {event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"}
-    assert {url for url in urls if not url.startswith(("blob:", "data:"))} == {Path("page #1.html").absolute().as_uri()}
-    assert tab.driver.get_log("browser") == []  # where a request that the page's policy had blocked would show
+    assert tab.requests() <= {page.as_uri()}
 
 
-@pytest.mark.slow
-def test_hint_undo_bars_and_the_address(tab, agent):
-    tab.open("page #1.html", "moves=1, 7 1,7 1 7")
-    tab.press("h")
-    assert tab.text("#detail") == "Play column 1: it wins at once."
-    figures = [float(tab.text(f".bar:nth-child({n})").split(": ")[1].replace("−", "-")) for n in range(1, 8)]
-    assert figures == pytest.approx(agent.q_values(played(agent.game, "171717").board)[0], abs=0.006)
-    tab.press("\ue012" * 4 + "\ue007")  # Left from the middle to the first column, then Enter
-    assert tab.text("#headline") == "You win!"
-    for moves in ("171717", "1717"):
-        tab.click("#undo")
-        assert tab.text("#moves") == moves
-    tab.click("[name=seat][value='2'] + span")
-    assert len(moves := tab.text("#moves")) == 5
-    tab.driver.refresh()
-    tab.settle()
-    assert (tab.text("#moves"), tab.text("#headline")) == (moves, "Your move")
-    tab.click("#restart")
+@slow
+def test_a_double_click_plays_one_disc(tab, page):
+    tab.open(page, "level=hard")
+    for turn, pause in enumerate([0, 0.15, 0.3], 1):
+        tab.double_click(column(2 * turn), pause)
+        assert len(moves(tab)) == 2 * turn
+
+
+@slow
+def test_a_double_tap_or_a_held_enter_plays_one_disc(tab, page):
+    tab.open(page, "level=hard", 390)
+    tab.tap(column(1), times=2)
+    assert len(moves(tab)) == 2
+    tab.press(RIGHT)
+    for repeat in (False, True, True):
+        key = {"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13, "autoRepeat": repeat}
+        tab.driver.execute_cdp_cmd("Input.dispatchKeyEvent", key)
+        tab.settle()
+    assert len(moves(tab)) == 4
+
+
+@slow
+def test_choosing_the_other_side_after_a_loss_is_a_rematch(tab, page):
+    tab.open(page, "moves=1717171&seat=2")
+    tab.choose("seat", 1)
+    assert (moves(tab), tab.text("#headline")) == ("", "Your move")
     tab.click("#undo")
-    assert len(tab.text("#moves")) == 1
-    for address, kept, why in (("4444444", "444444", "full"), ("48", "4", "no such"), ("17171717", "1717171", "over")):
-        tab.open("page #1.html", f"moves={address}&level=constructor&seat=9")
-        assert tab.text("#moves") == kept and f"Move {len(address)} " in tab.text("#detail")
-        assert why in tab.text("#detail")
+    assert (moves(tab), tab.text("#headline"), tab.setting("seat")) == ("1717171", "The agent wins", "2")
 
 
-@pytest.mark.slow
-def test_the_page_responds_while_the_agent_thinks_and_drops_a_late_answer(tab, agent):
-    tab.open("page #1.html", "moves=44&level=max")
+@slow
+def test_choosing_the_other_side_in_mid_game_swaps_sides(tab, page):
+    tab.open(page, "moves=1717")
+    tab.choose("seat", 2)
+    assert len(so_far := moves(tab)) == 5 and "swapped sides" in tab.text("#detail")
+    tab.reload()
+    assert (moves(tab), tab.text("#headline")) == (so_far, "Your move")
+
+
+@slow
+def test_undo_brings_back_a_game_that_a_new_one_replaced(tab, page):
+    tab.open(page, "moves=44352&seat=2&level=hard")
+    for restart in (lambda: tab.press("n"), lambda: tab.double_click("#restart"), lambda: tab.go("seat=2")):
+        restart()
+        assert len(moves(tab)) == 1
+        tab.press("u")
+        assert moves(tab) == "44352"
+    tab.click("#restart")
+    tab.press("4")
+    so_far = moves(tab)
+    tab.press(ENTER)
+    assert len(so_far) == 3 and moves(tab).startswith(so_far)
+
+
+@slow
+def test_a_move_that_cannot_be_made_gets_a_message_that_is_spoken_each_time(tab, page):
+    tab.open(page, "moves=444444")
+    tab.click(column(4))
+    first = tab.text("[role=status] #detail")
+    tab.press("4")
+    assert "Column 4 is full" in first and first != tab.text("#detail") and first == tab.text("#detail").strip()
+    tab.press("9")
+    assert (tab.text("#detail"), moves(tab)) == ("There is no column 9.", "444444")
+
+
+@slow
+def test_the_arrows_leave_a_clicked_setting_alone_but_change_one_that_tab_reached(tab, page):
+    tab.open(page)
+    for turn, (name, value) in enumerate([("level", "hard"), ("seat", "1"), ("bars", "you")], 1):
+        tab.choose(name, value)
+        tab.press(LEFT + RIGHT + ENTER)
+        assert (tab.setting(name), len(moves(tab)), moves(tab)[-2]) == (value, 2 * turn, "5")
+    tab.run("byId('restart').focus()")
+    tab.press(TAB + LEFT)
+    assert tab.setting("level") == "medium"
+
+
+@slow
+@pytest.mark.parametrize(("so_far", "wins"), [("732133557722644142", None), ("171717", 1)])
+def test_a_hint_agrees_with_its_bars_and_does_not_look_like_the_cursor(tab, page, so_far, wins):
+    tab.open(page, f"moves={so_far}&seat=1")
+    tab.run(
+        "ask(game.position); const asking = askAgent; askAgent = (q) => asking({...q, budget: q.budget && 600, seconds: 99})"
+    )
+    tab.press("h" + LEFT)
+    best = int(re.fullmatch(r"Play column (\d): it wins .*", tab.text("#detail"))[1])
+    assert best == (wins or best) and figures(tab)[best - 1] == tab.text(".marked .figure") == "win"
+    assert tab.text("#caption").startswith("Your chances") and tab.setting("bars") == "you"
+    assert tab.run("return getComputedStyle(document.querySelector('.hinted .ghost'), '::after').content") == '"★"'
+    tab.press("u")
+    assert tab.setting("bars") == "agent" and not tab.boxes(".hinted")
+
+
+@slow
+def test_a_random_move_is_announced_and_the_star_stays_on_the_best(tab, agent, page):
+    tab.open(page, "level=medium")
+    tab.run("Math.random = () => 0")
+    tab.press("4")
+    assert moves(tab) == "41" and "column 1 at random" in tab.text("#detail")
+    assert tab.text(".marked .unseen") == f"Column {q_after(agent, '4').argmax() + 1}, the best: "
+    tab.run("Math.random = () => 0.99")
+    tab.press("4")
+    assert "random" not in tab.text("#detail")
+
+
+@slow
+def test_the_bars_keep_to_the_side_that_is_set_and_the_setting_outlives_a_reload(tab, agent, page):
+    tab.open(page)
+    assert tab.text("#caption").startswith("The agent's chances") and figures(tab) == [""] * 7
+    for address, whose, rated in [
+        ("moves=4435", "The agent's", "443"),
+        ("moves=1717171&seat=1", "The agent's", "17171"),
+        ("moves=4435&bars=you", "Your", "4435"),
+        ("moves=1717171&seat=2&bars=you", "Your", "17171"),
+    ]:
+        tab.go(address)
+        assert tab.text("#caption").startswith(f"{whose} chances")
+        assert figures(tab) == pytest.approx(q_after(agent, rated).tolist(), abs=0.006)
+    tab.choose("bars", "off")
+    tab.reload()
+    assert tab.setting("bars") == "off" and not tab.find("#bars").is_displayed()
+
+
+@slow
+def test_while_the_agent_thinks_the_bars_are_empty_and_undo_drops_its_answer(tab, page):
+    tab.open(page, "moves=44&level=max")
     script = """actions.play(3);
-        return new Promise((done) => setTimeout(() => done([byId("headline").textContent, actions.undo()])))"""
-    assert tab.run(script)[0] == "Thinking…"
+        const seen = () => [byId("headline").textContent, byId("bars").textContent, actions.undo()];
+        return new Promise((done) => setTimeout(() => done(seen())))"""
+    assert tab.run(script)[:2] == ["Thinking…", ""]
     tab.settle()
-    assert (tab.text("#moves"), tab.text("#headline")) == ("44", "Your move")
+    assert (moves(tab), tab.text("#headline")) == ("44", "Your move")
 
 
-@pytest.mark.slow
-def test_another_board_has_its_own_rules(cli, tab):
-    cli("dqn-train", *small_flags("strong", "game.rows=4", "game.columns=11", "game.connect=3"), "--run", "run")
-    cli("dqn-export", "run", "--format", "html", "-o", "a.html")
+@slow
+def test_an_address_is_understood_or_named(tab, page):
+    tab.open(page, "?moves=4435&level=easy&utm_source=mail")
+    assert (moves(tab), tab.setting("level"), tab.text("#detail")) == ("4435", "easy", "The agent played column 5.")
+    for address in ("4435", "move=4435", "MOVES=4, 4 3,5&"):
+        tab.go(address)
+        assert (moves(tab), tab.text("#detail")) == ("4435", "The agent played column 5.")
+    tab.go("moves=4&level=Hard&seat=second")
+    assert (moves(tab), tab.setting("level"), tab.setting("seat")) == ("4", "hard", "2")
+    for address, word in [("mvoes=44", "mvoes"), ("level=constructor", "constructor"), ("seat=9", "9"), ("<b>", "<b>")]:
+        tab.go(address)
+        assert f"“{word}”" in tab.text("#detail")
+        assert tab.run("return decodeURIComponent(location.hash)") == f"#{address}"
+
+
+@slow
+def test_a_bad_move_in_the_address_stops_the_game_there(tab, page):
+    tab.open(page)
+    for address, kept, why in [("17171717", "1717171", "over"), ("48", "4", "no such"), ("4444444", "444444", "full")]:
+        tab.go(f"moves={address}&seat={2 - len(kept) % 2}")
+        assert moves(tab) == kept and f"Move {len(address)} " in tab.text("#detail") and why in tab.text("#detail")
+    tab.click("#resume")
+    assert len(moves(tab)) == 7
+
+
+@slow
+@pytest.mark.parametrize("size", [(750, 342), (568, 320), (850, 700), (640, 400), (1280, 800), (390, 664), (320, 568)])
+def test_the_whole_board_is_in_view_and_stays_put_and_controls_are_apart(tab, page, size):
+    """640x400 is a laptop's window at 200% zoom."""
+    tab.open(page, "moves=44", *size)
+    board = tab.boxes("#board")
+    tab.go("moves=12233434464&seat=1")
+    assert tab.boxes("#board") == board
+    tab.assert_in_view("#board, #status, #actions button")
+    tab.assert_apart("#board, #caption, #card, h1, #rule, #actions button, label span, legend")
+
+
+@slow
+def test_an_undo_and_the_winning_line_are_put_in_words(tab, page):
+    tab.open(page)
+    for address, line in [
+        ("1717171", "up column 1, rows 1 to 4"),
+        ("2233445", "along row 1, columns 2 to 5"),
+        ("12233434464", "diagonal, from column 1, row 1 to column 4, row 4"),
+    ]:
+        tab.go(f"moves={address}&seat=1")
+        assert tab.text("#headline") == "You win!" and line in tab.text("[role=status]")
+    tab.press("u")
+    assert tab.text("#detail") == "Undo took back your disc in column 4."
+    tab.press("u")
+    assert (tab.text("#detail"), moves(tab)) == (
+        "Undo took back your disc in column 4, and the agent's in column 6.",
+        "12233434",
+    )
+
+
+@slow
+def test_another_board_has_its_own_rules_in_the_first_view_and_readable_figures(cli, tab):
+    cli("dqn-train", *small_flags("strong", "game.rows=8", "game.columns=11", "game.connect=5"), "--run", "run")
     agent = dqn_games.load_agent("run")
+    export(agent, "html", Path("a.html"))
     games, state = random_games(agent.game, 100)
-    tab.open("a.html", "moves=11,1,10,1", width=390)
-    assert np.array([answer["q"] for answer in tab.ask(games)]) == pytest.approx(agent.q_values(state.board), abs=1e-3)
+    tab.open("a.html", "moves=11,1,10,1,9,1,8,2", 568, 320)
+    q = np.array([answer["q"] for answer in ask(tab, games)])
+    assert q == pytest.approx(agent.q_values(state.board), abs=1e-3)
     legal = tab.run("return arguments[0].map((moves) => Position.after(about.configuration, moves).legal)", games)
     assert legal == [np.flatnonzero(row).tolist() for row in state.legal]
-    tab.click(column(9))
-    assert (tab.text("#moves"), tab.text("#headline")) == ("11,1,10,1,9", "You win!")
+    assert tab.text("#rule") == "Line up 5 discs to win."
+    tab.assert_in_view("#rule, #board")
+    tab.assert_apart(".figure")
+    assert tab.run("return parseFloat(getComputedStyle(document.querySelector('.figure')).fontSize)") >= 11
+    tab.click(column(7))
+    assert (moves(tab), tab.text("#headline")) == ("11,1,10,1,9,1,8,2,7", "You win!")

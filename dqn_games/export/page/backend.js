@@ -1,4 +1,4 @@
-// Runs a description, as numpy_backend.py does, on one input at a time. A tensor is {shape, data}, with no batch axis.
+// Runs a network spec, as numpy_ops.py does, on one input at a time. A tensor is {shape, data}, with no batch axis.
 
 // Returns a function from the input's numbers to the output's. Its next call overwrites them.
 function compile(steps, weights, inputShape) {
@@ -35,6 +35,18 @@ const OPS = {
         if (places[i] >= 0) out.data[targets[i]] = Math.max(out.data[targets[i]], x.data[places[i]]);
       }
     };
+  },
+  layer_norm: (out, [x, gains, biases], { epsilon }) => () => {
+    for (let start = 0, width = x.shape.at(-1); start < x.data.length; start += width) {
+      const row = x.data.subarray(start, start + width);
+      const mean = row.reduce((sum, value) => sum + value, 0) / width;
+      const variance = row.reduce((sum, value) => sum + (value - mean) ** 2, 0) / width;
+      const deviation = Math.sqrt(variance + epsilon);
+      for (let i = 0; i < width; i++) out.data[start + i] = ((row[i] - mean) / deviation) * gains.data[i] + biases.data[i];
+    }
+  },
+  clip: (out, [x], { limit }) => () => {
+    for (let i = 0; i < out.data.length; i++) out.data[i] = Math.min(Math.max(x.data[i], -limit), limit);
   },
   relu: (out, [x]) => () => {
     for (let i = 0; i < out.data.length; i++) out.data[i] = (x.data[i] + Math.abs(x.data[i])) / 2; // no branch
@@ -170,14 +182,22 @@ const size = (shape) => shape.reduce((count, n) => count * n, 1);
 const strides = (shape) => shape.map((_, axis) => size(shape.slice(axis + 1)));
 const zeros = (shape) => ({ shape, data: new Float32Array(size(shape)) });
 
+// The first of the items with the highest score.
+const greatest = (items, score) => items.reduce((best, item) => (score(item) > score(best) ? item : best), items[0]);
+
 // The reverse of `packed` in standalone.py.
 async function unpack(tree, base64) {
   const text = atob(base64);
-  const deflated = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
+  const deflated = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
   const inflating = new Response(deflated).body.pipeThrough(new DecompressionStream("deflate"));
-  const bytes = new Uint8Array(await new Response(inflating).arrayBuffer());
-  const count = bytes.length / 4;
-  const numbers = new Float32Array(bytes.map((_, i) => bytes[(i & 3) * count + (i >> 2)]).buffer);
+  const byByte = new Uint8Array(await new Response(inflating).arrayBuffer());
+  const count = byByte.length / 4;
+  const bytes = new Uint8Array(byByte.length);
+  for (let byte = 0; byte < 4; byte++) {
+    for (let i = 0; i < count; i++) bytes[4 * i + byte] = byByte[byte * count + i];
+  }
+  const numbers = new Float32Array(bytes.buffer);
   return JSON.parse(tree, (_, entry) =>
     entry?.dtype ? { shape: entry.shape, data: numbers.subarray(entry.start, entry.start + size(entry.shape)) } : entry,
   );

@@ -56,4 +56,3 @@ function decidingEdge(node) {
 // Wins are hurried, and losses put off.
 const bestProof = (node) => greatest(node.filter((edge) => edge.proof !== null), (edge) => edge.proof / edge.plies);
 const bestValue = (node) => Math.max(...node.map((edge) => edge.value));
-const greatest = (items, score) => items.reduce((best, item) => (score(item) > score(best) ? item : best), items[0]);

@@ -1,24 +1,17 @@
-// Draws the page. Words reach it only as `textContent`, so none can become markup.
+// Draws Connect Four's board and bars.
 
-const byId = (id) => document.getElementById(id);
-
-function add(parent, tag, className = "", text = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent: text }));
-}
+const capitalised = (word) => word[0].toUpperCase() + word.slice(1);
 
 class View {
-  constructor({ configuration: { rows, columns, inarow }, name, steps, levels }) {
-    document.title = `Connect Four against ${name}`;
-    byId("name").textContent = name;
-    byId("steps").textContent = `${steps.toLocaleString("en")} moves`;
-    byId("inarow").textContent = inarow;
+  constructor({ configuration: { rows, columns, inarow }, levels }) {
+    byId("rule").textContent = `Line up ${inarow} discs to win.`;
     byId("keys").textContent = Math.min(columns, 9);
     document.body.style.setProperty("--rows", rows);
     document.body.style.setProperty("--columns", columns);
     for (const level of Object.keys(levels)) {
       const label = add(byId("levels"), "label");
       Object.assign(add(label, "input"), { type: "radio", name: "level", value: level });
-      add(label, "span", "", level[0].toUpperCase() + level.slice(1));
+      add(label, "span", "", capitalised(level));
     }
     this.columns = Array.from({ length: columns }, (_, column) => {
       const button = add(byId("board"), "button", "column");
@@ -27,15 +20,16 @@ class View {
       return button;
     });
     this.bars = this.columns.map(() => {
-      const bar = Object.assign(add(byId("bars"), "div", "bar"), { role: "listitem" });
-      return { bar, name: add(bar, "span", "unseen"), figure: add(bar, "span"), fill: add(add(bar, "div"), "div") };
+      const bar = add(byId("bars"), "div", "bar");
+      bar.setAttribute("role", "listitem");
+      const name = add(bar, "span", "unseen");
+      return { bar, name, figure: add(bar, "span", "figure"), fill: add(add(bar, "div"), "div") };
     });
   }
 
   // `seat` is the visitor's disc. `hint` is a column, or undefined.
   board(position, seat, hint) {
     const yours = !position.over && position.mover === seat;
-    document.body.dataset.turn = position.over ? "over" : yours ? "you" : "agent";
     byId("turn").className = `disc of-${position.over ? position.winner : position.mover}`;
     byId("moves").textContent = position.text || "none yet";
     byId("board").classList.toggle("won", position.winner > 0);
@@ -47,7 +41,6 @@ class View {
         const owner = position.cells[cell];
         const landing = open && !owner && position.cells[cell + this.columns.length] !== 0;
         disc.className = owner ? `disc placed of-${owner}` : landing ? `disc ghost of-${seat}` : "";
-        disc.classList.toggle("answer", owner === 3 - seat);
         disc.classList.toggle("last", cell === position.last);
         disc.classList.toggle("winning", position.line.includes(cell));
         if (owner) owners.unshift(owner === seat ? "you" : "agent");
@@ -59,31 +52,32 @@ class View {
     });
   }
 
-  say(headline, detail) {
-    for (const [id, text] of Object.entries({ headline, detail })) {
-      if (byId(id).textContent !== text) byId(id).textContent = text; // a screen reader repeats any change
-    }
-  }
-
-  // The network's view of one position, in which the column `marked` stands out. With no `answer`, nothing.
-  thoughts(caption, position, answer, marked) {
+  // The agent's `answer` about a position, as a bar for each legal move. With no answer, the bars are empty.
+  thoughts(caption, position, answer) {
     byId("caption").textContent = caption;
+    byId("legend").style.opacity = answer ? 1 : 0;
     this.bars.forEach(({ bar, name, figure, fill }, column) => {
-      const q = answer && position.legal.includes(column) ? answer.q[column] : null;
-      const share = Math.min(Math.max(q ?? 0, -1), 1);
-      bar.classList.toggle("marked", column === marked);
-      bar.dataset.grade = q === null ? "none" : share > 0.15 ? "good" : share < -0.15 ? "bad" : "even";
-      name.textContent = `Column ${column + 1}: `;
-      figure.textContent = q === null ? "" : q.toFixed(2).replace(/^-(0\.00$)?/, (_, zero) => zero ?? "−");
+      const value = answer && position.legal.includes(column) ? answer.values[column] : null;
+      const share = Math.min(Math.max(value ?? 0, -1), 1);
+      const isBest = column === answer?.best;
+      bar.classList.toggle("marked", isBest);
+      bar.classList.toggle("below", share < 0);
+      bar.dataset.grade = value === null ? "none" : share > 0.15 ? "good" : share < -0.15 ? "bad" : "even";
+      name.textContent = value === null ? "" : `Column ${column + 1}${isBest ? ", the best" : ""}: `;
+      figure.replaceChildren();
+      if (value !== null) writeFigure(figure, value, answer.proofs[column]);
       fill.style.top = `${50 - 50 * Math.max(share, 0)}%`;
       fill.style.height = `${50 * Math.abs(share)}%`;
     });
-    if (answer?.pixels) {
-      const canvas = byId("pixels");
-      const image = new ImageData(canvas.width, canvas.height);
-      answer.pixels.forEach((gray, i) => image.data.set([gray, gray, gray, 255], 4 * i));
-      canvas.getContext("2d").putImageData(image, 0, 0);
-      byId("sight").hidden = false;
-    }
+    showPixels(answer?.pixels);
   }
+}
+
+// A certain result is a word. A number's leading zero stands apart, so that a narrow column can hide it.
+function writeFigure(figure, value, proof) {
+  if (typeof proof === "number") return figure.append(["loss", "draw", "win"][proof + 1]);
+  const digits = Math.abs(value).toFixed(2);
+  if (value < 0 && digits !== "0.00") figure.append("−");
+  if (digits.startsWith("0")) add(figure, "span", "zero", "0");
+  figure.append(digits.replace(/^0/, ""));
 }

@@ -4,7 +4,8 @@ class Position {
   constructor(configuration, moves = [], cells = new Int8Array(configuration.rows * configuration.columns), last = -1) {
     Object.assign(this, { configuration, moves, cells, last }); // `last` is the cell of the newest disc
     this.mover = 1 + (moves.length % 2);
-    this.line = last < 0 ? [] : this.winningCells();
+    this.lines = last < 0 ? [] : this.winningLines();
+    this.line = this.lines.flat(); // all their cells
     this.winner = this.line.length ? cells[last] : 0;
     this.legal = this.winner ? [] : [...Array(configuration.columns).keys()].filter((column) => !cells[column]);
     this.over = !this.legal.length;
@@ -22,7 +23,7 @@ class Position {
     return new Position(this.configuration, [...this.moves, column], cells, cell);
   }
 
-  winningCells() {
+  winningLines() {
     const { cells, last, configuration: { columns, inarow } } = this;
     return [[0, 1], [1, 0], [1, 1], [1, -1]].flatMap(([down, right]) => {
       const line = [last];
@@ -33,8 +34,13 @@ class Position {
           line.push(cell);
         }
       }
-      return line.length >= inarow ? line : [];
+      return line.length >= inarow ? [line] : [];
     });
+  }
+
+  // The same game, so many discs ago.
+  earlier(plies) {
+    return Position.after(this.configuration, this.moves.slice(0, this.moves.length - plies));
   }
 
   // Columns from 1, as dqn-analyze takes them.

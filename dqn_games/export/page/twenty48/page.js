@@ -1,0 +1,385 @@
+// The game of 2048 in progress: the visitor plays it, watches the agent play it, or gets advice on one played elsewhere.
+//
+// A moment is one step of a game. It is never changed, and it holds:
+//   board, score   the tiles, and the points so far
+//   phase          "move"; or for advice also "setup", and "spawn" while the page waits to hear of the new tile
+//   earlier        the moment that Undo goes back to, which may be in the game before
+//   move, sources  the slide that led here, if one did; `newest` is the cell of the new tile
+//
+// `game` holds the present `moment`, and what lasts only until the next change:
+//   note     words to say in place of the usual news
+//   faults   what was wrong with the address, which stays as it was typed until the visitor acts
+//   hinting  the visitor has asked for a hint
+//   stepping the agent is to make one move
+//   playedOn the agent has just moved by itself
+
+const SPEEDS = [0.5, 1, 2, 4, 8, 16, 64, 256, Infinity]; // moves a second
+const SEARCH_SECONDS = 0.1;
+const FRAME_SECONDS = 1 / 30;
+const SWIPE_PIXELS = 20;
+
+const rules = new Rules(about.side);
+const view = new View(about);
+const settings = byId("settings").elements;
+const modes = byId("modes").elements.mode;
+
+let mode = "play";
+let otherMoment = null; // advice has a game of its own; whichever is not shown waits here
+let paused = false;
+let chosen = 0; // the cell that is being set up
+let typed = ""; // the digits typed into it so far
+let advised; // the move that the page now advises, if any
+
+const newGame = (earlier) => ({ board: rules.start(Math.random), score: 0, phase: "move", earlier });
+const newSetup = (earlier) => ({ board: rules.empty(), score: 0, phase: "setup", earlier });
+const legalMoves = ({ board, phase }) => (phase === "move" ? rules.legal(board) : []);
+const isOver = (moment) => moment.phase === "move" && !legalMoves(moment).length;
+const speed = () => SPEEDS[settings.speed.value];
+const running = () => mode === "watch" && !paused && !isOver(game.moment);
+const ownBudget = () => (settings.search.value === "on" ? about.budget : 0);
+const ask = (board, budget = ownBudget(), seconds = SEARCH_SECONDS) => askAgent({ board, budget, seconds });
+
+// The moment after a move. For advice, the new tile is for the visitor to tell.
+function after(moment, move) {
+  const { board, points, sources } = rules.slide(moment.board, move);
+  const slid = { board, score: moment.score + points, phase: "spawn", earlier: moment, move, sources };
+  if (mode === "advice") return slid;
+  const spawned = rules.spawn(board, Math.random(), Math.random());
+  return { ...slid, board: spawned.board, newest: spawned.cell, phase: "move" };
+}
+
+// ---- Showing the game
+
+function change(next) {
+  const stepped = next.moment.earlier === game?.moment;
+  game = next;
+  advised = undefined;
+  const { moment, faults, note, playedOn } = game;
+  const { board, score, phase } = moment;
+  const settingUp = phase === "setup";
+  modes.value = mode;
+  document.body.dataset.phase = phase;
+  document.body.dataset.turn = isOver(moment) ? "over" : "you";
+  byId("rule").textContent = mode === "advice" ? "For a game in another app" : `Score: ${grouped(score)}`;
+  showControls();
+  view.board(moment, { chosen: settingUp ? chosen : undefined, offering: phase === "spawn" });
+  if (stepped && !(running() && speed() > 8)) view.animate(moment);
+  view.pointTo(undefined);
+  if (!running()) view.thoughts(legalMoves(moment)); // while the agent plays on, empty bars would only flicker
+  say(headline(moment), faults || note || news(moment));
+  if (!faults && !(playedOn && running() && speed() > 2)) {
+    // Browsers limit how often an address may change.
+    writeAddress({
+      mode,
+      board: board.map(tileOf).join(","),
+      score: score || undefined,
+      phase: phase === "move" ? undefined : phase,
+      search: settings.search.value === "on" ? "on" : undefined,
+      bars: settings.bars.value === "off" ? "off" : undefined,
+    });
+  }
+  catchUp(think);
+}
+
+function showControls() {
+  const { moment, hinting } = game;
+  const settingUp = moment.phase === "setup";
+  const advising = mode === "advice" && !settingUp;
+  const shown = {
+    thoughts: !settingUp,
+    palette: settingUp,
+    follow: advising,
+    edit: advising,
+    done: settingUp,
+    clear: settingUp,
+    pause: mode === "watch",
+    step: mode === "watch",
+    pace: mode === "watch",
+    hint: mode === "play",
+    restart: mode !== "advice",
+  };
+  for (const [id, isShown] of Object.entries(shown)) byId(id).hidden = !isShown;
+  for (const id of ["follow", "hint", "pause", "step"]) byId(id).setAttribute("aria-disabled", !legalMoves(moment).length);
+  byId("undo").setAttribute("aria-disabled", !moment.earlier);
+  byId("follow").textContent = moment.phase === "spawn" ? "Tap the tile" : "I moved…";
+  byId("pause").textContent = paused ? "Go on" : "Pause";
+  byId("speed").textContent = speed() === Infinity ? "as fast as it can" : `${speed()} moves a second`;
+  settings.speed.setAttribute("aria-valuetext", byId("speed").textContent);
+  byId("bars").classList.toggle("plain", settings.bars.value === "off" && !hinting);
+}
+
+function headline(moment) {
+  if (moment.phase === "setup") return "Copy your board here";
+  if (moment.phase === "spawn") return "Where is the new tile?";
+  if (isOver(moment)) return "Game over";
+  if (mode === "watch") return paused ? "Paused" : "The agent is playing";
+  if (mode === "advice") return advised === undefined ? "Thinking…" : `Move ${MOVES[advised]}`;
+  return "Your move";
+}
+
+function news(moment) {
+  const { board, score, phase, move, newest } = moment;
+  if (phase === "setup") return "Tap a cell, then pick its number. When all is copied, choose Advise me.";
+  if (phase === "spawn") return "A 2 or a 4 has appeared in your game. Tap that number, in the same cell here.";
+  if (isOver(moment)) {
+    const points = mode === "advice" ? "" : ` The score is ${grouped(score)}.`;
+    return `No move is left.${points} The largest tile is ${grouped(tileOf(Math.max(...board)))}.`;
+  }
+  if (mode === "advice") return "Do that in your game. If you moved another way, tap that arrow.";
+  if (running()) return "Choose Play to take over."; // news of every move would swamp a screen reader
+  if (move === undefined) return "Swipe or use the arrows. Equal tiles merge: try to make 2048.";
+  return `Moved ${MOVES[move]}. A new ${tileOf(board[newest])} is in ${view.placeOf(newest)}.`;
+}
+
+// A message that changes nothing.
+const tell = (words) => say(headline(game.moment), words, true);
+
+// ---- Asking the agent
+
+async function think(seen) {
+  const { moment, hinting, stepping, faults, note } = seen;
+  const legal = legalMoves(moment);
+  if (!legal.length) return;
+  const start = performance.now();
+  const answer = await ask(moment.board);
+  if (seen !== game) return;
+  view.thoughts(legal, settings.bars.value === "on" || hinting ? answer : undefined);
+  showPixels(answer.pixels);
+  if (hinting || mode === "advice") {
+    advised = answer.best;
+    view.pointTo(advised);
+    byId("follow").textContent = `I moved ${MOVES[advised]}`;
+    say(headline(moment), hinting ? `Hint: move ${MOVES[advised]}.` : faults || note || news(moment));
+  }
+  if (stepping) change({ moment: after(moment, answer.best) });
+  else if (running()) await playOn(seen, answer.best, start);
+}
+
+// Makes the agent's move when it is due. At a high speed, it makes all the moves of one frame, and draws only the last.
+async function playOn(seen, best, start) {
+  const elapsed = () => (performance.now() - start) / 1000;
+  let moment = after(seen.moment, best);
+  let moves = 1;
+  while (moves / speed() < FRAME_SECONDS && elapsed() < FRAME_SECONDS && !isOver(moment)) {
+    moment = after(moment, (await ask(moment.board)).best);
+    moves++;
+  }
+  while (seen === game && elapsed() < moves / speed()) await wait(Math.min(0.05, moves / speed() - elapsed()));
+  if (seen === game) change({ moment, playedOn: true });
+}
+
+// ---- What the visitor does
+
+const actions = {
+  move(move) {
+    const { moment } = game;
+    if (moment.phase !== "move" || isOver(moment)) return tell(news(moment));
+    if (!legalMoves(moment).includes(move)) return tell(`No tile can move ${MOVES[move]}.`);
+    if (mode === "watch") mode = "play"; // a move takes the game over
+    change({ moment: after(moment, move) });
+  },
+  undo() {
+    const { earlier, move, phase } = game.moment;
+    paused = true;
+    if (!earlier) return tell("There is nothing to undo.");
+    let note = "Undo brought the earlier board back.";
+    if (move !== undefined) note = `Undo took back the move ${MOVES[move]}.`;
+    else if (earlier.phase === "spawn" && phase === "move") note = "Undo took back the new tile. Tap the right one.";
+    change({ moment: earlier, note });
+  },
+  hint() {
+    if (mode === "play" && !isOver(game.moment)) change({ moment: game.moment, hinting: true });
+  },
+  restart() {
+    if (mode === "advice") return actions.clear();
+    const { moment } = game;
+    const untouched = moment.move === undefined && !moment.score && moment.earlier;
+    paused = false;
+    const note = "This is a new game. Undo brings the last one back.";
+    change({ moment: newGame(untouched ? moment.earlier : moment), note });
+  },
+  pause() {
+    paused = !paused;
+    change({ moment: game.moment });
+  },
+  step() {
+    paused = true;
+    change({ moment: game.moment, stepping: true });
+  },
+
+  // The rest are for advice.
+  follow() {
+    if (advised !== undefined) actions.move(advised);
+  },
+  spawn(cell, exponent) {
+    const { board, score } = game.moment;
+    change({ moment: { board: withTile(board, cell, exponent), score, phase: "move", earlier: game.moment, newest: cell } });
+  },
+  edit() {
+    const { board, score } = game.moment;
+    change({ moment: { board, score, phase: "setup", earlier: game.moment } });
+  },
+  clear() {
+    [chosen, typed] = [0, ""];
+    change({ moment: newSetup(game.moment), note: "The board is empty. Undo brings the last one back." });
+  },
+  choose(cell) {
+    [chosen, typed] = [cell, ""];
+    change({ moment: game.moment });
+  },
+  put(exponent) {
+    change({ moment: { ...game.moment, board: withTile(game.moment.board, chosen, exponent), earlier: game.moment } });
+  },
+  done() {
+    const { board, score } = game.moment;
+    if (!board.some(Boolean)) tell("The board is empty. Tap a cell, then pick its number.");
+    else change({ moment: { board, score, phase: "move", earlier: game.moment } });
+  },
+};
+
+function switchMode(next) {
+  let { moment } = game;
+  if ((next === "advice") !== (mode === "advice")) {
+    [moment, otherMoment] = [otherMoment ?? (next === "advice" ? newSetup() : newGame()), moment];
+  }
+  [mode, paused] = [next, false];
+  change({ moment });
+}
+
+// ---- Keys, swipes and taps
+
+const KEY_MOVES = { arrowup: 0, arrowright: 1, arrowdown: 2, arrowleft: 3, w: 0, d: 1, s: 2, a: 3 };
+const cellCount = about.side ** 2;
+
+function onKey(key, event) {
+  const { phase } = game.moment;
+  const move = KEY_MOVES[key];
+  if (phase === "setup" && onSetupKey(key, move)) return true;
+  if (phase === "spawn" && onSpawnKey(key, move)) return true;
+  if (move !== undefined) {
+    if (!event.repeat) actions.move(move);
+    return true;
+  }
+  const ofMode = { play: { h: "hint" }, watch: { " ": "pause", ".": "step" }, advice: { enter: "follow", e: "edit" } };
+  const action = { u: "undo", n: "restart", ...ofMode[mode] }[key];
+  const pressesButton = ["enter", " "].includes(key) && event.target.matches(":is(.bar, .offers button):focus-visible");
+  if (!action || pressesButton) return false;
+  if (!event.repeat || action === "undo" || action === "step") actions[action]();
+  return true;
+}
+
+// The next cell in the direction of `move`. The edges lead round to the other side.
+function beside(cell, move) {
+  const step = [-about.side, 1, about.side, -1][move];
+  return (cell + step + cellCount) % cellCount;
+}
+
+function onSetupKey(key, move) {
+  if (document.activeElement.matches("#palette :focus-visible") && ["enter", " "].includes(key)) return false;
+  if (move !== undefined) actions.choose(beside(chosen, move));
+  else if (key === " " || key === ",") actions.choose(beside(chosen, 1));
+  else if (key === "enter") actions.done();
+  else if (["backspace", "delete", "."].includes(key)) typeDigits("0");
+  else if (/^\d$/.test(key)) typeDigits(beginsTile(typed + key) ? typed + key : key);
+  else return false;
+  if (game.moment.phase === "setup") view.cells[chosen].tile.focus({ preventScroll: true });
+  return true;
+}
+
+const beginsTile = (digits) => [...Array(LARGEST + 1).keys()].some((k) => String(tileOf(k)).startsWith(digits));
+
+function typeDigits(digits) {
+  typed = digits;
+  if (exponentOf(digits) >= 0) actions.put(exponentOf(digits));
+  else tell(beginsTile(digits) ? `You have typed ${digits}…` : `No tile begins with ${digits}.`);
+}
+
+// The arrows go from one empty cell to the next, and 2 or 4 puts that tile there.
+function onSpawnKey(key, move) {
+  const free = emptyCells(game.moment.board);
+  let cell = view.cells.findIndex(({ offers }) => !offers.hidden && offers.contains(document.activeElement));
+  if (key === "2" || key === "4") {
+    if (cell < 0 && free.length > 1) tell("First choose the new tile's cell with the arrows.");
+    else actions.spawn(cell < 0 ? free[0] : cell, exponentOf(key));
+    return true;
+  }
+  if (move === undefined) return false;
+  if (cell < 0) cell = free[0];
+  else do cell = beside(cell, move); while (!free.includes(cell));
+  view.cells[cell].offers.firstChild.focus();
+  return true;
+}
+
+// A swipe is one move, made as soon as it is long enough.
+let swipeStart = null;
+
+function onPointerMove({ clientX, clientY, buttons }) {
+  if (!swipeStart || !buttons) return;
+  const [right, down] = [clientX - swipeStart.clientX, clientY - swipeStart.clientY];
+  if (Math.hypot(right, down) < SWIPE_PIXELS) return;
+  swipeStart = null;
+  const lengths = [-down, right, down, -right];
+  actions.move(lengths.indexOf(Math.max(...lengths)));
+}
+
+byId("board").onpointerdown = (event) => (swipeStart = game.moment.phase === "move" ? event : null);
+addEventListener("pointermove", onPointerMove);
+addEventListener("pointerup", () => (swipeStart = null));
+view.bars.forEach(({ bar }, move) => (bar.onclick = () => actions.move(move)));
+view.cells.forEach(({ tile, offers }, cell) => {
+  tile.onclick = () => game.moment.phase === "setup" && actions.choose(cell);
+  offers.childNodes.forEach((button, n) => (button.onclick = () => actions.spawn(cell, n + 1)));
+});
+view.palette.forEach((button, exponent) => {
+  button.onclick = () => {
+    actions.put(exponent);
+    actions.choose(beside(chosen, 1));
+  };
+});
+for (const button of byId("actions").children) {
+  // These buttons give way to others in the same place, which the second half of a double click must not press.
+  const givesWay = ["done", "edit", "clear", "follow"].includes(button.id);
+  button.onclick = (event) => (givesWay && event.detail > 1) || actions[button.id]();
+}
+
+addEventListener("paste", (event) => {
+  if (mode !== "advice") return;
+  const { board, fault } = readBoard(event.clipboardData.getData("text"), about.side);
+  if (fault) tell(`That is no board: ${fault}.`);
+  else change({ moment: { board, score: 0, phase: "setup", earlier: game.moment } });
+});
+
+// ---- The address
+
+function openAddress() {
+  const address = readAddress(asChoices(["board", "score", "mode", "phase", "search", "bars"]), "board");
+  const { values, faults } = address;
+  const switches = { on: "on", off: "off", yes: "on", no: "off" };
+  const before = { mode, moment: game?.moment };
+  mode = choiceIn(address, "mode", asChoices(["play", "watch", "advice"])) ?? "play";
+  settings.search.value = choiceIn(address, "search", switches) ?? "off";
+  settings.bars.value = choiceIn(address, "bars", switches) ?? "on";
+  const phase = choiceIn(address, "phase", asChoices(["move", "setup", "spawn"])) ?? "move";
+  const hasScore = /^\d{1,9}$/.test(values.score);
+  if (values.score && !hasScore) faults.push(`The address has an unknown score: ${quoted(values.score)}.`);
+  const { board, fault } = values.board ? readBoard(values.board, about.side) : {};
+  if (fault) faults.unshift(`The board in the address was not used: ${fault}.`);
+
+  const sameGame = (mode === "advice") === (before.mode === "advice");
+  const earlier = sameGame ? before.moment : otherMoment;
+  if (!sameGame) otherMoment = before.moment;
+  let moment = mode === "advice" ? newSetup(earlier) : newGame(earlier);
+  if (board?.some(Boolean)) {
+    const isPossible = mode === "advice" && (phase !== "spawn" || board.includes(0));
+    moment = { board, score: hasScore ? Number(values.score) : 0, phase: isPossible ? phase : "move", earlier };
+  }
+  paused = faults.length > 0;
+  change({ moment, faults: faults.slice(0, 3).join(" ") });
+}
+
+Object.assign(settings.speed, { max: SPEEDS.length - 1, value: SPEEDS.indexOf(4) });
+byId("modes").onchange = () => switchMode(modes.value);
+byId("settings").oninput = () => change({ moment: game.moment });
+listenToKeys(onKey);
+addEventListener("hashchange", openAddress);
+openAddress();

@@ -1,0 +1,174 @@
+"""The web page: one HTML file that holds a game's rules, a back end in JavaScript, and the agent.
+
+`page/` has what the two games share, and a folder for each.
+"""
+
+import json
+from pathlib import Path
+from string import Template
+from typing import NamedTuple
+
+import numpy as np
+
+from dqn_games.export.games import DescribedGame, described_game
+from dqn_games.export.standalone import packed
+from dqn_games.export.whole import DescribedNetwork, WholeAgent
+from dqn_games.games.twenty48 import downgrading
+from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.learners.afterstate import AfterstateSettings
+from dqn_games.networks import sparse
+from dqn_games.networks.neural import NeuralKind
+from dqn_games.networks.spec import NetworkSpec, Node
+from dqn_games.networks.table import TableSettings
+from dqn_games.networks.tuples import TuplesSettings
+from dqn_games.players.agent import Agent
+from dqn_games.players.levels import LEVELS, search_at
+from dqn_games.search.expectimax import MAX_DEPTH
+from dqn_games.search.tree import PUCT
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError
+from dqn_games.support.files import check_output, replace_file
+
+# The kinds of step that page/backend.js can run.
+OPS = {"add", "clip", "concatenate", "constant", "convolve", "dense", "equal", "layer_norm", "lookup", "mean"}
+OPS |= {"multiply", "pool", "product", "relu", "reshape", "scale", "softmax", "subtract", "take", "tanh", "transpose"}
+MAX_NUMBERS = 60_000_000  # more would make a text longer than some browsers can hold
+_SEARCH_AT_2048 = 3000  # JavaScript evaluates about as many boards in a tenth of a second
+_FILES = Path(__file__).with_name("page")
+_NEEDS_TENSORFLOW = "--format html cannot hold a network that needs TensorFlow; use onnx or savedmodel"
+
+
+class Page(NamedTuple):
+    title: str
+    folder: str  # under `page/`
+    scripts: tuple[str, ...]  # those of that folder that run outside the worker, in order
+    about: NestedDict  # for those scripts
+    agent: NestedDict  # for the worker; it may hold arrays
+
+
+def write_html(agent: Agent, path: Path) -> None:
+    check_output(path, ["html", "htm"])
+    page = _twenty48_page(agent) if type(agent.game) is Twenty48 else _connect_four_page(agent)
+    about = {
+        "name": Path(agent.name).name if Path(agent.name).is_absolute() else agent.name,  # the page will be passed on
+        "steps": agent.steps if agent.trained else 0,
+        "sees_pixels": agent.config.network.sees_pixels,
+        **page.about,
+    }
+    tree, numbers = packed(page.agent)
+    own = Path(page.folder)
+    html = Template(_read("shell.html")).substitute(
+        title=page.title,
+        style=_read("shell.css", own / "style.css"),
+        game=_read(own / "game.html"),
+        notes=_read(own / "notes.html"),
+        worker=_read("backend.js", own / "rules.js", own / "search.js", own / "agent.js", "worker.js"),
+        script=_read("shell.js", *(own / name for name in page.scripts)),
+        about=json.dumps(about).replace("<", "\\u003c"),  # so that no name can end its <script>
+        tree=tree,
+        numbers=numbers,
+    )
+    replace_file(path, html.encode())
+
+
+def _read(*names: str | Path) -> str:
+    return "\n".join((_FILES / name).read_text(encoding="utf-8") for name in names)
+
+
+def _connect_four_page(agent: Agent) -> Page:
+    whole = WholeAgent(agent)  # which refuses any game that is not built in
+    about = {
+        "configuration": whole.game.connect_x,
+        "levels": {level: (epsilon, search_at(agent, level)) for level, epsilon in LEVELS.items()},
+        "level": "medium",
+    }
+    data = {
+        "configuration": whole.game.connect_x,
+        "steps": _runnable(whole.spec),
+        "quick_steps": whole.describe(averaged=False).steps,
+        "weights": whole.weights,
+        "sight": _sight(agent),
+        "constants": PUCT._asdict(),
+    }
+    return Page("Connect Four", "connect4", ("rules.js", "view.js", "words.js", "page.js"), about, data)
+
+
+def _twenty48_page(agent: Agent) -> Page:
+    game, learner = agent.game, agent.config.learner
+    side = game.shape[0]
+    about = {
+        "side": side,
+        "budget": _SEARCH_AT_2048,
+        "counts_points": learner.shaping == "score" and learner.discount == 1,
+    }
+    search = {
+        "discount": learner.discount,
+        "shaping": learner.shaping,
+        "max_depth": MAX_DEPTH,
+        "late": downgrading.LATE,
+        "smallest_gap": downgrading.SMALLEST_GAP,
+    }
+    views = [list(range(side * side)), *(symmetry.cells.tolist() for symmetry in game.symmetries)]
+    data = {"side": side, "views": views, "search": search, "sight": _sight(agent), **_q_function(agent)}
+    return Page("2048", "twenty48", ("rules.js", "view.js", "page.js"), about, data)
+
+
+def _q_function(agent: Agent) -> NestedDict:
+    """Describe a 2048 agent's Q-function as one of the kinds in page/twenty48/agent.js."""
+    settings = agent.config.network
+    if isinstance(settings, TuplesSettings):
+        tables = agent.q_functions[0].get_state()["weights"].values()
+        tuples = [[int(cell, 16) for cell in cells] for cells in settings.cells]
+        return {"kind": "tuples", "tuples": tuples, "tables": _sparse_tables(list(tables))}
+    if isinstance(settings, TableSettings):
+        return {"kind": "table", "tables": _sparse_tables([agent.q_functions[0].get_state()["weights"]])}
+    if isinstance(agent.config.learner, AfterstateSettings):
+        network = settings.for_play(agent.game, 1)
+        if not isinstance(network, DescribedNetwork):
+            raise InputError(_NEEDS_TENSORFLOW)
+        net, inputs = _encoder_steps(agent)
+        net.include(network.spec, inputs, "")
+        steps = _runnable(net)
+        network.set_state(agent.q_functions[0].get_state())
+        return {"kind": "afterstate_network", "steps": steps, "weights": network.weights}
+    whole = WholeAgent(agent)
+    return {"kind": "network", "steps": _runnable(whole.spec), "weights": whole.weights}
+
+
+def _sparse_tables(stored: list[NestedDict]) -> list[NestedDict]:
+    """Give each table as a bit for every entry, the lowest bit first, and the values of the entries whose bit is set.
+
+    `packed` holds only float32, so each 32 bits are passed as one. The page reads them as bits again.
+    """
+    count = sum(len(table["values"]) + len(table["present"]) // 4 for table in stored)
+    if count > MAX_NUMBERS:
+        raise InputError(f"these tables hold {count:,} numbers, and a page holds at most {MAX_NUMBERS:,}")
+    tables = []
+    for table in stored:
+        _, values = sparse.entries(table, tuple(table["shape"]))
+        bits = np.packbits(np.unpackbits(table["present"]), bitorder="little")
+        whole_words = np.pad(bits, (0, -len(bits) % 4))
+        tables.append({"present": whole_words.view("<f4"), "values": values})
+    return tables
+
+
+def _encoder_steps(agent: Agent) -> tuple[NetworkSpec, Node]:
+    """Return the steps from raw boards to the network's input, and that input."""
+    game, settings = described_game(agent.game), agent.config.network
+    assert isinstance(game, DescribedGame) and isinstance(settings, NeuralKind)
+    net = NetworkSpec(agent.game.shape)
+    return net, game.encoders()[settings.encoder](net, game.cells(net, net.input))
+
+
+def _sight(agent: Agent) -> list[NestedDict] | None:
+    """The page shows a network's input if that is a picture."""
+    return _encoder_steps(agent)[0].steps if agent.config.network.sees_pixels else None
+
+
+def _runnable(net: NetworkSpec) -> list[NestedDict]:
+    unknown = {step["op"] for step in net.steps} - OPS
+    if "tensorflow" in unknown:
+        raise InputError(_NEEDS_TENSORFLOW)
+    if unknown:
+        raise InputError(f"--format html cannot run this network's {min(unknown)} step; use onnx or savedmodel")
+    return net.steps

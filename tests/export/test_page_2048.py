@@ -1,0 +1,256 @@
+"""2048's web page."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dqn_games
+from dqn_games.export import web_page
+from dqn_games.export.formats import export
+from dqn_games.games.moves import joined
+from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.support.errors import InputError
+from tests.export.keys import DOWN, ENTER, LEFT, RIGHT, UP
+from tests.support import ROOT, random_states, small_flags
+
+slow = pytest.mark.slow
+MOVES = Twenty48.move_labels
+BOARD = [2, 4, 8, 16, 0, 0, 128, 32, 0, 2, 2, 512, 0, 0, 0, 4]
+ADDRESS = "board=" + ",".join(map(str, BOARD))
+LATE = [
+    [[16384, 8192, 4096, 1024], [8, 32, 64, 128], [4, 2, 0, 0], [2, 0, 0, 0]],
+    [[32768, 16384, 2048, 256], [8, 16, 64, 128], [4, 2, 4, 0], [2, 0, 0, 0]],
+    [[65536, 65536, 4, 2], [2, 4, 8, 16], [4, 8, 0, 2], [2, 2, 4, 8]],
+]
+
+
+def stored(name):
+    return dqn_games.load_agent(str(ROOT / "tests/stored/format-1" / name))
+
+
+@pytest.fixture(scope="module")
+def agent():
+    """Small tuple tables, so that its page opens at once."""
+    return stored("strong-2048")
+
+
+@pytest.fixture(scope="module")
+def page(agent, tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "2048.html"
+    export(agent, "html", path)
+    return path
+
+
+def tiles(tab):
+    return [int(text or 0) for text in tab.texts(".tile")]
+
+
+def state_of(game, cells):
+    return game.parse(np.reshape(cells, (1, *game.shape)))
+
+
+def slid(game, cells, action):
+    """The tiles after a move and before chance, and the points."""
+    boards, points, _ = game.afterstates(state_of(game, cells).board)
+    return game.unparse(game.state_of(boards[:, action])).ravel().tolist(), int(points[0, action])
+
+
+def assert_moved(game, before, action, after):
+    expected, _ = slid(game, before, action)
+    changes = [(old, new) for old, new in zip(expected, after, strict=True) if old != new]
+    assert changes in ([(0, 2)], [(0, 4)])
+
+
+def ask(tab, state, budget=0):
+    boards = state.board.reshape(len(state), -1).tolist()
+    return tab.run("return Promise.all(arguments[0].map((b) => ask(b, arguments[1], Infinity)))", boards, budget)
+
+
+def assert_values_match(tab, agent, state, searched=6):
+    """Its Q-values, and the search's on the last few boards."""
+    expected = agent.q_values(agent.game.unparse(state))
+    close = {"rel": 1e-5, "abs": 1e-5 * float(np.abs(expected).max())}
+    assert np.array([answer["q"] for answer in ask(tab, state)]) == pytest.approx(expected, **close)
+    if searched:
+        state = state[-searched:]
+        found = np.array([answer["values"] for answer in ask(tab, state, 200)], float)
+        expected = replace(agent, search=200).searched(state).values
+        assert found[state.legal] == pytest.approx(expected[state.legal], **close)
+
+
+def test_tables_too_large_for_a_page_are_refused(agent, monkeypatch):
+    monkeypatch.setattr(web_page, "MAX_NUMBERS", 1000)
+    with pytest.raises(InputError, match="a page holds at most 1,000"):
+        export(agent, "html", Path("a.html"))
+    assert not list(Path().iterdir())
+
+
+@slow
+def test_the_shipped_strong_is_under_15_mb_and_has_its_values(cli, tab):
+    assert cli("dqn-export", "pretrained:strong", "--game", "2048", "--format", "html", "-o", "a.html").code == 0
+    assert Path("a.html").stat().st_size < 15e6
+    agent, rng = dqn_games.load_agent("pretrained:strong", "2048"), np.random.default_rng(0)
+    states = [agent.game.start(1, rng)]
+    while len(states) < 3000 and not states[-1].done[0]:
+        states.append(agent.game.step(states[-1], agent.best(states[-1]), rng))
+    tab.open("a.html")
+    assert_values_match(tab, agent, joined([*states[:-1:15], agent.game.parse(LATE)]))
+
+
+@slow
+@pytest.mark.parametrize("kind", ["classic", "table", "deep", "pixels", "3x3"])
+def test_every_kind_of_agent_has_its_values(cli, tab, kind):
+    quick = ["--game", "2048", "--set=eval.every=0", "--set=parallel_games=16"]
+    flags = {
+        "deep": [*quick, "--preset", "deep", "--set=steps=320", "--set=network.dense=[16]"],
+        "pixels": small_flags("transfer"),
+        "3x3": small_flags("strong-2048", "game.size=3", "network.cells=['012','0134','8']"),
+    }
+    if kind in flags:
+        assert cli("dqn-train", *flags[kind], "--run", "run").code == 0
+    agent = dqn_games.load_agent("run") if kind in flags else stored({"table": "tabular"}.get(kind, kind) + "-2048")
+    export(agent, "html", Path("a.html"))
+    tab.open("a.html")
+    assert_values_match(tab, agent, random_states(agent.game, 40), searched=1 if kind == "pixels" else 6)
+    assert tab.find("#sight").is_displayed() == (kind == "pixels")
+    assert len(tiles(tab)) == agent.game.shape[0] ** 2
+
+
+@slow
+@pytest.mark.parametrize("size", [2, 3, 4])
+def test_seeded_games_are_those_of_the_python_rules(tab, page, size):
+    """Both are given the same random numbers, and play the same legal moves."""
+    tab.open(page)
+    script = """const [size, draws, moves] = arguments, rules = new Rules(size), random = () => draws.shift();
+        let board = rules.start(random);
+        return moves.map((move) => {
+            const slide = rules.slide(board, move);
+            board = rules.spawn(slide.board, random(), random()).board;
+            return [board, slide.points, rules.legal(board)];
+        })"""
+    game, chooser = Twenty48(size), np.random.default_rng(size)
+    for seed in range(5):
+        rng, moves, expected = np.random.default_rng(seed), [], []
+        state = game.start(1, rng)
+        while not state.done[0]:
+            moves.append(int(chooser.choice(np.flatnonzero(state.legal[0]))))
+            state = game.step(state, np.array(moves[-1:]), rng)
+            expected.append([state.board.ravel().tolist(), state.rewards[0, 0], np.flatnonzero(state.legal).tolist()])
+        draws = np.random.default_rng(seed).random(4 + 2 * len(moves)).tolist()
+        assert tab.run(script, size, draws, moves) == expected
+
+
+@slow
+def test_playing_by_keys_buttons_and_swipes_with_hints_bars_and_undo(tab, agent, page):
+    tab.requests()
+    tab.open(page, ADDRESS, motion=True)
+    q = agent.q_values(np.reshape(BOARD, (1, 4, 4)))[0]
+    shown = [float(tab.text(f"#{move} .figure").replace(",", "")) for move in MOVES]
+    assert shown == pytest.approx(q.tolist(), abs=0.51)
+    tab.choose("bars", "off")
+    assert tab.text("#up .figure") == ""
+    tab.press("h")
+    assert tab.text("#detail") == f"Hint: move {MOVES[q.argmax()]}." and tab.find("#arrow").is_displayed()
+    hands = [
+        (0, lambda: tab.press(UP)),
+        (1, lambda: tab.press("D")),
+        (2, lambda: tab.click("#down")),
+        (3, lambda: tab.swipe("#board", -120, 30, "mouse")),
+    ]
+    for action, hand in hands:
+        hand()
+        assert_moved(agent.game, BOARD, action, tiles(tab))
+        assert tab.text("#rule") == f"Score: {slid(agent.game, BOARD, action)[1]}"
+        tab.press("u")
+        assert (tiles(tab), tab.text("#detail")) == (BOARD, f"Undo took back the move {MOVES[action]}.")
+    tab.double_click("#restart")
+    assert np.count_nonzero(tiles(tab)) == 2
+    tab.click("#undo")
+    tab.reload()
+    assert (tiles(tab), tab.setting("bars")) == (BOARD, "off")
+    assert tab.requests() <= {page.as_uri()}
+
+
+@slow
+def test_a_swipe_on_a_phone_is_one_move(tab, agent, page):
+    tab.open(page, ADDRESS, 390, 664)
+    tab.swipe("#board", 10, 120)
+    assert_moved(agent.game, BOARD, 2, tiles(tab))
+
+
+@slow
+def test_a_useless_move_the_end_and_a_bad_address_are_put_in_words(tab, page):
+    tab.open(page, "2,4" + ",0" * 14)
+    tab.press(LEFT)
+    assert (tab.text("#detail"), tiles(tab)[:3]) == ("No tile can move left.", [2, 4, 0])
+    tab.go("board=" + "2 4 2 4/4 2 4 2/" * 2 + "&score=1234")
+    assert tab.text("#headline") == "Game over" and "1,234" in tab.text("#detail")
+    for address, words in [("board=2,4", "2 numbers, not 16"), ("board=3", "no tile 3"), ("mode=fly", "“fly”")]:
+        tab.go(address)
+        assert words in tab.text("#detail") and tab.driver.current_url.endswith(address)
+
+
+@slow
+def test_watching_steps_pauses_and_plays_to_the_end(tab, agent, page):
+    tab.open(page, ADDRESS)
+    tab.choose("mode", "watch")
+    tab.until("game.playedOn")
+    tab.press(" ")
+    before = tiles(tab)
+    assert tab.text("#headline") == "Paused" and before != BOARD
+    tab.click("#step")
+    assert_moved(agent.game, before, agent.act(np.reshape(before, (1, 4, 4)))[0], tiles(tab))
+    tab.find("[name=speed]").send_keys("\ue010")  # End
+    tab.click("#pause")
+    tab.until("isOver(game.moment)")
+    assert tab.text("#headline") == "Game over" and state_of(agent.game, tiles(tab)).done[0]
+
+
+@slow
+def test_advice_follows_a_game_that_is_played_elsewhere(tab, agent, page):
+    game, rng = agent.game, np.random.default_rng(0)
+    tab.open(page)
+    own_game = tiles(tab)
+    tab.choose("mode", "advice")
+    tab.click("#done")
+    assert "empty" in tab.text("#detail")
+    tab.click(".cell:nth-child(15) .tile")
+    for exponent in (9, 1):  # each goes on to the next cell
+        tab.click(f"#palette button:nth-child({exponent + 1})")
+    tab.press("256 1024" + DOWN + "2" + RIGHT + "2" + ENTER)
+    state = state_of(game, [256, 1024, 0, 0, 0, 2, 2, *[0] * 7, 512, 2])
+    for turn in range(4):
+        assert tiles(tab) == game.unparse(state).ravel().tolist()
+        advised = int(agent.best(state)[0])
+        assert tab.text("#headline") == f"Move {MOVES[advised]}"
+        action = advised if turn % 2 else next(int(a) for a in np.flatnonzero(state.legal[0]) if a != advised)
+        tab.click("#follow" if action == advised else f"#{MOVES[action]}")
+        waiting = tiles(tab)
+        state = game.step(state, np.array([action]), rng)
+        (cell,) = np.flatnonzero(game.unparse(state).ravel() != waiting)
+        if turn == 1:
+            tab.reload()
+        if turn == 2:  # the wrong tile first, by the keys
+            tab.press(RIGHT + "4")
+            assert np.count_nonzero(np.subtract(tiles(tab), waiting)) == 1
+            tab.press("u")
+        assert (tiles(tab), len(tab.boxes(".offers"))) == (waiting, waiting.count(0))
+        tab.click(f".cell:nth-child({cell + 1}) .offers button:nth-child({state.board.flat[cell]})")
+        if turn == 0:
+            tab.choose("mode", "play")
+            assert tiles(tab) == own_game
+            tab.choose("mode", "advice")
+
+
+@slow
+@pytest.mark.parametrize("size", [(750, 342), (568, 320), (850, 700), (1280, 800), (390, 664), (320, 568)])
+def test_the_board_and_its_controls_are_in_view_and_apart(tab, page, size):
+    tab.open(page, ADDRESS, *size)
+    board = tab.boxes("#board")
+    for address in ("mode=advice", f"{ADDRESS}&mode=advice", "mode=watch&board=" + "2,4,2,4,4,2,4,2," * 2):
+        tab.go(address)
+        assert tab.boxes("#board") == board
+        tab.assert_in_view("#board, #status, #panel, #actions button")
+        tab.assert_apart("#caption, #card, h1, #rule, #actions button, .bar, #palette button, label > span")
