@@ -1,8 +1,11 @@
 """`--level`: how much an agent errs on purpose, and how far it searches."""
 
+_MOST_FOR_A_NETWORK = 30_000  # 2048's own count is for tables, which are over ten times as fast
+
 from dataclasses import replace
 
 from dqn_games.games.contract import Game
+from dqn_games.networks.neural import NeuralKind
 from dqn_games.players.agent import Agent, can_search
 
 LEVELS = {"easy": 0.45, "medium": 0.15, "hard": 0.0, "max": 0.0}
@@ -10,10 +13,15 @@ LEVELS = {"easy": 0.45, "medium": 0.15, "hard": 0.0, "max": 0.0}
 
 
 def search_at(agent: Agent, level: str | None) -> int:
-    """A network that sees pixels is slow, so it gets the modest count of a game that names none."""
+    """The positions that a level evaluates. The slower the Q-function, the fewer."""
     if level != "max" or not can_search(agent.game):
         return 0
-    return Game.max_search if agent.config.network.sees_pixels else agent.game.max_search
+    network = agent.config.network
+    if network.sees_pixels:
+        return Game.max_search  # the modest count of a game that names none
+    if isinstance(network, NeuralKind):
+        return min(agent.game.max_search, _MOST_FOR_A_NETWORK)
+    return agent.game.max_search
 
 
 def for_play(agent: Agent, level: str | None, search: int | None = None, epsilon: float | None = None) -> Agent:

@@ -97,3 +97,23 @@ def test_a_long_search_beats_and_its_listener_can_stop_it():
     with progress.listening(stop), pytest.raises(KeyboardInterrupt):
         module.expectimax(game, lambda s: searched.append(1) or leaf_values(s), random_states(game, 400), 50_000)
     assert 0 < len(searched) < 200
+
+
+@pytest.mark.parametrize(
+    ("late", "early"),
+    [
+        ([16384, 8192, 4096, 1024], [8192, 4096, 2048, 1024]),
+        ([32768, 16384, 8192, 2048], [8192, 4096, 2048, 1024]),  # twice, and the second gap is below 2048
+        ([32768, 512, 2, 2], [16384, 512, 2, 2]),
+        ([16384, 4096, 2048, 4], [16384, 4096, 2048, 4]),  # not late yet
+        ([16384, 8192, 4096, 2048, 1024, 512, 256, 128], [8192, 4096, 2048, 1024, 512, 256, 128, 64]),
+        ([16384, 8192, 4096, 2048, 1024, 512, 256, 128, 64], [16384, 8192, 4096, 2048, 1024, 512, 256, 128, 64]),
+    ],
+)
+def test_a_late_board_is_searched_with_its_largest_tiles_halved(late, early):
+    game = Twenty48()
+    state, expected = (game.parse(np.pad(tiles, (0, 16 - len(tiles))).reshape(1, 4, 4)) for tiles in (late, early))
+    before = state.board.copy()
+    np.testing.assert_array_equal(module.expectimax(game, leaf_values, state, 1), leaf_values(expected))
+    np.testing.assert_array_equal(state.board, before)
+    np.testing.assert_array_equal(game.downgraded(state).legal, state.legal)

@@ -17,6 +17,7 @@ from dqn_games.games.contract import BoardEncoding, Game, Player, State, Symmetr
 from dqn_games.games.kind import GameKind
 from dqn_games.games.twenty48 import encoders, slides
 from dqn_games.games.twenty48.baselines import Corner, Greedy
+from dqn_games.games.twenty48.downgrading import downgraded
 from dqn_games.games.twenty48.tiles import EXPONENTS, TILES, TilesReached
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.settings import Whole
@@ -31,6 +32,7 @@ class Twenty48(Game):
     move_limit = None
     card_ladder = ("random", "greedy", "corner")
     plays_useless_moves = True
+    max_search = 100_000
 
     def __init__(self, size: int = 4) -> None:
         self.shape = (size, size)
@@ -76,6 +78,9 @@ class Twenty48(Game):
 
     def spawn_counts(self, afterstates: Array) -> Array:
         return slides.spawn_counts(self._flat(afterstates), self._side)
+
+    def downgraded(self, state: State) -> State:
+        return self.state_of(downgraded(state.board))
 
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         return {
