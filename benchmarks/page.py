@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 
 from benchmarks.common import command, machine
-from tests.export.browser import chromium
+from tests.export.browser import open_tab
 
 GAME = """return (async () => {
     const replies = [], asking = ask;
@@ -34,7 +34,7 @@ def cpu_seconds():
 
 
 def main(agent="pretrained"):
-    with tempfile.TemporaryDirectory() as scratch, chromium() as tab:
+    with tempfile.TemporaryDirectory() as scratch, open_tab() as tab:
         command("dqn-export", agent, "--format", "html", "-o", path := Path(scratch, "agent.html"))
         print(f"{path.stat().st_size / 1e6:.2f} MB; Chromium {tab.driver.capabilities['browserVersion']}")
         for level in ("hard", "max"):

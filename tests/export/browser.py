@@ -181,5 +181,6 @@ class Tab:
             across = min(one["right"], other["right"]) - max(one["left"], other["left"])
             down = min(one["bottom"], other["bottom"]) - max(one["top"], other["top"])
             assert min(across, down) < 1, (one, other)
-        spills = "[...document.querySelectorAll(arguments[0])].filter((e) => e.scrollWidth > e.clientWidth + 1 && e.clientWidth)"
-        assert self.run(f"return {spills}.map((e) => e.textContent)", selector) == []
+        spilling = """return [...document.querySelectorAll(arguments[0])]
+            .filter((e) => e.clientWidth && e.scrollWidth > e.clientWidth + 1).map((e) => e.textContent)"""
+        assert self.run(spilling, selector) == []

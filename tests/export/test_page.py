@@ -244,9 +244,7 @@ def test_the_arrows_leave_a_clicked_setting_alone_but_change_one_that_tab_reache
 @pytest.mark.parametrize(("so_far", "wins"), [("732133557722644142", None), ("171717", 1)])
 def test_a_hint_agrees_with_its_bars_and_does_not_look_like_the_cursor(tab, page, so_far, wins):
     tab.open(page, f"moves={so_far}&seat=1")
-    tab.run(
-        "ask(game.position); const asking = askAgent; askAgent = (q) => asking({...q, budget: q.budget && 600, seconds: 99})"
-    )
+    tab.run("const asking = askAgent; askAgent = (q) => asking({...q, seconds: 99})")  # a busy machine proves it too
     tab.press("h" + LEFT)
     best = int(re.fullmatch(r"Play column (\d): it wins .*", tab.text("#detail"))[1])
     assert best == (wins or best) and figures(tab)[best - 1] == tab.text(".marked .figure") == "win"
