@@ -7,6 +7,11 @@ from dqn_games.players.agent import Agent
 
 
 def export(agent: Agent, format_: str, path: Path) -> None:
+    if format_ == "html":
+        from dqn_games.export.web_page import write_html
+
+        write_html(agent, path)
+        return
     whole = WholeAgent(agent)
     if format_ in ("onnx", "savedmodel"):
         from dqn_games.export import graph
@@ -15,4 +20,4 @@ def export(agent: Agent, format_: str, path: Path) -> None:
     else:
         from dqn_games.export import standalone
 
-        {"kaggle": standalone.write_kaggle, "html": standalone.write_html}[format_](whole, path)
+        standalone.write_kaggle(whole, path)

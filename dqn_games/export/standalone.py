@@ -1,19 +1,16 @@
-"""The Kaggle submission and the web page: one text file each, holding a back end, the rules and the agent."""
+"""The Kaggle submission: one text file that holds a back end and the agent. The web page packs its agent alike."""
 
 import base64
 import inspect
 import json
 import zlib
 from pathlib import Path
-from string import Template
 
 import numpy as np
 
 from dqn_games.export import kaggle_agent
 from dqn_games.export.whole import WholeAgent
 from dqn_games.networks.backends import numpy_ops
-from dqn_games.players.levels import LEVELS, search_at
-from dqn_games.search.tree import PUCT
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
 from dqn_games.support.files import check_output, replace_file
@@ -25,33 +22,6 @@ def write_kaggle(whole: WholeAgent, path: Path) -> None:
     backend = inspect.getsource(numpy_ops).removeprefix(f'"""{numpy_ops.__doc__}"""').strip()
     source = inspect.getsource(kaggle_agent).replace(f"from {numpy_ops.__name__} import OPS, run", backend)
     replace_file(path, source.replace('PACKED = ("", "")', f"PACKED = {packed(agent)!r}").encode())
-
-
-def write_html(whole: WholeAgent, path: Path) -> None:
-    agent, data = whole.agent, _as_data(whole, "html")
-    check_output(path, ["html", "htm"])
-    sight = whole.sight().steps if agent.config.network.sees_pixels else None
-    tree, numbers = packed({**data, "sight": sight, "constants": PUCT._asdict()})
-    about = {
-        "name": Path(agent.name).name if Path(agent.name).is_absolute() else agent.name,  # the page will be passed on
-        "steps": agent.steps if agent.trained else 0,
-        "configuration": data["configuration"],
-        "levels": {level: (epsilon, search_at(agent, level)) for level, epsilon in LEVELS.items()},
-        "level": "medium",
-    }
-    page = Template(_page_files("page.html")).substitute(
-        style=_page_files("page.css"),
-        worker=_page_files("backend.js", "rules.js", "search.js", "worker.js"),
-        script=_page_files("rules.js", "view.js", "page.js"),
-        about=json.dumps(about).replace("<", "\\u003c"),  # so that no name can end its <script>
-        tree=tree,
-        numbers=numbers,
-    )
-    replace_file(path, page.encode())
-
-
-def _page_files(*names: str) -> str:
-    return "\n".join((Path(__file__).with_name("page") / name).read_text(encoding="utf-8") for name in names)
 
 
 def _as_data(whole: WholeAgent, format_: str) -> NestedDict:

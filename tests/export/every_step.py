@@ -12,6 +12,7 @@ def every_step():
     rows = net.reshape(net.mean(x, 2), 9, 1)
     table = net.multiply(net.subtract(rows, net.constant(rng.normal(size=(1, 3)))), net.scale(rows, 0.7))
     shares = net.softmax(net.concatenate(table, net.tanh(net.dense("c", table, 2))))
+    shares = net.clip(net.layer_norm("d", shares), 0.3)
     marks = net.take(net.equal(net.input, net.constant([[0, 1, 2, 0, 1, 2]])), np.array([5, 0, 0]))
     net.add(net.reshape(net.product(shares, rng.normal(size=(5, 3))), 9, 3), net.reshape(net.mean(marks, 1), 1, 3))
     weights = {name: rng.normal(0, 0.3, weight.shape).astype(np.float32) for name, weight in net.weights.items()}
