@@ -121,7 +121,8 @@ def can_search(game: Game) -> bool:
 
 
 def check_search(game: Game, search: int) -> None:
-    if not isinstance(search, int | np.integer) or not 0 <= search <= MAX_SEARCH:
-        raise InputError(f"search is a whole number from 0 to {MAX_SEARCH:,}, not {search}")
+    most = max(MAX_SEARCH, game.max_search)
+    if not isinstance(search, int | np.integer) or not 0 <= search <= most:
+        raise InputError(f"search is a whole number from 0 to {most:,}, not {search}")
     if search and not can_search(game):
         raise InputError(f"search in a one-player game needs afterstates, which {game.name} does not offer")
