@@ -19,10 +19,11 @@ from dqn_games.play.window import Window
 from dqn_games.players.agent import Agent
 from dqn_games.players.folders import latest_run
 from dqn_games.players.levels import for_play
-from dqn_games.players.names import Entrant, open_opponent, open_or_default
+from dqn_games.players.names import Entrant, open_for_record, open_opponent, open_or_default
 from dqn_games.records.notation import read_moves
 from dqn_games.records.record import Record
 from dqn_games.records.saved_game import SavedGame, save_record
+from dqn_games.records.transcripts import read_transcript
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.files import check_output
 
@@ -42,6 +43,7 @@ def use(
     moves: str | None,
     load: Path | None,
     save: Path | None,
+    game_number: int | None = None,
 ) -> None:
     _check_outputs(record, save)
     if epsilon is not None and not 0 <= epsilon <= 1:
@@ -50,7 +52,9 @@ def use(
         raise InputError("give --moves or --load, not both")
     if _is_human(agent) and not _is_human(opponent) and opponent is not None:
         agent, opponent = opponent, agent
-    saved = SavedGame.read(load) if load else None
+    if game_number and moves is None and not load:
+        raise InputError("--game-number chooses among the games of --load or --moves")
+    saved = SavedGame.read(load, game_number) if load else None
     had_a_seat = saved is not None and opponent is None and YOU in saved.players and "second" in saved.fields
     display = _display(display, _is_human(agent) or _is_human(opponent) or had_a_seat)
     named = load_game(game) if game is not None else saved.game() if saved else None
@@ -63,17 +67,20 @@ def use(
         sides = [Side("First"), Side("Second")] if rules.players == 2 else [Side(YOU), Side(YOU)]
         adviser = _adviser(rules, search or 0)
     else:
-        ours = _at_level(open_or_default(agent, named, search or 0), level, search, epsilon)
+        open_ours = open_for_record if saved else open_or_default
+        ours = _at_level(open_ours(agent, named, search or 0), level, search, epsilon)
         rules, sides = ours.game, _sides(ours, opponent, epsilon, display)
     if seat is None and saved and saved.players[1] == YOU == sides[0].name:
         seat = "second"
     if seat == "second" and rules.players == 2 and not _is_human(agent):
         sides.reverse()
 
+    written = read_transcript(rules, moves, game_number, "--moves").moves if moves else ""
+
     def opening(seed: int) -> Record:
         if saved:
             return saved.record(rules, seed)
-        return read_moves(rules, Record.new(rules, seed), moves or "", view.aliases)
+        return read_moves(rules, Record.new(rules, seed), written, view.aliases)
 
     view = view_of(rules)
     session = PlaySession(rules, sides, seed, opening, every_game=not saved, adviser=adviser)

@@ -13,10 +13,11 @@ from dqn_games.games.contract import Game, OpaqueGame, State
 from dqn_games.games.names import load_game
 from dqn_games.games.statistics import game_statistics
 from dqn_games.players.agent import Agent
-from dqn_games.players.names import AgentLike, Entrant, open_or_default
-from dqn_games.records.notation import board_numbers, move_names, played_names, read_board, read_moves
+from dqn_games.players.names import AgentLike, Entrant, open_for_record, open_or_default
+from dqn_games.records.notation import board_numbers, move_name, move_names, played_names, read_board, read_moves
 from dqn_games.records.record import Record
 from dqn_games.records.saved_game import SavedGame
+from dqn_games.records.transcripts import read_transcript
 from dqn_games.search.result import Searched
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError, notice
@@ -52,20 +53,20 @@ class Analysis(NamedTuple):
             "played": played_names(game, self.record),
             "to_move": None if self.record.over else int(state.to_move[0]),
             "best": None if self.best is None else names[self.best],
-            "moves": [self._move(state, action, name) for action, name in names.items()],
+            "moves": [self._move(state, action, names) for action in names],
             "review": self.review and self._review(self.review),
         }
 
-    def _move(self, state: State, action: int, name: str) -> NestedDict:
+    def _move(self, state: State, action: int, names: dict[int, str]) -> NestedDict:
         found = self.found
         proof = _number(found.proofs[0, action]) if found else None
         line = found.lines[0][action] if found and found.lines else [action]
         return {
-            "move": name,
+            "move": names[action],
             "action": action,
             "q": None if self.q is None else _number(self.q[action]),
             "value": _number(found.values[0, action]) if found else None,
-            "line": _line_names(self.entrant.game, state, line),
+            "line": [names[action], *_replies(self.entrant.game, state, line)],
             "visits": int(found.visits[0, action]) if found else 0,
             "proof": None if found is None or proof is None else {"value": proof, "plies": int(found.plies[0, action])},
             "solver": None if self.scores is None else _SOLVED[int(np.sign(self.scores[action]))],
@@ -88,15 +89,22 @@ def study(
     load: str | os.PathLike[str] | None,
     board: Written | None,
     search: int,
+    game_number: int | None = None,
 ) -> Analysis:
     """Of the last position. A saved game is reviewed too, and so is one that `moves` finish."""
     if sum(given is not None for given in (moves, load, board)) != 1:
         raise InputError("give one of --moves, --load and --board; --moves '' is the first position")
-    saved = None if load is None else SavedGame.read(user_path(load))
+    if game_number and board is not None:
+        raise InputError("--game-number chooses among the games of --load or --moves")
+    saved = None if load is None else SavedGame.read(user_path(load), game_number)
     named = load_game(game) if game is not None else saved.game() if saved and not hasattr(agent, "game") else None
-    entrant = open_or_default(agent, named, search)
+    entrant = open_for_record(agent, named, search) if saved else open_or_default(agent, named, search)
     rules, trained = entrant.game, entrant.player if isinstance(entrant.player, Agent) else None
-    record = saved.record(rules) if saved else _position(rules, moves, board)
+    if saved:
+        record, players = saved.opened(rules)
+    else:
+        record = _position(rules, moves, board, game_number)
+        players = ["First", "Second"] if rules.players == 2 else ["The player"]
     state, best, q, found, scores = record.states[-1], None, None, None, None
     if not record.over:
         if trained:
@@ -104,11 +112,10 @@ def study(
         best = int(found.best[0] if found else entrant.player.choose(state, np.random.default_rng(0))[0])
         scores = None if (exact := solved(rules, state)) is None else exact[0]
     graded = review(rules, record, trained) if saved or record.over else None
-    players = saved.players if saved else ["First", "Second"] if rules.players == 2 else ["The player"]
     return Analysis(entrant, record, players, best, q, found, scores, graded)
 
 
-def _position(game: Game, moves: Written | None, board: Written | None) -> Record:
+def _position(game: Game, moves: Written | None, board: Written | None, game_number: int | None) -> Record:
     text = _text(board if moves is None else moves)
     # Where chance has a say, moves do not give a position, so numbers that fill a board are taken for one.
     numbers = (
@@ -116,7 +123,7 @@ def _position(game: Game, moves: Written | None, board: Written | None) -> Recor
     )
     if moves is None or (numbers and len(numbers) == math.prod(game.shape) and game_statistics(game).chance):
         return Record([read_board(game, text)])
-    record = read_moves(game, Record.new(game, 0), text)
+    record = read_moves(game, Record.new(game, 0), read_transcript(game, text, game_number, "--moves").moves)
     if record.actions and game.rewinds and game_statistics(game).chance:
         notice(f"{game.name} has chance, which was drawn anew for these moves; a saved game holds its outcomes.")
     return record
@@ -128,11 +135,12 @@ def _text(written: object) -> str:
     return ",".join(map(_text, written)) if isinstance(written, list | tuple) else str(written)
 
 
-def _line_names(game: Game, state: State, line: list[int]) -> list[str]:
-    names = [move_names(game, state)[line[0]]]
+def _replies(game: Game, state: State, line: list[int]) -> list[str]:
+    """The names of a line's moves after its first."""
+    names = []
     for action, reply in itertools.pairwise(line):
         state = game.step(state, np.array([action]), np.random.default_rng(0))
-        names.append(move_names(game, state)[reply])
+        names.append(move_name(game, state, reply))
     return names
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import limited
-from dqn_games.support.arrays import Array
+from dqn_games.support.arrays import Array, Rng
 
 
 @dataclass
@@ -24,12 +24,16 @@ class Record:
 
     @classmethod
     def new(cls, game: Game, seed: int) -> "Record":
-        return cls([game.start(1, np.random.default_rng([seed, 0]))], seed=seed)
+        return cls([game.start(1, cls.chance(seed, 0))], seed=seed)
+
+    @staticmethod
+    def chance(seed: int, move: int) -> Rng:
+        """Each move has a random stream of its own, so that a seed and the moves are enough to repeat a game."""
+        return np.random.default_rng([seed, move])
 
     def play(self, game: Game, action: int) -> None:
-        """Each move has a random stream of its own, so that a seed and the moves are enough to repeat a game."""
         length = len(self.states)
-        after = game.step(self.states[-1], np.array([action]), np.random.default_rng([self.seed, length]))
+        after = game.step(self.states[-1], np.array([action]), self.chance(self.seed, length))
         self.add(action, limited(game, after, length))
 
     def add(self, action: int, after: State) -> None:

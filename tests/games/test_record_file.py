@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dqn_games import Game, State
 from dqn_games.games.names import load_game
+from dqn_games.records.notation import read_moves, write_moves
 from dqn_games.records.record import Record
 from dqn_games.records.saved_game import SavedGame, save_record
 from dqn_games.support.arrays import random_choice
@@ -58,7 +60,11 @@ def test_a_file_reads_the_same_after_an_editor():
         ("game: 2048\nstart: 1=1 2=1\nmoves: left {2=9}", "move 1: chance cannot give"),
         ("game: 2048\nstart: 17=1\nmoves:", "'17=1' does not give"),
         ("game: 2048\nmoves:", "needs its `start`"),
-        ("game: connect4\nboard: 5x6\nmoves: 1", "played on a 5x6 board"),
+        ("game: 2048\nboard: 5x5\nmoves: 1", "played on a 5x5 board"),
+        ("game: connect4\nboard: 50x6\nmoves: 1", "4 to 12 rows"),
+        ("game: connect4\nstart: 1=1\nmoves:", "a disc floats"),
+        ("game: connect4\nstart: 36=2\nmoves:", "as many discs"),
+        ("game: connect4\nmoves: 4 {1=1}", "move 1 has no chance in it"),
         ("game: connect4\nmove: 1", "line 3: unknown key 'move'; did you mean 'moves'"),
         ("game: connect4", "no line that begins with 'moves:'"),
         ("game: a.py:A\nmoves:", "name that with --game"),
@@ -77,3 +83,56 @@ def test_another_kind_or_version_of_file_is_refused(text, words):
     Path("game").write_text(text)
     with pytest.raises(InputError, match=words):
         loaded("game")
+
+
+def comes_back(game, seed, longest):
+    """A random game must return from its file and from its printed moves."""
+    record, rng = Record.new(game, seed), np.random.default_rng(seed)
+    while not record.over and len(record.actions) < longest:
+        record.play(game, int(random_choice(record.states[-1].legal, rng)[0]))
+    save_record(Path("game"), game, record, ["A", "B"])
+    assert SavedGame.read(Path("game")).record(game).actions == record.actions, game.name
+    assert read_moves(game, Record.new(game, seed), write_moves(game, record)).actions == record.actions, game.name
+
+
+@pytest.mark.slow
+def test_every_openspiel_game_comes_back():
+    import open_spiel.python.games  # noqa: F401
+    import pyspiel
+
+    tried = set()
+    for name in pyspiel.registered_names():
+        try:
+            game = load_game(f"openspiel:{name}")
+        except InputError:
+            continue
+        for seed, longest in enumerate((1, 2, 100)):
+            comes_back(game, seed, longest)
+        tried.add(name)
+    assert {"nim", "chess", "backgammon", "python_tic_tac_toe"} <= tried and len(tried) > 30
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [("a;", "b,", ";c"), ("#1", "#2", "#"), ("1", "1,2", "2"), ("1.", "1-0", "*"), ("{a}", "[b]", "(1. c)"), "a!?"],
+)
+def test_moves_of_any_name_come_back(labels):
+    game = type("Named", (Pile,), {"move_labels": list(labels)})()
+    for seed in range(6):
+        comes_back(game, seed, 30)
+
+
+class Pile(Game):
+    """Take one to three of 30."""
+
+    players, actions, shape, cell_values = 1, 3, (1,), 31
+
+    def start(self, count, rng):
+        return self.state_of(np.full((count, 1), 30))
+
+    def step(self, state, actions, rng):
+        return self.state_of(np.maximum(state.board - 1 - actions[:, None], 0))
+
+    def state_of(self, boards):
+        count = len(boards)
+        return State(boards, np.zeros(count, int), (boards > 0).repeat(3, 1), np.zeros((count, 1)), boards[:, 0] == 0)

@@ -119,8 +119,8 @@ class OpenSpielGame(OpaqueGame):
         return grid_of_observation(self._game.observation_tensor_shape(), self.actions, names)
 
     def legal_move_labels(self, state: State) -> dict[int, str]:
-        one = state.extra[0, 0]
-        return {action: one.action_to_string(action).strip() for action in one.legal_actions()}
+        one, seat = state.extra[0, 0], int(state.to_move[0])
+        return {action: one.action_to_string(seat, action).strip() for action in one.legal_actions()}
 
     def position_text(self, state: State) -> str:
         return str(state.extra[0, 0])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from dqn_games.games.connect4 import encoders
 from dqn_games.games.connect4.baselines import Negamax
@@ -22,6 +22,7 @@ from dqn_games.games.connect4.tactics import Tactics
 from dqn_games.games.contract import BoardEncoding, Game, Player, State, Symmetry, Watcher
 from dqn_games.games.kind import GameKind
 from dqn_games.support.arrays import Array, Rng, compiled
+from dqn_games.support.errors import InputError
 from dqn_games.support.settings import Whole
 
 _PAYOFFS = np.array([[0, 0], [1, -1], [-1, 1]], np.float32)  # by the winner's disc
@@ -43,6 +44,15 @@ class ConnectFour(Game):
         self.lines = all_lines(rows, columns, connect)
         mirrored = np.arange(rows * columns).reshape(self.shape)[:, ::-1].ravel()
         self.symmetries = [Symmetry(mirrored, np.arange(columns)[::-1])]
+
+    @classmethod
+    def sized(cls, rows: int, columns: int, connect: int) -> "ConnectFour":
+        """Make a board whose sizes come from a user's file."""
+        try:
+            return ConnectFourSettings(name="connect4", rows=rows, columns=columns, connect=connect).make(None)
+        except ValidationError:
+            limits = "4 to 12 rows and columns, and a line of 3 to 6 that fits"
+            raise InputError(f"a board has {limits}, not {rows}x{columns} with a line of {connect}") from None
 
     def start(self, count: int, rng: Rng) -> State:
         return _state(np.zeros((count, *self.shape), np.int8), np.zeros(count, int), np.zeros(count, np.int8))
