@@ -16,6 +16,7 @@ from dqn_games.support.errors import InputError
 
 _MISTAKE = 0.3  # the loss of value that counts as one, as a share of what is at stake between two players
 _MISTAKE_ALONE = 0.05  # and for one player, as a share of the best move's value
+_THREATS_TRIED = 4
 _HOPELESS = -0.8
 _OUTCOMES = {1: "a win", 0: "a draw", -1: "a loss"}
 
@@ -145,24 +146,36 @@ def _by_rules(
             return Verdict("wins the game")
         still = ", though this still wins" if judged.outcomes[action] == 1 else ""
         return Verdict("missed a win", f"{names[wins[0]]} won at once{still}", wins[0])
-    threats = _winning_replies(game, moves, judged.lead)
-    if action not in threats:
+    threats = _winning_replies(game, moves, judged.lead, action)
+    if not threats:
         return None
-    losing = {*threats, *moves.actions[moves.after.done & (totals < 0)].tolist()}
-    if not (safe := [move for move in names if move not in losing]):
+    # Trying every reply to every move would take actions² steps. So the known threats are tried first, and the
+    # moves that survive them are then looked at in order of merit, until one is safe.
+    known = np.isin(np.arange(game.actions), threats[:_THREATS_TRIED])
+    answered = moves.actions[_wins(game, moves, judged.lead, moves.after.legal & known)[0]]
+    losing = {action, *answered.tolist(), *moves.actions[moves.after.done & (totals < 0)].tolist()}
+    by_value = sorted(names, key=lambda move: -np.nan_to_num(judged.values[move]))
+    hopeful = [
+        move for move in dict.fromkeys([*threats, judged.best, *by_value]) if move in names and move not in losing
+    ]
+    better = next((move for move in hopeful if not _winning_replies(game, moves, judged.lead, move)), None)
+    if better is None:
         return Verdict("already lost", "no move stops a win in one")
     anyway = ", though the game was already lost" if lost else ""
-    if blocks := [reply for reply in threats[action] if reply in safe]:
-        return Verdict("missed the block", f"{names[blocks[0]]} had to be played{anyway}", blocks[0])
-    better = judged.best if judged.best in safe else max(safe, key=lambda move: judged.values[move])
+    if better in threats:
+        return Verdict("missed the block", f"{names[better]} had to be played{anyway}", better)
     return Verdict("allows a win", f"the reply wins at once, which {names[better]} avoided{anyway}", better)
 
 
-def _winning_replies(game: Game, moves: Moves, lead: float) -> dict[int, list[int]]:
-    """By move, the other seat's replies that win on the spot."""
-    replies = children(game, moves.after, np.random.default_rng(0), moves.after.legal & (moves.signs < 0)[:, None])
+def _winning_replies(game: Game, moves: Moves, lead: float, action: int) -> list[int]:
+    """The other seat's replies to `action` that win on the spot."""
+    tried = moves.after.legal & (moves.actions == action)[:, None]
+    return _wins(game, moves, lead, tried)[1].tolist()  # type: ignore[no-any-return]
+
+
+def _wins(game: Game, moves: Moves, lead: float, tried: Array) -> tuple[Array, Array]:
+    """Of the replies that `tried` [moves, A] marks, those that win for the other seat: each one's move, and itself."""
+    replies = children(game, moves.after, np.random.default_rng(0), tried & (moves.signs < 0)[:, None])
     totals = lead + backup(moves.rewards[replies.parents], moves.signs[replies.parents], replies.rewards)
-    threats: dict[int, list[int]] = {}
-    for n in np.flatnonzero(replies.certain & replies.after.done & (totals.round(6) < 0)):
-        threats.setdefault(int(moves.actions[replies.parents[n]]), []).append(int(replies.actions[n]))
-    return threats
+    wins = replies.certain & replies.after.done & (totals.round(6) < 0)
+    return replies.parents[wins], replies.actions[wins]
