@@ -5,17 +5,19 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from dqn_games.evaluation.hosts import Host, LostError, ProcessHost, ThreadHost, loaded_in_time
 from dqn_games.evaluation.referee import Referee
+from dqn_games.evaluation.submissions import Submission
 from dqn_games.games.contract import Game, Player
 from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines
 from dqn_games.players.agent import Agent
-from dqn_games.players.names import AgentLike, Entrant, has_weights, name_of, open_agent, open_opponent
+from dqn_games.players.names import AgentLike, Entrant, has_weights, name_of, open_agent, open_opponent, parsed
 from dqn_games.players.own import OwnPlayer
-from dqn_games.players.spelling import imports_code, spelling
+from dqn_games.players.spelling import Spelling, split_label
 from dqn_games.support import progress
 from dqn_games.support.errors import InputError, RunError, UnnamedGameError
 
@@ -30,22 +32,33 @@ class Field(NamedTuple):
     left_out: dict[str, str]  # the reason for each
 
 
-def named(agents: Agents) -> dict[str, AgentLike]:
+class TooFewError(InputError):
+    def __init__(self, left_out: dict[str, str]) -> None:
+        reasons = [f"{name}: {reason}" for name, reason in left_out.items()]
+        more = [f"and {len(reasons) - 3} more"] if len(reasons) > 3 else []
+        super().__init__(f"fewer than two agents could be loaded. {'; '.join(reasons[:3] + more)}")
+        self.left_out = left_out
+
+
+def named(agents: Agents, submissions: Mapping[str, Submission]) -> dict[str, AgentLike]:
+    """Return every entry by its name. In a list, NAME=AGENT gives one."""
     if isinstance(agents, str) or not isinstance(agents, Iterable):
         raise InputError("a tournament takes a list of agents, or a dict of them by name")
-    pairs = list(agents.items() if isinstance(agents, Mapping) else ((name_of(agent), agent) for agent in agents))
+    given = agents.items() if isinstance(agents, Mapping) else map(_with_name, agents)
+    pairs = [*submissions.items(), *given]
     if not 2 <= len(pairs) <= MAX_ENTRIES:
         raise InputError(f"a tournament takes from 2 to {MAX_ENTRIES} agents, not {len(pairs)}")
     name, count = Counter(str(name) for name, _ in pairs).most_common(1)[0]
     if count > 1:
-        raise InputError(f"{count} agents are named {name}, and each needs a name of its own")
+        raise InputError(f"{count} agents are named {name}, and each needs a name of its own, as in NAME=AGENT")
     return {str(name): agent for name, agent in pairs}
 
 
 @contextlib.contextmanager
-def opened(agents: dict[str, AgentLike], game: Game | None, move_time: float) -> Iterator[Field]:
+def opened(entries: dict[str, AgentLike], game: Game | None, move_time: float) -> Iterator[Field]:
     """Users' players run until the end of the block."""
-    left_out: dict[str, Exception] = {}
+    submissions = {name: entry for name, entry in entries.items() if isinstance(entry, Submission)}
+    errors: dict[str, Exception] = {}
 
     @contextlib.contextmanager
     def excused(name: str) -> Iterator[None]:
@@ -53,34 +66,55 @@ def opened(agents: dict[str, AgentLike], game: Game | None, move_time: float) ->
         try:
             yield
         except (InputError, RunError, LostError, OSError) as error:
-            left_out[name] = error
+            errors[name] = error
 
-    trained: dict[str, Agent] = {}
-    for name, agent in agents.items():
+    agents: dict[str, AgentLike] = {}
+    for name, entry in entries.items():
         with excused(name):
-            if has_weights(agent, game):
-                load = partial(open_agent, agent, game)
-                trained[name] = loaded_in_time(load) if imports_code(name_of(agent)) else load()
-    unnamed = [error for error in left_out.values() if isinstance(error, UnnamedGameError)]
-    if game is None and len(unnamed) > len(trained):
-        raise unnamed[0]  # the tournament is meant for that game
-    game = _most_played(list(trained.values())) if trained else game or _home(agents.values())
+            agents[name] = _loaded_if_trained(entry, game)
+    handed_in_players = sum(isinstance(agents.get(name), Spelling) for name in submissions)
+    game = _game_of(list(agents.values()), game, handed_in_players, list(errors.values()))
     players: dict[str, Player] = {}
     with contextlib.ExitStack() as running:
         for name, agent in agents.items():
             with excused(name):
-                if name not in left_out:
-                    players[name] = _player(trained.get(name, agent), game, move_time, running)
+                players[name] = _player(agent, game, move_time, running, handed_in=name in submissions)
+        left_out = {
+            name: submissions.get(name, Submission()).relative(errors[name]) for name in entries if name in errors
+        }
         if len(players) < 2:
-            reasons = "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[:3])
-            raise InputError(f"fewer than two agents could be loaded. {reasons}")
-        yield Field(game, players, {name: str(left_out[name]) for name in agents if name in left_out})
+            raise TooFewError(left_out)
+        yield Field(game, players, left_out)
 
 
-def _most_played(trained: list[Agent]) -> Game:
-    """So that one agent for another board is the one left out."""
-    boards = [(agent.game.name, agent.game.board_title) for agent in trained]
-    return trained[boards.index(Counter(boards).most_common(1)[0][0])].game
+def _with_name(agent: AgentLike) -> tuple[str, AgentLike]:
+    if isinstance(agent, str):
+        return split_label(agent)
+    return os.fsdecode(agent) if isinstance(agent, os.PathLike) else name_of(agent), agent
+
+
+def _loaded_if_trained(entry: AgentLike, game: Game | None) -> AgentLike:
+    """Trained agents are opened first, since they say what the game is."""
+    if isinstance(entry, Submission) and entry.agent is None:
+        raise InputError(entry.problem)
+    agent = entry.agent if isinstance(entry, Submission) else parsed(entry)
+    if not has_weights(agent, game):
+        return agent
+    load = partial(open_agent, agent, game)
+    return loaded_in_time(load) if isinstance(agent, Spelling) and agent.network else load()
+
+
+def _game_of(agents: list[AgentLike], named: Game | None, handed_in_players: int, errors: list[Exception]) -> Game:
+    """The game and board of most entries, so that one student's run for another is the one left out."""
+    usual = named or _home(agents)
+    votes = [usual] * handed_in_players + [agent.game for agent in agents if isinstance(agent, Agent)]
+    unnamed = [error for error in errors if isinstance(error, UnnamedGameError)]
+    if named is None and len(unnamed) > len(votes):
+        raise unnamed[0]  # the tournament is meant for that game
+    if not votes:
+        return usual
+    boards = [(game.name, game.board_title) for game in votes]
+    return votes[boards.index(Counter(boards).most_common(1)[0][0])]
 
 
 def _home(agents: Iterable[AgentLike]) -> Game:
@@ -88,17 +122,17 @@ def _home(agents: Iterable[AgentLike]) -> Game:
     for agent in agents:
         if isinstance(agent, Entrant) and agent.game.name != DEFAULT_GAME:
             return agent.game
-        family = baselines.family(agent) if isinstance(agent, str) else ""
+        family = baselines.family(agent.base) if isinstance(agent, Spelling) else ""
         if (home := baselines.homes().get(family, DEFAULT_GAME)) != DEFAULT_GAME:
             return load_game(home)
     return load_game(DEFAULT_GAME)
 
 
-def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.ExitStack) -> Player:
+def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.ExitStack, handed_in: bool) -> Player:
     host: Host
-    spelt = spelling(name_of(agent)) if isinstance(agent, str | os.PathLike) else None
-    if spelt and spelt.player and not spelt.search:
-        host = ProcessHost(*spelt.player, game)
+    if isinstance(agent, Spelling) and agent.player and not agent.search:
+        file, name = agent.player
+        host = ProcessHost(Path(file.name), name, game, file.parent) if handed_in else ProcessHost(file, name, game)
     elif isinstance(player := open_opponent(agent, game).player, OwnPlayer):
         host = ThreadHost(player.act)
     else:

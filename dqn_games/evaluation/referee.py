@@ -10,6 +10,7 @@ import numpy as np
 from dqn_games.evaluation.hosts import Host, LostError
 from dqn_games.evaluation.matches import FORFEIT
 from dqn_games.games.contract import Game, State
+from dqn_games.games.moves import fingerprints
 from dqn_games.players.library_moves import IllegalMoveError, legal_action, move_shape
 from dqn_games.players.own import actions_of
 from dqn_games.players.worker import too_slow
@@ -30,6 +31,7 @@ class Referee:
     def __init__(self, host: Host, game: Game, move_time: float) -> None:
         """`host` has been started."""
         self.faults: Counter[str] = Counter()
+        self._reasons: dict[int, str] = {}  # by the fingerprint of the position where each fault arose
         self._host, self._game, self._seconds = host, game, move_time
         self._running, self._losses = True, 0
         self._compile_seconds: float = COMPILE_SECONDS
@@ -46,7 +48,11 @@ class Referee:
                 self._losses += 1
                 # A player that always hangs would otherwise hold everyone up for hours.
                 replies += [str(error)] * (len(state) - len(replies) if self._losses >= PATIENCE else 1)
-        return np.array([self._judged(reply, legal) for reply, legal in zip(replies, state.legal, strict=True)])
+        return np.array([self._judged(reply, state, n) for n, reply in enumerate(replies)])
+
+    def reason_at(self, position: State) -> str:
+        """What the player did when it forfeited a game in this position."""
+        return self._reasons[int(fingerprints(position)[0])]
 
     def _collect(self, batches: list[Any], seed: int, replies: list[int | str]) -> None:
         if not self._running:
@@ -72,17 +78,18 @@ class Referee:
             return
         self._stop()
 
-    def _judged(self, reply: Any, legal: Array) -> int:
+    def _judged(self, reply: Any, state: State, n: int) -> int:
         fault = reply
         if not isinstance(reply, str):
             try:
                 (move,) = actions_of([reply], 1, move_shape(self._game))
-                return legal_action(self._game, move, legal)
+                return legal_action(self._game, move, state.legal[n])
             except IllegalMoveError:
                 fault = f"made an illegal move, action {reply}"
             except InputError as error:
                 fault = str(error)
         self.faults[fault] += 1
+        self._reasons[int(fingerprints(state[n : n + 1])[0])] = fault
         return FORFEIT
 
     def _start(self) -> None:

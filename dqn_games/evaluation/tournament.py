@@ -3,23 +3,28 @@
 Each match has random streams and batches of its own, so that no result depends on who else has entered.
 """
 
+import contextlib
 import itertools
 import zlib
-from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from dqn_games.evaluation import entries
 from dqn_games.evaluation.intervals import mean_interval
-from dqn_games.evaluation.matches import Tables, default_opening, mixed, play_out
+from dqn_games.evaluation.matches import default_opening, mixed, play_out
 from dqn_games.evaluation.ratings import Pairing, rate
+from dqn_games.evaluation.recorded import GameFolder, RecordedGames
 from dqn_games.evaluation.referee import Referee
+from dqn_games.evaluation.submissions import entry_name, submission_at, submissions_in
 from dqn_games.games.contract import Game, Player
 from dqn_games.games.moves import fingerprints
+from dqn_games.games.names import load_game
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, NestedDict, Rng
-from dqn_games.support.errors import notice
+from dqn_games.support.errors import InputError, RunError, notice
+from dqn_games.support.meter import waiting
 
 _LONGEST_OPENING = 12
 _DRAWS = 3  # openings drawn for each that is needed, to find ones that differ
@@ -40,8 +45,13 @@ def hold_tournament(
     opening_moves: int | None = None,
     move_time: float = 5.0,
     seed: int = 0,
+    submissions: Path | None = None,
+    save: Path | None = None,
 ) -> NestedDict:
-    with entries.opened(entries.named(agents), game, move_time) as field:
+    folder = GameFolder(save) if save else None
+    with contextlib.ExitStack() as leaving:
+        handed_in = leaving.enter_context(submissions_in(submissions, entries.MAX_ENTRIES)) if submissions else {}
+        field = leaving.enter_context(entries.opened(entries.named(agents, handed_in), game, move_time))
         game, names = field.game, sorted(field.players)
         if games % game.players:
             notice(f"Each opening is played from both seats, so each pair plays {games + 1} games.")
@@ -51,7 +61,8 @@ def hold_tournament(
         for n, meeting in enumerate(meetings):
             with progress.part(n / len(meetings), 1 / len(meetings)):
                 rng = _stream(seed, *(meeting if game.players == 2 else ()))
-                results[meeting] = _play(game, [field.players[name] for name in meeting], rounds, opening, rng)
+                players = {name: field.players[name] for name in meeting}
+                results[meeting] = _play(game, players, rounds, opening, rng, folder)
     ranking, matches = (_of_pairs if game.players == 2 else _of_singles)(names, results)
     return {
         "game": game.name,
@@ -70,36 +81,66 @@ def hold_tournament(
     }
 
 
+def check_entry(
+    path: Path, game: str | None, games: int, opening_moves: int | None, move_time: float, seed: int
+) -> str:
+    """Take one submission as a tournament would, and play it against `random`. Return what to tell its student."""
+    if not path.exists():
+        raise InputError(f"there is no file or folder {path}")
+    name, named = entry_name(path), None if game is None else load_game(game)
+    with waiting("Checking"), submission_at(path) as entry:
+        try:
+            result = hold_tournament({"entry": entry, "random": "random"}, named, games, opening_moves, move_time, seed)
+        except entries.TooFewError as error:
+            raise InputError(f"{name} would be left out: {error.left_out['entry']}") from None
+    assert entry.agent
+    (line,) = (line for line in result["ranking"] if line["agent"] == "entry")
+    taken = f"{name} plays {result['game']} as {entry.relative(entry.agent.text)}"
+    if result["faults"]:
+        reason = result["faults"][0]["reason"]
+        raise RunError(f"{taken}, and forfeited {line['forfeits']:,} of {line['games']:,} games: it {reason}")
+    against = " against random" if result["players"] == 2 else ""
+    return f"{taken}. It forfeited none of {line['games']:,} games, and scored {line['score']:,.2f}{against}."
+
+
 def _opening_length(game: Game, rounds: int, seed: int) -> int:
     """The fewest random moves that give every round a position of its own, with some to spare; else the most varied."""
     if not default_opening(game):
         return 0
     variety = {}
     for moves in range(default_opening(game), _LONGEST_OPENING + 1):
-        tables = Tables(game, _DRAWS * rounds, _stream(seed))
-        tables.open(moves)
-        variety[moves] = len(np.unique(fingerprints(tables.state)))
+        games = RecordedGames(game, _DRAWS * rounds, _stream(seed))
+        games.open(moves)
+        variety[moves] = len(np.unique(fingerprints(games.state)))
         if variety[moves] >= 1.5 * rounds:
             return moves
     return max(variety, key=variety.__getitem__)
 
 
-def _opened(game: Game, rounds: int, moves: int, rng: Rng) -> Tables:
+def _opened(game: Game, rounds: int, moves: int, rng: Rng, recording: bool) -> RecordedGames:
     """Each opening once for each seat, side by side. None repeats until all that were drawn have been used."""
-    tables = Tables(game, rounds * (_DRAWS if moves else 1), rng)
-    tables.open(moves)
-    firsts = np.sort(np.unique(fingerprints(tables.state), return_index=True)[1]) if moves else np.arange(rounds)
-    kept = np.resize(firsts, rounds).repeat(game.players)
-    tables.state, tables.rewards, tables.lengths = tables.state[kept], tables.rewards[kept], tables.lengths[kept]
-    return tables
+    games = RecordedGames(game, rounds * (_DRAWS if moves else 1), rng, recording)
+    games.open(moves)
+    firsts = np.sort(np.unique(fingerprints(games.state), return_index=True)[1]) if moves else np.arange(rounds)
+    games.select(np.resize(firsts, rounds).repeat(game.players))
+    return games
 
 
-def _play(game: Game, players: Sequence[Player], rounds: int, opening: int, rng: Rng) -> Played:
+def _play(
+    game: Game, players: dict[str, Player], rounds: int, opening: int, rng: Rng, folder: GameFolder | None
+) -> Played:
     streams = rng.spawn(len(players))
-    tables = _opened(game, rounds, opening, rng)
+    games = _opened(game, rounds, opening, rng, recording=folder is not None)
     seats = np.tile(np.arange(game.players), rounds)
-    keys, forfeits = play_out(tables, players, seats, streams)
-    return Played(tables.scores(seats), keys, forfeits)
+    keys, forfeits = play_out(games, list(players.values()), seats, streams)
+    if folder:
+        faults = [""] * len(seats)
+        for (name, player), forfeited in zip(players.items(), forfeits, strict=True):
+            for n in np.flatnonzero(forfeited).tolist():
+                assert isinstance(player, Referee)
+                faults[n] = f"{name} {player.reason_at(games.state[n : n + 1])}"
+        folder.keep(game, list(players), games.records, faults)
+    return Played(games.scores(seats), keys, forfeits)
 
 
 def _of_pairs(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple[list[NestedDict], list[NestedDict]]:

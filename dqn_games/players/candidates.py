@@ -77,7 +77,7 @@ def candidates(sources: Sequence[Source]) -> list[Candidate]:
     every = [one for found in by_file.values() for one in found]
     outer = [one for one in every if one.file.stem not in helpers] or every
     for group in (outer, every):
-        if named := [one for one in group if one.name == PREFERRED]:
+        if named := [one for one in group if one.name == PREFERRED and one.is_sure]:
             return named
     sure_files = {one.file for one in outer if one.is_sure}
     return [one for one in outer if one.file in sure_files] or outer
@@ -106,10 +106,9 @@ def _candidates_in(source: Source) -> list[Candidate]:
         return user != used and used in names
 
     kaggles = [name for name in functions if are_kaggles(parameters(name))]
-    if PREFERRED in definitions:
-        # Kaggle's agents often have a helper such as play(board, column).
-        is_helper = PREFERRED in functions and required(PREFERRED) > 1 and PREFERRED not in (last, *kaggles)
-        if not is_helper and not isinstance(definitions[PREFERRED], ast.Constant):
+    if PREFERRED in definitions and not isinstance(definitions[PREFERRED], ast.Constant):
+        is_helper = PREFERRED in functions and required(PREFERRED) != 1  # such as play(board, column)
+        if not is_helper or PREFERRED in kaggles:
             return [Candidate(source.file, PREFERRED, is_sure=True)]
     if last in kaggles:
         return [Candidate(source.file, last, is_sure=True)]
