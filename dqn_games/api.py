@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dqn_games.evaluation.analysis import Written
     from dqn_games.evaluation.entries import Agents
     from dqn_games.players.agent import Agent
-    from dqn_games.players.names import Actor, AgentLike
+    from dqn_games.players.names import AgentLike, Entrant
     from dqn_games.reports.card import Card
     from dqn_games.reports.comparison import Comparison
     from dqn_games.reports.standings import Standings
@@ -170,20 +170,23 @@ def tournament(
     opening_moves: int | None = None,
     move_time: float | str = 5.0,
     seed: int = 0,
+    submissions: PathLike | None = None,
+    save: PathLike | None = None,
 ) -> "Standings":
     """A round robin: the dict of `dqn-tournament --json`, which displays as tables.
 
     `agents` is a list, or a dict by name. `games` is for each pair, and `move_time` for each call of a user's player.
+    `submissions` is a folder of further entries, and `save` a new folder in which to keep the games.
     """
     from dqn_games.evaluation.tournament import hold_tournament
     from dqn_games.reports.standings import Standings
     from dqn_games.support.meter import waiting
 
     games, seed = _count("games", games, 1, 10_000), _count("seed", seed, 0, _LAST_SEED)
+    opening, seconds = _opening(opening_moves), seconds_of(move_time)
+    handed_in, kept = (None if folder is None else user_path(folder) for folder in (submissions, save))
     with waiting("Playing the tournament"):
-        return Standings(
-            hold_tournament(agents, _game(game), games, _opening(opening_moves), seconds_of(move_time), seed)
-        )
+        return Standings(hold_tournament(agents, _game(game), games, opening, seconds, seed, handed_in, kept))
 
 
 def analyze(
@@ -194,13 +197,15 @@ def analyze(
     load: PathLike | None = None,
     board: "Written | None" = None,
     search: int = 0,
+    game_number: int | None = None,
 ) -> dict[str, Any]:
     """The dict of `dqn-analyze --json`, for the position after `moves`, for a saved game, or for a `board`."""
     from dqn_games.evaluation.analysis import study
     from dqn_games.support.meter import waiting
 
+    number = None if game_number is None else _count("game_number", game_number, 1, 10**13)
     with _in_pythons_words(), waiting("Analysing"):
-        return study(agent, game, moves, load, board, _count("search", search, 0, 10**13)).as_json()
+        return study(agent, game, moves, load, board, _count("search", search, 0, 10**13), number).as_json()
 
 
 def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike | None = None) -> "Figure":
@@ -222,19 +227,19 @@ def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike
 
 def load_agent(
     agent: "AgentLike", game: str | Game | None = None, search: int = 0, *, network: "NetworkLike | None" = None
-) -> "Agent | Actor":
+) -> "Agent | Entrant":
     """Open any AGENT for `act(boards)`. A trained one has `q_values(boards)` too.
 
     `game` is a name that `--game` takes, or a Game; it defaults to the agent's own, else "connect4".
     `search` is the number of positions that `act` may evaluate for a move. `network` is the function that made the
     run's Keras network, if it has one. Bad input raises ValueError.
     """
-    from dqn_games.players.names import Actor, has_weights, open_agent, open_player
+    from dqn_games.players.names import has_weights, open_agent, open_player
 
     named = _game(game)
     if network or has_weights(agent, named):
         return open_agent(agent, named, search, network)
-    return Actor(open_player(agent, named, search))
+    return open_player(agent, named, search)
 
 
 def _game(game: str | Game | None) -> Game | None:

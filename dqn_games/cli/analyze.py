@@ -12,7 +12,8 @@ from dqn_games.cli.common import Command, Count, UserPath
 @click.option("--agent", metavar="AGENT", help="Default: the latest trained run, else the strongest shipped agent.")
 @click.option("--game", metavar="GAME", help="Default: the saved game's or the agent's own, else connect4.")
 @click.option("--moves", metavar="MOVES", help="The position after these moves, such as 4435 or f5,d6.")
-@click.option("--load", type=UserPath(), metavar="FILE", help="A saved game: its last position, and its review.")
+@click.option("--load", type=UserPath(), metavar="FILE", help="A saved game, transcript or Kaggle episode to review.")
+@click.option("--game-number", type=Count(1), help="Which game of a file that holds several. Default: the first.")
 @click.option("--board", metavar="CELLS", help="A position, top row first, such as '2 0 0 0 / 4 8 0 0 / ...' in 2048.")
 @click.option("--search", type=Count(), default=0, help="Positions that the agent evaluates. Default: 0, no search.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the table.")
@@ -22,6 +23,7 @@ def main(
     game: str | None,
     moves: str | None,
     load: Path | None,
+    game_number: int | None,
     board: str | None,
     search: int,
     as_json: bool,
@@ -37,7 +39,7 @@ def main(
     if output:
         check_output(output, list(FORMATS))
     with waiting("Analysing"):
-        analysis = study(agent, game, moves, load, board, search)
+        analysis = study(agent, game, moves, load, board, search, game_number)
     if as_json:
         click.echo(json.dumps(analysis.as_json()))
     else:

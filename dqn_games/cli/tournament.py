@@ -7,41 +7,74 @@ from pathlib import Path
 
 import click
 
-from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath
+from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath, say
 
 
 @click.command("dqn-tournament", cls=Command)
-@click.argument("agents", nargs=-1, required=True, metavar="AGENT...")
+@click.argument("agents", nargs=-1, metavar="[NAME=]AGENT...")
+@click.option("--submissions", type=UserPath(), metavar="FOLDER", help="Enter each folder, zip or .py file in it.")
+@click.option("--check", type=UserPath(), metavar="ENTRY", help="Only try one entry, before it is handed in.")
 @click.option("--game", metavar="GAME", help="As for dqn-train. Default: the agents' own, else connect4.")
 @click.option("--games", type=Count(1, 10_000), default=100, show_default=True, help="Games per pair.")
 @click.option("--opening-moves", type=Count(0, 100), help="Random first moves. Default: enough that games differ.")
-@click.option("--move-time", type=Duration(), default="5s", show_default=True, help="For a move of a FILE.py:Name.")
+@click.option("--move-time", type=Duration(), default="5s", show_default=True, help="For a move of a user's player.")
 @click.option("--seed", type=SEED, default=0, help="The same seed repeats a tournament. Default: 0.")
+@click.option("--save", type=UserPath(), metavar="FOLDER", help="Keep every game in this new folder.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the tables.")
-@click.option("-o", "--output", type=UserPath(), metavar="FILE", help="Also write FILE.csv, .png, .svg or .pdf.")
+@click.option(
+    "-o",
+    "--output",
+    "outputs",
+    type=UserPath(),
+    multiple=True,
+    metavar="FILE",
+    help="Also write FILE.csv, .html, .png, .svg or .pdf; repeatable.",
+)
 def main(
     agents: tuple[str, ...],
+    submissions: Path | None,
+    check: Path | None,
     game: str | None,
     games: int,
     opening_moves: int | None,
     move_time: float,
     seed: int,
+    save: Path | None,
     as_json: bool,
-    output: Path | None,
+    outputs: tuple[Path, ...],
 ) -> None:
-    """Rank AGENTs by a round robin.
+    """Rank AGENTs, or a class's submissions, by a round robin.
 
     AGENT is a run folder, RUN:best, pretrained, pretrained:PRESET, a baseline such as negamax:4, a player as
     FILE.py:Name, or RUN+FILE.py:function. AGENT@N searches N positions a move. Players' files are run, not sandboxed.
     """
     from dqn_games import tournament
+    from dqn_games.evaluation.tournament import check_entry
     from dqn_games.reports.standings import FORMATS
     from dqn_games.support.files import check_output
 
-    if output:
+    if check:
+        if agents or submissions or save or as_json or outputs:
+            raise click.UsageError("--check tries one entry alone, so leave out AGENTs, --submissions and any output")
+        with contextlib.redirect_stdout(sys.stderr):  # users' files may print
+            verdict = check_entry(check, game, games, opening_moves, move_time, seed)
+        say(verdict)
+        return
+    if not agents and not submissions:
+        raise click.UsageError("name two or more AGENTs, or --submissions FOLDER")
+    for output in outputs:
         check_output(output, FORMATS)
-    with contextlib.redirect_stdout(sys.stderr):  # users' files may print
-        standings = tournament(agents, game, games, opening_moves=opening_moves, move_time=move_time, seed=seed)
+    with contextlib.redirect_stdout(sys.stderr):
+        standings = tournament(
+            agents,
+            game,
+            games,
+            opening_moves=opening_moves,
+            move_time=move_time,
+            seed=seed,
+            submissions=submissions,
+            save=save,
+        )
     click.echo(json.dumps(standings) if as_json else str(standings))
-    if output:
+    for output in outputs:
         standings.save(output)

@@ -25,7 +25,7 @@ def report_card(
     seed: int = 0,
 ) -> NestedDict:
     """Each line has its own random stream, so it does not depend on what else the card holds."""
-    name, game, player = entrant
+    name, game, player = entrant.name, entrant.game, entrant.player
     opening = default_opening(game) if opening_moves is None else opening_moves
     others = [open_opponent(other, game) for other in opponents or ladder(game)]
     agent = player if isinstance(player, Agent) else None

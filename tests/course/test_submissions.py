@@ -1,0 +1,174 @@
+import csv
+import json
+import shutil
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from matplotlib import font_manager
+
+import dqn_games
+from dqn_games.evaluation import submissions
+from dqn_games.games.names import load_game
+from dqn_games.players.spelling import split_label
+from dqn_games.records.saved_game import SavedGame
+from dqn_games.reports.fonts import families_for
+from dqn_games.support.files import PRETRAINED
+from tests.course.test_own_imports import write
+from tests.support import ROOT
+
+PLAY = "def play(boards):\n    return (boards[:, 0] == 0).argmax(axis=1)\n"
+MINE = PLAY.replace("play", "mine")
+HELPERS = "def free(boards): ...\ndef play(board, column): ..."
+CLASS = "class Bot:\n    def act(self, boards): ...\n"
+
+
+def zipped(path, files):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return Path(path).read_bytes()
+
+
+def found(path):
+    with submissions.submission_at(Path(path)) as entry:
+        return (entry.relative(entry.agent.text) if entry.agent else entry.problem).replace("\\", "/")
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"a.py": MINE + PLAY + CLASS}, "a.py:play"),
+        ({"a.py": "def one(board): ...\ndef mine(b): return [one(x) for x in b]"}, "a.py:mine"),
+        ({"a.py": CLASS + "class Better(Bot): ...\ndef show(board): ..."}, "a.py:Better"),
+        ({"a.py": CLASS + "deep = Bot(4)"}, "a.py:deep"),
+        ({"a.py": "def make(depth): ...\nplay = make(3)"}, "a.py:play"),
+        ({"a.py": "def play(board, column): ...\ndef old(obs, conf): ...\ndef new(obs, conf): ..."}, "a.py:new"),
+        (
+            {"x/me.py": "import util\n" + MINE, "x/util.py": HELPERS, "train.py": "def go(n): ...\ngo(1)"},
+            "x/me.py:mine",
+        ),
+        (
+            {"a.py": PLAY, "old.py": "def (", ".ipynb_checkpoints/a.py": PLAY, "env/pyvenv.cfg": "", "env/b.py": PLAY},
+            "a.py:play",
+        ),
+        ({"a.py": MINE + CLASS}, "it could be any of a.py:mine, a.py:Bot; name"),
+        ({"a.py": PLAY, "b.py": PLAY}, "it could be any of a.py:play, b.py:play"),
+        ({"a.py": "\ndef play(boards)\n"}, "a.py, line 2: SyntaxError"),
+        ({"net.py": "def net(input_shape, actions): ..."}, "there is no player in net.py"),
+        ({"lab.ipynb": "{}"}, "a notebook cannot play; hand in"),
+        ({"a.zip": "not one"}, "a.zip cannot be unpacked"),
+        ({".DS_Store": ""}, "it is empty"),
+    ],
+)
+def test_the_player_is_found_in_a_folder_or_a_zip_or_the_reason_is_given(files, expected):
+    write({f"entry/{name}": text for name, text in files.items()})
+    zipped("entry.zip", {**files, "__MACOSX/._a.py": "\0"})
+    assert found("entry").startswith(expected) and found("entry.zip").startswith(expected)
+
+
+def test_a_zip_stays_in_its_place_and_within_the_limit(monkeypatch, tmp_path):
+    (tmp_path / "deep" / "scratch").mkdir(parents=True)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "deep" / "scratch"))
+    zipped("a.zip", {"../../../out.txt": "", f"{tmp_path}/absolute.txt": "", "win\\me.py": PLAY})
+    assert found("a.zip") == "win/me.py:play"
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.zip", "deep", "scratch"]
+    monkeypatch.setattr(submissions, "MAX_MEGABYTES", 1)
+    zipped("outer.zip", {"inner.zip": zipped("inner.zip", {"me.py": PLAY, "w": bytes(2**20)})})
+    assert "larger than the limit of 1 MB" in found("outer.zip")
+
+
+def test_one_command_ranks_a_class_explains_the_rest_and_keeps_the_games(cli):
+    reads = "import numpy\ndef play(boards):\n    return [int(numpy.loadtxt('w.txt'))]"
+    write({"in/李雷.py": PLAY, "in/a&b.ipynb": "{}", "in/=x.py": "import absent\n" + PLAY})
+    write({"in/grades.csv": "", "in/__MACOSX/._a.py": ""})
+    zipped("in/Ada L._17_file_/work.zip", {"work/me.py": reads, "work/w.txt": "9"})
+    shutil.copytree(PRETRAINED / "connect4-strong", "in/run/checkpoints/mine")
+    shutil.copytree(PRETRAINED / "2048-classic", "in/tiles")
+    before = sorted(Path("in").rglob("*"))
+    outputs = ["-o", "t.csv", "-o", "t.html", "-o", "t.svg", "--save", "games"]
+    result = json.loads(cli("dqn-tournament", "--submissions", "in", "--games", 2, "--json", *outputs).out)
+    ranked, absent = ["run", "李雷", "Ada L._17_file_"], ["=x", "a&b", "tiles"]
+    assert [line["agent"] for line in result["ranking"]] == ranked
+    reasons = {entry["agent"]: entry["reason"] for entry in result["left_out"]}
+    assert list(reasons) == absent and reasons["=x"].startswith("=x.py, line 1: ModuleNotFoundError")
+    assert "2048" in reasons["tiles"] and sorted(Path("in").rglob("*")) == before
+    with Path("t.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["agent"].lstrip("'") for row in rows] == ranked + absent and "notebook" in rows[4]["reason"]
+    for name in ("t.html", "t.svg"):
+        text = Path(name).read_text(encoding="utf-8")
+        assert "李雷" in text and "a&amp;b" in text and "Left out: " in text and "a notebook cannot play" in text
+    forfeits = sorted(Path("games").glob("*-forfeit.txt"))
+    assert (len(list(Path("games").iterdir())), len(forfeits)) == (6, 4)
+    analysed = cli("dqn-analyze", "--agent", "random", "--load", forfeits[0])
+    assert analysed.code == 0 and "Ada L._17_file_ made an illegal move, action 9" in analysed.err
+    cli("dqn-tournament", "random", "mcts:2", "--save", "games").refused("not empty")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "connect4",
+        "2048",
+        f"{ROOT}/examples/pig.py:Pig",
+        "gym:FrozenLake-v1",
+        pytest.param("openspiel:pig(winscore=20)", marks=pytest.mark.slow),
+    ],
+)
+def test_the_kept_games_are_those_that_were_counted(name):
+    game, agents = load_game(name), {"a b": "random", "A/B": "random"}
+    games = 4 if name != "2048" else 1
+    result = dqn_games.tournament(agents, game, games, save="games")
+    assert result == dqn_games.tournament(agents, game, games)
+    points = Counter()
+    for path in Path("games").iterdir():
+        record, players = SavedGame.read(path).opened(game)
+        assert record.over
+        if game.players == 1:
+            points[players[0]] += record.scores[0]
+        else:
+            points.update(
+                {player: 0.5 if record.winner is None else record.winner == n for n, player in enumerate(players)}
+            )
+    assert {line["agent"]: line["score"] * games for line in result["ranking"]} == pytest.approx(dict(points))
+
+
+def test_a_student_checks_an_entry(cli):
+    write({"good.py": MINE, "bad.py": "def play(boards):\n    return 3", "two.py": MINE + CLASS})
+    assert "as good.py:mine. It forfeited none of 2" in cli("dqn-tournament", "--check", "good.py", "--games", 2).out
+    bad = cli("dqn-tournament", "--check", "bad.py", "--games", 2)
+    assert bad.code == 1 and "forfeited 2 of 2 games: it returned 3" in bad.err
+    cli("dqn-tournament", "--check", "two.py").refused("two would be left out", "two.py:Bot")
+
+
+@pytest.mark.slow
+def test_a_run_is_entered_with_the_network_beside_it():
+    layers = "[keras.Input(input_shape), keras.layers.Flatten(), keras.layers.Dense(actions)]"
+    write({"in/ada/net.py": f"import keras\ndef small(input_shape, actions):\n    return keras.Sequential({layers})"})
+    dqn_games.train("connect4", "dqn", "in/ada/run", {"steps": 64, "eval.every": 0}, network="in/ada/net.py:small")
+    shutil.make_archive("in/bob", "zip", "in/ada")
+    shutil.copytree("in/ada/run", "in/cy")
+    result = dqn_games.tournament([], games=2, submissions="in")
+    assert [(line["agent"], line["score"]) for line in result["ranking"]] == [("ada", 0.5), ("bob", 0.5)]
+    assert "needs the network function small" in result["left_out"][0]["reason"]
+
+
+def test_a_name_is_split_off_only_where_the_whole_is_no_agent():
+    shutil.copytree(PRETRAINED / "connect4-strong", "lr=0.1")
+    write({"x=1/me.py": PLAY})
+    for text in ("lr=0.1", "lr=0.1:best", "lr=0.1@5", "x=1/me.py:play", "lr=0.1+x=1/me.py:f"):
+        assert split_label(text) == (text, text) and split_label(f"Ada={text}") == ("Ada", text)
+    assert split_label("d=2=negamax:2") == ("d=2", "negamax:2")
+    result = dqn_games.tournament(["Ada=lr=0.1", "Bob=random", "Cy=nowhere"], games=2)
+    assert [line["agent"] for line in result["ranking"] + result["left_out"]] == ["Ada", "Bob", "Cy"]
+    assert "Cy was left out: unknown agent" in str(result)
+
+
+def test_a_font_is_found_for_a_name_or_a_notice_says_that_none_is(monkeypatch, capsys):
+    stix = font_manager.findfont("STIXGeneral")  # matplotlib ships it, and DejaVu Sans lacks its script letters
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [stix])
+    assert families_for(["\U0001d49c"]) == ["DejaVu Sans", "STIXGeneral"] and capsys.readouterr().err == ""
+    assert families_for(["李"]) == ["DejaVu Sans"] and "No font here has 李" in capsys.readouterr().err
