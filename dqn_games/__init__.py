@@ -2,7 +2,6 @@
 
 # ruff: noqa: E402
 import os
-from typing import TYPE_CHECKING
 
 from dqn_games.support.interrupts import guard_imports
 
@@ -15,9 +14,7 @@ prepare_tensorflow()
 from dqn_games.api import analyze, compare, evaluate, load_agent, plot, tournament, train
 from dqn_games.games.contract import Game, State, Symmetry
 from dqn_games.interop.registration import connect4_env, register_with_gymnasium
-
-if TYPE_CHECKING:
-    from dqn_games.learners.dqn import DQN
+from dqn_games.learners.dqn import DQN
 
 __all__ = [
     "DQN",
@@ -33,16 +30,6 @@ __all__ = [
     "tournament",
     "train",
 ]
-
-
-def __getattr__(name: str) -> type:
-    """`DQN` needs TensorFlow, which takes seconds to load. So it is imported when it is first asked for."""
-    if name != "DQN":
-        raise AttributeError(f"module 'dqn_games' has no attribute {name!r}")
-    from dqn_games.learners.dqn import DQN
-
-    return DQN
-
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # stdout is for results
 register_with_gymnasium()

@@ -12,7 +12,7 @@ import numpy as np
 from dqn_games.games.contract import State
 from dqn_games.learners.dqn import DQN, Batch, QNetwork
 from dqn_games.learners.transitions import Transitions
-from dqn_games.networks.backends.tensorflow import Tensor, tf
+from dqn_games.networks.backends import Tensor, tf
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice

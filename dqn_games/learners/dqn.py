@@ -29,12 +29,12 @@ from dqn_games.learners.exploration import HeldMoves, RandomOpenings
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.transitions import PendingMoves, Transitions, augment
 from dqn_games.learners.whole_output import WholeOutputFit
-from dqn_games.networks.backends.tensorflow import Tensor, tf, v1
-from dqn_games.networks.graph import Network
+from dqn_games.networks.backends import Tensor, tf, v1
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 
 if TYPE_CHECKING:
     from dqn_games.learners.dqn_settings import DQNSettings
+    from dqn_games.networks.graph import Network
 
 QNetwork = Callable[[Tensor], Tensor]
 """A network as a function from states [B, ...] to Q [B, A]."""
@@ -55,7 +55,7 @@ class DQN:
     """One learning agent: a network, a replay, and the rule by which the first learns from the second."""
 
     def setup(
-        self, settings: "DQNSettings", game: Game, network: Network, replay: Replay, pending: PendingMoves, rng: Rng
+        self, settings: "DQNSettings", game: Game, network: "Network", replay: Replay, pending: PendingMoves, rng: Rng
     ) -> None:
         """The trainer calls this once, before the first move, to hand the agent its parts."""
         self.settings = settings

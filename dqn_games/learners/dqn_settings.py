@@ -8,9 +8,11 @@ from pydantic import Field, PrivateAttr, model_validator
 from dqn_games.games.contract import Game
 from dqn_games.games.encoders import Encoder
 from dqn_games.learners.contract import Learner
+from dqn_games.learners.dqn import DQN
 from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.self_play import SelfPlay
+from dqn_games.learners.tabular import TabularQ
 from dqn_games.learners.transitions import AllMoves, PendingMoves, SeatMoves
 from dqn_games.networks.contract import NetworkKind
 from dqn_games.networks.neural import NeuralKind
@@ -20,7 +22,6 @@ from dqn_games.support.errors import InputError, unknown
 from dqn_games.support.settings import Count, Opening, Positive, Share, Span, Whole
 
 if TYPE_CHECKING:
-    from dqn_games.learners.dqn import DQN
     from dqn_games.networks.graph import Network
 
 
@@ -47,9 +48,9 @@ class DQNSettings(BufferedKind):
     augment: bool = False
     longest_repeat: Positive = 1
     subclass: str = ""  # the name of the user's class; it is only compared with the one that they name, never imported
-    _subclass: "type[DQN] | None" = PrivateAttr(None)
+    _subclass: type[DQN] | None = PrivateAttr(None)
 
-    def using(self, subclass: "type[DQN]") -> Self:
+    def using(self, subclass: type[DQN]) -> Self:
         bound = self.model_copy(update={"subclass": subclass.__name__})
         bound._subclass = subclass
         return bound
@@ -90,10 +91,7 @@ class DQNSettings(BufferedKind):
     def count(self, game: Game) -> int:
         return 1 if self.both_seats else game.players
 
-    def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> "DQN":
-        from dqn_games.learners.dqn import DQN
-        from dqn_games.learners.tabular import TabularQ
-
+    def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> DQN:
         if isinstance(network, NeuralKind):
             agent = (self._subclass or DQN)()
             q = network.for_training(game, game.actions, rng, threads)
@@ -105,7 +103,7 @@ class DQNSettings(BufferedKind):
 
     def self_play(self, game: Game, learners: Sequence[Learner], games: int, rng: Rng) -> SelfPlay:
         for learner, rival in zip(learners, reversed(learners), strict=True):
-            if isinstance(pending := cast("DQN", learner).pending, SeatMoves):
+            if isinstance(pending := cast(DQN, learner).pending, SeatMoves):
                 pending.rival = rival.q.values
         return super().self_play(game, learners, games, rng)
 

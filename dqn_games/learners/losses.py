@@ -1,9 +1,12 @@
 """The arithmetic of targets and losses, as small functions on tensors."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
-from dqn_games.networks.backends.tensorflow import Tensor, tf
-from dqn_games.networks.graph import Network
+from dqn_games.networks.backends import Tensor, tf
+
+if TYPE_CHECKING:
+    from dqn_games.learners.dqn import Batch
+    from dqn_games.networks.graph import Network
 
 VERY_LOW = -1e30  # stands in for the Q of an illegal action, so that it is never the highest
 
@@ -39,7 +42,7 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return tf.nn.sigmoid_cross_entropy_with_logits(labels=win, logits=2 * logits) - entropy
 
 
-def distributional(batch: Any, network: Network, double: bool) -> Tensor:
+def distributional(batch: "Batch", network: "Network", double: bool) -> Tensor:
     """The loss [B] of C51 (Bellemare et al., 2017), whose network gives each action a chance for each of K returns.
 
     It is the divergence of the played action's distribution from that of r + γ · (the best next action's return).

@@ -1,13 +1,15 @@
 """The 2048 recipe's update: freeze a target for every output, then fit them all in shuffled minibatches."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dqn_games.learners import losses
-from dqn_games.networks.backends.tensorflow import Tensor, tf
-from dqn_games.networks.graph import Network
+from dqn_games.networks.backends import Tensor, tf
 from dqn_games.support.arrays import Array, Rng
+
+if TYPE_CHECKING:
+    from dqn_games.networks.graph import Network
 
 
 def with_targets(q: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
@@ -19,7 +21,7 @@ def with_targets(q: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
 class WholeOutputFit:
     """Make one inside `network.building()`."""
 
-    def __init__(self, network: Network, actions: Tensor, y: Tensor, errors: Tensor, loss: str) -> None:
+    def __init__(self, network: "Network", actions: Tensor, y: Tensor, errors: Tensor, loss: str) -> None:
         self._network = network
         self._errors = errors
         self.targets = tf.stop_gradient(with_targets(network.q, actions, y))

@@ -3,14 +3,17 @@
 import copy
 import difflib
 import dis
+import importlib
 import inspect
 import math
 from collections.abc import Iterable, Iterator
 from types import CodeType
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from dqn_games.learners.checked import Checked, fault, members_of
+from dqn_games.learners.dqn import DQN
 from dqn_games.learners.dqn_settings import DQNSettings
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.neural import NeuralKind
@@ -18,16 +21,13 @@ from dqn_games.runs.config import Config
 from dqn_games.support import user_code
 from dqn_games.support.errors import InputError, notice, unknown
 
-if TYPE_CHECKING:
-    from dqn_games.learners.dqn import DQN
-
-LearnerLike: TypeAlias = "str | type[DQN]"
+LearnerLike: TypeAlias = str | type[DQN]
 
 METHODS = ("explore", "reward", "sample", "target", "loss")
 _TRIAL_ROUNDS = 30
 
 
-def with_learner(config: Config, learner: "LearnerLike | None", resumed: bool = False) -> Config:
+def with_learner(config: Config, learner: LearnerLike | None, resumed: bool = False) -> Config:
     """A new run takes its `own` settings from the class. A stored one (`resumed`) takes only the class that it had."""
     settings = config.learner
     stored_name = settings.subclass if isinstance(settings, DQNSettings) else ""
@@ -44,8 +44,6 @@ def with_learner(config: Config, learner: "LearnerLike | None", resumed: bool = 
     subclass = _loaded(learner)
     if resumed and subclass.__name__ != stored_name:
         raise InputError(f"that run's learner is the class {stored_name}, not {subclass.__name__}")
-
-    from dqn_games.learners.checked import Checked, members_of
 
     members = members_of(subclass)
     _refuse_wrong_names(subclass, members)
@@ -66,7 +64,7 @@ def try_out(play: SelfPlay, config: Config) -> None:
     settings = config.learner
     if not isinstance(settings, DQNSettings) or not settings.subclass:
         return
-    agents = cast("list[DQN]", play.learners)
+    agents = cast(list[DQN], play.learners)
     start = copy.deepcopy(play.get_state())
     rounds_to_fill_a_batch = math.ceil(settings.batch_size / config.parallel_games) + settings.n_step
     for _ in range(max(_TRIAL_ROUNDS, 2 * rounds_to_fill_a_batch)):
@@ -78,13 +76,13 @@ def try_out(play: SelfPlay, config: Config) -> None:
     play.set_state(start)
 
 
-def _loaded(learner: LearnerLike) -> "type[DQN]":
-    from dqn_games.learners.dqn import DQN  # TensorFlow loads with our settings, before the user's file imports it
-
+def _loaded(learner: LearnerLike) -> type[DQN]:
     found: Any = learner
     if isinstance(learner, str):
         if not (halves := user_code.split_name(learner)):
             raise InputError(f"a learner is named as FILE.py:Class, not '{learner[:200]}'")
+        # TensorFlow must load with our settings, before the user's file imports it.
+        importlib.import_module("dqn_games.networks.backends.tensorflow")
         found = user_code.member(*halves, "learner class")
     if isinstance(found, DQN):
         raise InputError(f"a learner is a class, so write {type(found).__name__} without ()")
@@ -96,9 +94,6 @@ def _loaded(learner: LearnerLike) -> "type[DQN]":
 
 def _refuse_wrong_names(subclass: type, members: dict[str, Any]) -> None:
     """Refuse a method that nothing would call, and a name that DQN needs for something else."""
-    from dqn_games.learners.checked import Checked, fault
-    from dqn_games.learners.dqn import DQN
-
     ours = {**vars(DQN), **vars(Checked)}
     taken = (ours.keys() | _assigned_names([*vars(DQN).values(), Checked.__init__])) - {"__init__", "epsilon"}
     choices = f"a subclass may replace {', '.join(METHODS)}"
@@ -118,8 +113,6 @@ def _refuse_wrong_names(subclass: type, members: dict[str, Any]) -> None:
 
 
 def _refuse_ignored_methods(subclass: type, members: dict[str, Any], config: Config, settings: DQNSettings) -> None:
-    from dqn_games.learners.checked import fault
-
     network = config.network
     obstacles = {}
     if settings.priority:

@@ -117,7 +117,7 @@ def resumed_run(
     named: Game | None,
     changes: Mapping[str, Any],
     network: NetworkLike | None = None,
-    learner: "LearnerLike | None" = None,
+    learner: LearnerLike | None = None,
 ) -> Iterator[Run]:
     folder = RunFolder(path)
     config = resumed_config(folder, changes, network, learner)
@@ -144,7 +144,7 @@ def resumed_config(
     folder: RunFolder,
     changes: Mapping[str, Any],
     network: NetworkLike | None = None,
-    learner: "LearnerLike | None" = None,
+    learner: LearnerLike | None = None,
 ) -> Config:
     """The stored config with `changes` and any edits to config.toml, none of which may affect learning."""
     if not folder.checkpoints():

@@ -36,7 +36,7 @@ class Request:
     init: AgentLike | None = None
     resume: Path | None = None
     network: NetworkLike | None = None
-    learner: "LearnerLike | None" = None
+    learner: LearnerLike | None = None
 
     def __post_init__(self) -> None:
         for flag, value in (("--config", self.config_file), ("--run", self.run), ("--init", self.init)):
