@@ -12,27 +12,21 @@ from dqn_games.games.moves import as_mover_sees, backup, best_values
 from dqn_games.games.planes import planes_of
 from dqn_games.games.symmetries import symmetries_of
 from dqn_games.learners.buffered import BufferedLearner
-from dqn_games.learners.kind import BufferedKind
+from dqn_games.learners.in_progress import Recent, ReturnsKind
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.returns import lambda_returns
 from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
+from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax
 from dqn_games.support.errors import InputError
-from dqn_games.support.settings import Opening, Scale, Share, Span
+from dqn_games.support.settings import Span
 
 if TYPE_CHECKING:
     from dqn_games.learners.fit import Fit
 
 
-class CellsSettings(BufferedKind):
+class CellsSettings(ReturnsKind):
     kind: Literal["cells"]
-    trace_decay: Share
-    trace_fade: Scale
     horizon: Span
-    temperature: Scale
-    epsilon: Share
-    opening_moves: Opening
-    augment: bool
     optimizer: Literal["adam", "muon"]
 
     def check(self, game: Game, network: NetworkKind) -> None:
@@ -80,46 +74,35 @@ class CellsLearner(BufferedLearner):
         self._encoder, self._scale = fit.network.encoder, fit.network.settings.output_scale
         self._output_of_action = planes_of(game).output_of_action
         self._symmetries = symmetries_of(game) if settings.augment else []
-        seen, size = self._encoder.example(), (games, settings.horizon)
-        self._recent: dict[str, Array] = {
-            "board": np.zeros((*size, *seen.shape[1:]), seen.dtype),
-            **{name: np.zeros(size, np.int16) for name in ("seat", "action")},
-            **{name: np.zeros(size, np.float32) for name in ("played", "best", "reward", "discount")},
+        columns = {
+            "board": self._encoder.example().repeat(games, axis=0),
+            **dict.fromkeys(("seat", "action"), np.zeros(games, np.int16)),
+            **dict.fromkeys(("played", "best", "reward", "discount"), np.zeros(games, np.float32)),
         }
-        self._opening = rng.integers(settings.opening_moves + 1, size=games)  # each game's random moves to come
-        self._moves = 0
+        self._recent = Recent(columns, settings.horizon, settings.opening_moves, rng)
 
     def act(self, state: State) -> Array:
         """Draw each move from a softmax of Q, or in the opening and with probability ε at random."""
-        settings, rng = self._settings, self._rng
         q = self.q.values(state)
-        actions = masked_argmax(q / (settings.temperature * self._scale) + rng.gumbel(size=q.shape), state.legal)
-        random = (self._opening > 0) | (rng.random(len(state)) < settings.epsilon)
-        actions[random] = random_choice(state.legal[random], rng)
-
-        played = q[np.arange(len(state)), actions]
-        self._note(board=self._encoder.observe(state), seat=state.to_move, action=actions)
-        self._note(played=played, best=best_values(q, state))
+        noisy = q / (self._settings.temperature * self._scale) + self._rng.gumbel(size=q.shape)
+        actions = self._recent.explored(masked_argmax(noisy, state.legal), state.legal, self.epsilon)
+        self._recent.note(board=self._encoder.observe(state), seat=state.to_move, action=actions)
+        self._recent.note(played=q[np.arange(len(state)), actions], best=best_values(q, state))
         return actions
 
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
-        settings = self._settings
         rewards, signs = as_mover_sees(before, after)
-        discounts = settings.gamma * signs
+        discounts = self._settings.gamma * signs
         # Where a return has to stop before its game is finished, the network's value stands for the rest.
-        horizon_reached = (self._moves + 1) % settings.horizon == 0
-        stops = ~after.done & (after.truncated | horizon_reached)
+        stops = ~after.done & (after.truncated | self._recent.at_last_move)
         if stops.any():
             rest = best_values(self.q.values(after[stops]), after[stops])
             rewards[stops], discounts[stops] = backup(rewards[stops], discounts[stops], rest), 0
-        self._note(reward=rewards, discount=discounts)
+        self._recent.note(reward=rewards, discount=discounts)
 
-        self._moves += 1
-        self._opening -= 1
-        self._opening[after.over] = self._rng.integers(settings.opening_moves + 1, size=after.over.sum())
-        if horizon_reached:
-            self.replay.extend(self._with_returns())
-        if step >= settings.learning_starts:
+        if (moves := self._recent.advance(after.over)) is not None:
+            self.replay.extend(self._with_returns(moves))
+        if step >= self._settings.learning_starts:
             self.count_moves(len(before))
 
     def update(self, batch: dict[str, Array], rate: float) -> tuple[float, float]:
@@ -134,21 +117,15 @@ class CellsLearner(BufferedLearner):
         return self._fit(boards, targets, rate)
 
     def get_state(self) -> NestedDict:
-        return {**super().get_state(), "recent": dict(self._recent), "opening": self._opening, "moves": self._moves}
+        return {**super().get_state(), **self._recent.get_state()}
 
     def set_state(self, state: NestedDict) -> None:
         super().set_state(state)
-        self._recent = {name: array.copy() for name, array in state["recent"].items()}
-        self._opening, self._moves = state["opening"].copy(), state["moves"]
+        self._recent.set_state(state)
 
-    def _note(self, **columns: Array) -> None:
-        for name, column in columns.items():
-            self._recent[name][:, self._moves % self._settings.horizon] = column
-
-    def _with_returns(self) -> dict[str, Array]:
-        """Lay the games' recent moves end to end, and give each its λ-return."""
+    def _with_returns(self, moves: dict[str, Array]) -> dict[str, Array]:
+        """Give each of the recent moves its λ-return."""
         settings = self._settings
-        moves = {name: array.reshape(-1, *array.shape[2:]) for name, array in self._recent.items()}
         played, best, rewards, discounts = moves["played"], moves["best"], moves["reward"], moves["discount"]
         one_step = backup(rewards, discounts, np.roll(best, -1))
         bound = self._scale if self._fit.network.settings.output == "tanh" else np.inf

@@ -11,8 +11,8 @@ from dqn_games.support.arrays import Array
 
 
 class Fit:
-    def __init__(self, network: Network, optimizer: str = "adam") -> None:
-        self.network, self.padded, scale = network, Padded(network), network.settings.output_scale
+    def __init__(self, network: Network, optimizer: str = "adam", batch_multiple: int = 32) -> None:
+        self.network, self.padded, scale = network, Padded(network, batch_multiple), network.settings.output_scale
         with network.building():
             self._targets = v1.placeholder(tf.float32, [None, network.width])
             self._mask = v1.placeholder(tf.float32, [None, network.width])
@@ -32,11 +32,11 @@ class Fit:
 class Padded:
     """A network in training. oneDNN compiles and keeps a kernel for every size of batch, so sizes are rounded up."""
 
-    def __init__(self, network: Network, multiple: int = 32) -> None:
+    def __init__(self, network: Network, multiple: int) -> None:
         self._network, self._multiple = network, multiple
         self.get_state, self.set_state = network.get_state, network.set_state
 
     def values(self, state: State) -> Array:
         seen = self._network.encoder.observe(state)
-        padded = np.pad(seen, [(0, -len(seen) % self._multiple)] + [(0, 0)] * (seen.ndim - 1), mode="edge")
+        padded = np.concatenate([seen, seen[-1:].repeat(-len(seen) % self._multiple, axis=0)])
         return self._network.outputs(padded)[: len(seen)]

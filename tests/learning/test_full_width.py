@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.learners.full_width import move_targets
+from dqn_games.learners.lookahead import Lookahead, move_targets
 from dqn_games.learners.returns import lambda_returns
 from dqn_games.learners.targets import cross_entropy
 from dqn_games.networks.backends.tensorflow import tf, v1
@@ -18,7 +18,9 @@ BY_COLUMN = SimpleNamespace(values=lambda boards: np.tile([0.8, 0.1, 0.2, 0.5, 0
 
 def targets_after(moves):
     state = played(GAME, moves)
-    return move_targets(GAME, state, state.legal, BY_COLUMN, 0.9, np.random.default_rng(0))
+    return move_targets(
+        Lookahead(0.9, replies=True), GAME, state, state.legal, BY_COLUMN.values, np.random.default_rng(0)
+    )
 
 
 def test_a_child_is_worth_minus_its_best_legal_q():
