@@ -48,6 +48,7 @@ def play_scene(view: View, session: PlaySession, panel: bool = True) -> Scene:
         scores = [f"{sides[0].name}   {moment.score:,.10g}", best]
     alone = sum(side.player is None for side in sides[: view.game.players]) == 1
     status = "Your move" if alone and not session.mover.player else f"{session.mover.name} to move"
+    whose = "you" if alone and not session.mover.player else session.mover.name
     if view.game.players == 2 and moment.score:
         status += f". {sides[moment.score < 0].name}: {abs(moment.score):,.10g} ahead"
     return Scene(
@@ -56,7 +57,7 @@ def play_scene(view: View, session: PlaySession, panel: bool = True) -> Scene:
         result(session.record, session.names) if session.over else status,
         marks=Marks(values=q_values(agent, moment.state), value_room=agent is not None),
         panel=panel,
-        heading=(values_title(view, "Q-value"), f"for the mover, by {agent.name}") if agent else ("", ""),
+        heading=(values_title(view, "Q-value"), f"for {whose}, by {agent.name}") if agent else ("", ""),
         pixels=seen_pixels(view, agent, moment.state),
         moves=move_lines(view, session.record) if panel else (),
     )

@@ -80,8 +80,10 @@ class PlaySession:
         self.draws, self.finished, self.changes = 0, 0, 0
         self.scores: list[float] = []  # the first seat's, in each finished game
         self.on_change: Callable[[PlaySession], None] = lambda session: None
+        self._shelved: list[tuple[Record, list[Side], int]] = []  # unfinished games that a new one has replaced
         self._opening = opening or partial(Record.new, game)
         self.record = self._opening(self._seed())
+        self._opening_moves = len(self.record.actions) if every_game else 0
         if self.over or not every_game:
             self._opening = partial(Record.new, game)
         self._changed()
@@ -114,18 +116,36 @@ class PlaySession:
         return next((player for player in players if isinstance(player, Agent)), self._adviser)
 
     def new_game(self) -> None:
+        self._shelve()
+        self._begin()
+
+    def _shelve(self) -> None:
+        """Keep a person's unfinished game, so that `undo` can bring it back."""
+        if not self.over and self._persons_moves(self._opening_moves):
+            self._shelved.append((self.record, list(self.sides), self._opening_moves))
+
+    def _persons_moves(self, first: int = 0) -> list[int]:
+        """The places in the record, from `first` on, of the moves that a person's side made."""
+        movers = [self.sides[state.to_move[0]] for state in self.record.states[:-1]]
+        return [n for n in range(first, len(movers)) if movers[n].player is None]
+
+    def _begin(self) -> None:
         try:
             self.record = self._opening(self._seed())
         except InputError:  # this time, chance has made one of the opening's moves impossible
             self.record = self._opening(self.record.seed)
+        self._opening_moves = len(self.record.actions)
         self._changed()
 
     def swap(self) -> None:
         """Change seats and start again, or hand a one-player game to the other side as it stands."""
+        starts_again = self.game.players == 2 or self.over
+        if starts_again:
+            self._shelve()
         self.sides.reverse()
         self.changes += 1
-        if self.game.players == 2 or self.over:
-            self.new_game()
+        if starts_again:
+            self._begin()
 
     def is_legal(self, action: int) -> bool:
         return 0 <= action < self.game.actions and bool(self.state.legal[0, action])
@@ -136,18 +156,37 @@ class PlaySession:
         self._changed()
 
     def undo(self) -> str | None:
-        """Go back to a person's previous turn, or return why that cannot be done."""
+        """Go back to a person's previous turn, which may be in the game before, or return why that cannot be done."""
         if not self.game.rewinds:
             return f"A move cannot be taken back in {self.game.name}."
-        turns = [n for n, state in enumerate(self.record.states[:-1]) if not self.sides[state.to_move[0]].player]
-        if not turns:
+        turns = self._persons_moves()
+        brings_back = bool(self._shelved) and not self._persons_moves(self._opening_moves)
+        if not turns and not brings_back:
             return "There is no move to undo."
         if self.over:
             self._count(-1)
-        self.record = self.record.first(turns[-1])
+        if brings_back:
+            self.record, self.sides[:], self._opening_moves = self._shelved.pop()
+        else:
+            self.record = self.record.first(turns[-1])
+            self._opening_moves = min(self._opening_moves, turns[-1])
         self.latest = self.record, self.names
         self._changed()
         return None
+
+    def remark_on(self, action: int) -> str:
+        """Words for a person whose opponent is about to make this move, if it is a random one in place of its best."""
+        player = self.mover.player
+        if self.watching or not isinstance(player, Agent) or not player.epsilon or player.search:
+            return ""
+        if action == player.best(self.state)[0]:
+            return ""
+        return f"{self.mover.name} chose that move at random, as it does {player.epsilon:.0%} of the time."
+
+    def overrules_q(self, hint: int) -> bool:
+        """Whether a search has found a better move than the one with the highest Q-value."""
+        q = q_values(self.agent, self.state)
+        return q is not None and bool(q[hint] < np.nanmax(q))
 
     # The next three return slow work as a function, which a window runs on another thread.
 

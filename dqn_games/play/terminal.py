@@ -32,6 +32,28 @@ def open_console() -> Console:
     return Console(soft_wrap=True, color_system=None if os.environ.get("NO_COLOR") else "auto")
 
 
+def accept_any_text() -> None:
+    """Read stdin as UTF-8, skip a byte order mark, and let no bad byte be an error."""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
+
+
+def read_line(prompt: str) -> str | None:
+    """Return None at the end of input, or where there is none to read. Only a person sees the prompt."""
+    interactive = sys.stdin.isatty()
+    if interactive:
+        print(printable(prompt), end="", file=sys.stderr, flush=True)
+    try:
+        line = rest = sys.stdin.readline(_LONGEST_LINE)
+        while len(rest) == _LONGEST_LINE and not rest.endswith("\n"):
+            rest = sys.stdin.readline(_LONGEST_LINE)
+    except OSError:
+        line = ""
+    if interactive and not line:
+        notice("")
+    return line or None
+
+
 def board_text(view: View, moment: Moment, marks: Marks, names: Sequence[str] = ()) -> Text:
     """A position, with the score if there is one, and with `names`, who is who."""
     text = Text("\n") + view.text(moment, marks)
@@ -58,8 +80,8 @@ class Terminal:
         self._session, self._view, self._boards, self._game = session, view, boards, session.game
         self._console, self._show_q, self._introduced = open_console(), False, False
         self._help = f"{view.how_to_type()}, or {_COMMANDS}"
-        if isinstance(sys.stdin, io.TextIOWrapper) and not session.watching:
-            sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
+        if not session.watching:
+            accept_any_text()
 
     def run(self, games: int) -> None:
         session = self._session
@@ -94,6 +116,8 @@ class Terminal:
             action = _wait(f"{session.mover.name} is thinking", session.thinking())
             if self._boards or not session.watching:
                 self._say(f"{session.mover.name} plays {move_names(self._game, session.state)[action]}.")
+            if remark := session.remark_on(action):
+                notice(remark)
             session.play(action)
         self._show(Marks())
         return True
@@ -148,21 +172,10 @@ class Terminal:
         return False
 
     def _read(self) -> str | None:
-        """None at the end of input, or where there is none to read."""
-        session, interactive = self._session, sys.stdin.isatty()
-        if interactive:
-            both = self._game.players == 2 and not any(side.player for side in session.sides)
-            whose = f"{session.mover.name} to move" if both else "Your move"
-            print(printable(f"{whose} ({self._help}): "), end="", file=sys.stderr, flush=True)
-        try:
-            line = rest = sys.stdin.readline(_LONGEST_LINE)
-            while len(rest) == _LONGEST_LINE and not rest.endswith("\n"):
-                rest = sys.stdin.readline(_LONGEST_LINE)
-        except OSError:
-            line = ""
-        if interactive and not line:
-            notice("")
-        return line or None
+        session = self._session
+        both = self._game.players == 2 and not any(side.player for side in session.sides)
+        whose = f"{session.mover.name} to move" if both else "Your move"
+        return read_line(f"{whose} ({self._help}): ")
 
     def _hint(self) -> None:
         if (work := self._session.hinting()) is None:
@@ -173,6 +186,8 @@ class Terminal:
         self._say(f"Hint: {move_names(self._game, self._session.state)[action]}")
         if not (self._show_q and self._boards):
             self._say_q()
+        if self._session.overrules_q(action):
+            notice("The hint looks ahead, and the Q-values do not.")
 
     def _show(self, marks: Marks) -> None:
         if not self._boards:

@@ -1,5 +1,6 @@
 """The play window: turns events into moves, and leaves all thinking to another thread."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -80,6 +81,8 @@ _ARROWS = {pygame.K_LEFT: (0, -1), pygame.K_RIGHT: (0, 1), pygame.K_UP: (-1, 0),
 _SPEEDS = (0.5, 1, 2, 4, 8, 16, 64, 256)  # moves a second, when watching
 _BETWEEN_GAMES = 2.5
 _FRAME_SECONDS = 1 / 60
+_DOUBLE_CLICK_SECONDS = 0.25  # from the release of the first click to the second
+_DOUBLE_CLICK_PIXELS = 5
 
 
 class Window:
@@ -89,6 +92,7 @@ class Window:
         self._speed = _SPEEDS.index(view.moves_a_second)
         self._typed = Typed(view, session.record.states[0])
         self._hover: int | None = None
+        self._released = (-math.inf, (0, 0))  # when and where the last click ended
         self._job: Job | None = None
         self._plain: Scene | None = None
         self._shown: tuple[object, ...] = ()
@@ -134,14 +138,21 @@ class Window:
                 self._press(key)
             elif self._review and (cursor := spot_at(self.targets.positions, event.pos)) is not None:
                 self._browse(cursor - self._cursor)
-            else:
+            elif not (self._session.game.players == 2 and self._is_second_click(event.pos)):
                 self._try_move(self.targets.action_at(event.pos))
+        elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT:
+            self._released = (time.monotonic(), event.pos)
         elif event.type == pygame.MOUSEWHEEL and self._review:
             self._browse(-event.y)
         elif event.type == pygame.WINDOWLEAVE:
             self._hover = None
         elif event.type in (pygame.WINDOWEXPOSED, pygame.VIDEORESIZE):
             self._shown = ()
+
+    def _is_second_click(self, point: tuple[int, int]) -> bool:
+        """Between two people, the second half of a double click would make the other one's move."""
+        when, where = self._released
+        return time.monotonic() - when < _DOUBLE_CLICK_SECONDS and math.dist(point, where) <= _DOUBLE_CLICK_PIXELS
 
     def _controls(self) -> dict[Button, Callable[[], object]]:
         """What can be done now. Each is a key, and a button that shows the key."""
@@ -224,9 +235,10 @@ class Window:
             self._message = self._view.refusal(fixed_names(self._view.game, self._session.state).get(action, "That"))
 
     def _move(self, action: int) -> None:
+        remark = self._session.remark_on(action)
         self._session.play(action)
         self._forget(animate=True)
-        self._step_owed = False
+        self._step_owed, self._message = False, remark
         if self._session.over:
             print(*map(printable, self._session.report()), sep="\n", flush=True)
 
@@ -259,7 +271,7 @@ class Window:
     @property
     def _pace(self) -> float:
         """The least time between two moves."""
-        return 1 / _SPEEDS[self._speed] if self._session.watching else 0.45
+        return 1 / _SPEEDS[self._speed] if self._session.watching else 0.5
 
     def _new_game(self) -> None:
         if self._games is not None and self._session.finished >= self._games:
@@ -293,6 +305,8 @@ class Window:
     def _ask_hint(self) -> None:
         def show(action: int) -> None:
             self._hint, self._message = action, f"Hint: {move_names(self._view.game, self._session.state)[action]}"
+            if self._panel and self._session.overrules_q(action):
+                self._message += ". The hint looks ahead, and the bars do not."
 
         if self._persons_turn:
             work = self._session.hinting()

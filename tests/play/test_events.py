@@ -1,6 +1,7 @@
 """The window on SDL's dummy driver, given clicks and keys in this process."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 import pygame
@@ -10,7 +11,7 @@ import dqn_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.names import load_game
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.play import paint, panel, screen
+from dqn_games.play import paint, panel, screen, window
 from dqn_games.play.session import PlaySession, Side
 from dqn_games.play.values import draw_bars, value_colours
 from dqn_games.play.views import view_of
@@ -138,3 +139,33 @@ def test_a_constant_epsilon_of_one_is_not_drawn_along_the_floor(include, height)
     surface, ones = pygame.Surface((200, 100)), np.ones(5)
     points = panel.draw_chart(surface, surface.get_rect(), np.linspace(0, 1, 5), ones, panel.span(ones, *include), 1)
     assert points[:, 1] == pytest.approx(height)
+
+
+def test_a_double_click_between_two_people_plays_one_disc(monkeypatch):
+    desk = Desk(ConnectFour())
+    monkeypatch.setattr(window, "_DOUBLE_CLICK_SECONDS", 60)  # however busy the machine is
+    board = where(paint.BOARD)
+    for point in (board.center, board.center, (board.left + 30, board.centery)):
+        desk.click(point)
+        desk.send(pygame.MOUSEBUTTONUP, button=pygame.BUTTON_LEFT, pos=point)
+    assert desk.played == ["4", "1"]
+
+
+@pytest.mark.parametrize("opening", ["", "12"])
+@pytest.mark.parametrize("keys", ["n", "nn", "x", "n7u"])
+def test_undo_brings_back_a_game_that_a_new_one_replaced(opening, keys):
+    desk = Desk(ConnectFour(), opening)
+    desk.type("443" + keys + "u")
+    assert (desk.played, desk.session.names) == ([*opening, *"443"], ["A", "B"])
+    desk.type("u")
+    assert desk.played == [*opening, *"44"]
+
+
+def test_a_random_move_and_a_hint_against_the_bars_are_explained():
+    agent = dqn_games.load_agent("pretrained")
+    session = PlaySession(agent.game, [Side("A"), Side("B", replace(agent, epsilon=0.15))], 0)
+    session.play(2)
+    best = agent.act(session.state)[0]
+    assert [bool(session.remark_on(action)) for action in range(7)] == [action != best for action in range(7)]
+    assert "at random" in session.remark_on((best + 1) % 7)
+    assert [session.overrules_q(action) for action in range(7)] == [action != best for action in range(7)]
