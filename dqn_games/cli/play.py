@@ -56,9 +56,19 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option("--moves", metavar="MOVES", help="Begin after these moves, such as 4435 or f5,d6.")
 @click.option("--load", type=UserPath(), metavar="FILE", help="Go on with a saved game, transcript or Kaggle episode.")
 @click.option("--game-number", type=Count(1), help="Which game of a file that holds several. Default: the first.")
+@click.option(
+    "--board",
+    metavar="CELLS",
+    help='Get advice on a game of 2048 in another app, from this board: "2 4 0 0 / 0 8 0 0 / 0 0 0 0 / 0 0 0 2".',
+)
 @click.option("--save", type=UserPath(), metavar="FILE", help="Save the last game on leaving, finished or not.")
-def main(mode: str | None, **flags: Any) -> None:
-    """Play against an agent, or watch it play."""
-    from dqn_games.cli.use import use
+def main(mode: str | None, board: str | None, **flags: Any) -> None:
+    """Play against an agent, watch it play, or get its advice."""
+    if board is None:
+        from dqn_games.cli.use import use
 
-    use(**flags)
+        use(**flags)
+    else:
+        from dqn_games.cli.advise import advise
+
+        advise(board, **flags)
