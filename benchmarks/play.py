@@ -15,6 +15,7 @@ from benchmarks.common import command, machine
 from dqn_games.evaluation.matches import play_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.connect4.solver import Solver
+from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.players.levels import LEVELS, for_play
 from dqn_games.support.arrays import random_choice
 
@@ -30,11 +31,12 @@ def levels():
 def thinking():
     """One board at a time, as in the window, after a first move that lets everything compile."""
     rng = np.random.default_rng(0)
-    for game, search in (("connect4", 600), ("connect4", ConnectFour.max_search), ("2048", 600)):
+    searches = [("connect4", 600), ("connect4", ConnectFour.max_search), ("2048", 600), ("2048", Twenty48.max_search)]
+    for game, search in searches:
         agent, times = dqn_games.load_agent("pretrained", game, search), []
         agent.choose(agent.game.start(1, rng), rng)
         state = agent.game.start(1, rng)
-        while not state.done[0] and len(times) < 3000:
+        while not state.done[0] and len(times) < (3000 if search <= 600 else 300):
             start = time.perf_counter()
             actions = agent.choose(state, rng)
             times.append(1000 * (time.perf_counter() - start))

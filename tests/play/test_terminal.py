@@ -31,6 +31,8 @@ def test_use_mode_plays_the_latest_trained_run_else_a_shipped_agent_and_says_whi
     assert "ε 0; search 0" in cli("dqn-play", "--level", "hard").err
     for agent, count in (("pretrained", 10_000), ("pretrained:pixels", 600)):
         assert for_play(load_agent(agent), "max").search == count
+    for agent, count in (("strong-2048", 400_000), ("classic-2048", 30_000)):
+        assert for_play(load_agent(ROOT / "tests/stored/format-1" / agent), "max").search == count
     assert "2048-tabular-1" in cli("dqn-play", "--game", "2048").err
 
 

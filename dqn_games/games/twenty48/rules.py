@@ -32,7 +32,7 @@ class Twenty48(Game):
     move_limit = None
     card_ladder = ("random", "greedy", "corner")
     plays_useless_moves = True
-    max_search = 100_000
+    max_search = 400_000  # about a tenth of a second with tuple tables
 
     def __init__(self, size: int = 4) -> None:
         self.shape = (size, size)
