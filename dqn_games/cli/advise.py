@@ -29,7 +29,8 @@ def advise(
 ) -> None:
     for flag, value in others.items():
         if value is not None and (flag, str(value).strip().lower()) not in _HARMLESS:
-            raise InputError(f"--board gives advice in the terminal, so --{flag} {value} does not go with it")
+            typed = f"--{flag.replace('_', '-')} {value}"
+            raise InputError(f"--board gives advice in the terminal, so {typed} does not go with it")
     if save:
         check_output(save, [save.suffix[1:].lower()])  # a name of any ending will do
     named = load_game(game or "2048")
