@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from dqn_games.games.contract import Game
-from dqn_games.players.names import AgentLike
+from dqn_games.players.names import AgentLike, read_weights
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config, for_game
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import Row
 from dqn_games.runs.own_learner import LearnerLike, with_learner
 from dqn_games.runs.own_network import NetworkLike, with_network
+from dqn_games.runs.parts import make_game
+from dqn_games.runs.stored import config_of
 from dqn_games.support.errors import InputError, SideJob, notice
 from dqn_games.support.interrupts import held_signals
 from dqn_games.training.loop import Observer
@@ -59,7 +61,23 @@ class Request:
 
     def _new(self) -> configs.Config:
         config = configs.for_game(self.game, self.config_file, self.changes)
+        if self.init is not None and self.config_file is None:
+            kept = self._method_of_init(self.init, config)
+            config = configs.for_game(self.game, None, {**kept, **self.changes}) if kept else config
         return with_learner(with_network(config, self.network), self.learner)
+
+    def _method_of_init(self, init: AgentLike, config: Config) -> dict[str, Any]:
+        """A preset may have had another network in the release that trained `init`. The new run then keeps that one."""
+        _, weights = read_weights(init, make_game(config, self.game))
+        theirs, ours = config_of(weights).flat(), config.flat()
+        method: tuple[str, ...] = ("network.kind", "network.encoder", "learner.kind")
+        if theirs["network.kind"] == "keras":  # --network names it
+            method = method[1:]
+            theirs = {key: value for key, value in theirs.items() if key not in ("network.kind", "network.function")}
+        chosen = any(key in self.changes for key in method)
+        if chosen or theirs["preset"] != config.preset or all(theirs.get(key) == ours.get(key) for key in method):
+            return {}
+        return {key: value for key, value in theirs.items() if key.startswith("network.") or key in method}
 
 
 def train(

@@ -16,6 +16,7 @@ import dqn_games
 from dqn_games.runs import checkpoint, config
 from dqn_games.runs.faults import kinds_of
 from dqn_games.runs.folder import RunFolder
+from dqn_games.support.arrays import random_choice
 from dqn_games.training.run import resumed_run
 from tests.support import ROOT, bits
 
@@ -86,6 +87,40 @@ def test_a_stored_run_opens_whole_and_resumes(cli, folder):
     assert holds(bits(run), before), "opening and saving lost or changed something"
     assert cli("dqn-train", "--resume", run, "--steps", 2 * before["step"]).code == 0
     assert bits(run)["agents"]["0"]["progress"]["updates"] > before["agents"]["0"]["progress"]["updates"]
+
+
+NAMED_AGAIN = {"own-game": {"game": f"{ROOT}/examples/pig.py:Pig"}, "own-network": {"network": "run/net.py:small"}}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(path.name, marks=[pytest.mark.slow] * (path.name in ("openspiel", "deep-2048")))
+        for path in sorted((STORED / "db4e074").iterdir())
+    ],
+)
+def test_a_run_of_what_release_db4e074_added_opens_whole_and_resumes(name):
+    """Its answers are that release's Q-values for three games, after some seeded random moves."""
+    run, named = Path(shutil.copytree(STORED / "db4e074" / name, "run")), NAMED_AGAIN.get(name, {})
+    known = json.loads((run / "answers.json").read_text())
+    agent, rng = dqn_games.load_agent(run, **named), np.random.default_rng(0)
+    state = agent.game.start(3, rng)
+    for _ in range(known["moves"]):
+        state = agent.game.step(state, random_choice(state.legal, rng), rng)
+    assert agent.values(state) == pytest.approx(np.array(known["q"]), abs=1e-4)
+
+    before = bits(run)
+    with resumed_run(run, agent.game, {}, named.get("network")) as opened:
+        RunFolder(run).save(opened.get_state(), keep=2)
+    assert holds(bits(run), before), "opening and saving lost or changed something"
+    dqn_games.train(resume=run, settings={"steps": 400}, **named)
+    assert bits(run)["agents"]["0"]["progress"]["updates"] > before["agents"]["0"]["progress"]["updates"]
+
+
+def test_init_takes_a_run_whose_preset_has_another_network_now():
+    older, cart = STORED / "db4e074" / "gym-dqn", [[0.1, 0.2, 0.0, -0.3]]
+    agent = dqn_games.train("gym:CartPole-v1", init=older, settings={"steps": 64, "eval.every": 0})
+    assert agent.q_values(cart) == pytest.approx(dqn_games.load_agent(older).q_values(cart))
 
 
 def test_every_learner_is_stored_in_the_current_format():
