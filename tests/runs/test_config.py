@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from dqn_games.runs import config, fit
 from dqn_games.support.errors import InputError
+from tests.small_games import Corridor
 from tests.support import ROOT
 
 PRESETS = [(game, preset) for game in ("connect4", "2048") for preset in config.preset_names(game)]
@@ -150,3 +151,20 @@ def test_any_settings_give_a_config_or_a_clear_error(preset, pairs):
     with contextlib.suppress(InputError):
         result = config.from_preset(*preset, dict(config.parse_assignment(f"{key}={value}") for key, value in pairs))
         assert config.validate(result.flat()) == result
+
+
+class Capitals(Corridor):
+    def encoders(self):
+        return {"myPlanes": lambda: lambda boards: boards / 30}
+
+    def shapings(self):
+        return {**super().shapings(), "myReward": lambda before, after: after.rewards}
+
+
+def test_a_games_own_names_keep_their_capitals_and_the_others_need_none():
+    own = config.for_game(
+        Capitals(), None, {"preset": "dqn", "network.encoder": "myPlanes", "learner.reward": "myReward"}
+    )
+    assert (own.network.encoder, own.learner.reward) == ("myPlanes", "myReward")
+    assert config.with_changes(own, {"network.encoder": "myPlanes"}) == own
+    assert config.from_preset("connect4", "dqn", {"network.encoder": "Planes"}).network.encoder == "planes"
