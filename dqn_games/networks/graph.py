@@ -101,10 +101,6 @@ class Network:
         q = tf.tanh(logits) if self.settings.output == "tanh" else logits
         return q * self.scale
 
-    def finished(self, logits: Tensor) -> Tensor:
-        q = tf.tanh(logits) if self.settings.output == "tanh" else logits
-        return q * self.settings.output_scale
-
     def by_atom(self, logits: Tensor) -> Tensor:
         """A distributional network's logits as [B, outputs, atoms]."""
         return tf.reshape(logits, [-1, self.width, logits.shape[1] // self.width])

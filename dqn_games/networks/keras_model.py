@@ -61,12 +61,12 @@ class KerasNetwork(Network):
         assert isinstance(self.model, KerasModel)
         model, values = self.model.keras, list(self.session.run(list(self.model.variables.values())))
 
-        def q_values(inputs: Tensor) -> Tensor:
-            return self.finished(call_with(model, list(map(tf.constant, values)), inputs))
+        def logits(inputs: Tensor) -> Tensor:
+            return call_with(model, list(map(tf.constant, values)), inputs)
 
-        net = NetworkSpec(self.settings.input_shape(self.encoder.game))
-        net.tensorflow(net.input, q_values, self.width)
-        return net
+        body = NetworkSpec(self.settings.input_shape(self.encoder.game))
+        body.tensorflow(body.input, logits, self.width)
+        return self.settings.spec_around(body, self.normalizer)
 
 
 def build(make: Callable[..., Any], name: str, shape: tuple[int, ...], outputs: int, seed: int) -> Built:

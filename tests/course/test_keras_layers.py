@@ -114,7 +114,7 @@ def test_recurrent_layers_and_constants_train_resume_and_play_as_keras_computes_
         variable.assign(after.weights[name])
     state = random_states(agent.game, 9)
     sums = model(after.encoder.encode(after.encoder.observe(state)))
-    assert after.values(state) == pytest.approx(np.array(after.finished(sums)), abs=1e-5)
+    assert after.values(state) == pytest.approx(np.array(sums) * after.settings.output_scale, abs=1e-5)
 
 
 @pytest.mark.slow
