@@ -88,7 +88,7 @@ class GameFolder:
 
     def _free_stem(self, names: Sequence[str]) -> str:
         """Such as `ada-vs-bob`. Some systems take names that differ only in case for the same."""
-        words = [re.sub(r"\W+", "_", name).strip("_")[-_LONGEST_NAME:] or "_" for name in names]
+        words = [re.sub(r"\W+", "_", name).strip("_")[:_LONGEST_NAME] or "_" for name in names]
         stem = wanted = "-vs-".join(words)
         copies = 1
         while stem.casefold() in self._stems:

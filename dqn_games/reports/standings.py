@@ -31,8 +31,8 @@ div { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric
 th, td { padding: .25em .6em; text-align: right; white-space: nowrap; border-bottom: 1px solid #ddd }
 tbody th { text-align: left; font-weight: normal } thead th:first-child { text-align: left }
 .reason { text-align: left; white-space: normal; color: #8a3b00 } li, .reason { overflow-wrap: anywhere }
-.cross { font-size: .85em } .cross td, .cross thead th { padding: .25em .35em; text-align: center }
-svg { display: block; width: 16em; height: 1em; stroke: #0072B2; fill: #0072B2; overflow: visible }
+.cross { font-size: .85em } .cross td, .cross thead th { padding: .25em; min-width: 2em; text-align: center }
+svg { display: block; width: 12em; height: 1em; stroke: #0072B2; fill: #0072B2; overflow: visible }
 """
 
 Rows = tuple[list[str], list[list[str]]]
