@@ -23,13 +23,14 @@ from dqn_games.support.settings import Settings, Whole
 from dqn_games.training.session import Request
 
 MAX_TRIALS = 10_000
-_OWN_PARTS = ("network",)  # the keys that name code, like the flags of dqn-train
+_OWN_PARTS = ("network", "learner")  # the keys that name code, like the flags of dqn-train
 
 
 class SweepFile(Settings):
     game: str | int
     preset: str | None = None  # the game's default
     network: str = ""  # FILE.py:function
+    learner: str = ""  # FILE.py:Class
     seeds: Annotated[list[Whole], Field(min_length=1)] = [0]  # noqa: RUF012 (pydantic copies defaults)
     games: Annotated[Whole, Field(ge=2, le=1_000_000)] = 400
     set: dict[str, Any] = {}  # noqa: RUF012

@@ -153,7 +153,14 @@ def test_a_worker_that_dies_starts_again_and_one_that_raises_does_not():
 
 
 OWN_PARTS = """
+import dqn_games
 import keras
+
+class Generous(dqn_games.DQN):
+    bonus = 0.0
+
+    def reward(self, before, actions, after):
+        return after.rewards + self.bonus
 
 def tiny(input_shape, actions):
     return keras.Sequential([keras.Input(input_shape), keras.layers.Dense(actions)])
@@ -162,7 +169,7 @@ OWN_SWEEP = """game = "gym:envs.py:Toll"
 seeds = [3]
 games = 4
 [set]
-steps = 400
+steps = 640
 threads = 1
 eval.every = 0
 learner.learning_starts = 100
@@ -171,6 +178,8 @@ name = "plain"
 [[trials]]
 name = "mine"
 network = "parts.py:tiny"
+learner = "parts.py:Generous"
+own.bonus = 0.5
 """
 
 
@@ -185,7 +194,8 @@ def test_a_sweep_without_ray_trains_what_dqn_train_does_with_parts_of_ones_own(c
     assert result.code == 0 and "too few seeds" in result.out, result
 
     stored = Path("checkpoints/sweep-own", read_sweep(Path("lab/own.toml"))[1][1].name)
-    own = ["--game", "gym:lab/envs.py:Toll", "--network", "lab/parts.py:tiny"]
+    own = ["--game", "gym:lab/envs.py:Toll", "--network", "lab/parts.py:tiny", "--learner", "lab/parts.py:Generous"]
+    assert "bonus = 0.5" in (stored / "config.toml").read_text()
     assert cli("dqn-train", "--config", stored / "config.toml", *own, "--run", "alone").code == 0
     assert bits("alone") == bits(stored)
 
