@@ -60,6 +60,7 @@ def main(path: str, name: str, in_a_row: str) -> None:
     os.dup2(null, 0)
     os.dup2(null, 1)
     sys.argv = [path]
+    sys.path.append(str(Path(path).absolute().parent))  # for any process that the player starts with multiprocessing
     if hasattr(os, "register_at_fork"):  # a child that held the pipe open would hide a crash of this process
         os.register_at_fork(after_in_child=lambda: os.dup2(null, replies.fileno()))
 

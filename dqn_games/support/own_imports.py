@@ -72,7 +72,8 @@ class Script:
             spec = ModuleSpec(name, None, is_package=True)
             spec.submodule_search_locations = [str(Path(folder, found.name)) for folder in folders]
         module = self.modules[name] = importlib.util.module_from_spec(spec)
-        if not _is_library(name.partition(".")[0]):
+        top = name.partition(".")[0]
+        if not _is_library(top):
             _StandIn.offer(name, module)
         try:
             if isinstance(spec.loader, SourceFileLoader):
@@ -82,6 +83,11 @@ class Script:
         except BaseException:
             del self.modules[name]
             raise
+        finally:
+            # A notebook may have a module of this name too, which it has yet to import.
+            usual = PathFinder.find_spec(top, [entry for entry in sys.path if entry in self._usual_path])
+            if usual and usual.origin != found.origin and isinstance(sys.modules.get(name), _StandIn):
+                del sys.modules[name]
 
     def _folders(self) -> list[str]:
         """The file's folder, and any inside it that the user's code has added to `sys.path`."""
@@ -105,6 +111,8 @@ class Script:
                 raise ModuleNotFoundError(f"No module named '{name}'", name=name)
             return builtins.__import__(name, globals, locals, fromlist or ())
         module = self.module(name)
+        if fromlist == []:  # only C code such as pickle's passes a list, and it then looks in `sys.modules`
+            _StandIn.offer(name, module)
         if not fromlist:
             return self.module(name.partition(".")[0])
         wanted = getattr(module, "__all__", ()) if "*" in fromlist else fromlist

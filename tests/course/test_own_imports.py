@@ -10,6 +10,7 @@ import pytest
 
 import dqn_games
 from dqn_games.support import user_code
+from tests.support import ROOT
 
 EMPTY = np.zeros((1, 6, 7), int)
 HELPER = (
@@ -79,6 +80,22 @@ def test_the_callers_own_module_is_neither_used_nor_replaced():
     mine.__file__, mine.COLUMN = "helper.py", 0
     write({"a/me.py": "from helper import COLUMN", "a/helper.py": "COLUMN = 3"})
     assert user_code.member(Path("a/me.py"), "COLUMN", "number") == 3 and sys.modules["helper"] is mine
+
+
+def test_the_caller_can_still_import_its_own_module_afterwards():
+    write({"a/me.py": "import helper", "a/helper.py": HELPER + "COLUMN = 3", "helper.py": "COLUMN = 0"})
+    sys.path.insert(0, str(Path.cwd()))
+    user_code.run_file(Path("a/me.py"))
+    assert __import__("helper").COLUMN == 0
+
+
+def test_a_game_and_its_player_each_keep_their_own_module():
+    late = "class Late(TicTacToe):\n def position_text(self, state):\n  import helper\n  return helper.TEXT"
+    rules = (ROOT / "examples" / "tic_tac_toe.py").read_text()
+    write({"a/game.py": f"{rules}\n{late}", "a/helper.py": "TEXT = 'mine'", "b/helper.py": "COLUMN = 4"})
+    write({"b/me.py": "import helper\ndef play(boards):\n    return [helper.COLUMN]"})
+    player = dqn_games.load_agent("b/me.py:play", "a/game.py:Late")
+    assert (player.game.position_text(None), player.act(np.zeros((1, 3, 3), int))[0]) == ("mine", 4)
 
 
 def test_a_users_classes_are_pickled_under_their_own_names_and_an_edit_is_seen():
