@@ -16,8 +16,7 @@ from pydantic import Field, ValidationError, model_validator
 from dqn_games.games.connect4 import encoders
 from dqn_games.games.connect4.baselines import Negamax
 from dqn_games.games.connect4.lines import all_lines, completes_line, landing_row
-from dqn_games.games.connect4.positions import read_positions
-from dqn_games.games.connect4.solver import Solver
+from dqn_games.games.connect4.solver import Solver, read_positions
 from dqn_games.games.connect4.tactics import Tactics
 from dqn_games.games.contract import BoardEncoding, Game, Player, State, Symmetry, Watcher
 from dqn_games.games.kind import GameKind
