@@ -5,7 +5,6 @@ with its name and its game, which is what opening an AGENT gives.
 """
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -38,9 +37,6 @@ class Entrant:
     player: Player
     _rng: Rng = field(default_factory=lambda: np.random.default_rng(0), repr=False, compare=False)
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.name, self.game, self.player))
-
     def act(self, boards: Any, legal: Any = None) -> Array:
         """int [N]: a legal move on each board. Ties are broken alike in every process."""
         state = restricted(self.game, unfinished(self.game, boards), legal)
@@ -48,10 +44,6 @@ class Entrant:
 
     def q_values(self, boards: Any) -> Array:
         raise InputError(f"{self.name} is not a trained agent, so it has no Q-values")
-
-
-def Actor(entrant: Entrant) -> Entrant:
-    return entrant
 
 
 def parsed(agent: AgentLike) -> AgentLike:

@@ -99,8 +99,8 @@ def _bare_games(game: Game, text: str) -> list[Transcript]:
 
 
 def is_episode(text: str) -> bool:
-    """Whether the text begins as JSON objects do."""
-    return bool(re.match(r'\s*(\[\s*)?\{\s*"', text))
+    """Whether the text is meant as JSON, even with something in front of it."""
+    return bool(re.match(r'\s*(\[\s*)?\{\s*"', text) or re.search(r'"steps"\s*:\s*\[', text))
 
 
 def read_episode(text: str, number: int | None, source: object) -> dict[str, str]:
@@ -137,6 +137,8 @@ def _episode_fields(episode: Any) -> dict[str, str]:
                 f"{fields.get(('first', 'second')[seat], 'the player to move')} ended with {status[:80]}"
             )
             break
+        if isinstance(action, str):
+            raise InputError(f"step {count}: the action {action!r:.20} is in quotes, where Kaggle writes a number")
         if action not in record.states[-1].legal[0].nonzero()[0].tolist():
             raise InputError(f"step {count}: the action {action!r:.20} cannot be played there")
         record.play(game, int(action))

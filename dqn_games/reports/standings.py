@@ -71,7 +71,10 @@ class Standings(dict[str, Any]):
         ranked = [f"\u200e{n}. {_shortened(line['agent'])}" for n, line in enumerate(self["ranking"], 1)]
         absent = [_shortened(entry["agent"]) for entry in self["left_out"]]
         reasons = [f"Left out: {printable(entry['reason'])}" for entry in self["left_out"]]
-        font = {"parse_math": False, "family": families_for([*ranked, *absent, *reasons, self._title()])}
+        font: dict[str, Any] = {
+            "parse_math": False,
+            "family": families_for([*ranked, *absent, *reasons, self._title()]),
+        }
         side = min(max(2.2, 0.4 * len(ranked)), 14)  # sizes are in inches
         margin = 0.085 * max(map(cell_len, ranked + absent))
         wrapped = [textwrap.wrap(reason, int(14 * (4 + side)), max_lines=_REASON_LINES) for reason in reasons]
