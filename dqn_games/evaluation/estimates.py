@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqn_games.evaluation.matches import Tables, default_opening, games_at_once
+from dqn_games.evaluation.matches import GamesInProgress, default_opening, games_at_once
 from dqn_games.games.moves import backup, best_values
 from dqn_games.players.agent import Agent
 from dqn_games.support import progress
@@ -24,20 +24,20 @@ def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, flo
 def _each_move(agent: Agent, games: int, rng: Rng) -> tuple[Array, Array]:
     """Play `games` side by side, and return the Q and the return of every move made."""
     game, learner = agent.game, agent.config.learner
-    tables, shaping, moves = Tables(game, games, rng), game.shapings()[learner.shaping], []
-    tables.open(default_opening(game))
-    while len(live := np.flatnonzero(~tables.state.over)):
+    in_progress, shaping, moves = GamesInProgress(game, games, rng), game.shapings()[learner.shaping], []
+    in_progress.open(default_opening(game))
+    while len(live := np.flatnonzero(~in_progress.state.over)):
         progress.report()
-        before = tables.state[live]
+        before = in_progress.state[live]
         q = agent.values(before)
-        tables.play(live, masked_argmax(q, before.legal))
-        moves.append((live, before.to_move, best_values(q, before), shaping(before, tables.state[live])))
+        in_progress.play(live, masked_argmax(q, before.legal))
+        moves.append((live, before.to_move, best_values(q, before), shaping(before, in_progress.state[live])))
 
     seats, returns = np.arange(game.players), np.zeros((games, game.players))
-    if len(cut := tables.state[tables.state.truncated]):
+    if len(cut := in_progress.state[in_progress.state.truncated]):
         signs = np.where(seats == cut.to_move[:, None], 1, -1)
-        returns[tables.state.truncated] = signs * best_values(agent.values(cut), cut)[:, None]
-    predicted, earned, following = [], [], tables.state.to_move.copy()
+        returns[in_progress.state.truncated] = signs * best_values(agent.values(cut), cut)[:, None]
+    predicted, earned, following = [], [], in_progress.state.to_move.copy()
     for live, movers, values, rewards in reversed(moves):
         # One network for all seats discounts at every move; a seat's own, only when its turn comes again.
         discounted = (seats == following[live, None]) | (len(agent.q_functions) == 1)

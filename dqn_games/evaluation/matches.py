@@ -32,7 +32,7 @@ class Results:
         return np.asarray((np.sign(self.scores) + 1) / 2)
 
 
-class Tables:
+class GamesInProgress:
     """Games in progress side by side. `state` holds them all, the finished ones too."""
 
     def __init__(self, game: Game, count: int, rng: Rng) -> None:
@@ -91,16 +91,18 @@ def play_games(
     at_once = games_at_once(game)
     for start in range(0, count, at_once):
         some = seats[start : start + at_once]
-        tables = Tables(game, len(some), rng)
-        tables.open(opening_moves)
+        in_progress = GamesInProgress(game, len(some), rng)
+        in_progress.open(opening_moves)
         with progress.part(start / count, len(some) / count):
-            keys, _ = play_out(tables, players, some, [rng] * len(players), watch)
-        batches.append((tables.scores(some), keys, tables.state.board, tables.state.truncated, tables.lengths))
+            keys, _ = play_out(in_progress, players, some, [rng] * len(players), watch)
+        batches.append(
+            (in_progress.scores(some), keys, in_progress.state.board, in_progress.state.truncated, in_progress.lengths)
+        )
     return Results(seats, *map(np.concatenate, zip(*batches, strict=True)))
 
 
 def play_out(
-    tables: Tables,
+    in_progress: GamesInProgress,
     players: Sequence[Player],
     seats: Array,
     streams: Sequence[Rng],
@@ -111,9 +113,9 @@ def play_out(
     A key is a hash of the seat, and of every position and move since the opening.
     """
     keys, forfeits = seats.astype(np.uint64), np.zeros((len(players), len(seats)), bool)
-    while len(live := np.flatnonzero(~tables.state.over & ~forfeits.any(axis=0))):
+    while len(live := np.flatnonzero(~in_progress.state.over & ~forfeits.any(axis=0))):
         progress.report(1 - len(live) / len(seats))
-        state, actions = tables.state[live], np.zeros(len(live), int)
+        state, actions = in_progress.state[live], np.zeros(len(live), int)
         for n, (player, rng) in enumerate(zip(players, streams, strict=True)):
             turn = (state.to_move == seats[live]) == (n == 0)
             if turn.any():
@@ -125,7 +127,7 @@ def play_out(
                     watch(faced, actions[turn])
         keys[live] = mixed(keys[live], fingerprints(state) + actions.astype(np.uint64))
         if (moved := actions != FORFEIT).any():
-            tables.play(live[moved], actions[moved])
+            in_progress.play(live[moved], actions[moved])
             progress.moves_made.set(progress.moves_made.get() + int(moved.sum()))
     return keys, forfeits
 

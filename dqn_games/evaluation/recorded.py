@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dqn_games.evaluation.matches import Tables
+from dqn_games.evaluation.matches import GamesInProgress
 from dqn_games.games.contract import Game, OpaqueGame, State
 from dqn_games.games.moves import joined, limited
 from dqn_games.records.record import Record
@@ -18,7 +18,7 @@ from dqn_games.support.errors import InputError
 _LONGEST_NAME = 25  # characters of an entry's name in a file's; each can take four of a file name's 255 bytes
 
 
-class RecordedGames(Tables):
+class RecordedGames(GamesInProgress):
     """Games in progress side by side, which leave a Record each if `recording`.
 
     A file cannot hold the positions of an opaque game, and repeats its chance from a seed. So such a game draws its

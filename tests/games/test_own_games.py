@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.evaluation.matches import Tables, play_games
+from dqn_games.evaluation.matches import GamesInProgress, play_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.moves import children
@@ -133,11 +133,11 @@ def test_a_cut_game_still_bootstraps(cli, preset):
 
 @pytest.mark.parametrize(("game", "moves", "made"), [(Duel(), 2, 1), (ConnectFour(4, 4), 100, None)])
 def test_random_opening_moves_never_end_a_game(game, moves, made):
-    tables = Tables(game, 50, RNG)
-    tables.open(moves)
-    assert not tables.state.over.any()
-    assert children(game, tables.state, RNG).after.done.all(), "it stops only where every move would end the game"
-    assert made is None or (tables.lengths == made).all()
+    in_progress = GamesInProgress(game, 50, RNG)
+    in_progress.open(moves)
+    assert not in_progress.state.over.any()
+    assert children(game, in_progress.state, RNG).after.done.all(), "it stops only where every move would end the game"
+    assert made is None or (in_progress.lengths == made).all()
 
 
 def test_a_game_of_two_moves_trains_and_is_evaluated(cli):
