@@ -64,7 +64,15 @@ def needs_chromium():
 
 class Tab:
     def __init__(self, driver):
-        self.driver, self.run = driver, driver.execute_script
+        self.driver = driver
+
+    def run(self, script, *arguments):
+        """Run a function's body as a script of the page. Firefox's driver cannot see the page's `const` otherwise."""
+        adding = """const [body, values] = arguments, script = document.createElement("script");
+            script.textContent = `window.underTest = function () {${body}\\n}`;
+            document.documentElement.appendChild(script).remove();
+            return window.underTest(...values)"""
+        return self.driver.execute_script(adding, script, list(arguments))
 
     def open(self, path, address="", width=1280, height=800, motion=False):
         """`address` follows a #, unless it begins with a question mark. Drawing `motion` without a GPU is costly."""
