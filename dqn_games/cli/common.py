@@ -76,7 +76,7 @@ class UserPath(click.ParamType):  # type: ignore[type-arg]
 
 
 SEED = Count(0, 2**63 - 1)
-GAMES = "connect4, 2048, FILE.py:Class, openspiel:GAME or gym:ENV_ID"
+GAMES = "connect4, 2048, FILE.py:Class, openspiel:GAME, gym:ENV_ID or gym:FILE.py:Name"
 
 
 def say(text: object) -> None:
