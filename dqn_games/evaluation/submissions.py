@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from dqn_games.games.kind import plain_name
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.players.candidates import PREFERRED, Candidate, Source, candidates
 from dqn_games.players.spelling import Spelling
@@ -108,7 +109,9 @@ class _Entry:
             zips = self._ending_in(".zip")
             if not zips or self._runs or self._ending_in(".py"):
                 break
-            self.folder, self._files = self._scratch / str(depth), []
+            # A notice about a run gives its path, which should say whose it is.
+            self.folder = self._scratch / f"{plain_name(entry_name(self._path))[:30]}-{depth}"
+            self._files = []
             for archive in zips:
                 self._unpack(archive, self.folder if len(zips) == 1 else self.folder / archive.name)
             self._list(self.folder)
@@ -124,7 +127,7 @@ class _Entry:
         players = candidates(sources)
         if self._runs or unreadable:  # then a function that merely has one parameter is a helper
             players = [player for player in players if player.is_sure]
-        if len(players) == 1 and (players[0].name == PREFERRED or not self._runs):
+        if len(players) == 1 and (players[0].name == PREFERRED or not self._runs or _opens_a_run(players[0])):
             return _spelling_of(players[0])
         if len(self._runs) == 1 and not players:
             return self._run(self._runs[0], sources, unreadable)
@@ -206,6 +209,10 @@ def _member_name(member: zipfile.ZipInfo) -> str:
         with contextlib.suppress(UnicodeError):
             name = name.encode("cp437").decode("utf-8")
     return name
+
+
+def _opens_a_run(player: Candidate) -> bool:
+    return b"load_agent" in player.file.read_bytes()
 
 
 def _spelling_of(player: Candidate) -> Spelling:

@@ -69,6 +69,13 @@ def test_the_player_is_found_in_a_folder_or_a_zip_or_the_reason_is_given(files, 
     assert found("entry").startswith(expected) and found("entry.zip").startswith(expected)
 
 
+def test_a_player_beside_a_run_is_taken_if_it_is_the_one_that_opens_the_run():
+    write({"entry/run/step-1/manifest.json": "", "entry/me.py": MINE})
+    assert found("entry").startswith("it could be any of me.py:mine, the run run")
+    write({"entry/me.py": f"import dqn_games\nagent = dqn_games.load_agent('run')\n{MINE}"})
+    assert found("entry") == "me.py:mine"
+
+
 def test_a_zip_stays_in_its_place_and_within_the_limit(monkeypatch, tmp_path):
     (tmp_path / "deep" / "scratch").mkdir(parents=True)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "deep" / "scratch"))

@@ -1,5 +1,6 @@
 import json
 import re
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +19,13 @@ OTHELLO = f"{ROOT}/examples/othello.py:Othello"
 PGN = (STORED / "othello.pgn").read_text()
 CELLS = [cell.lower() for cell in re.findall("[A-H][1-8]", PGN)]  # of both games, 60 each
 EPISODE = (STORED / "kaggle-episode.json").read_text()
+loaded_once = cache(load_game)
 
 
 def opened(text, game="connect4", number=None):
     Path("game").write_text(text, encoding="utf-8")
     saved = SavedGame.read(Path("game"), number)
-    rules = saved.game() or load_game(game)
+    rules = saved.game() or loaded_once(game)
     record, players = saved.opened(rules)
     return played_names(rules, record), record, players
 
