@@ -8,7 +8,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from rich.text import Text
@@ -50,10 +50,14 @@ class KerasNetwork(Network):
         with self.building():
             pass
 
-    def sums_of(self, inputs: Tensor, model: Model) -> Tensor:
+    def logits_of(self, inputs: Tensor, model: Model) -> Tensor:
         """Each board goes through alone. In a batch, its values would be rounded differently by its place there."""
         signature = tf.TensorSpec([self.width], tf.float32)
-        return tf.map_fn(lambda board: model(board[None])[0], inputs, fn_output_signature=signature)
+
+        def one_by_one(boards: Tensor) -> Tensor:
+            return tf.map_fn(lambda board: model(board[None])[0], boards, fn_output_signature=signature)
+
+        return super().logits_of(inputs, cast(Model, one_by_one))
 
     @property
     def spec(self) -> NetworkSpec:

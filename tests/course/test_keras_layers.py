@@ -129,7 +129,8 @@ def test_gelu_groups_and_channels_first_export_and_play_alike_in_any_batch(tmp_p
         lambda: layers.Conv2D(3, 2, data_format="channels_first"),
         layers.LayerNormalization,
     )
-    agent = dqn_games.train("connect4", "dqn", "run", {**SETTINGS, "steps": 96}, network=network)
+    normalized = {"network.normalize_inputs": True, "network.normalize_returns": True}
+    agent = dqn_games.train("connect4", "dqn", "run", {**SETTINGS, **normalized, "steps": 96}, network=network)
     boards = random_states(agent.game, 20).board.astype(np.int32)
     q = agent.q_values(boards)
     assert np.array_equal(q, np.concatenate([agent.q_values(board[None]) for board in boards]))
