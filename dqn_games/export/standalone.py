@@ -5,10 +5,12 @@ import inspect
 import json
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dqn_games.export import kaggle_agent
+from dqn_games.export.check import check_export
 from dqn_games.export.whole import WholeAgent
 from dqn_games.networks.backends import numpy_ops
 from dqn_games.support.arrays import Array, NestedDict
@@ -21,7 +23,15 @@ def write_kaggle(whole: WholeAgent, path: Path) -> None:
     check_output(path, ["py"])
     backend = inspect.getsource(numpy_ops).removeprefix(f'"""{numpy_ops.__doc__}"""').strip()
     source = inspect.getsource(kaggle_agent).replace(f"from {numpy_ops.__name__} import OPS, run", backend)
-    replace_file(path, source.replace('PACKED = ("", "")', f"PACKED = {packed(agent)!r}").encode())
+    source = source.replace('PACKED = ("", "")', f"PACKED = {packed(agent)!r}")
+
+    def load() -> Any:
+        module: NestedDict = {"__name__": "submission"}
+        exec(source, module)
+        return module["q_values"]
+
+    check_export(whole.agent, "kaggle", load)
+    replace_file(path, source.encode())
 
 
 def _as_data(whole: WholeAgent, format_: str) -> NestedDict:

@@ -1,0 +1,28 @@
+"""An export that does not give the agent's Q-values leaves no file."""
+
+from pathlib import Path
+
+import pytest
+
+from dqn_games.export.whole import WholeAgent
+
+
+@pytest.mark.parametrize(
+    ("format_", "name"),
+    [
+        ("kaggle", "a.py"),
+        ("html", "a.html"),
+        ("savedmodel", "a"),
+        pytest.param("onnx", "a.onnx", marks=pytest.mark.slow),
+    ],
+)
+def test_an_export_with_other_values_is_refused(cli, monkeypatch, format_, name):
+    describe = WholeAgent.__init__
+
+    def spoiled(whole, agent):
+        describe(whole, agent)
+        whole.weights["0/output/biases"] = whole.weights["0/output/biases"] + 0.1
+
+    monkeypatch.setattr(WholeAgent, "__init__", spoiled)
+    cli("dqn-export", "pretrained:strong", "--format", format_, "-o", name).refused("agent's Q-values", format_)
+    assert not list(Path().iterdir())
