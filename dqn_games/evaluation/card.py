@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dqn_games.evaluation.diagnosis import DEAD_FINDINGS, diagnose_agent
 from dqn_games.evaluation.intervals import mean_interval, score_interval
 from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.evaluation.positions import Positions, error_share
 from dqn_games.games.contract import WatchedGame, Watcher
 from dqn_games.players.agent import Agent
-from dqn_games.players.baselines import ladder
+from dqn_games.players.baselines import ladder, make_baseline
 from dqn_games.players.names import AgentLike, Entrant, open_opponent
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, NestedDict, Rng
@@ -41,6 +42,8 @@ def report_card(
         "matches": [],
         "positions": [],
     }
+    with progress.part(0, 0):
+        card["diagnosis"] = diagnose_agent(agent) if agent else []
     parts = len(positions) + len(others) + (game.players == 1)
     stages = (progress.part(n / parts, 1 / parts) for n in range(parts))
     for solved in positions:
@@ -57,7 +60,19 @@ def report_card(
     for other in others:
         with next(stages):
             card["matches"].append(_match(entrant, other, games, opening, seed, watcher))
+    if agent and watcher and any(found["finding"] in DEAD_FINDINGS for found in card["diagnosis"]):
+        watcher = _watched_in_random_games(agent, seed)
     return {**card, **(watcher.figures(np.zeros((0, *game.shape))) if watcher else {})}
+
+
+def _watched_in_random_games(agent: Agent, seed: int) -> Watcher:
+    """A dead network repeats one move, and so stumbles into the very wins that it then takes. It is asked instead
+    what it would play in the positions of random games."""
+    assert isinstance(agent.game, WatchedGame)
+    watcher, rng = agent.game.card_watcher(), _stream(seed, "random games")
+    random = make_baseline("random", agent.game)
+    play_games(agent.game, [random, random], 200, rng, watch=lambda state, _: watcher.moves(state, agent.best(state)))
+    return watcher
 
 
 def _match(

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from dqn_games.evaluation.diagnosis import DEAD_FINDINGS
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import printable
 
@@ -79,8 +80,10 @@ def _title(card: NestedDict) -> str:
 
 
 def _notes(card: NestedDict) -> list[str]:
+    findings = card.get("diagnosis", [])
+    where = ", in the positions of random games" if any(f["finding"] in DEAD_FINDINGS for f in findings) else ""
     notes = [
-        f"{words} {card[key]['share']:.1%} of {card[key]['count']:,}."
+        f"{words} {card[key]['share']:.1%} of {card[key]['count']:,}{where}."
         for key, words in (("wins_in_one", "Wins in one taken:"), ("blocks", "Single threats blocked:"))
         if card.get(key, {}).get("count")
     ]
@@ -89,7 +92,7 @@ def _notes(card: NestedDict) -> list[str]:
     ]
     if len(card["positions"]) > 1:
         notes.append(f"Mean over the files: {sum(p['error'] for p in card['positions']) / len(card['positions']):.1%}.")
-    return notes
+    return notes + [f"Diagnosis: {found['text']}" for found in findings]
 
 
 def counted(count: int, noun: str) -> str:

@@ -31,6 +31,11 @@ _TAGS = {
     "eval_score": "eval/mean_reward",
     "q_predicted": "eval/q_predicted",
     "q_earned": "eval/q_earned",
+    "reward_lowest": "diagnosis/reward_lowest",
+    "reward_highest": "diagnosis/reward_highest",
+    "random_score": "diagnosis/random_score",
+    "q_spread": "diagnosis/q_spread",
+    "dead_units": "diagnosis/dead_units",
 }
 
 

@@ -1,10 +1,11 @@
-"""What happens between rounds: saving, evaluating and logging.
+"""What happens between rounds: saving, evaluating, logging and diagnosing.
 
 None of it changes what is learned, and only a failure to save ends the training.
 """
 
 import contextlib
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Protocol, runtime_checkable
 
@@ -21,10 +22,12 @@ from dqn_games.support import progress
 from dqn_games.support.arithmetic import inexact_notice
 from dqn_games.support.errors import InputError, RunError, SideJob, describe, notice
 from dqn_games.support.user_code import blame
+from dqn_games.training import checkups
 from dqn_games.training.loop import Every, Observer, train
 from dqn_games.training.run import Run
 
 _GAMES_FOR_Q = 32
+_SECONDS_BEFORE_STOPPING = 2
 _LONGEST_EVALUATION = 3600  # seconds; a clock that is further ahead was garbled by a spreadsheet
 
 
@@ -90,7 +93,7 @@ class Logger:
         self._averaged = [name for name in run.play.tally.totals if name != "games"]
         columns = ["step", "updates", "seconds", "steps_per_second", "learning_rate"]
         columns += [f"{name}_{n}" for n in range(len(run.play.learners)) for name in ("loss", "epsilon", "q")]
-        columns += ["games", *self._averaged, "eval_score", "q_predicted", "q_earned"]
+        columns += ["games", *self._averaged, "eval_score", "q_predicted", "q_earned", *checkups.COLUMNS]
         self._metrics = MetricsFile(run.folder.metrics_file, columns, step)
         self.rows = self._metrics.rows
         self._events = EventsFile(run.folder.path, step, self.rows)
@@ -141,27 +144,51 @@ class Keeper:
     ) -> None:
         self._run, self._should_stop, self._wants_more = run, should_stop, wants_more
         self._evaluator, self._logger = Evaluator(run), Logger(run)
+        self._checkups = checkups.Checkups(run, self._logger.latest)
         self._saves, self._logs = (Every(part.every, run.play.step) for part in (run.config.save, run.config.log))
         self._watchers = [(watcher, SideJob("Showing the run")) for watcher in watchers(self._logger)]
         self._reports = [(watcher, job) for watcher, job in self._watchers if isinstance(watcher, _ShowsEvaluations)]
 
     def after_round(self, play: SelfPlay, last: bool) -> None:
+        self._checkups.after_round()
         evaluation: Row = {}
         if evaluating := self._evaluator.due():
             self._run.save()
             with progress.listening(self._evaluating):
                 evaluation = self._evaluator.evaluate()
             last = last or self._should_stop()
+        checkup: Row | None = None
         if self._logs.due(play.step) or evaluating or last:
-            last = not self._wants_more(self._logger.log(evaluation)) or last
+            if self._checkups.is_due(last):
+                checkup = self._check_up(last)
+            row = self._logger.log({**evaluation, **self._checkups.figures(), **(checkup or {})})
+            last = not self._wants_more(row) or last
         if self._saves.due(play.step) or last:
             self._run.save()
         for watcher, job in self._watchers:
             if not job.failed:
                 with job:
                     watcher.after_round(play, last)
+        if checkup is not None:
+            self._checkups.report(self._logger.rows, last)
         if last:
             raise _StopError
+
+    def _check_up(self, last: bool) -> Row | None:
+        """Return None if the run has been told to stop, and the check-up takes too long for that."""
+        if last:
+            self._run.save()
+        patience = time.monotonic() + _SECONDS_BEFORE_STOPPING
+
+        def stop_if_asked(share: float | None) -> None:
+            if self._should_stop() and time.monotonic() > patience:
+                raise _StopError
+
+        try:
+            with progress.listening(stop_if_asked):
+                return self._checkups.measure()
+        except _StopError:
+            return None
 
     def _evaluating(self, share: float | None) -> None:
         if self._should_stop():

@@ -37,6 +37,7 @@ class Run:
         self.agent = Agent(game, config, [learner.q for learner in self.play.learners])
         self.fingerprint = take_fingerprint(config, game)
         self.inherited_updates = self.inherited_steps = 0  # of the agent that `--init` started from
+        self.diagnosis: list[NestedDict] = []  # what was found at the end of this invocation
         self.until = config.steps  # where this invocation stops
         self.saving = False  # stays true if a save fails
         self._saved: int | None = None

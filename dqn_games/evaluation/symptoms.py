@@ -1,0 +1,170 @@
+"""The measurements that a diagnosis rests on: a few short games, and a look inside the network.
+
+They have their own fixed randomness. So they never change what is learned, and a card repeats what training found.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dqn_games.evaluation.matches import Tables, default_opening, games_at_once
+from dqn_games.games.contract import Game, State
+from dqn_games.games.moves import best_values, joined, position_keys
+from dqn_games.learners.kind import LearnerKind
+from dqn_games.networks.backends import numpy_ops
+from dqn_games.networks.neural import DescribedKind, NumpyNetwork
+from dqn_games.players.agent import Agent
+from dqn_games.runs.metrics import Row
+from dqn_games.support import progress
+from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
+from dqn_games.support.blas import one_blas_thread
+
+LONGEST_GAME = 1000  # a game is stopped here
+_ENOUGH_MOVES = 2000  # no more games are started after this many moves...
+_FEWEST_GAMES, _MOST_GAMES = 8, 320  # ...within these limits
+_POSITIONS = 128
+_PATIENCE = 0.99  # the discount of `early_scores`
+
+
+class Trial(NamedTuple):
+    """N games of one player, alone or against random moves. Each array is [N], from that player's side."""
+
+    scores: Array
+    early_scores: Array  # a later reward counts less, which shows who gets the same score sooner
+    rewards: Array  # the sum of the rewards that the learner learns from
+    lengths: Array
+    stopped: Array  # at LONGEST_GAME, though the game would have gone on
+    waits: Array  # the moves up to the first reward; infinite if there was none
+    lowest_return: Array  # the least and the most that followed any move, discounted as the learner does
+    highest_return: Array
+    typical_q: Array  # the mean Q of the moves that the agent chose
+
+
+def random_trial(game: Game, learner: LearnerKind) -> tuple[Trial, State]:
+    """Return games of random moves, and some different positions from them."""
+    seen: list[State] = []
+    trial = _trial(game, learner, None, seen)
+    states = joined(seen)
+    different = np.array(list({key: n for n, key in enumerate(position_keys(states))}.values()))
+    return trial, states[np.random.default_rng(0).permutation(different)[:_POSITIONS]]
+
+
+def agent_trial(agent: Agent) -> Trial:
+    """Return games of the agent's best moves, with no search and no exploration."""
+    return _trial(agent.game, agent.config.learner, agent, [])
+
+
+@one_blas_thread()
+def network_signs(agent: Agent, positions: State) -> Row:
+    """Return `q_spread` and `dead_units` of the agent's worst network, where they can be measured."""
+    spreads, dead_shares = [], []
+    for seat, function in enumerate(agent.q_functions):
+        own = positions if len(agent.q_functions) == 1 else positions[positions.to_move == seat]
+        network = _network_in(function)
+        if network is None or len(own) < 2:
+            continue
+        seen = network.encoder.observe(own)
+        spreads.append(_spread(network.outputs(seen)))
+        if isinstance(agent.config.network, DescribedKind):
+            dead_shares.append(_dead_share(network, seen))
+    signs = {"q_spread": min(spreads, default=None), "dead_units": max(dead_shares, default=None)}
+    return {name: value for name, value in signs.items() if value is not None}
+
+
+def _spread(outputs: Array) -> float:
+    """Return how far most outputs [B, A] are from their middle over the positions, as a share of their size."""
+    differences = np.abs(outputs - np.median(outputs, axis=0))
+    return float(np.quantile(differences, 0.8) / (np.abs(outputs).mean() + 1e-30))
+
+
+def _dead_share(network: Any, seen: Array) -> float:
+    """Return the share of the last ReLU layer's units that give 0 for every position."""
+    if isinstance(network, NumpyNetwork):
+        spec = network.spec
+    else:
+        spec = network.settings.spec(network.encoder.game, network.width, network.normalizer)
+    shares = [0.0]
+
+    def watched_relu(x: Array) -> Array:
+        ever_on = (x > 0).reshape(-1, x.shape[-1]).any(axis=0)
+        shares.append(1 - float(ever_on.mean()))
+        return np.maximum(x, 0)
+
+    inputs = np.asarray(network.encoder.encode(seen), np.float32)
+    numpy_ops.run(spec.steps, {**numpy_ops.OPS, "relu": watched_relu}, network.weights, inputs)
+    return shares[-1]
+
+
+def _network_in(function: Any, depth: int = 3) -> Any:
+    """Return the neural network that a Q-function is, or that it holds and asks. A table has none."""
+    if hasattr(function, "encoder") and hasattr(function, "weights") and hasattr(function, "outputs"):
+        return function
+    parts = [part for part in vars(function).values() if hasattr(part, "get_state") and hasattr(part, "__dict__")]
+    found = (_network_in(part, depth - 1) for part in parts if depth)
+    return next((network for network in found if network is not None), None)
+
+
+def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[State]) -> Trial:
+    rng = np.random.default_rng(0)
+    batches: list[Trial] = []
+    games = moves = 0
+    while games < _FEWEST_GAMES or (games < _MOST_GAMES and moves < _ENOUGH_MOVES):
+        # An environment's games may be long and slow, so a few come first. Each batch then doubles the number.
+        count = min(max(games, 32 if game.rewinds else _FEWEST_GAMES), games_at_once(game), _MOST_GAMES - games)
+        batches.append(_play(game, learner, agent, count, rng, seen))
+        games += count
+        moves += int(batches[-1].lengths.sum())
+    return Trial(*map(np.concatenate, zip(*batches, strict=True)))
+
+
+def _play(game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng: Rng, seen: list[State]) -> Trial:
+    """Play `count` games side by side. Without an agent, all moves are random, and some positions go into `seen`."""
+    tables, shaping = Tables(game, count, rng), game.shapings()[learner.shaping]
+    tables.open(default_opening(game))
+    seats = np.arange(count) % game.players
+    points, rewards = np.zeros((2, LONGEST_GAME, count))
+    q_sums, q_counts = np.zeros((2, count))
+    for move in range(LONGEST_GAME):
+        live = np.flatnonzero(~tables.state.over)
+        if not len(live):
+            break
+        progress.report()
+        before = tables.state[live]
+        actions = random_choice(before.legal, rng)
+        its_turn = before.to_move == seats[live]
+        if agent and its_turn.any():
+            faced = before[its_turn]
+            q = agent.values(faced)
+            actions[its_turn] = masked_argmax(q, faced.legal)
+            q_sums[live[its_turn]] += best_values(q, faced)
+            q_counts[live[its_turn]] += 1
+        elif not agent and (move < 32 or move % 32 == 0) and len(seen) < 200:
+            seen.append(before if game.rewinds else replace(before, extra=before.extra[:, :0]))  # holds no environment
+        tables.play(live, actions)
+        after, own = tables.state[live], (np.arange(len(live)), seats[live])
+        points[move, live], rewards[move, live] = after.rewards[own], shaping(before, after)[own]
+
+    paid = rewards != 0
+    return Trial(
+        tables.scores(seats),
+        _PATIENCE ** np.arange(LONGEST_GAME) @ points,
+        rewards.sum(axis=0),
+        tables.lengths,
+        ~tables.state.over,
+        np.where(paid.any(axis=0), 1 + paid.argmax(axis=0), np.inf),
+        *_return_range(rewards, tables, learner.discount if game.players == 1 else 1.0),
+        q_sums / np.maximum(q_counts, 1),
+    )
+
+
+def _return_range(rewards: Array, tables: Tables, gamma: float) -> tuple[Array, Array]:
+    """Return each game's lowest and highest return. An unfinished game is taken to go on paying as it has."""
+    going_on = ~tables.state.done & (gamma < 1)
+    mean_rewards = rewards.sum(axis=0) / np.maximum(tables.lengths, 1)
+    returns = np.where(going_on, mean_rewards / max(1 - gamma, 1e-9), 0)
+    lowest, highest = np.minimum(returns, 0), np.maximum(returns, 0)
+    for move in reversed(range(min(tables.lengths.max(), LONGEST_GAME))):
+        returns = np.where(move < tables.lengths, rewards[move] + gamma * returns, returns)
+        lowest, highest = np.minimum(lowest, returns), np.maximum(highest, returns)
+    return lowest, highest
