@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dqn_games.export.games import DescribedGame, described_game
+from dqn_games.export.page_check import check_page
 from dqn_games.export.standalone import packed
 from dqn_games.export.whole import DescribedNetwork, WholeAgent
 from dqn_games.games.twenty48 import downgrading
@@ -56,6 +57,7 @@ def write_html(agent: Agent, path: Path) -> None:
         **page.about,
     }
     tree, numbers = packed(page.agent)
+    check_page(agent, tree, numbers)
     own = Path(page.folder)
     html = Template(_read("shell.html")).substitute(
         title=page.title,
