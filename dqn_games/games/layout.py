@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from string import ascii_lowercase
 from typing import NamedTuple
@@ -39,6 +40,21 @@ def layout_of(game: Game) -> Layout:
         column_names=column_letters(layout.columns),
         row_names=[str(row + 1) for row in range(layout.rows)],
     )
+
+
+def action_labels(game: Game) -> Sequence[str]:
+    """Return each action's name: the game's own, or its cell's such as d4, or else its number from 1."""
+    if len(game.move_labels):
+        return game.move_labels
+    return _default_labels(tuple(game.shape) if game.has_cells else (0,), game.actions, game.pass_action)
+
+
+@lru_cache(maxsize=8)
+def _default_labels(shape: tuple[int, ...], actions: int, pass_action: int | None) -> tuple[str, ...]:
+    """Up to nine moves keep their numbers, which take one key to type and are shown on the board."""
+    coordinates = _layout(shape, actions, pass_action, ()).coordinates() if actions > 9 else {}
+    names = {action: name for name, action in coordinates.items()}
+    return tuple(names.get(action, str(action + 1)) for action in range(actions))
 
 
 @lru_cache(maxsize=8)

@@ -1,5 +1,6 @@
 """Any game's cells, with coordinates. A click plays the cell, or its column, where the game's actions are those."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import pygame
 from rich.text import Text
 
 from dqn_games.games.contract import Game, State
-from dqn_games.games.layout import Place, layout_of
+from dqn_games.games.layout import Place, action_labels, layout_of
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
 from dqn_games.play.session import Moment
@@ -19,6 +20,7 @@ from dqn_games.records.notation import move_names
 _PIECES = ((".", "dim"), ("X", "bold yellow"), ("O", "bold cyan"))
 _LARGEST_CELL = 0.3  # of the area's height
 _ROOMY = 30  # the pixels that a cell needs to hold words
+_HEXAGON_ROW = math.sqrt(3) / 2  # from one row of six-sided cells to the next, in cells
 
 
 class Grid(NamedTuple):
@@ -26,15 +28,30 @@ class Grid(NamedTuple):
 
     rect: pygame.Rect
     cell: int
+    hexagons: bool = False  # then each row lies half a cell to the right of the one above
 
     def centre(self, row: float, column: float) -> Point:
+        if self.hexagons:
+            row, column = row * _HEXAGON_ROW, column + row / 2
         return self.rect.left + (column + 0.5) * self.cell, self.rect.top + (row + 0.5) * self.cell
 
     def place_at(self, point: Point) -> Place:
-        return int((point[1] - self.rect.top) // self.cell), int((point[0] - self.rect.left) // self.cell)
+        x, y = (point[0] - self.rect.left) / self.cell, (point[1] - self.rect.top) / self.cell
+        if not self.hexagons:
+            return math.floor(y), math.floor(x)
+        above = math.floor((y - 0.5) / _HEXAGON_ROW)
+        nearby = [(row, math.floor(x - row / 2)) for row in (above, above + 1)]
+        return min(nearby, key=lambda place: math.dist(point, self.centre(*place)))
 
     def frame(self, surface: pygame.Surface) -> None:
         paint.box(surface, self.rect.inflate(self.cell * 0.16, self.cell * 0.16), paint.BOARD, self.cell * 0.16)
+
+    def hexagon(self, surface: pygame.Surface, place: Place) -> None:
+        (x, y), radius = self.centre(*place), self.cell / math.sqrt(3)
+        angles = [math.radians(60 * n) for n in range(6)]
+        corners = [(x + radius * math.sin(angle), y + radius * math.cos(angle)) for angle in angles]
+        pygame.draw.polygon(surface, paint.BOARD, corners)
+        pygame.draw.aalines(surface, paint.FAINT, True, corners)
 
     def ring(self, surface: pygame.Surface, place: Place, colour: paint.Colour, word: str = "") -> None:
         x, y = self.centre(*place)
@@ -47,6 +64,7 @@ class GridView(View):
     def __init__(self, game: Game) -> None:
         super().__init__(game)
         self.layout, self._pieces = layout_of(game), game.players == 2 and game.cell_values <= len(_PIECES)
+        self._hexagons = game.cell_shape == "hexagon"
         self._actions = {place: action for action, place in self.layout.cells.items()}
         # A game's own text stands in the window too, unless the grid can be clicked.
         state, clickable = game.start(1, np.random.default_rng(0)), self.layout.cells or self.layout.lanes
@@ -54,7 +72,8 @@ class GridView(View):
         self._own_picture = game.paint_position(pygame.Surface((400, 400)), state) or (self._own_text and not clickable)
 
     def how_to_type(self) -> str:
-        return f"1 to {self.game.actions}" if not self.game.move_labels else "a move"
+        numbered = not self.game.move_labels and action_labels(self.game)[0] == "1"
+        return f"1 to {self.game.actions}" if numbered else "a move"
 
     def legend(self, names: Sequence[str]) -> str:
         return "X: {}, O: {}".format(*names) if self._pieces and not self._own_text else super().legend(names)
@@ -65,14 +84,16 @@ class GridView(View):
             return super().text(moment, marks)
         layout, state = self.layout, moment.state
         names = move_names(self.game, state) if marks.choosing else {}
-        width = 2 + max(
-            1 if self._pieces else len(str(self.game.cell_values - 1)), 1, self._widest(layout.column_names)
-        )
+        now, before = self._numbers(moment)
+        widest_cell = 1 if self._pieces else max(len(str(number)) for number in (self.game.cell_values - 1, *now))
+        width = 2 + max(widest_cell, self._widest(layout.column_names))
+        width += self._hexagons * (width % 2)  # so that a row can be shifted by half of it
         margin, coordinates = self._widest(layout.row_names), layout.coordinates()
-        before = (moment.before or state).board.ravel().tolist()
-        cells = dict(zip(layout.places, zip(state.board.ravel().tolist(), before, strict=True), strict=True))
+        shift = " " * (width // 2) * self._hexagons
+        cells = dict(zip(layout.places, zip(now, before, strict=True), strict=True))
         text = Text()
         for row in range(layout.rows):
+            text.append(shift * row)
             text.append(f"{layout.row_names[row]:>{margin}} " if margin else "", "dim")
             actions = [self._actions.get((row, column), -1) for column in range(layout.columns)]
             for column, action in enumerate(actions):
@@ -84,6 +105,7 @@ class GridView(View):
                 text.append("  " + "".join(f"{names.get(action, '.'):>{step}}" for action in actions), "dim")
             text.append("\n")
         if layout.column_names:
+            text.append(shift * layout.rows)
             text.append(" " * (margin and margin + 1) + "".join(f"{name:^{width}}" for name in layout.column_names))
             text.append("\n")
         if marks.hint in layout.lanes:
@@ -114,21 +136,28 @@ class GridView(View):
         """The largest that fits, with room for its coordinates and for so many rows `above`."""
         layout, edge = self.layout, area.height * 0.055
         left, below = edge * bool(layout.row_names), edge * bool(layout.column_names)
-        fits = (area.width - left) / (layout.columns + 0.2), (area.height - below) / (layout.rows + above + 0.2)
+        across, down = float(layout.columns), float(layout.rows)
+        if self._hexagons:
+            across, down = across + (down - 1) / 2, 1 + (down - 1) * _HEXAGON_ROW
+        fits = (area.width - left) / (across + 0.2), (area.height - below) / (down + above + 0.2)
         cell = max(1, int(min(*fits, _LARGEST_CELL * area.height)))
-        rect = pygame.Rect(0, 0, layout.columns * cell, layout.rows * cell)
+        rect = pygame.Rect(0, 0, across * cell, down * cell)
         rect.center = (round(area.centerx + left / 2), round(area.centery + (above * cell - below) / 2))
-        return Grid(rect, cell)
+        return Grid(rect, cell, self._hexagons)
 
     def draw(self, surface: pygame.Surface, area: pygame.Rect, moment: Moment, marks: Marks) -> ActionAt:
         if self._own_picture:
             return super().draw(surface, area, moment, marks)
         layout, state, grid = self.layout, moment.state, self.grid(area, above=bool(self.layout.lanes))
-        grid.frame(surface)
+        if not self._hexagons:
+            grid.frame(surface)
         self.coordinates(surface, area, grid)
-        before = (moment.before or state).board.ravel().tolist()
-        for place, value, old in zip(layout.places, state.board.ravel().tolist(), before, strict=True):
+        for place, value, old in zip(layout.places, *self._numbers(moment), strict=True):
             centre = grid.centre(*place)
+            if self._hexagons:
+                if layout.cells and place not in self._actions and not value:
+                    continue  # it only fills up the rows of a board with another outline
+                grid.hexagon(surface, place)
             paint.disc(surface, centre, grid.cell * 0.42, paint.BACKGROUND)
             if value and self._pieces:
                 paint.piece(surface, centre, grid.cell * 0.39, value - 1)
@@ -150,9 +179,11 @@ class GridView(View):
         size, gap = min(area.height * 0.036, grid.cell * 0.6), grid.cell * 0.08 + area.height * 0.028
         every = 1 + int(13 / grid.cell)  # on a crowded board, only some
         for column, name in list(enumerate(self.layout.column_names))[::every]:
-            paint.write(surface, name, size, (grid.centre(0, column)[0], grid.rect.bottom + gap), "center", paint.FAINT)
+            x = grid.centre(self.layout.rows - 1, column)[0]
+            paint.write(surface, name, size, (x, grid.rect.bottom + gap), "center", paint.FAINT)
         for row, name in list(enumerate(self.layout.row_names))[::every]:
-            paint.write(surface, name, size, (grid.rect.left - gap, grid.centre(row, 0)[1]), "center", paint.FAINT)
+            x, y = grid.centre(row, 0)
+            paint.write(surface, name, size, (x - grid.cell / 2 - gap, y), "center", paint.FAINT)
 
     def _moves(self, surface: pygame.Surface, grid: Grid, state: State, marks: Marks, places: dict[int, Place]) -> None:
         """Each legal move's name and value, on its cell. Beside a piece or a number, they keep to the rim."""
@@ -179,6 +210,12 @@ class GridView(View):
         for marked, colour, word in rings:
             if marked in names:
                 grid.ring(surface, places[marked], colour, word)
+
+    def _numbers(self, moment: Moment) -> tuple[list[int], list[int]]:
+        """Return what each cell shows now, and what it showed before the last move."""
+        states = (moment.state, moment.before or moment.state)
+        now, before = (state.board[0] if self._pieces else self.game.cell_numbers(state) for state in states)
+        return now.ravel().tolist(), before.ravel().tolist()
 
     def _cell(self, value: int, old: int, sign: str) -> tuple[str, str]:
         word, style = _PIECES[value] if self._pieces else (str(value), "")

@@ -81,6 +81,8 @@ class View:
     # The window
 
     def advice(self) -> str:
+        if self.game.has_move_at:
+            return "Click the board or a move, type its name, or use ← → and Enter."
         return "Click a move, type its name, or use ← → and Enter."
 
     def off_board(self) -> set[int]:
@@ -97,7 +99,16 @@ class View:
         inner = area.inflate(-area.height * 0.06, -area.height * 0.06).clip(surface.get_rect())
         if not self.game.paint_position(surface.subsurface(inner), moment.state):
             paint.block(surface, self._lines(moment.state), inner)
-        return lambda point: None
+            return lambda point: None
+
+        def action_at(point: Point) -> int | None:
+            if not inner.collidepoint(point):
+                return None
+            on_picture = (int(point[0] - inner.left), int(point[1] - inner.top))
+            action = self.game.move_at(on_picture, inner.size, moment.state)
+            return int(action) if action is not None and action in range(self.game.actions) else None
+
+        return action_at
 
     def _lines(self, state: State) -> list[str]:
         text = self.game.position_text(state)
