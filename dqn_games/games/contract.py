@@ -229,6 +229,16 @@ class SolvedGame(Protocol):
 
 
 @runtime_checkable
+class QuickPlayouts(Protocol):
+    """A game that can play to its end at random much faster than by `step`."""
+
+    playout_cost: int  # of one such move, counted as `OpaqueGame.step_cost` is
+
+    def playouts(self, state: State, rng: Rng) -> Array:
+        """Return what the mover gains [B] when both seats play at random."""
+
+
+@runtime_checkable
 class WatchedGame(Protocol):
     """A game that adds figures of its own to a report card."""
 

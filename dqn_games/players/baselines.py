@@ -1,16 +1,22 @@
 """Players that need no training, by name: those of every game, and each game's own."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from dqn_games.games.contract import Game, Player, State
+from dqn_games.games.contract import Game, OpaqueGame, Player, QuickPlayouts, State
 from dqn_games.games.names import BUILT_IN, load_game
 from dqn_games.games.statistics import game_statistics
 from dqn_games.search.negamax import Negamax
 from dqn_games.search.tree import Mcts
 from dqn_games.support.arrays import Array, Rng, random_choice
 from dqn_games.support.errors import InputError, unknown
+
+_USUAL_GAMES, _FEWEST_GAMES = 200, 10
+# In a network's multiplications, like `OpaqueGame.step_cost`.
+_COST_OF_A_MATCH = 3.5e11  # about twenty seconds
+_COST_OF_A_NUMBER = 130  # on the board or among the actions, in a move by batched rules
 
 
 class RandomPlayer:
@@ -25,9 +31,31 @@ def family(name: str) -> str:
 
 def ladder(game: Game) -> Sequence[str]:
     """The opponents on a card, or for one player the baselines shown beside."""
+    return [name for name, _ in default_matches(game, _USUAL_GAMES)]
+
+
+def default_matches(game: Game, games: int) -> list[tuple[str, int]]:
+    """Return the ladder, and the games against each. Where the rules are slow, a costly opponent gets fewer games.
+
+    If even a few would take too long, a cheaper one stands in. More than the usual count of games is never cut.
+    """
     if game.card_ladder or game.players == 1:
-        return game.card_ladder or ["random"]
-    return ["random", "mcts:100", *([] if game_statistics(game).chance else ["negamax:2"])]
+        return [(name, games) for name in game.card_ladder or ["random"]]
+    seen = game_statistics(game)
+    step = (
+        game.step_cost if isinstance(game, OpaqueGame) else _COST_OF_A_NUMBER * (math.prod(game.shape) + game.actions)
+    )
+    playout = step + seen.length / 2 * (game.playout_cost if isinstance(game, QuickPlayouts) else step)
+    costs_of_a_move = [{f"mcts:{n}": n * playout for n in (100, 25)}]
+    if not seen.chance:
+        costs_of_a_move.append({f"negamax:{n}": seen.branching**n * step for n in (2, 1)})
+
+    matches = [("random", games)]
+    for costs in costs_of_a_move:
+        affordable = {name: 2 * int(_COST_OF_A_MATCH / (cost * seen.length)) for name, cost in costs.items()}
+        if name := next((name for name, count in affordable.items() if count >= _FEWEST_GAMES), None):
+            matches.append((name, games if games > _USUAL_GAMES else min(games, affordable[name])))
+    return matches
 
 
 @cache

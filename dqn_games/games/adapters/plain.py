@@ -1,7 +1,9 @@
 """A game written as a plain class, for one position at a time, as the batched `Game` that the package works with."""
 
 import copy
+import random
 import re
+import time
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
@@ -48,7 +50,9 @@ class PlainGame(OpaqueGame):
         self.cell_values = max(3, int(self._codes.max()) + 1)
         self.step_cost = round(_COST_OF_A_MOVE + _COST_OF_A_LINE * found.lines)
         self.hidden_bytes = 1000 + 16 * int(np.prod(self.shape))
-        self.max_search = int(np.clip(5e8 / self.step_cost, 100, 600))
+        self.playout_cost = round(_COST_OF_A_LINE * found.lines / 2)
+        self.max_search = int(np.clip(3e10 / self.step_cost / self.actions, 50, 600))  # a search tries every move
+        self.seconds_in_rules = 0.0  # only ever reported
 
         example = rules.replayed(plain, [(None, 0)])
         self._shares_moves = found.keeps_moves
@@ -74,6 +78,7 @@ class PlainGame(OpaqueGame):
         return self._state([Position(game, (None, -1, seed)) for game, seed in zip(games, seeds, strict=True)])
 
     def step(self, state: State, actions: Array, rng: Rng) -> State:
+        started = time.perf_counter()
         positions, numbers = state.extra[:, 0], actions.tolist()
 
         def move(n: int) -> Any:
@@ -83,7 +88,24 @@ class PlainGame(OpaqueGame):
 
         games, seeds = rules.with_chance(move, len(state), rng)
         made = zip(games, positions, numbers, seeds, strict=True)
-        return self._state([Position(game, (old.previous, action, seed)) for game, old, action, seed in made])
+        after = self._state([Position(game, (old.previous, action, seed)) for game, old, action, seed in made])
+        self.seconds_in_rules += time.perf_counter() - started
+        return after
+
+    def playouts(self, state: State, rng: Rng) -> Array:
+        """One copy serves for a whole game."""
+        seeds = rng.integers(2**32, size=len(state)).tolist()
+
+        def winner(n: int) -> int:
+            game, choices = rules.copied(state.extra[n, 0].game, self._shares_moves), random.Random(seeds[n])
+            for _ in range(self.move_limit or DEFAULT_MOVE_LIMIT):
+                if (won := rules.winner_of(game)) or not (legal := rules.legal_actions(game, self._action_of_move)):
+                    return won
+                game.play(self.moves[choices.choice(sorted(legal))])
+            return 0
+
+        winners = np.array(rules.with_chance(winner, len(state), rng)[0], int)
+        return np.select([winners == 0, winners == 1 + state.to_move], [0.0, 1.0], -1.0)
 
     def state_of(self, boards: Array) -> State:
         raise ValueError(f"a position in {self.name} is an object of that class, not a board")
@@ -130,9 +152,6 @@ class PlainGame(OpaqueGame):
 
     def unparse(self, state: State) -> "Positions":
         return Positions(self, state.extra[:, 0])
-
-    def moves_of(self, state: State, actions: Array) -> list[Hashable]:
-        return [self.moves[action] for action in actions]
 
     # Looks
 
