@@ -140,7 +140,7 @@ class ToHorizon:
 
 
 class ToEnd:
-    """For a short game in which seats alternate until one wins: a return looks to its end, when it enters the replay."""
+    """For a short game whose seats alternate until one wins: it enters the replay whole, with returns to its end."""
 
     def __init__(
         self, settings: ReturnsKind, longest: int, serious_games: float, seen: Array, actions: int, rng: Rng

@@ -22,7 +22,7 @@ _BUDGET = 1.15e13
 _PER_MOVE, _PER_CHILD, _PER_INPUT = 100_000, 10_000, 100
 _LESSONS = 3 * 4  # a position is learned from about four times, each time at the cost of three passes
 _GRID_PER_MOVE = 700_000
-_GRID_PER_CELL_AND_LAYER = 22_000  # to play a position and to learn from it twice
+_GRID_PER_CELL = 88_000  # to play a position and to learn from it twice
 
 _STEPS_OF_A_SMALL_GAME = 3_000_000
 _GRID_STEPS_PER_CELL = 30_000  # no more are made, so a small board is done sooner
@@ -54,16 +54,23 @@ def sized_for(game: Game, encoder_name: str) -> NestedDict:
     if encoder_name == "grid":
         grid = planes_of(game).grid
         steps = min(_BUDGET / _grid_cost(game, grid), _GRID_STEPS_PER_CELL * grid.area)
-        network = {"network.blocks": _blocks(grid), "network.mirror": bool(symmetries_of(game))}
+        network = {"network.mirror": bool(symmetries_of(game))}
     else:
         steps = _BUDGET / _lookahead_cost(game, encoder_name)
         if game.has_cells and (positions := game.table_index()[0]) < 10**6:
-            steps = min(steps, max(200_000, 300 * positions), _STEPS_OF_A_SMALL_GAME)
+            visits = 20 if isinstance(game, OpaqueGame) else 300  # slow rules get only what a small game needs
+            steps = min(steps, max(200_000, visits * positions), _STEPS_OF_A_SMALL_GAME)
         # An opaque position cannot be turned, so its children cannot be tried on another image of the board.
         network = {"network.mirror": not isinstance(game, OpaqueGame) and bool(game.symmetries)}
+    steps = rounded(max(steps, 20_000))
     return {
         **network,
-        **sized_by_steps(rounded(max(steps, 20_000))),
+        "steps": steps,
+        "learner.schedule_steps": steps,
+        "learner.buffer_size": min(100_000, max(20_000, steps // 20)),
+        "save.every": steps // 5,
+        "eval.every": steps // 10,
+        "log.every": steps // 100,
         "network.dense": _dense_widths(game, _inputs(game, encoder_name)),
         "network.output": "tanh" if seen.win_or_lose else "linear",
         "network.output_scale": min(1e6, float(f"{seen.stake:.2g}")),
@@ -74,23 +81,12 @@ def sized_for(game: Game, encoder_name: str) -> NestedDict:
     }
 
 
-def sized_by_steps(steps: int) -> NestedDict:
-    return {
-        "steps": steps,
-        "learner.schedule_steps": steps,
-        "learner.buffer_size": min(100_000, max(20_000, steps // 20)),
-        "save.every": steps // 5,
-        "eval.every": steps // 5,
-        "log.every": steps // 100,
-    }
-
-
 def rounded(steps: float) -> int:
     """Keep two digits."""
     return int(float(f"{steps:.2g}"))
 
 
-def step_cost(game: Game) -> float:
+def _step_cost(game: Game) -> float:
     """The cost of one move by the rules. Rules that work on whole batches count as free."""
     return game.step_cost if isinstance(game, OpaqueGame) else 0
 
@@ -99,15 +95,11 @@ def _lookahead_cost(game: Game, encoder_name: str) -> float:
     seen, inputs = game_statistics(game), _inputs(game, encoder_name)
     widths = [inputs, *_dense_widths(game, inputs), game.actions if seen.chance else 1]
     one_pass = np.dot(widths[:-1], widths[1:]) + _PER_INPUT * inputs
-    return float(_PER_MOVE + seen.branching * (one_pass + _PER_CHILD + step_cost(game)) + _LESSONS * one_pass)
+    return float(_PER_MOVE + seen.branching * (one_pass + _PER_CHILD + _step_cost(game)) + _LESSONS * one_pass)
 
 
 def _grid_cost(game: Game, grid: Grid) -> float:
-    return _GRID_PER_MOVE + step_cost(game) + _GRID_PER_CELL_AND_LAYER * grid.area * (1 + _blocks(grid))
-
-
-def _blocks(grid: Grid) -> int:
-    return 3
+    return _GRID_PER_MOVE + _step_cost(game) + _GRID_PER_CELL * grid.area
 
 
 def _inputs(game: Game, encoder_name: str) -> int:

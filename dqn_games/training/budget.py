@@ -1,0 +1,91 @@
+"""`--budget`: sizes a new run to a length of time, from a short timed trial.
+
+This is the only place where the clock decides a setting. The run stores the result, so it still resumes exactly.
+"""
+
+import time
+from collections.abc import Callable, Container
+from datetime import timedelta
+
+from dqn_games.games.contract import Game
+from dqn_games.learners.self_play import SelfPlay
+from dqn_games.runs import parts
+from dqn_games.runs.config import Config, with_changes
+from dqn_games.runs.sizing import rounded
+from dqn_games.support.errors import InputError, notice
+from dqn_games.training.loop import train
+
+_TRIAL_SHARE = 0.03  # of the budget...
+_TRIAL_SECONDS = (1.0, 15.0)  # ...but within these
+_LEARNING_SHARE = 0.88  # of the time; the rest is for evaluating and saving
+_FEWEST_GAMES = 20  # in an evaluation
+
+# The settings that stretch with the run's length, and those that shrink with it but never grow.
+_STRETCHING = ("learner.schedule_steps", "learner.epsilon_updates", "save.every", "eval.every", "log.every")
+_SHRINKING = ("learner.learning_starts", "learner.restart_after")
+
+
+def within_budget(config: Config, game: Game, seconds: float, typed: Container[str]) -> Config:
+    """Return the config for a run of about `seconds`, the trial included. Keys that the user `typed` stay."""
+    started = time.monotonic()
+    notice("Timing a short trial, to size the run...")
+    trial_seconds = min(max(_TRIAL_SHARE * seconds, _TRIAL_SECONDS[0]), _TRIAL_SECONDS[1])
+    playing, learning = _seconds_per_step(config, game, trial_seconds, started + seconds)
+    # However slow the start was, half of the budget is left for the run.
+    left = _LEARNING_SHARE * max(seconds - (time.monotonic() - started), seconds / 2)
+
+    warm_up = config.learner.warm_up
+    steps = (left + warm_up * (learning - playing)) / learning
+    if steps < config.steps and "learner.learning_starts" not in typed:  # the warm-up will keep its share of the run
+        share = min(1.0, warm_up / config.steps)
+        steps = left / (share * playing + (1 - share) * learning)
+    sized = resized(config, max(1, rounded(min(steps, 1e12))), typed)
+    notice(f"About {sized.steps:,} steps fit in {timedelta(seconds=round(seconds))} on this machine.")
+    return sized
+
+
+def resized(config: Config, steps: int, typed: Container[str] = ()) -> Config:
+    """Return the config for a run of `steps`, with its schedules in proportion."""
+    old, factor = config.flat(), steps / config.steps
+    changes = {key: max(1, round(old[key] * factor)) for key in _STRETCHING if old.get(key)}
+    if factor < 1:
+        changes |= {key: max(1, round(old[key] * factor)) for key in _SHRINKING if old.get(key)}
+        changes["eval.games"] = max(min(config.eval.games, _FEWEST_GAMES), round(config.eval.games * factor))
+    changes = {key: value for key, value in changes.items() if key not in typed}
+    # A copy keeps the user's network and learner, which a config made anew from its values would lose.
+    checked = with_changes(config, {**changes, "steps": steps})
+    of_learner = {key.partition(".")[2]: value for key, value in changes.items() if key.startswith("learner.")}
+    learner = config.learner.model_copy(update=of_learner)
+    return checked.model_copy(update={"network": config.network, "learner": learner})
+
+
+def _seconds_per_step(config: Config, game: Game, seconds: float, deadline: float) -> tuple[float, float]:
+    """Time a run that is then thrown away. Return the seconds for a step of the warm-up, and for one after it."""
+    learner = config.learner.model_copy(update={"learning_starts": 0} if config.learner.warm_up else {})
+    play = parts.make_self_play(config.model_copy(update={"learner": learner}), game)
+
+    def run_until(stop: Callable[[], bool]) -> None:
+        train(play, 10**13, config.threads, [], stop)
+
+    # The first rounds are not timed, since they compile code and fill the replay.
+    run_until(lambda: play.updates > 0 or time.monotonic() > deadline)
+    if not play.updates:
+        raise InputError("--budget was over before the first update; give it more time")
+    run_until(lambda: True)
+
+    learning = _timed(play, seconds, run_until)
+    if not config.learner.warm_up:
+        return learning, learning
+
+    def play_until(stop: Callable[[], bool]) -> None:
+        play.round()
+        while not stop():
+            play.round()
+
+    return min(learning, _timed(play, seconds / 5, play_until)), learning
+
+
+def _timed(play: SelfPlay, seconds: float, run_until: Callable[[Callable[[], bool]], None]) -> float:
+    started, step = time.perf_counter(), play.step
+    run_until(lambda: time.perf_counter() > started + seconds)
+    return (time.perf_counter() - started) / (play.step - step)

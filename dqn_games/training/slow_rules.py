@@ -1,0 +1,28 @@
+"""Tells the user, once, when a plain class's rules take most of the training time."""
+
+import time
+
+from dqn_games.games.adapters.plain import PlainGame
+from dqn_games.learners.self_play import SelfPlay
+from dqn_games.support.errors import notice
+
+_AFTER_SECONDS = 10
+
+
+class SlowRulesNotice:
+    def __init__(self, game: PlainGame) -> None:
+        self._game, self._said = game, False
+        self._started, self._seconds_before = time.perf_counter(), game.seconds_in_rules
+
+    def after_round(self, play: SelfPlay, last: bool) -> None:
+        seconds = time.perf_counter() - self._started
+        if self._said or (seconds < _AFTER_SECONDS and not last):
+            return
+        share = (self._game.seconds_in_rules - self._seconds_before) / seconds
+        if share > 0.5:
+            self._said = True
+            notice(
+                f"The rules of {self._game.name} take {share:.0%} of the training time. For more speed, let winner() "
+                "look only around the last move, and keep tables that never change outside the object, since it is "
+                "copied for each move. The fastest way is a batched Game: see docs/own-game.md."
+            )
