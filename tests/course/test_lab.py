@@ -53,6 +53,6 @@ def test_a_short_form_of_the_lab_runs_in_a_jupyter_kernel():
     shown = [output.get("data", {}) for cell in lab.cells for output in cell.get("outputs", ())]
     assert sum("image/png" in data for data in shown) == 4
     tables = [data["text/html"] for data in shown if "<table" in data.get("text/html", "")]
-    assert len(tables) == 4 and "my network" in tables[-1]
-    assert "forfeited" not in tables[-1] and "left out" not in tables[-1]
+    assert len(tables) == 5 and "my network" in tables[-2] and "my-name" in tables[-1]
+    assert not any("forfeited" in table or "left out" in table for table in tables[-2:])
     assert len(shown) < 40
