@@ -25,7 +25,7 @@ import numpy as np
 from dqn_games.games.contract import Game, State
 from dqn_games.learners import losses
 from dqn_games.learners.contract import Progress
-from dqn_games.learners.exploration import HeldMoves, RandomOpenings
+from dqn_games.learners.exploration import HeldMoves, RandomOpenings, Wait
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.transitions import PendingMoves, Transitions, augment
 from dqn_games.learners.whole_output import WholeOutputFit
@@ -70,6 +70,7 @@ class DQN:
         self._game_reward = game.shapings()[settings.reward]
         self._openings = RandomOpenings(pending.games, game.players, settings.opening_moves)
         self._held_moves = HeldMoves(pending.games, settings.longest_repeat)
+        self._wait = Wait(settings.epsilon_waits)
         self._explored = np.zeros(pending.games, bool)
         self._returns = np.zeros((pending.games, game.players))
         self._build_graph()
@@ -108,7 +109,8 @@ class DQN:
     def epsilon(self) -> float:
         """ε falls in a straight line from its initial to its final value, a little with each update."""
         settings = self.settings
-        share_left = max(0.0, 1 - self.progress.updates / settings.epsilon_updates)
+        updates = self.progress.updates - self._wait.updates  # Refinement: ε may wait before it starts to fall.
+        share_left = max(0.0, 1 - updates / settings.epsilon_updates)
         return settings.epsilon_final + share_left * (settings.epsilon_initial - settings.epsilon_final)
 
     # 2. Remember
@@ -124,6 +126,7 @@ class DQN:
             self._measure(before, rewards, after)
         self._openings.advance(after)
         self._held_moves.release(after.over)
+        self._wait.advance(rewards, after.done, self.progress.updates)
 
         # Each of its own moves after the warm-up earns the agent a share of an update.
         after_warm_up = step + np.arange(len(before)) >= self.settings.learning_starts
@@ -274,6 +277,7 @@ class DQN:
             "returns": self._returns,
             **self._openings.get_state(),
             **self._held_moves.get_state(),
+            **self._wait.get_state(),
         }
 
     def set_state(self, state: NestedDict) -> None:
@@ -287,3 +291,4 @@ class DQN:
         self._returns = state.get("returns", self._returns).copy()
         self._openings.set_state(state)
         self._held_moves.set_state(state)
+        self._wait.set_state(state)

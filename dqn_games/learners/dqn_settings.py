@@ -47,6 +47,7 @@ class DQNSettings(BufferedKind):
     both_seats: bool = False
     augment: bool = False
     longest_repeat: Positive = 1
+    epsilon_waits: bool = False
     subclass: str = ""  # the name of the user's class; it is only compared with the one that they name, never imported
     _subclass: type[DQN] | None = PrivateAttr(None)
 

@@ -1,4 +1,4 @@
-"""Two refinements of ε-greedy exploration: random openings, and random moves that are held."""
+"""Refinements of ε-greedy exploration: random openings, random moves that are held, and an ε that waits."""
 
 import numpy as np
 
@@ -70,3 +70,30 @@ class HeldMoves:
     def set_state(self, state: NestedDict) -> None:
         if self._longest > 1:
             self._held, self._turns_left = state["held"], state["left"]
+
+
+class Wait:
+    """Holds ε at its first value for as long as every move has paid the same and no game has ended.
+
+    Until then the agent has seen nothing that tells one action from another, so it has no reason to stop exploring.
+    """
+
+    def __init__(self, waits: bool) -> None:
+        self.updates = 0  # those made while waiting, which do not lower ε
+        self._waiting = waits
+        self._only_reward: float | None = None
+
+    def advance(self, rewards: Array, done: Array, updates: int) -> None:
+        if not self._waiting:
+            return
+        if self._only_reward is None:
+            self._only_reward = float(rewards.flat[0])
+        self._waiting = not done.any() and bool((rewards == self._only_reward).all())
+        self.updates = updates
+
+    def get_state(self) -> NestedDict:
+        return {"wait": {"updates": self.updates, "waiting": self._waiting, "only_reward": self._only_reward}}
+
+    def set_state(self, state: NestedDict) -> None:
+        if wait := state.get("wait"):
+            self.updates, self._waiting, self._only_reward = wait["updates"], wait["waiting"], wait["only_reward"]
