@@ -1,0 +1,3 @@
+from dqn_games.learners.lookahead import FullWidthSettings
+
+__all__ = ["FullWidthSettings"]
