@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dqn_games.evaluation.intervals import score_interval
-from dqn_games.evaluation.matches import Tables, default_opening, play_games, play_out
+from dqn_games.evaluation.matches import GamesInProgress, default_opening, play_games, play_out
 from dqn_games.games.contract import Game, Player, State
 from dqn_games.games.grid import COLUMN, grid_of
 from dqn_games.games.layout import column_letters, layout_of
@@ -52,7 +52,7 @@ def balance(game: Game, player: Player, games: int, matches: Sequence[NestedDict
     """Return a card's `balance`. `matches` are those that the card has played already."""
     varied = Varied(player) if isinstance(player, Agent) else player
     with progress.part(0, 0.15):
-        tables = Tables(game, games, rng)
+        tables = GamesInProgress(game, games, rng)
         scores, keys = _play_itself(tables, varied, rng)
     with progress.part(0.15, 0.7):
         openings = _openings(game, varied, games, rng)
@@ -75,7 +75,7 @@ def balance(game: Game, player: Player, games: int, matches: Sequence[NestedDict
     }
 
 
-def _play_itself(tables: Tables, player: Player, rng: Rng) -> tuple[Array, Array]:
+def _play_itself(tables: GamesInProgress, player: Player, rng: Rng) -> tuple[Array, Array]:
     """Play the games to their end. Return the first seat's scores, and keys that are equal for equal games."""
     first_seats = np.zeros(len(tables.state), int)
     keys, _ = play_out(tables, [player, player], first_seats, [rng, rng])
@@ -91,7 +91,7 @@ def _openings(game: Game, player: Player, games: int, rng: Rng) -> dict[int, Nes
     each = min(games, max(_FEWEST_GAMES, _OPENING_GAMES * games // len(actions)))
 
     forced = np.repeat(leaders, each)
-    tables = Tables(game, len(forced), rng)
+    tables = GamesInProgress(game, len(forced), rng)
     for action in leaders:
         possible = np.flatnonzero(starts.legal[:, action])
         tables.state = tables.state.replaced(forced == action, starts[np.resize(possible, each)])
@@ -142,7 +142,7 @@ def _doubts(game: Game, player: Player, varied: Player, matches: Sequence[Nested
 
 def _share_thrown(game: Game, player: Player, rng: Rng) -> float:
     """Return the share of games against itself in which a seat had a winning move, and yet did not win in the end."""
-    tables, could_win = Tables(game, _WATCHED_GAMES, rng), np.zeros((_WATCHED_GAMES, 2), bool)
+    tables, could_win = GamesInProgress(game, _WATCHED_GAMES, rng), np.zeros((_WATCHED_GAMES, 2), bool)
     while len(live := np.flatnonzero(~tables.state.over)):
         progress.report()
         state = tables.state[live]
