@@ -30,12 +30,13 @@ if TYPE_CHECKING:
     from dqn_games.runs.own_network import NetworkLike
 
 PathLike: TypeAlias = str | os.PathLike[str]
+GameLike: TypeAlias = str | Game | type  # a name, a batched game, or a plain class
 
 _LAST_SEED = 2**63 - 1
 
 
 def train(
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     preset: str | None = None,
     run: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -46,13 +47,14 @@ def train(
     init: "AgentLike | None" = None,
     resume: PathLike | bool | None = None,
     max_time: float | str | None = None,
+    budget: float | str | None = None,
     callback: Callable[[dict[str, float]], object] | None = None,
 ) -> "Agent":
     """Train by self-play, as `dqn-train` does, and return the agent. Its `name` is its run folder.
 
     `settings` takes the dotted keys of `--set`, and `config` a TOML file. `resume` is a run folder, or True for `run`.
-    `max_time` is in seconds, or a text such as "10m". `callback(row)` gets each row of metrics, and stops the run by
-    returning False. `learner` is a subclass of `DQN`. An interrupt saves the run before it is raised.
+    `max_time` and `budget` are in seconds, or a text such as "10m". `callback(row)` gets each row of metrics, and stops
+    the run by returning False. `learner` is a subclass of `DQN`. An interrupt saves the run before it is raised.
     """
     from dqn_games.players.names import open_agent
     from dqn_games.training import session
@@ -77,7 +79,8 @@ def train(
         config_file, folder, resumed = (
             None if path is None or path is False else user_path(path) for path in (config, run, resume)
         )
-        request = session.Request(_game(game), changes, config_file, folder, init, resumed, network, learner)
+        allowed = None if budget is None else seconds_of(budget)
+        request = session.Request(_game(game), changes, config_file, folder, init, resumed, network, learner, allowed)
         seconds = None if max_time is None else seconds_of(max_time)
         trained, stopped_by = session.train(request, seconds, wants_more=wants_more)
     path, rules = trained.folder.path, trained.game
@@ -92,7 +95,7 @@ def train(
 
 def evaluate(
     agent: "AgentLike",
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     opponents: "Iterable[AgentLike] | AgentLike" = (),
     games: int = 200,
     *,
@@ -100,11 +103,12 @@ def evaluate(
     positions: Iterable[PathLike] | PathLike = (),
     search: int = 0,
     seed: int = 0,
+    balance: bool = False,
 ) -> "Card":
     """The report card: the dict of `dqn-eval --json`, which prints and displays as a table.
 
     An agent is a name that the commands take, an object with `act(boards)`, or such a function. `opponents` replaces
-    the game's ladder.
+    the game's ladder. `balance` adds how often each seat wins when the agent plays itself.
     """
     from dqn_games.evaluation.card import report_card
     from dqn_games.evaluation.positions import read_positions
@@ -117,12 +121,12 @@ def evaluate(
     entrant = open_player(agent, _game(game), _count("search", search, 0, 10**13))
     solved = [read_positions(user_path(path), entrant.game) for path in _several(positions)]
     with waiting("Evaluating"):
-        return Card(report_card(entrant, _several(opponents), games, opening, solved, seed))
+        return Card(report_card(entrant, _several(opponents), games, opening, solved, seed, balance))
 
 
 def compare(
     agents: "Iterable[AgentLike] | Mapping[str, AgentLike]",
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     opponents: "Iterable[AgentLike] | AgentLike" = (),
     games: int = 200,
     *,
@@ -130,6 +134,7 @@ def compare(
     positions: Iterable[PathLike] | PathLike = (),
     search: int = 0,
     seed: int = 0,
+    balance: bool = False,
 ) -> "Comparison":
     """Evaluate several agents: the dict of `dqn-eval A B --json`, which prints and displays as one table.
 
@@ -152,7 +157,7 @@ def compare(
     def card_of(entrant: Entrant) -> Card:
         if not solved:  # solving them may take minutes, so it is done once
             solved.extend([read_positions(user_path(path), entrant.game) for path in files])
-        return Card(report_card(entrant, others, games, opening, solved, seed))
+        return Card(report_card(entrant, others, games, opening, solved, seed, balance))
 
     if isinstance(agents, Mapping):
         by_name = [(str(name), agent) for name, agent in agents.items()]
@@ -164,7 +169,7 @@ def compare(
 
 def tournament(
     agents: "Agents",
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     games: int = 100,
     *,
     opening_moves: int | None = None,
@@ -193,7 +198,7 @@ def analyze(
     agent: "AgentLike | None" = None,
     moves: "Written | None" = None,
     *,
-    game: str | Game | None = None,
+    game: GameLike | None = None,
     load: PathLike | None = None,
     board: "Written | None" = None,
     search: int = 0,
@@ -226,7 +231,7 @@ def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike
 
 
 def load_agent(
-    agent: "AgentLike", game: str | Game | None = None, search: int = 0, *, network: "NetworkLike | None" = None
+    agent: "AgentLike", game: GameLike | None = None, search: int = 0, *, network: "NetworkLike | None" = None
 ) -> "Agent | Entrant":
     """Open any AGENT for `act(boards)`. A trained one has `q_values(boards)` too.
 
@@ -242,9 +247,15 @@ def load_agent(
     return open_player(agent, named, search)
 
 
-def _game(game: str | Game | None) -> Game | None:
+def _game(game: GameLike | None) -> Game | None:
     from dqn_games.games.names import load_game
 
+    if isinstance(game, type) and not issubclass(game, Game):
+        from dqn_games.games.adapters.plain import PlainGame
+
+        return load_game(PlainGame(game))
+    if not isinstance(game, type | Game) and hasattr(game, "legal_moves"):
+        raise InputError(f"a plain game is given as its class, so write {type(game).__name__} without the brackets")
     if isinstance(game, type):
         raise InputError(f"a game is a name or an object, so write {game.__name__}()")
     return None if game is None else load_game(game)
@@ -291,7 +302,7 @@ def _in_pythons_words() -> Iterator[None]:
         yield
     except InputError as error:
         text = re.sub(
-            r"(?<!\S)--(run|resume|init|config|game|preset|network|learner|moves|load|board)(?= |$|[,;.])",
+            r"(?<!\S)--(run|resume|init|config|game|preset|network|learner|moves|load|board|budget)(?= |$|[,;.])",
             r"`\1`",
             str(error),
         )

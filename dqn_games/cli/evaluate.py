@@ -19,6 +19,7 @@ from dqn_games.cli.common import GAMES, SEED, Command, Count, UserPath
 @click.option("--opening-moves", type=Count(0, 100), help="Random first moves. Default: 2, or 0 for one player.")
 @click.option("--positions", multiple=True, type=UserPath(), metavar="FILE", help="Solved positions; repeatable.")
 @click.option("--search", type=Count(), default=0, help="Positions evaluated per move. Default: 0, no search.")
+@click.option("--balance", is_flag=True, help="Add how often each seat wins, and each first move's score.")
 @click.option("--seed", type=SEED, default=0, help="The same seed repeats a card. Default: 0.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the table.")
 @click.option("-o", "--output", type=UserPath(), metavar="FILE.csv", help="Also write the scores for a spreadsheet.")
@@ -30,6 +31,7 @@ def main(
     opening_moves: int | None,
     positions: tuple[Path, ...],
     search: int,
+    balance: bool,
     seed: int,
     as_json: bool,
     output: Path | None,
@@ -48,7 +50,15 @@ def main(
         check_output(output, FORMATS)
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
         comparison = api.compare(
-            agent, game, opponents, games, opening_moves=opening_moves, positions=positions, search=search, seed=seed
+            agent,
+            game,
+            opponents,
+            games,
+            opening_moves=opening_moves,
+            positions=positions,
+            search=search,
+            seed=seed,
+            balance=balance,
         )
     if as_json:
         click.echo(json.dumps(comparison if several else comparison["cards"][0]))

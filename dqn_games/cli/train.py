@@ -36,6 +36,7 @@ _SETTING_OF_FLAG = {
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any key of --print-config.")
 @click.option("--steps", type=Count(1), help="Moves in the whole run, also on resume.")
 @click.option("--max-time", type=Duration(), help="Save and stop after this long: 90s, 10m, 2h.")
+@click.option("--budget", type=Duration(), help="Size a new run, and its schedules, to take about this long: 30m.")
 @click.option("--seed", type=SEED, help="The seed of all randomness.")
 @click.option("--threads", type=Count(1), help="CPU threads.")
 @click.option("--run", type=UserPath(), metavar="DIR", help="The run folder; else a new one in checkpoints/.")
@@ -55,6 +56,7 @@ def main(
     config_file: Path | None,
     assignments: tuple[str, ...],
     max_time: float | None,
+    budget: float | None,
     run: Path | None,
     network: str | None,
     learner: str | None,
@@ -75,7 +77,7 @@ def main(
     changes |= {_SETTING_OF_FLAG[flag]: value for flag, value in flags.items() if value is not None}
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
         named = None if game is None else load_game(game)
-        request = session.Request(named, changes, config_file, run, init, resume, network, learner)
+        request = session.Request(named, changes, config_file, run, init, resume, network, learner, budget)
         config = request.config() if print_config else None
     if config:
         click.echo(config.to_toml(), nl=False)

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dqn_games.evaluation.balance import balance, check_balance
 from dqn_games.evaluation.diagnosis import DEAD_FINDINGS, diagnose_agent
 from dqn_games.evaluation.intervals import mean_interval, score_interval
 from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.evaluation.positions import Positions, error_share
 from dqn_games.games.contract import WatchedGame, Watcher
 from dqn_games.players.agent import Agent
-from dqn_games.players.baselines import ladder, make_baseline
+from dqn_games.players.baselines import default_matches, make_baseline
 from dqn_games.players.names import AgentLike, Entrant, open_opponent
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, NestedDict, Rng
@@ -24,11 +25,15 @@ def report_card(
     opening_moves: int | None = None,
     positions: Sequence[Positions] = (),
     seed: int = 0,
+    with_balance: bool = False,
 ) -> NestedDict:
     """Each line has its own random stream, so it does not depend on what else the card holds."""
     name, game, player = entrant.name, entrant.game, entrant.player
     opening = default_opening(game) if opening_moves is None else opening_moves
-    others = [open_opponent(other, game) for other in opponents or ladder(game)]
+    if with_balance:
+        check_balance(game)
+    planned = [(other, games) for other in opponents] or default_matches(game, games)
+    others = [open_opponent(other, game) for other, _ in planned]
     agent = player if isinstance(player, Agent) else None
     card: NestedDict = {
         "game": game.name,
@@ -44,7 +49,7 @@ def report_card(
     }
     with progress.part(0, 0):
         card["diagnosis"] = diagnose_agent(agent) if agent else []
-    parts = len(positions) + len(others) + (game.players == 1)
+    parts = len(positions) + len(others) + (game.players == 1) + with_balance
     stages = (progress.part(n / parts, 1 / parts) for n in range(parts))
     for solved in positions:
         with next(stages):
@@ -57,9 +62,12 @@ def report_card(
                 lines.append({"agent": one.name, **_alone(one, games, opening, seed)})
         return {**card, **lines[0], "baselines": lines[1:]}
     watcher = game.card_watcher() if isinstance(game, WatchedGame) else None
-    for other in others:
+    for other, (_, count) in zip(others, planned, strict=True):
         with next(stages):
-            card["matches"].append(_match(entrant, other, games, opening, seed, watcher))
+            card["matches"].append(_match(entrant, other, count, opening, seed, watcher))
+    if with_balance:
+        with next(stages):
+            card["balance"] = balance(game, player, games, card["matches"], _stream(seed, "balance"))
     if agent and watcher and any(found["finding"] in DEAD_FINDINGS for found in card["diagnosis"]):
         watcher = _watched_in_random_games(agent, seed)
     return {**card, **(watcher.figures(np.zeros((0, *game.shape))) if watcher else {})}

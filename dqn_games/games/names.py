@@ -3,6 +3,7 @@
 from dqn_games.games.adapters.gym import GymSettings
 from dqn_games.games.adapters.openspiel import OpenSpielSettings
 from dqn_games.games.adapters.own import OwnGameSettings
+from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.checker import check_game
 from dqn_games.games.connect4.rules import ConnectFourSettings
 from dqn_games.games.contract import Game
@@ -26,8 +27,9 @@ def load_game(game: str | Game) -> Game:
     loaded = game if isinstance(game, Game) else next(filter(None, (kind.load(str(game)) for kind in GAMES)), None)
     if loaded is None:
         raise unknown("game", str(game), [kind.usage for kind in GAMES])
-    if not type(loaded).__module__.startswith(f"{__package__}."):
-        if loaded is game:
+    is_plain = isinstance(loaded, PlainGame)
+    if is_plain or not type(loaded).__module__.startswith(f"{__package__}."):
+        if loaded is game and not is_plain:
             check_game(loaded)
         if loaded.name in [kind.usage for kind in BUILT_IN]:
             raise InputError(f"the name '{loaded.name}' belongs to a built-in game; give the class another `name`")

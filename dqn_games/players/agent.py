@@ -43,7 +43,7 @@ class Agent:
         """float [N, actions], from the mover's side, never searched."""
         return self.values(parsed(self.game, boards))
 
-    def act(self, boards: Any, legal: Any = None) -> Array:
+    def act(self, boards: Any, legal: Any = None) -> Any:
         """int [N]: the best legal move, with no exploration. `legal` [N, actions] may forbid moves, as a mask."""
         state = restricted(self.game, unfinished(self.game, boards), legal)
         remind_of_masks(self, boards, legal)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.contract import Game, State
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, notice
@@ -19,21 +20,25 @@ class IllegalMoveError(InputError):
     """A player has named a move that it may not make."""
 
 
-def moves_of(game: Game, actions: Array) -> Array:
-    """Return the move for each of the actions [N]."""
+def moves_of(game: Game, actions: Array) -> Any:
+    """Return the move for each of the actions [N]: an array of numbers, or a list of a plain class's own moves."""
+    return [game.moves[action] for action in actions] if isinstance(game, PlainGame) else _numbers_of(game, actions)
+
+
+def _numbers_of(game: Game, actions: Array) -> Array:
     numbering = getattr(game, "numbering", None)
     return actions if numbering is None else np.asarray(numbering.moves[actions])
 
 
 def move_shape(game: Game) -> tuple[int, ...]:
     """Return the shape of one move, which is () for a single number."""
-    return moves_of(game, np.zeros(1, int)).shape[1:]
+    return _numbers_of(game, np.zeros(1, int)).shape[1:]
 
 
 def legal_action(game: Game, move: Any, legal: Array) -> int:
     """Return the action that a player's `move` stands for. It must be one that `legal` [actions] allows."""
     actions = np.flatnonzero(legal)
-    moves = moves_of(game, actions)
+    moves = _numbers_of(game, actions)
     matches = (moves == move).reshape(len(moves), -1).all(axis=1)
     if not matches.any():
         allowed = reprlib.Repr()

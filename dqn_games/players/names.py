@@ -37,7 +37,7 @@ class Entrant:
     player: Player
     _rng: Rng = field(default_factory=lambda: np.random.default_rng(0), repr=False, compare=False)
 
-    def act(self, boards: Any, legal: Any = None) -> Array:
+    def act(self, boards: Any, legal: Any = None) -> Any:
         """int [N]: a legal move on each board. Ties are broken alike in every process."""
         state = restricted(self.game, unfinished(self.game, boards), legal)
         return moves_of(self.game, self.player.choose(state, self._rng) if len(state) else np.zeros(0, int))

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dqn_games.games.adapters.plain import Positions
 from dqn_games.games.contract import Game, State
 from dqn_games.players.candidates import are_kaggles, the_player_in
 from dqn_games.players.library_moves import legal_action, move_shape
@@ -38,6 +39,7 @@ class OwnPlayer:
         except (Exception, SystemExit) as error:
             raise InputError(f"the player {self.name} {failure(error)}") from error
         try:
+            answer = boards.actions_of(answer) if isinstance(boards, Positions) else answer
             moves = actions_of(answer, len(state), move_shape(self.game))
             actions = [legal_action(self.game, move, legal) for move, legal in zip(moves, state.legal, strict=True)]
         except InputError as error:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from dqn_games.games.adapters.plain import Positions
 from dqn_games.games.contract import State
 from dqn_games.players.own import Act, act_of, actions_of, failure, load_function
 from dqn_games.support.errors import InputError
@@ -30,9 +31,10 @@ def reply(act: Act, boards: Any, seconds: float) -> Any:
         return failure(error)
     if time.monotonic() - started > seconds:
         return too_slow(seconds)
-    if not _same(boards, given):
+    if not isinstance(boards, Positions) and not _same(boards, given):
         return "changed the boards that it was given"
     try:
+        answer = boards.actions_of(answer) if isinstance(boards, Positions) else answer
         return actions_of(answer, 1, shape=None)[0]
     except InputError as error:
         return str(error)

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from dqn_games.games.contract import Game, OpaqueGame, State
-from dqn_games.games.layout import layout_of
+from dqn_games.games.layout import action_labels, layout_of
 from dqn_games.records.record import Record
 from dqn_games.support.errors import InputError, printable
 
@@ -28,7 +28,11 @@ _LISTED = 12
 
 def move_names(game: Game, state: State) -> dict[int, str]:
     """What to type for each legal move of one game. Moves that share a label are told apart by their numbers."""
-    labels = {action: _typable(label) or str(action + 1) for action, label in game.legal_move_labels(state).items()}
+    given = game.legal_move_labels(state)
+    if type(game).legal_move_labels is Game.legal_move_labels:
+        every = action_labels(game)
+        given = {action: every[action] for action in given}
+    labels = {action: _typable(label) or str(action + 1) for action, label in given.items()}
     counts = Counter(labels.values())
     return {int(a): label if counts[label] == 1 else f"{label}/{a + 1}" for a, label in labels.items()}
 
@@ -37,7 +41,7 @@ def move_name(game: Game, state: State, action: int) -> str:
     """One of `move_names`. Where the game has one list of names, the other legal moves need not be named."""
     if type(game).legal_move_labels is Game.legal_move_labels:
         if not len(game.move_labels):
-            return str(action + 1)
+            return action_labels(game)[action]
         if _are_distinct_names(tuple(game.move_labels)):
             return game.move_labels[action]
     return move_names(game, state)[action]
@@ -59,14 +63,18 @@ def played_names(game: Game, record: Record) -> list[str]:
 
 def fixed_names(game: Game, state: State) -> dict[int, str]:
     """The name of every action, legal or not. Empty if names depend on the position."""
-    names = dict(enumerate(game.move_labels or map(str, range(1, game.actions + 1))))
+    names = dict(enumerate(action_labels(game)))
     return names if move_names(game, state).items() <= names.items() else {}
 
 
 def spellings(game: Game, state: State, aliases: Mapping[str, int] | None = None) -> dict[str, int]:
     """Every way to write a move, in lower case but where only case tells two apart. Some may be illegal now."""
     names = fixed_names(game, state) or move_names(game, state)
-    numbers = {} if any(name.isdigit() for name in names.values()) else {str(a + 1): a for a in names}
+    numbers = (
+        {}
+        if any(name.isdigit() and name != str(a + 1) for a, name in names.items())
+        else {str(a + 1): a for a in names}
+    )
     counts = Counter(name.lower() for name in names.values())
     spelled = {name.lower() if counts[name.lower()] == 1 else name: a for a, name in names.items()}
     return {**numbers, **layout_of(game).coordinates(), **(aliases or {}), **spelled}

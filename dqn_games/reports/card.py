@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dqn_games.evaluation.diagnosis import DEAD_FINDINGS
+from dqn_games.reports.balance import balance_html, balance_lines
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import printable
 
@@ -20,20 +21,22 @@ class Card(dict[str, Any]):
     """The dict of `dqn-eval --json`. `print` gives its table, and so does Jupyter."""
 
     def __str__(self) -> str:
-        return "\n".join([printable(_title(self)), text_table(*_cells(self)), *map(printable, _notes(self))])
+        return "\n".join(
+            [printable(_title(self)), text_table(*_cells(self)), *map(printable, [*_notes(self), *balance_lines(self)])]
+        )
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
     def _repr_html_(self) -> str:
         notes = (html_tag("p", note) for note in _notes(self))
-        return "".join([html_tag("p", _title(self)), html_table(*_cells(self)), *notes])
+        return "".join([html_tag("p", _title(self)), html_table(*_cells(self)), *notes, balance_html(self)])
 
 
 def print_card(card: NestedDict) -> None:
     print(printable(_title(card)))
     print_table(*_cells(card))
-    for note in _notes(card):
+    for note in [*_notes(card), *balance_lines(card)]:
         print(printable(note))
 
 

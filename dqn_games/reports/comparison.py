@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dqn_games.evaluation.comparison import CLEAR, TOO_FEW, UNCLEAR
+from dqn_games.reports.balance import balance_summary
 from dqn_games.reports.card import counted, html_table, html_tag, print_table, text_table
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import printable
@@ -110,6 +111,7 @@ class Comparison(dict[str, Any]):
         for card in self._measured:
             notes += [f"{card['agent']} is untrained."] if card["untrained"] else []
             notes += [f"{card['agent']}: {finding['text']}" for finding in card.get("diagnosis", ())]
+            notes += [balance_summary(card)] if "balance" in card else []
         return notes + [f"{card['agent']} failed: {card['error']}" for card in self._failed]
 
     def _csv(self) -> str:

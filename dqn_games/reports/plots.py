@@ -67,6 +67,9 @@ def plot_runs(paths: Sequence[Path], output: Path | None, labels: Mapping[Path, 
     }
     if "q_earned" in columns:
         panels |= {_Q_PANEL: ["q_predicted"], "Learning rate": ["learning_rate"]}
+    if "elo" in columns:
+        panels = {title: names for title, names in panels.items() if names != ["epsilon_0", "epsilon_1"]}
+        panels = {"Elo, where the run's first weights are 0": ["elo"], **panels}
     across = len(panels) // 2
     figure = Picture(figsize=(4 * across, 6.6 + 0.22 * len(groups)), layout="constrained")
     looks: list[NestedDict] = [{"color": _COLOURS[n % 7], "linestyle": _STYLES[n // 7 % 4]} for n in range(len(groups))]

@@ -47,6 +47,7 @@ class EvalSettings(Settings):
     every: Count
     games: Annotated[Whole, Field(ge=2, le=100_000)]
     opponent: str
+    earlier: Annotated[Whole, Field(ge=0, le=20)] = 0
 
 
 class LogSettings(Settings):

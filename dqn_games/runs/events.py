@@ -29,6 +29,7 @@ _TAGS = {
     "wins_0": "rollout/wins_0",
     "wins_1": "rollout/wins_1",
     "eval_score": "eval/mean_reward",
+    "elo": "eval/elo",
     "q_predicted": "eval/q_predicted",
     "q_earned": "eval/q_earned",
     "reward_lowest": "diagnosis/reward_lowest",

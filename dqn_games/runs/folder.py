@@ -17,7 +17,7 @@ from dqn_games.support.files import AnchoredPath, rename
 RUNS = Path("checkpoints")
 LOCK = ".lock"
 
-Kind = Literal["step", "best"]
+Kind = Literal["step", "best", "earlier"]
 T = TypeVar("T")
 
 

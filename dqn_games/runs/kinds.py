@@ -3,8 +3,7 @@
 from dqn_games.learners.afterstate import AfterstateSettings
 from dqn_games.learners.cells import CellsSettings
 from dqn_games.learners.dqn_settings import DQNSettings
-from dqn_games.learners.full_width import FullWidthSettings
-from dqn_games.learners.lookahead import LookaheadSettings
+from dqn_games.learners.lookahead import FullWidthSettings, LookaheadSettings
 from dqn_games.networks.columns import ColumnsSettings
 from dqn_games.networks.grid import GridSettings
 from dqn_games.networks.keras import KerasSettings

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, OpaqueGame, State
+from dqn_games.games.contract import Game, OpaqueGame, QuickPlayouts, State
 from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys
 from dqn_games.games.statistics import game_statistics
 from dqn_games.search import forest
@@ -209,6 +209,8 @@ class _Search:
 
 def playouts(game: Game, state: State, rng: Rng) -> Array:
     """What the mover gains [B] when both seats play at random to the end, or for as long as a game may last."""
+    if isinstance(game, QuickPlayouts):
+        return game.playouts(state, rng)
     seats, gains, live, length = state.to_move, np.zeros(len(state)), np.arange(len(state)), 0
     while len(live):
         progress.report()

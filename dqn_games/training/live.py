@@ -59,6 +59,8 @@ class LiveView:
         body = pygame.Rect(page.left, page.top + 68 * unit, page.width * 0.55, page.height - 68 * unit)
         self._game(surface, body.copy(), unit)
         versus = ("eval_score", f"Score against {config.eval.opponent}")
+        if config.eval.earlier:
+            versus = ("elo", "Elo against its earlier selves")
         curves = [  # each with the values that its axis must include
             (*versus, (0, 1)) if play.game.players == 2 else ("score", "Score per game", (0,)),
             ("loss_0", "Loss", (0,)),

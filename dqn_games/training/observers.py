@@ -23,6 +23,7 @@ from dqn_games.support.arithmetic import inexact_notice
 from dqn_games.support.errors import InputError, RunError, SideJob, describe, notice
 from dqn_games.support.user_code import blame
 from dqn_games.training import checkups
+from dqn_games.training.elo import EloLadder
 from dqn_games.training.loop import Every, Observer, train
 from dqn_games.training.run import Run
 
@@ -46,13 +47,17 @@ class Evaluator:
     def __init__(self, run: Run) -> None:
         self._run, self._every = run, Every(run.config.eval.every, run.play.step)
         self._keeping = SideJob("Keeping the best weights")
+        self._ladder = EloLadder(run) if _has_elo(run) else None
+        # The Elo curve starts early: until the first usual evaluation, they come four times as often.
+        self._early = Every(run.config.eval.every // 4 if self._ladder else 0, run.play.step)
         self._best = -math.inf
         with contextlib.suppress(InputError, OSError):
-            self._best = run.folder.read(lambda _, manifest: float(manifest["eval_score"]), "best")
+            self._best = run.folder.read(lambda _, manifest: _merit(manifest), "best")
 
     def due(self) -> bool:
         run = self._run
         due = self._every.due(run.play.step) or (run.config.eval.every > 0 and run.finished)
+        due |= self._early.due(run.play.step) and run.play.step < run.config.eval.every
         return due and run.play.updates > 0 and (run.game.players == 1 or run.opponent is not None)
 
     def evaluate(self) -> Row:
@@ -67,10 +72,11 @@ class Evaluator:
             cause = blame(error) or describe(error)
             notice(f"The evaluation at step {run.play.step:,} failed ({cause}); training goes on.")
             return {}
-        if (score := figures["eval_score"]) >= self._best:
+        if _merit(figures) >= self._best:
+            scores = {name: figures[name] for name in ("eval_score", "elo") if name in figures}
             with self._keeping:
-                run.folder.save({**stored.weights_only(run.get_state()), "eval_score": score}, keep=1, kind="best")
-                self._best = score
+                run.folder.save({**stored.weights_only(run.get_state()), **scores}, keep=1, kind="best")
+                self._best = _merit(figures)
         return figures
 
     def _measure(self) -> Row:
@@ -80,7 +86,17 @@ class Evaluator:
         results = play_games(game, players, settings.games, rng, default_opening(game))
         predicted, earned = predicted_and_earned(run.agent, min(settings.games, _GAMES_FOR_Q), rng)
         score = float(np.mean(results.points if game.players == 2 else results.scores))
-        return {"eval_score": score, "q_predicted": predicted, "q_earned": earned}
+        rating = {"elo": self._ladder.rate(rng)} if self._ladder else {}
+        return {"eval_score": score, "q_predicted": predicted, "q_earned": earned, **rating}
+
+
+def _has_elo(run: Run) -> bool:
+    return run.game.players == 2 and run.config.eval.every > 0 and run.config.eval.earlier > 0
+
+
+def _merit(figures: Row) -> float:
+    """What the best weights are chosen by."""
+    return float(figures.get("elo", figures["eval_score"]))
 
 
 class Logger:
@@ -94,6 +110,7 @@ class Logger:
         columns = ["step", "updates", "seconds", "steps_per_second", "learning_rate"]
         columns += [f"{name}_{n}" for n in range(len(run.play.learners)) for name in ("loss", "epsilon", "q")]
         columns += ["games", *self._averaged, "eval_score", "q_predicted", "q_earned", *checkups.COLUMNS]
+        columns += ["elo"] if _has_elo(run) else []
         self._metrics = MetricsFile(run.folder.metrics_file, columns, step)
         self.rows = self._metrics.rows
         self._events = EventsFile(run.folder.path, step, self.rows)

@@ -56,7 +56,9 @@ class ProgressReport:
             figures.append(f"wins: first {row['wins_0']:.0%}, second {row['wins_1']:.0%}")
         elif "score" in row:
             figures.append(f"score {row['score']:,.0f}")
-        if "eval_score" in row:
+        if "elo" in row:
+            figures.append(f"Elo {row['elo']:,.0f}")
+        elif "eval_score" in row:
             figures.append(f"eval {row['eval_score']:,.{2 if play.game.players == 2 else 0}f}")
         return [
             f"{phase}  step {play.step:,} of {self._total:,}  {left} left",

@@ -9,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.contract import Game
 from dqn_games.players.names import AgentLike, read_weights
 from dqn_games.runs import config as configs
@@ -20,11 +21,14 @@ from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.runs.parts import make_game
 from dqn_games.runs.stored import config_of
 from dqn_games.support.errors import InputError, SideJob, notice
+from dqn_games.support.files import read_toml
 from dqn_games.support.interrupts import held_signals
+from dqn_games.training.budget import within_budget
 from dqn_games.training.loop import Observer
 from dqn_games.training.observers import Logger, train_run
 from dqn_games.training.progress_report import ProgressReport
 from dqn_games.training.run import Run, checked_game, new_run, resumed_config, resumed_run
+from dqn_games.training.slow_rules import SlowRulesNotice
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,19 @@ class Request:
     resume: Path | None = None
     network: NetworkLike | None = None
     learner: LearnerLike | None = None
+    budget: float | None = None  # seconds
 
     def __post_init__(self) -> None:
-        for flag, value in (("--config", self.config_file), ("--run", self.run), ("--init", self.init)):
+        for flag, value in (
+            ("--config", self.config_file),
+            ("--run", self.run),
+            ("--init", self.init),
+            ("--budget", self.budget),
+        ):
             if value and self.resume:
                 raise InputError(f"{flag} is for a new run, and cannot go with --resume")
+        if self.budget and "steps" in self.changes:
+            raise InputError("--budget works out the steps, so leave out one of the two")
 
     def config(self) -> configs.Config:
         """Checked, with nothing written."""
@@ -64,7 +76,12 @@ class Request:
         if self.init is not None and self.config_file is None:
             kept = self._method_of_init(self.init, config)
             config = configs.for_game(self.game, None, {**kept, **self.changes}) if kept else config
-        return with_learner(with_network(config, self.network), self.learner)
+        if config.preset == "strong" and config.learner.kind == "cells" and self._needs_lookahead(config):
+            config = configs.for_game(self.game, self.config_file, {"learner.kind": "lookahead", **self.changes})
+        config = with_learner(with_network(config, self.network), self.learner)
+        if self.budget is None:
+            return config
+        return within_budget(config, checked_game(config, self.game, self.changes), self.budget, self.changes)
 
     def _method_of_init(self, init: AgentLike, config: Config) -> dict[str, Any]:
         """A preset may have had another network in the release that trained `init`. The new run then keeps that one."""
@@ -78,6 +95,15 @@ class Request:
         if chosen or theirs["preset"] != config.preset or all(theirs.get(key) == ours.get(key) for key in method):
             return {}
         return {key: value for key, value in theirs.items() if key.startswith("network.") or key in method}
+
+    def _needs_lookahead(self, config: configs.Config) -> bool:
+        """`strong` keeps its dense method for a network of the user's own, and for weights that it trained."""
+        if self.config_file and "kind" in read_toml(self.config_file).get("learner", {}):
+            return False
+        if self.init is None:
+            return self.network is not None
+        _, weights = read_weights(self.init, make_game(config, self.game))
+        return config_of(weights).learner.kind != "cells"
 
 
 def train(
@@ -99,6 +125,8 @@ def train(
 
         def watchers(logger: Logger) -> list[Observer]:
             views: list[Observer] = [stack.enter_context(contextlib.closing(ProgressReport(opened, logger, deadline)))]
+            if isinstance(opened.game, PlainGame):
+                views.append(SlowRulesNotice(opened.game))
             if render:
                 with SideJob("Opening the window"):
                     from dqn_games.training.live import LiveView
@@ -156,8 +184,7 @@ def forecast(config: Config, game: Game, time_limited: bool) -> Iterator[str]:
     elif time_limited and _has_the_presets_schedule(config, game):
         yield (
             f"--max-time may stop this run before its learning rate has fallen, at step {end:,}, and much of the "
-            "gain comes during that fall. For a short run, start a new one with --steps N "
-            "--set learner.schedule_steps=N."
+            "gain comes during that fall. For a short run, start a new one with --budget instead."
         )
 
 

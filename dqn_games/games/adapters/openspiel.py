@@ -52,6 +52,7 @@ class OpenSpielGame(OpaqueGame):
     """
 
     hidden_bytes = 4000
+    playout_cost = 30_000
 
     def __init__(self, string: str) -> None:
         self._pyspiel = pyspiel = import_extra("pyspiel", "openspiel")
@@ -95,6 +96,11 @@ class OpenSpielGame(OpaqueGame):
         before = state.extra[:, 0]
         after = [one.child(action) for one, action in zip(before, actions.tolist(), strict=True)]
         return self._seen([_past_chance(one, rng) for one in after] if self._has_chance else after, before)
+
+    def playouts(self, state: State, rng: Rng) -> Array:
+        evaluator = self._pyspiel.RandomRolloutEvaluator(1, int(rng.integers(2**31)))
+        gains = np.array([np.subtract(evaluator.evaluate(one), one.returns()) for one in state.extra[:, 0]])
+        return np.asarray(gains[np.arange(len(state)), state.to_move] - gains.mean(axis=1))
 
     def state_of(self, boards: Array) -> State:
         raise ValueError(f"a position in {self.name} is a pyspiel state, not a board")

@@ -1,3 +1,0 @@
-from dqn_games.learners.lookahead import FullWidthSettings
-
-__all__ = ["FullWidthSettings"]
