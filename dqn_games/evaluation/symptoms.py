@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqn_games.evaluation.matches import Tables, default_opening, games_at_once
+from dqn_games.evaluation.matches import GamesInProgress, default_opening, games_at_once
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import best_values, joined, position_keys
 from dqn_games.learners.kind import LearnerKind
@@ -120,7 +120,7 @@ def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[Sta
 
 def _play(game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng: Rng, seen: list[State]) -> Trial:
     """Play `count` games side by side. Without an agent, all moves are random, and some positions go into `seen`."""
-    tables, shaping = Tables(game, count, rng), game.shapings()[learner.shaping]
+    tables, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.shaping]
     tables.open(default_opening(game))
     seats = np.arange(count) % game.players
     points, rewards = np.zeros((2, LONGEST_GAME, count))
@@ -158,7 +158,7 @@ def _play(game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng
     )
 
 
-def _return_range(rewards: Array, tables: Tables, gamma: float) -> tuple[Array, Array]:
+def _return_range(rewards: Array, tables: GamesInProgress, gamma: float) -> tuple[Array, Array]:
     """Return each game's lowest and highest return. An unfinished game is taken to go on paying as it has."""
     going_on = ~tables.state.done & (gamma < 1)
     mean_rewards = rewards.sum(axis=0) / np.maximum(tables.lengths, 1)
