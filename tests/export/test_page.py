@@ -330,6 +330,7 @@ def test_the_whole_board_is_in_view_and_stays_put_and_controls_are_apart(tab, pa
     assert tab.boxes("#board") == board
     tab.assert_in_view("#board, #status, #actions button")
     tab.assert_apart("#board, #caption, #card, h1, #rule, #actions button, label span, legend")
+    tab.assert_apart(".figure")
 
 
 @slow

@@ -77,7 +77,7 @@ async function showBars(seen) {
     const before = position.earlier(pliesSince(position, side));
     const answer = side !== seat && reply ? reply.answer : await ask(before);
     if (seen !== game) return;
-    view.thoughts(`${whose} before ${side === seat ? "your" : "its"} last move`, before, answer);
+    view.thoughts(`${whose} at ${side === seat ? "your" : "its"} last move`, before, answer);
     if (answer === reply?.answer && !seen.faults) say(headline(seen), (seen.note || news(seen)) + doubt(answer));
   } else {
     const { pixels } = await ask(position);

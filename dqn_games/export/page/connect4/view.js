@@ -76,7 +76,7 @@ class View {
 // A certain result is a word. A number's leading zero stands apart, so that a narrow column can hide it.
 function writeFigure(figure, value, proof) {
   if (typeof proof === "number") return figure.append(["loss", "draw", "win"][proof + 1]);
-  const digits = Math.abs(value).toFixed(2);
+  const digits = Math.abs(value).toFixed(Math.abs(value) < 0.995 ? 2 : 1);
   if (value < 0 && digits !== "0.00") figure.append("−");
   if (digits.startsWith("0")) add(figure, "span", "zero", "0");
   figure.append(digits.replace(/^0/, ""));

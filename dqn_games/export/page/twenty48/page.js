@@ -119,13 +119,13 @@ function headline(moment) {
 
 function news(moment) {
   const { board, score, phase, move, newest } = moment;
-  if (phase === "setup") return "Tap a cell, then pick its number. When all is copied, choose Advise me.";
+  if (phase === "setup") return "Tap a cell, then pick its number. At the end, choose Advise me.";
   if (phase === "spawn") return "A 2 or a 4 has appeared in your game. Tap that number, in the same cell here.";
   if (isOver(moment)) {
     const points = mode === "advice" ? "" : ` The score is ${grouped(score)}.`;
     return `No move is left.${points} The largest tile is ${grouped(tileOf(Math.max(...board)))}.`;
   }
-  if (mode === "advice") return "Do that in your game. If you moved another way, tap that arrow.";
+  if (mode === "advice") return "Do that in your game, or tap the arrow that you used.";
   if (running()) return "Choose Play to take over."; // news of every move would swamp a screen reader
   if (move === undefined) return "Swipe or use the arrows. Equal tiles merge: try to make 2048.";
   return `Moved ${MOVES[move]}. A new ${tileOf(board[newest])} is in ${view.placeOf(newest)}.`;
