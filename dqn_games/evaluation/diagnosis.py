@@ -22,7 +22,7 @@ from dqn_games.runs.metrics import Row, read_rows
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
 
-FLAT = 1e-3  # a `q_spread` below this is one Q for every position
+FLAT = 1e-4  # a `q_spread` below this is one Q for every position
 DEAD = 0.9  # a share of `dead_units` above this leaves too little of a network
 DEAD_FINDINGS = ("dead_network", "dead_units")
 
@@ -115,7 +115,7 @@ def untrained(evidence: Evidence) -> str | None:
 
 def dead_network(evidence: Evidence) -> str | None:
     spread = evidence.signs.get("q_spread", math.inf)
-    if not evidence.trained or spread >= FLAT:
+    if not evidence.trained or spread >= FLAT or no_reward(evidence):
         return None
     dead = evidence.signs.get("dead_units", 0)
     units = f", and {dead:.0%} of its last hidden layer's units are dead" if dead > 0.5 else ""
@@ -127,7 +127,8 @@ def dead_network(evidence: Evidence) -> str | None:
 
 def dead_units(evidence: Evidence) -> str | None:
     share = evidence.signs.get("dead_units", 0)
-    if not evidence.trained or share <= DEAD or dead_network(evidence):
+    few_positions = evidence.positions < 32  # these need only a few units
+    if not evidence.trained or share <= DEAD or few_positions or dead_network(evidence):
         return None
     return (
         f"Most of the network is dead: {share:.0%} of the units in its last hidden layer give 0 for all of "
