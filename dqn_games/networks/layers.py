@@ -44,10 +44,8 @@ class LayersSettings(DescribedKind):
                 x = net.pool(x, layer.pool)
         x = net.reshape(x, math.prod(x.shape))
         for n, width in enumerate(self.dense, 1):
-            x = net.dense(f"dense{n}", x, width)
-            if self.layer_norm:
-                x = net.layer_norm(f"norm{n}", x)
-            x = net.relu(x)
+            add_layer = net.normalized_dense if self.layer_norm else net.dense
+            x = net.relu(add_layer(f"dense{n}", x, width))
         q = net.dense("output", x, outputs, gain=0.1)
         if self.dueling:
             value = net.reshape(net.dense("value", x, self.atoms, gain=0.1), 1, self.atoms)

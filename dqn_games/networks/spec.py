@@ -67,6 +67,15 @@ class NetworkSpec:
     def pool(self, x: Node, size: int) -> Node:
         return self.step("pool", [x], (*_strided(x, size), x.shape[-1]), size=size)
 
+    def normalized_dense(self, name: str, x: Node, width: int) -> Node:
+        """A dense layer and layer normalisation. Its biases start as random as its weights.
+
+        With biases of zero, the result would be the same for x and 2x, so it could not see how large its input is.
+        """
+        x = self.dense(name, x, width, gain=0.5)
+        self.weights[f"{name}/biases"] = Weight((width,), self.weights[f"{name}/weights"].stddev)
+        return self.layer_norm(f"{name}/norm", x)
+
     def layer_norm(self, name: str, x: Node) -> Node:
         """Give the last axis a mean of 0 and a variance of 1, then a learned gain and bias (Ba et al., 2016)."""
         self.weights[f"{name}/gains"] = Weight(x.shape[-1:], 0, 1)
