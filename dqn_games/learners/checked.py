@@ -180,7 +180,7 @@ class Checked(DQN):
 
     @contextlib.contextmanager
     def _building(self, method: str) -> Iterator[None]:
-        graph = self.q.graph
+        graph = self.network.graph
         known = len(graph.get_operations())
         with self._blaming(method), graph.name_scope(f"own_{method}"):
             yield

@@ -11,6 +11,11 @@ The training loop plays N games side by side, and calls `act`, `observe` and `le
 6. update    Adam moves the weights one step, so that the mean loss becomes smaller.
 7. copy      Now and then the weights are copied to the target network, which gives the Q(s', ·) of step 4.
 
+With two players, there is usually one agent that plays both seats and sees each board from the mover's side. What is
+good for the next mover is then bad for this one, so the discount is negative when the turn passes: y = r - γ · max Q.
+Or each seat has its own agent. Then s' is the board at that agent's next turn, and the rewards include what the
+other's move paid it, such as -1 for a lost game.
+
 A subclass may replace `explore`, `reward`, `sample`, `target` and `loss`; see docs/own-learner.md.
 Lines marked "Refinement" are off in the plain DQN. Skip them on a first reading.
 In shapes, A is the number of actions.
@@ -60,19 +65,22 @@ class DQN:
         """The trainer calls this once, before the first move, to hand the agent its parts."""
         self.settings = settings
         self.game = game
-        self.q = network
+        self.network = network  # it holds the online weights and the target network's
         self.replay = replay
         self.pending = pending  # moves that still wait for their next state
         self.progress = Progress()
         self._rng = rng
         self._step = 0  # the moves made so far, in all games together
-        self._unlearned_moves = 0
-        self._game_reward = game.shapings()[settings.reward]
+        self._moves_since_update = 0
+        self._game_reward = game.shapings()[settings.reward]  # usually the game's score; 2048 offers others
+
+        # Only refinements use these.
         self._openings = RandomOpenings(pending.games, game.players, settings.opening_moves)
         self._held_moves = HeldMoves(pending.games, settings.longest_repeat)
-        self._wait = Wait(settings.epsilon_waits)
-        self._explored = np.zeros(pending.games, bool)
+        self._epsilon_wait = Wait(settings.epsilon_waits)
+        self._explored = np.zeros(pending.games, bool)  # where the last move was not greedy; n-step returns stop there
         self._returns = np.zeros((pending.games, game.players))
+
         self._build_graph()
 
     # 1. Act
@@ -81,10 +89,10 @@ class DQN:
         """Choose an action [N] in each game where it is this agent's turn. The other entries are not used."""
         actions = np.zeros(len(state), int)
         my_turn = self.pending.my_turn(state)
-        legal = state.legal | self.settings.useless_moves
+        legal = state.legal | self.settings.useless_moves  # the 2048 recipe alone may try moves that change nothing
         self._explored[:] = False
         if my_turn.any():
-            q = self.q.noisy_values(state[my_turn], self._rng)  # there is no noise unless network.noise is set
+            q = self.network.noisy_values(state[my_turn], self._rng)  # there is no noise unless network.noise is set
             actions[my_turn] = self.explore(q, legal[my_turn], self._step, self._rng)
             self._explored[my_turn] = actions[my_turn] != masked_argmax(q, legal[my_turn])
         if self.settings.opening_moves:  # Refinement: games start with a few random moves.
@@ -109,7 +117,7 @@ class DQN:
     def epsilon(self) -> float:
         """ε falls in a straight line from its initial to its final value, a little with each update."""
         settings = self.settings
-        updates = self.progress.updates - self._wait.updates  # Refinement: ε may wait before it starts to fall.
+        updates = self.progress.updates - self._epsilon_wait.updates  # the second number is usually 0
         share_left = max(0.0, 1 - updates / settings.epsilon_updates)
         return settings.epsilon_final + share_left * (settings.epsilon_initial - settings.epsilon_final)
 
@@ -118,20 +126,18 @@ class DQN:
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
         """See one move in each of the N games, whoever made it. `step` counts the run's moves before these."""
         rewards = self.reward(before, actions, after)
+        # A move's transition is complete when its next state is known. A game's end completes all of its moves.
         opening = self._openings.in_opening(before)
         transitions = self.pending.advance(before, actions, rewards, after, self._explored, opening)
         self.replay.extend(transitions)
+        self._update_refinements(before, rewards, after)
 
-        if self.q.normalizer:  # Refinement: the network follows the size of the observations and the rewards.
-            self._measure(before, rewards, after)
-        self._openings.advance(after)
-        self._held_moves.release(after.over)
-        self._wait.advance(rewards, after.done, self.progress.updates)
-
-        # Each of its own moves after the warm-up earns the agent a share of an update.
-        after_warm_up = step + np.arange(len(before)) >= self.settings.learning_starts
-        if len(self.replay) >= self.settings.batch_size and self.q.knows_its_scale:
-            self._unlearned_moves += int(np.sum(self.pending.my_turn(before) & after_warm_up))
+        # Each of its own moves after the warm-up brings the agent closer to its next update.
+        move_numbers = step + np.arange(len(before))
+        after_warm_up = move_numbers >= self.settings.learning_starts
+        can_learn = len(self.replay) >= self.settings.batch_size and not self.network.waits_for_a_reward
+        if can_learn:
+            self._moves_since_update += int(np.sum(self.pending.my_turn(before) & after_warm_up))
         self._step = step + len(before)
 
     def reward(self, before: State, actions: Array, after: State) -> Array:
@@ -159,16 +165,17 @@ class DQN:
         else:
             legal_next_q = tf.where(batch.next_legal, next_q, losses.VERY_LOW)
             best_next_q = tf.reduce_max(legal_next_q, axis=1)
-        game_over = tf.equal(batch.discount, 0)
+        game_over = tf.equal(batch.discount, 0)  # the sum below would be right then too; this only spells it out
         return tf.where(game_over, batch.reward, batch.reward + batch.discount * best_next_q)
 
     # 5. Loss
 
     def loss(self, batch: Batch, q: Tensor, y: Tensor) -> Tensor:
         """How wrong Q [B, A] is on each transition [B]. Only the action that was played has a target."""
-        error = y - losses.pick(q, batch.action)
+        played_q = losses.pick(q, batch.action)  # q[i, action[i]] for each row i
+        error = y - played_q
         if self.settings.loss == "huber":  # Refinement: a very large error pulls no harder than a large one.
-            return losses.huber(error, self.q.scale)
+            return losses.huber(error, self.network.scale)
         return tf.square(error)
 
     # 6. Update
@@ -177,8 +184,9 @@ class DQN:
         """Write steps 4 to 7 into the network's TensorFlow graph, once. `update` then runs them on each batch.
 
         A placeholder stands for numbers that come later. So `target` and `loss` are called only here.
+        `v1` is TensorFlow's first interface, of graphs and sessions, which the recipe uses.
         """
-        network = self.q
+        network = self.network
         with network.building(target_network=self.settings.target_every > 0):
             self._batch = batch = Batch(
                 state=network.inputs,
@@ -192,15 +200,16 @@ class DQN:
             q = network.q  # this is network.online(batch.state)
             played_q = losses.pick(q, batch.action)
 
-            if network.support is None:
+            if network.support is None:  # the usual case: the network gives one number for each action
                 y = self.target(batch, network.online, network.frozen)
                 y = tf.stop_gradient(y)  # Q must move toward y, and not y toward Q
-                each_loss = self.loss(batch, q, y) / network.scale**2  # the scale is the usual size of Q
+                # The scale is the usual size of Q. Dividing by it makes games with large and small rewards alike.
+                each_loss = self.loss(batch, q, y) / network.scale**2
                 errors = tf.abs(y - played_q) / network.scale
             else:  # Refinement: the network learns a whole distribution of returns, with its own target and loss.
                 each_loss = errors = losses.distributional(batch, network, self.settings.double)
 
-            if self.settings.epochs:  # The 2048 recipe takes many small steps on each batch, in place of one.
+            if self.settings.epochs:  # Only 2048's `classic`: it takes many small steps on each batch, in place of one.
                 self._fit = WholeOutputFit(network, batch.action, y, errors, self.settings.loss)
             else:
                 mean_loss = tf.reduce_mean(self._importance * each_loss)
@@ -210,7 +219,7 @@ class DQN:
     def learn(self, step: int) -> None:
         """Make the updates that the moves so far have earned: one for every learner.moves_per_update."""
         settings = self.settings
-        updates, self._unlearned_moves = divmod(self._unlearned_moves, settings.moves_per_update)
+        updates, self._moves_since_update = divmod(self._moves_since_update, settings.moves_per_update)
         for _ in range(updates):
             if settings.priority:  # Refinement: transitions with large errors are drawn more often.
                 transitions = self.replay.sample(settings.batch_size, self._rng)
@@ -218,7 +227,7 @@ class DQN:
                 places = self.sample(len(self.replay), settings.batch_size, self._rng)
                 transitions = self.replay.at(places)
             if settings.augment:  # Refinement: some of the boards are mirrored or turned.
-                augment(transitions, self.q.encoder)
+                augment(transitions, self.network.encoder)
 
             loss, mean_q, errors = self.update(transitions, settings.rate_at(step))
             self.replay.report(errors)  # only a prioritised replay uses them
@@ -227,8 +236,8 @@ class DQN:
 
     def update(self, transitions: Transitions, learning_rate: float) -> tuple[float, float, Array]:
         """Take one step of Adam on a batch. Returns the mean loss, the mean Q, and the size of each error [B]."""
-        network, batch, settings = self.q, self._batch, self.settings
-        feed = {
+        network, batch, settings = self.network, self._batch, self.settings
+        feed = {  # The replay holds boards, which the encoder turns into what the network sees.
             batch.state: network.encoder.encode(transitions["board"]),
             batch.action: transitions["action"],
             batch.reward: transitions["reward"],
@@ -242,7 +251,7 @@ class DQN:
             feed[self._importance] = transitions["weight"]
         if settings.epochs:
             return self._fit.run(feed, settings.epochs, settings.minibatch_size, self._rng)
-        loss, mean_q, errors = network.run([*self._results, self._adam_step], feed)
+        loss, mean_q, errors = network.run([*self._results, self._adam_step], feed)  # the step gives no result
         return float(loss), float(mean_q), errors
 
     # 7. Copy
@@ -251,44 +260,53 @@ class DQN:
         """Between copies the target network stands still, so the online network has a steady target to learn."""
         every = self.settings.target_every
         if every and self.progress.updates % every == 0:
-            self.q.copy_to_target(tau=self.settings.target_share)  # a tau of 1 is a whole copy
+            # Refinement: with a share below 1, the target network moves only that part of the way.
+            self.network.copy_to_target(tau=self.settings.target_share)
 
-    # That is the whole algorithm. What follows measures the game for a refinement, and saves the agent.
+    # That is the whole algorithm. What follows serves the refinements, and saves the agent.
 
-    def _measure(self, before: State, rewards: Array, after: State) -> None:
-        """Show the normalizer these inputs, and each game's discounted sum of rewards so far."""
-        assert self.q.normalizer
-        encoder = self.q.encoder
-        self.q.normalizer.add_inputs(encoder.encode(encoder.observe(before)))
-        self._returns = self.settings.gamma * self._returns + rewards
-        self.q.normalizer.add_returns(self._returns, rewards)
-        self._returns[after.over] = 0
+    def _update_refinements(self, before: State, rewards: Array, after: State) -> None:
+        """Show them a move. A game is `done` if its rules ended it, and `over` also if it was only cut short."""
+        self._openings.advance(after)
+        self._held_moves.release(after.over)
+        self._epsilon_wait.advance(rewards, after.done, self.progress.updates)
+        normalizer, encoder = self.network.normalizer, self.network.encoder
+        if normalizer:  # It follows the size of the inputs, and of each game's discounted sum of rewards so far.
+            normalizer.add_inputs(encoder.encode(encoder.observe(before)))
+            self._returns = self.settings.gamma * self._returns + rewards
+            normalizer.add_returns(self._returns, rewards)
+            self._returns[after.over] = 0
+
+    @property
+    def q(self) -> "Network":
+        """The rest of the program asks every kind of learner for its Q-function by this name."""
+        return self.network
 
     def get_state(self) -> NestedDict:
         """Everything that the agent needs to go on exactly where it stopped."""
         return {
-            "q": self.q.get_state(),
+            "q": self.network.get_state(),
             "progress": asdict(self.progress),
             "replay": self.replay.get_state(),
             "pending": self.pending.get_state(),
-            "unlearned_moves": self._unlearned_moves,
+            "unlearned_moves": self._moves_since_update,
             "rng": self._rng.bit_generator.state,
             "step": self._step,
             "returns": self._returns,
             **self._openings.get_state(),
             **self._held_moves.get_state(),
-            **self._wait.get_state(),
+            **self._epsilon_wait.get_state(),
         }
 
     def set_state(self, state: NestedDict) -> None:
-        self.q.set_state(state["q"])
+        self.network.set_state(state["q"])
         self.progress = Progress(**state["progress"])
         self.replay.set_state(state["replay"])
         self.pending.set_state(state["pending"])
-        self._unlearned_moves = state["unlearned_moves"]
+        self._moves_since_update = state["unlearned_moves"]
         self._rng.bit_generator.state = state["rng"]
         self._step = state.get("step", 0)  # runs of earlier releases lack these two, and do not use them
         self._returns = state.get("returns", self._returns).copy()
         self._openings.set_state(state)
         self._held_moves.set_state(state)
-        self._wait.set_state(state)
+        self._epsilon_wait.set_state(state)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dqn_games.games.contract import State
-from dqn_games.learners.targets import cross_entropy, squared
+from dqn_games.learners.losses import cross_entropy, squared
 from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.graph import Network
 from dqn_games.networks.muon import muon
@@ -17,9 +17,9 @@ class Fit:
             self._targets = v1.placeholder(tf.float32, [None, network.width])
             self._mask = v1.placeholder(tf.float32, [None, network.width])
             if network.settings.output == "tanh":
-                errors = cross_entropy(network.sums, self._targets / scale)
+                errors = cross_entropy(network.logits, self._targets / scale)
             else:
-                errors = squared(self._targets / scale - network.sums)
+                errors = squared(self._targets / scale - network.logits)
             self._step = network.minimizer(errors, self._mask, muon if optimizer == "muon" else None)
 
     def __call__(self, seen: Array, targets: Array, rate: float) -> tuple[float, float]:

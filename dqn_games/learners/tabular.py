@@ -13,4 +13,4 @@ class TabularQ(DQN):
         """A table needs no graph."""
 
     def update(self, transitions: Transitions, learning_rate: float) -> tuple[float, float, Array]:
-        return cast(Table, self.q).update(transitions, learning_rate)
+        return cast(Table, self.network).update(transitions, learning_rate)

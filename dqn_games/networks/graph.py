@@ -40,7 +40,7 @@ class Network:
             self._add_statistics()
             self.model = self.target_model = self._new_model("")
             self.inputs = self.new_inputs()
-            self.logits = self.sums = self.logits_of(self.inputs, self.model)
+            self.logits = self.logits_of(self.inputs, self.model)
             self.q = self.q_of(self.logits)
             self.rate = v1.placeholder(tf.float32, [])
 
@@ -176,9 +176,9 @@ class Network:
             self.run(self._copy, {self._tau: tau})
 
     @property
-    def knows_its_scale(self) -> bool:
+    def waits_for_a_reward(self) -> bool:
         """A network that follows the size of the returns cannot learn before it has seen a reward."""
-        return not (self.normalizer and self.settings.normalize_returns) or self.normalizer.has_seen_reward
+        return self.settings.normalize_returns and self.normalizer is not None and not self.normalizer.has_seen_reward
 
     def values(self, state: State) -> Array:
         return self.outputs(self.encoder.observe(state))

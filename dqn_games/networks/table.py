@@ -35,7 +35,7 @@ class TableSettings(NetworkKind):
 
 class Table:
     normalizer = None
-    knows_its_scale = True
+    waits_for_a_reward = False
 
     def __init__(self, game: Game) -> None:
         rows, row_of = game.table_index()

@@ -158,7 +158,7 @@ def test_a_soft_target_moves_its_share_of_the_way_after_every_second_update():
     agent.replay.extend(batch_of(game, 48))
     seen = []
     for _ in range(4):
-        agent._unlearned_moves = 1
+        agent._moves_since_update = 1
         agent.learn(step=1)  # where the learning rate is zero
         seen.append(agent.q.session.run(agent.q.target_model.variables["output/biases"])[0])
     assert seen == [8, 6, 6, 4.5]

@@ -5,8 +5,8 @@ import pytest
 
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.learners.lookahead import Lookahead, move_targets
+from dqn_games.learners.losses import cross_entropy
 from dqn_games.learners.returns import lambda_returns
-from dqn_games.learners.targets import cross_entropy
 from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.muon import muon
 from dqn_games.runs import parts
