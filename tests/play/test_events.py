@@ -167,5 +167,8 @@ def test_a_random_move_and_a_hint_against_the_bars_are_explained():
     session.play(2)
     best = agent.act(session.state)[0]
     assert [bool(session.remark_on(action)) for action in range(7)] == [action != best for action in range(7)]
-    assert "at random" in session.remark_on((best + 1) % 7)
+    desk = Desk(ConnectFour(), "3")
+    desk.session.sides[1].player = replace(agent, epsilon=0.15)
+    desk.window._move((best + 1) % 7)
+    assert desk.window.scene().detail == "B chose that move at random, as it does 15% of the time."
     assert [session.overrules_q(action) for action in range(7)] == [action != best for action in range(7)]
