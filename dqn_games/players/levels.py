@@ -1,12 +1,12 @@
 """`--level`: how much an agent errs on purpose, and how far it searches."""
 
-_MOST_FOR_A_NETWORK = 30_000  # 2048's own count is for tables, which are over ten times as fast
-
 from dataclasses import replace
 
 from dqn_games.games.contract import Game
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.players.agent import Agent, can_search
+
+_MOST_FOR_A_NETWORK = 30_000  # 2048's own count is for tables, which are over ten times as fast
 
 LEVELS = {"easy": 0.45, "medium": 0.15, "hard": 0.0, "max": 0.0}
 """By name, ε. Only `max` searches."""
