@@ -314,7 +314,8 @@ def _unusual_settings(evidence: Evidence, but: str = "") -> str:
     found = []
     for key, value in evidence.config.flat().items():
         usual: Any = evidence.preset.get(key)
-        if key in (but, "learner.schedule_steps") or not key.startswith(("learner.", "network.")):
+        follows_length = key in ("learner.schedule_steps", "learner.epsilon_updates")  # `short_schedule` sees to these
+        if key == but or follows_length or not key.startswith(("learner.", "network.")):
             continue
         are_numbers = type(value) in (int, float) and type(usual) in (int, float)
         if are_numbers and value != usual and not usual / 8 < value < usual * 8:
