@@ -1,6 +1,7 @@
 """Learning curves from run folders. Runs that differ only by seed become a mean and its 95% interval."""
 
 import io
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from dqn_games.evaluation.comparison import recipe_of, settings_apart
+from dqn_games.evaluation.diagnosis import DEAD, FLAT
 from dqn_games.evaluation.intervals import seed_margins
 from dqn_games.runs import stored
 from dqn_games.runs.folder import RunFolder
@@ -26,6 +28,7 @@ FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 _STYLES = ("-", "--", ":", "-.")
 _Q_PANEL = "Q against the return earned (dashed)"
+_SPREAD_PANEL = "Spread of Q (dead below the dots)"
 
 
 class Curves(NamedTuple):
@@ -70,15 +73,32 @@ def plot_runs(paths: Sequence[Path], output: Path | None, labels: Mapping[Path, 
     if "elo" in columns:
         panels = {title: names for title, names in panels.items() if names != ["epsilon_0", "epsilon_1"]}
         panels = {"Elo, where the run's first weights are 0": ["elo"], **panels}
-    across = len(panels) // 2
-    figure = Picture(figsize=(4 * across, 6.6 + 0.22 * len(groups)), layout="constrained")
+    if "q_spread" in columns:
+        panels |= {_SPREAD_PANEL: ["q_spread"], "Share of dead units": ["dead_units"]}
+    across = min(len(panels) // 2, 4)
+    down = math.ceil(len(panels) / across)
+    figure = Picture(figsize=(4 * across, 3.3 * down + 0.22 * len(groups)), layout="constrained")
+    grid = list(figure.subplots(down, across, sharex=True).flat)
+    for spare in grid[len(panels) :]:
+        spare.remove()
     looks: list[NestedDict] = [{"color": _COLOURS[n % 7], "linestyle": _STYLES[n // 7 % 4]} for n in range(len(groups))]
-    for axes, (title, names) in zip(figure.subplots(2, across, sharex=True).flat, panels.items(), strict=True):
+    for axes, (title, names) in zip(grid, panels.items(), strict=False):
         for group, look in zip(groups.values(), looks, strict=True):
             _draw(axes, group, names, {**look, "linestyle": "-"} if title == _Q_PANEL else look)
             if title == _Q_PANEL:
                 _draw(axes, group, ["q_earned"], {**look, "linestyle": "--"})
+            if names == ["eval_score"]:
+                _draw(axes, group, ["random_score"], {"color": "gray", "linestyle": ":", "marker": ""})
+        if names == ["eval_score"] and "random_score" in columns:
+            title += " (random dotted)"
         _dress(axes, title)
+        if title == _SPREAD_PANEL:
+            axes.set_yscale("symlog", linthresh=FLAT / 10)
+            axes.set_ylim(-FLAT / 50, max(2.0, axes.dataLim.ymax))
+            axes.axhline(FLAT, color="gray", linestyle=":")
+        if names == ["dead_units"]:
+            axes.set_ylim(0, 1.03)
+            axes.axhline(DEAD, color="gray", linestyle=":")
         if title == "Loss" and 0 < 100 * axes.dataLim.ymin < axes.dataLim.ymax:
             axes.set_yscale("log")
     texts = [_label(group, runs) for group in groups.values()]
@@ -125,7 +145,7 @@ def _draw(axes: Axes, group: list[Curves], names: list[str], look: NestedDict) -
     steps = np.unique(np.concatenate([x for x, _ in series]))
     values = np.array([np.interp(steps, x, y, left=np.nan, right=np.nan) for x, y in series])
     means = np.nanmean(values, axis=0)
-    axes.plot(steps, means, marker="o" if len(steps) < 30 else "", markersize=3, **look)
+    axes.plot(steps, means, **{"marker": "o" if len(steps) < 30 else "", "markersize": 3, **look})
     if len(series) > 1:
         margins, limits = seed_margins(values), axes.dataLim.frozen()
         axes.fill_between(steps, means - margins, means + margins, color=look["color"], alpha=0.2, linewidth=0)

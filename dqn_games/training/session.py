@@ -148,7 +148,7 @@ def summary(run: Run) -> str:
     return (
         f"{'Finished' if run.finished else 'Stopped'} at step {play.step:,} after "
         f"{timedelta(seconds=round(run.seconds))}: {play.tally.totals['games']:,.0f} games, {play.updates:,} updates. "
-        f"Saved in {run.folder.path}."
+        f"Saved in {run.folder.path}.{' Something is wrong: see the diagnosis above.' if run.diagnosis else ''}"
     )
 
 
