@@ -34,7 +34,7 @@ from dqn_games.support.files import check_output, replace_file
 OPS = {"add", "clip", "concatenate", "constant", "convolve", "dense", "equal", "layer_norm", "lookup", "mean"}
 OPS |= {"multiply", "pool", "product", "relu", "reshape", "scale", "softmax", "subtract", "take", "tanh", "transpose"}
 MAX_NUMBERS = 60_000_000  # more would make a text longer than some browsers can hold
-_SEARCH_AT_2048 = 3000  # JavaScript evaluates about as many boards in a tenth of a second
+_SEARCH_AT_2048 = 15_000  # a device that cannot evaluate so many boards in a tenth of a second takes fewer
 _FILES = Path(__file__).with_name("page")
 _NEEDS_TENSORFLOW = "--format html cannot hold a network that needs TensorFlow; use onnx or savedmodel"
 
