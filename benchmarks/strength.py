@@ -50,7 +50,7 @@ GROUPS = {
         "2048-transfer": Row("--game 2048 --preset transfer", SCORE),
         **{f"2048-strong-{seed}": Row(f"--game 2048 --preset strong --seed {seed}", SCORE) for seed in SEEDS},
         "2048-shipped": Row("pretrained", SCORE),
-        "2048-shipped-search": Row("pretrained", "--game 2048 --games 100 --opponent corner --search 600"),
+        "2048-shipped-search": Row("pretrained", "--game 2048 --games 200 --opponent corner --search 600"),
     },
 }
 
