@@ -17,11 +17,15 @@ from dqn_games.runs.metrics import read_rows
 from tests.solving import solve
 
 OTHELLO = "examples/othello.py:Othello"
+PLAIN_HEX = "examples/hex.py:Hex"
 VERSUS = {
     "othello": OTHELLO,
     "openspiel-othello": "openspiel:othello",
     "breakthrough": "openspiel:breakthrough(rows=6,columns=6)",
     "mancala": "openspiel:mancala",
+    "hex": "openspiel:hex(board_size=9)",
+    "plain-hex": PLAIN_HEX,
+    "go": "openspiel:go(board_size=7,komi=8.5)",
 }
 SOLVED = {"boxes": "tests/small_games.py:Boxes", "pig": "examples/pig.py:Pig"}
 
@@ -52,9 +56,24 @@ class AtOpenSpielsBoard:
         return self.agent.act(ours)
 
 
+class AtOpenSpielsHex:
+    """An agent of the Hex example. Each game is played again in the plain class, whose rules must agree."""
+
+    def __init__(self, agent):
+        self.agent = agent
+
+    def choose(self, state, rng):
+        games, size = [self.agent.game.plain() for _ in range(len(state))], self.agent.game.shape[0]
+        for ours, theirs in zip(games, state.extra[:, 0], strict=True):
+            for action in theirs.history():
+                ours.play(divmod(action, size))
+            assert not ours.winner()
+        return np.array([row * size + column for row, column in self.agent.act(games)])
+
+
 def versus(player, game, levels=(100, 1000)):
     for playouts in levels:
-        results = play_games(game, [player, Bot(game, playouts)], 100, np.random.default_rng(0), opening_moves=2)
+        results = play_games(game, [player, Bot(game, playouts)], 200, np.random.default_rng(0), opening_moves=2)
         low, high = score_interval(results.points, results.keys)
         print(f"    {results.points.mean():.3f} ({low:.2f}-{high:.2f}) v MCTS with {playouts} playouts", flush=True)
 
@@ -78,6 +97,8 @@ def main(names):
             best_moves(agent)
         elif game == OTHELLO:
             versus(AtOpenSpielsBoard(agent), load_game("openspiel:othello"))
+        elif game == PLAIN_HEX:
+            versus(AtOpenSpielsHex(agent), load_game("openspiel:hex(board_size=7)"))
         else:
             versus(agent, agent.game)
 

@@ -83,13 +83,29 @@ class Watcher(Protocol):
     def figures(self, final_boards: Array) -> NestedDict: ...
 
 
-class Game(ABC):
-    """Subclass this, set the four sizes, and write `start`, `step` and `state_of`. The rest is optional."""
+class Rules(ABC):
+    """All that a game must have: four sizes and three methods."""
 
     players: int
     actions: int
     shape: tuple[int, ...]  # of one board
     cell_values: int  # a cell holds 0 to cell_values - 1
+
+    @abstractmethod
+    def start(self, count: int, rng: Rng) -> State:
+        """`count` new games."""
+
+    @abstractmethod
+    def step(self, state: State, actions: Array, rng: Rng) -> State:
+        """Play `actions` [B] in unfinished games. All chance comes from `rng`."""
+
+    @abstractmethod
+    def state_of(self, boards: Array) -> State:
+        """The state that boards [B, ...] show. A game with `extra_values` takes `extra` [B, K] too."""
+
+
+class Options(Rules):
+    """What a game may add. docs/own-game.md shows each of these in use."""
 
     extra_values: Sequence[int] = ()  # for each number in a state's `extra`, how many values it takes
     symmetries: Sequence[Symmetry] = ()  # all but the identity
@@ -105,48 +121,9 @@ class Game(ABC):
     def name(self) -> str:
         return type(self).__name__
 
-    @abstractmethod
-    def start(self, count: int, rng: Rng) -> State:
-        """`count` new games."""
-
-    @abstractmethod
-    def step(self, state: State, actions: Array, rng: Rng) -> State:
-        """Play `actions` [B] in unfinished games. All chance comes from `rng`."""
-
-    @abstractmethod
-    def state_of(self, boards: Array) -> State:
-        """The state that boards [B, ...] show. A game with `extra_values` takes `extra` [B, K] too."""
-
-    def parse(self, boards: Any) -> State:
-        """What `act` takes -> its state. Raises ValueError for a malformed board."""
-        if self.extra_values:
-            raise ValueError(f"a board does not show all of a position in {self.name}, so give the State itself")
-        cells = whole_boards(boards, self.shape)
-        if ((cells < 0) | (cells >= self.cell_values)).any():
-            raise ValueError(f"cells must be from 0 to {self.cell_values - 1}")
-        return self.state_of(cells.astype(np.int8))
-
-    def unparse(self, state: State) -> Any:
-        """A state -> what `act` takes."""
-        return state if self.extra_values else state.board
-
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         """By name, a function that makes each of this game's own encoders."""
         return {}
-
-    def table_index(self) -> tuple[int, BoardEncoding]:
-        """How many rows a Q-table needs, and an encoder that gives each position's row."""
-        cells = math.prod(self.shape)
-        sizes = [int(size) for size in (*[self.cell_values] * cells, *self.extra_values)]
-
-        def index(boards: Array, *extra: Array) -> Array:
-            return np.asarray(np.hstack([boards.reshape(len(boards), cells), *extra]) @ np.cumprod([1, *sizes[:-1]]))
-
-        return math.prod(sizes), index
-
-    def shapings(self) -> Mapping[str, Callable[[State, State], Array]]:
-        """By name, the rewards [B, players] to learn from, given the states before and after a move."""
-        return {"score": lambda before, after: after.rewards}
 
     def baselines(self) -> Mapping[str, Callable[..., Player]]:
         """By name, this game's own players that need no training. `NAME:N` is called with N."""
@@ -164,12 +141,44 @@ class Game(ABC):
         """The action that a click at `point` makes, on a surface of that `size` which `paint_position` drew."""
         return None
 
-    # The rest is for the games that come with the package.
+
+class Game(Options):
+    """Subclass this, and write the `Rules`. Any of the `Options` may be added.
+
+    The members below are how the package adapts to its own games and to other libraries'. A user's game leaves them be.
+    """
 
     has_cells = True  # whether a board is made of cells that hold 0 to `cell_values` - 1, and is not an observation
     plays_useless_moves = False  # whether `step` accepts a move that is not legal
     rewinds = True  # whether a state can be stepped more than once
     longest_duel = 0  # the most moves in a game, if seats alternate without chance until one of them wins 1
+
+    def parse(self, boards: Any) -> State:
+        """What `act` takes -> its state. Raises ValueError for a malformed board."""
+        if self.extra_values:
+            raise ValueError(f"a board does not show all of a position in {self.name}, so give the State itself")
+        cells = whole_boards(boards, self.shape)
+        if ((cells < 0) | (cells >= self.cell_values)).any():
+            raise ValueError(f"cells must be from 0 to {self.cell_values - 1}")
+        return self.state_of(cells.astype(np.int8))
+
+    def unparse(self, state: State) -> Any:
+        """A state -> what `act` takes."""
+        return state if self.extra_values else state.board
+
+    def table_index(self) -> tuple[int, BoardEncoding]:
+        """How many rows a Q-table needs, and an encoder that gives each position's row."""
+        cells = math.prod(self.shape)
+        sizes = [int(size) for size in (*[self.cell_values] * cells, *self.extra_values)]
+
+        def index(boards: Array, *extra: Array) -> Array:
+            return np.asarray(np.hstack([boards.reshape(len(boards), cells), *extra]) @ np.cumprod([1, *sizes[:-1]]))
+
+        return math.prod(sizes), index
+
+    def shapings(self) -> Mapping[str, Callable[[State, State], Array]]:
+        """By name, the rewards [B, players] to learn from, given the states before and after a move."""
+        return {"score": lambda before, after: after.rewards}
 
     @property
     def board_title(self) -> str:

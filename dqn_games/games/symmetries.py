@@ -68,8 +68,9 @@ def second_seats_view(game: Game) -> tuple[Array, Array]:
     if game.players == 1 or game_statistics(game).chance:
         return turns[0]
     shares = [_share_alike_with_seats_exchanged(game, actions) for _, actions in turns]
-    best = int(np.argmax(shares))
-    return turns[best] if shares[best] > shares[0] + _CLEARLY else turns[0]
+    if max(shares) <= shares[0] + _CLEARLY:
+        return turns[0]
+    return next(turn for turn, share in zip(turns, shares, strict=True) if share > max(shares) - _CLEARLY / 2)
 
 
 def _symmetry(game: Game, grid: Grid, cells: Array, actions: Array) -> Symmetry | None:

@@ -125,6 +125,7 @@ def test_init_takes_a_run_whose_preset_has_another_network_now():
 
 def test_every_learner_is_stored_in_the_current_format():
     configs = [config.for_game(None, path, {}) for path in STORED.glob(f"format-{checkpoint.FORMAT}/*/config.toml")]
+    configs.append(config.for_game(None, STORED / "plain-class" / "cells" / "config.toml", {}))
     assert {c.learner.kind for c in configs} == set(kinds_of("learner"))
     assert {c.network.kind for c in configs} == set(kinds_of("network")) - {"keras"}  # which needs its function
 

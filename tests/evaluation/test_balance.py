@@ -1,0 +1,58 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import dqn_games
+from dqn_games.evaluation.balance import balance
+from dqn_games.games.names import load_game
+from dqn_games.players.agent import Agent
+from dqn_games.players.baselines import default_matches
+from dqn_games.reports.balance import balance_lines
+from dqn_games.runs.config import for_game
+from dqn_games.support.errors import InputError
+from tests.solving import solve
+from tests.support import ROOT
+
+TIC_TAC_TOE = f"{ROOT}/examples/tic_tac_toe.py:TicTacToe"
+
+
+def test_perfect_play_finds_tic_tac_toe_drawn_in_many_ways():
+    game = load_game(TIC_TAC_TOE)
+    states, exact = solve(game)
+    known = dict(zip(map(bytes, states.board.astype(np.int8)), np.nan_to_num(exact), strict=True))
+    q = SimpleNamespace(values=lambda state: np.array([known[bytes(b)] for b in state.board.astype(np.int8)]))
+    agent = replace(Agent(game, for_game(game, None, {}), [q]), name="perfect")
+    found = balance(game, agent, 40, [], np.random.default_rng(0))
+    assert (found["first"], found["draws"], found["second"], found["too_weak"]) == (0, 1, 0, False)
+    assert found["distinct"] > 30
+    assert found["board"]["scores"] == [[0.5] * 3] * 3
+    assert "the game is a draw" in "\n".join(balance_lines({"balance": found}))
+
+
+def test_random_play_is_too_weak_to_count(cli):
+    """Random play favours the first seat at tic-tac-toe, which is not the truth about the game."""
+    outcome = cli("dqn-eval", "random", "--game", TIC_TAC_TOE, "--balance", "--games", 20, "--opponent", "random")
+    assert "too weak for the answer to count" in outcome.out
+    assert "favours" not in outcome.out
+
+
+def test_one_player_has_no_balance():
+    with pytest.raises(InputError, match="has one player"):
+        dqn_games.evaluate("random", "2048", balance=True)
+
+
+@pytest.mark.slow
+def test_connect_fours_best_opening_is_the_centre():
+    found = dqn_games.evaluate("pretrained", "connect4", "random", 100, balance=True)["balance"]
+    assert max(found["openings"], key=lambda opening: opening["score"])["move"] == "4"
+    assert found["first"] > found["second"]
+
+
+def test_slow_rules_get_a_cheaper_ladder():
+    game = load_game(f"{ROOT}/tests/games/plain_games.py:Hex4")
+    assert default_matches(game, 20) == [("random", 20), ("mcts:100", 20), ("negamax:2", 20)]
+    game.step_cost, game.playout_cost = 100 * game.step_cost, 100 * game.playout_cost
+    assert default_matches(game, 200)[0] == ("random", 200)
+    assert [name for name, _ in default_matches(game, 200)][-1] == "negamax:1"

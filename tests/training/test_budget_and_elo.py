@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dqn_games
+from dqn_games.runs.config import from_preset
+from dqn_games.runs.metrics import read_rows
+from dqn_games.training import budget
+from dqn_games.training.elo import performance
+from tests.support import ROOT, bits, small_flags
+
+
+def test_schedules_keep_their_share_of_a_resized_run():
+    full = from_preset("connect4", "dqn")
+    tenth = budget.resized(full, full.steps // 10, typed={"log.every"})
+    for key in ("learner.schedule_steps", "learner.epsilon_updates", "learner.learning_starts", "eval.every"):
+        assert tenth.flat()[key] == pytest.approx(full.flat()[key] / 10, abs=1)
+    assert tenth.log.every == full.log.every
+    assert budget.resized(full, 10 * full.steps).learner.learning_starts == full.learner.learning_starts
+
+
+def test_a_budget_sets_the_steps_from_the_trials_speed(monkeypatch, cli):
+    monkeypatch.setattr(budget, "_seconds_per_step", lambda *_: (0.001, 0.001))
+    printed = cli("dqn-train", "--preset", "strong", "--budget", "1h", "--print-config").out
+    assert "\nsteps = 3200000\n" in printed and "schedule_steps = 3200000\n" in printed
+
+
+@pytest.mark.parametrize("flags", [["--steps", 10], ["--resume", "run"]])
+def test_a_budget_is_for_a_new_run_of_no_set_length(cli, flags):
+    outcome = cli("dqn-train", "--budget", "1m", *flags)
+    assert (outcome.code, "--budget" in outcome.err) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_run_with_a_budget_ends_and_repeats_from_its_config(cli):
+    flags = [flag for flag in small_flags("strong", "learner.schedule_steps=0") if not flag.startswith("steps=")]
+    flags = [flag for n, flag in enumerate(flags) if flag != "--set" or flags[n + 1] != "--set"]
+    assert "Finished" in cli("dqn-train", *flags, "--budget", "8s", "--run", "timed").out
+    assert cli("dqn-train", "--config", "timed/config.toml", "--run", "again").code == 0
+    assert bits("timed") == bits("again")
+
+
+def test_a_performance_follows_elos_table():
+    """A score of 76% is a lead of 200 points."""
+    assert performance(np.array([100.0]), np.array([7597.0]), 10_000) == pytest.approx(300, abs=1)
+    assert performance(np.array([0.0, 400.0]), np.array([76.0, 24.0]), 100) == pytest.approx(200)
+    assert 500 < performance(np.array([0.0]), np.array([40.0]), 40) < 1000
+
+
+@pytest.mark.slow
+def test_the_elo_curve_starts_early_rises_and_survives_a_resume():
+    game = f"{ROOT}/examples/tic_tac_toe.py:TicTacToe"
+    settings = {"eval.every": 40_960, "learner.schedule_steps": 81_920}
+    dqn_games.train(game, "strong", "whole", {**settings, "steps": 81_920})
+    dqn_games.train(game, "strong", "parts", {**settings, "steps": 40_960})
+    dqn_games.train(game, resume="parts", settings={"steps": 81_920})
+    whole, parts = (
+        {row["step"]: row["elo"] for row in read_rows(Path(run, "metrics.csv")) if "elo" in row}
+        for run in ("whole", "parts")
+    )
+    assert whole == parts
+    assert min(whole) < 40_960 and whole[81_920] > 100
