@@ -210,7 +210,8 @@ def analyze(
 
     number = None if game_number is None else _count("game_number", game_number, 1, 10**13)
     with _in_pythons_words(), waiting("Analysing"):
-        return study(agent, game, moves, load, board, _count("search", search, 0, 10**13), number).as_json()
+        search = _count("search", search, 0, 10**13)
+        return study(agent, _game(game), moves, load, board, search, number).as_json()
 
 
 def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike | None = None) -> "Figure":

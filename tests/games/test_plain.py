@@ -209,3 +209,21 @@ def test_training_says_when_the_rules_take_most_of_the_time(capsys):
     slow.after_round(None, last=True)
     slow.after_round(None, last=True)
     assert capsys.readouterr().err.count("The rules of Hex4 take") == 1
+
+
+def test_analyze_takes_the_class_itself():
+    class Line:
+        def __init__(self):
+            self.board, self.player = [[0, 0, 0]], 1
+
+        def legal_moves(self):
+            return [(0, column) for column in range(3) if not self.board[0][column]]
+
+        def play(self, move):
+            self.board[0][move[1]] = self.player
+            self.player = 3 - self.player
+
+        def winner(self):
+            return 0
+
+    assert dqn_games.analyze("random", "b1", game=Line)["played"] == ["b1"]
