@@ -56,7 +56,7 @@ class PendingMoves(ABC):
 
     def _open(self, games: Array, before: State, actions: Array) -> None:
         """In these games [N], the older moves make room for the one just made."""
-        newest = {"board": self._observe(before)[games], "action": actions[games]}
+        newest: NestedDict = {"board": self._observe(before)[games], "action": actions[games]}
         newest |= {"reward": 0, "discount": 1, "open": True}
         for name, array in self._moves.items():
             array[games, 1:] = array[games, :-1]

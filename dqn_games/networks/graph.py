@@ -136,10 +136,11 @@ class Network:
         if settings.normalize_inputs:
             self._input_mean = v1.placeholder(tf.float32, self._example.shape[1:])
             self._input_gain = v1.placeholder(tf.float32, self._example.shape[1:])
-        if settings.normalize_returns and self.support is None:
-            self.scale = v1.placeholder(tf.float32, [])
-        elif settings.normalize_returns:
-            self.support = v1.placeholder(tf.float32, self.support.shape)
+        if settings.normalize_returns:
+            if settings.atom_values is None:
+                self.scale = v1.placeholder(tf.float32, [])
+            else:
+                self.support = v1.placeholder(tf.float32, settings.atom_values.shape)
 
     def _add_target_network(self) -> None:
         self.target_model = self._new_model("target/")

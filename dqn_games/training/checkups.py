@@ -25,7 +25,7 @@ class Checkups:
         """`latest` holds the newest value of each column, from before a resume."""
         self._run, self._job = run, SideJob("The diagnosis")
         self._looks = Every(max(5 * run.config.log.every, _FEWEST_STEPS), run.play.step)
-        self._rewards = {name: latest[name] for name in ("reward_lowest", "reward_highest") if name in latest}
+        self._rewards: Row = {name: latest[name] for name in ("reward_lowest", "reward_highest") if name in latest}
         self._totals = dict(run.play.tally.totals)
         self._next_trial = max(
             2 * run.play.step, run.config.learner.warm_up + (run.config.eval.every or run.config.steps)

@@ -73,7 +73,7 @@ class Evaluator:
             notice(f"The evaluation at step {run.play.step:,} failed ({cause}); training goes on.")
             return {}
         if _merit(figures) >= self._best:
-            scores = {name: figures[name] for name in ("eval_score", "elo") if name in figures}
+            scores: Row = {name: figures[name] for name in ("eval_score", "elo") if name in figures}
             with self._keeping:
                 run.folder.save({**stored.weights_only(run.get_state()), **scores}, keep=1, kind="best")
                 self._best = _merit(figures)

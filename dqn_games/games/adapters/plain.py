@@ -124,7 +124,8 @@ class PlainGame(OpaqueGame):
             elif actions := rules.legal_actions(game, self._action_of_move):
                 legal[n, actions], seats[n] = True, rules.seat_of(game)
         boards = self._codes[np.clip(numbers - self._lowest, 0, len(self._codes) - 1)]
-        return State(boards, seats, legal, rewards, ~legal.any(axis=1), np.fromiter(positions, object, count)[:, None])
+        done = np.asarray(~legal.any(axis=1))
+        return State(boards, seats, legal, rewards, done, np.fromiter(positions, object, count)[:, None])
 
     # Checkpoints
 
@@ -135,7 +136,7 @@ class PlainGame(OpaqueGame):
     def unpack_state(self, packed: NestedDict) -> State:
         positions = []
         for history in packed["histories"]:
-            previous = None
+            previous: Any = None
             for action, seed in history:
                 previous = (previous, action, seed)
             game = rules.replayed(self.plain, [(self.moves[action], seed) for action, seed in history])
@@ -260,7 +261,7 @@ def _codes(lowest: int, highest: int) -> Array:
     """Return the code of each number from `lowest` to `highest`. A number beyond them counts as the nearest."""
     numbers = np.arange(lowest, max(highest, 2 * (lowest == 0)) + 1)
     if lowest < 0 and max(-lowest, highest) <= _MOST_PIECES:  # 1, -1, 2, -2 become 1, 2, 3, 4
-        return (2 * np.abs(numbers) - (numbers > 0)).astype(np.int8)
+        return np.asarray(2 * np.abs(numbers) - (numbers > 0), np.int8)
     return ((numbers - lowest) * min(len(numbers), _MOST_CODES) // len(numbers)).astype(np.int8)
 
 
@@ -274,7 +275,7 @@ def _spot(move: Hashable, shape: tuple[int, ...]) -> Spot:
 
 
 def _is_below(part: object, size: int) -> bool:
-    return isinstance(part, int | np.integer) and not isinstance(part, bool) and 0 <= part < size
+    return isinstance(part, int | np.integer) and not isinstance(part, bool) and 0 <= int(part) < size
 
 
 def _flattened(move: Hashable) -> Iterator[Any]:
