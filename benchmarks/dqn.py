@@ -1,6 +1,6 @@
 """`dqn` and `rainbow`, by their final weights and with no search: python -m benchmarks.dqn [GROUP or GROUP-SEED]...
 
-Runs are kept in checkpoints/benchmarks/ and reused.
+Runs are kept in checkpoints/benchmarks/ and reused. Gymnasium's environments are in benchmarks/one_preset.py.
 """
 
 import sys
@@ -8,12 +8,10 @@ import sys
 from benchmarks.common import USAGE, card, machine, trained
 
 SEEDS = (0, 1, 2)
-ENVIRONMENTS = {"cartpole": "CartPole-v1", "acrobot": "Acrobot-v1", "mountaincar": "MountainCar-v0"}
-DUEL, ALONE = "--games 1000 --opponent negamax:2", "--opponent random --games"
+DUEL, ALONE = "--games 1000 --opponent negamax:2", "--games 1000 --opponent random"
 GROUPS = {  # game, preset, and dqn-eval's flags
     **{f"connect4-{preset}": ("connect4", preset, DUEL) for preset in ("rainbow", "dqn")},
-    **{f"2048-{preset}": ("2048", preset, f"{ALONE} 1000") for preset in ("rainbow", "dqn")},
-    **{name: (f"gym:{env}", "dqn", f"{ALONE} 100") for name, env in ENVIRONMENTS.items()},
+    **{f"2048-{preset}": ("2048", preset, ALONE) for preset in ("rainbow", "dqn")},
 }
 
 
