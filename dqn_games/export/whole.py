@@ -34,6 +34,8 @@ class WholeAgent:
             raise InputError(f"an agent for {agent.game.name} cannot be exported: the game is code outside dqn-games")
         if not isinstance(settings, NeuralKind):
             raise InputError(f"{refusal}: its Q-function is a lookup ({settings.kind}), not a network")
+        if settings.encoder not in game.encoders():
+            raise InputError(f"{refusal}: its encoder, {settings.encoder}, runs only inside dqn-games")
         networks = [function for function in agent.q_functions if isinstance(function, DescribedNetwork)]
         if not networks or networks[0].spec.steps[-1]["shape"] != (agent.game.actions,):
             raise InputError(f"{refusal}: its network values positions, so its Q needs the game's rules")

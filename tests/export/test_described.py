@@ -19,13 +19,14 @@ def test_every_encoder_has_a_described_form_that_equals_it(game):
     state = random_states(game, 40)
     state = joined([state, children(game, state, np.random.default_rng(0)).after])  # some of these are finished
     described = described_game(game)
-    for name, make in encoders_of(game).items():
+    assert encoders_of(game).keys() - described.encoders().keys() <= {"grid"}
+    for name in described.encoders():
         few = state[:3] if name == "pixels_drawn" else state
-        net, sight = NetworkSpec(game.shape), make()
+        net, encoder = NetworkSpec(game.shape), encoders_of(game)[name]()
         described.encoders()[name](net, described.cells(net, net.input))
         inputs = numpy_ops.run(net.steps, numpy_ops.OPS, {}, game.unparse(few).astype(np.float32))
         assert inputs.shape[1:] == net.steps[-1]["shape"]
-        np.testing.assert_array_equal(inputs, sight.encode(sight.observe(few)), name)
+        np.testing.assert_array_equal(inputs, encoder.encode(encoder.observe(few)), name)
 
 
 def test_tensorflow_and_numpy_agree_on_every_kind_of_step():

@@ -84,6 +84,6 @@ def test_a_serious_game_has_no_random_move(share):
     """Every other move is random here, so one in seven of those is the best."""
     changes = {"learner__serious_games": share, "learner__epsilon": 1, "learner__temperature": 1e-6}
     learner = parts.make_self_play(small_config("strong", parallel_games=400, **changes), GAME).learners[0]
-    learner.q = SimpleNamespace(values=lambda state: -state.board[:, -1, [3] * 7].astype(np.float32))
+    learner._fit.padded = SimpleNamespace(values=lambda state: -state.board[:, -1, [3] * 7].astype(np.float32))
     central = learner.act(GAME.start(400, np.random.default_rng(0))) == 3
     assert central.mean() == pytest.approx(share + (1 - share) / 7, abs=0.07)
