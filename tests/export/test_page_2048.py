@@ -254,3 +254,38 @@ def test_the_board_and_its_controls_are_in_view_and_apart(tab, page, size):
         assert tab.boxes("#board") == board
         tab.assert_in_view("#board, #status, #panel, #actions button")
         tab.assert_apart("#caption, #card, h1, #rule, #actions button, .bar, #palette button, label > span")
+
+
+@slow
+@pytest.mark.parametrize("size", [(390, 844), (320, 568)])
+def test_advice_names_the_next_step_and_answers_a_tap_that_skips_it(tab, page, size):
+    tab.open(page, f"{ADDRESS}&mode=advice", *size)
+    fits = "return byId('status').scrollHeight <= byId('card').clientHeight"
+    assert "Then tap “I moved”" in tab.text("#detail") and tab.run(fits)
+    tab.tap(".cell:nth-child(13) .tile")
+    assert tab.text("#detail").startswith("First tap “I moved”") and tab.run(fits)
+    assert tiles(tab) == BOARD
+    tab.tap("#follow")
+    tab.click("#follow")
+    assert tab.text("#detail").startswith("On the board, tap") and tab.run(fits)
+    tab.tap(".offers:not([hidden]) button")
+    tab.tap("#undo")
+    assert tab.text("#detail") == "Undo took back the new tile. Tap the correct one."
+
+
+@slow
+def test_the_green_arrow_makes_its_move_once(tab, agent, page):
+    best = agent.act(np.reshape(BOARD, (1, 4, 4)))[0]
+    tab.open(page, ADDRESS)
+    tab.press("h")
+    tab.click("#arrow")
+    assert_moved(agent.game, BOARD, best, tiles(tab))
+    tab.go(f"{ADDRESS}&mode=advice")
+    tab.double_click("#arrow")
+    assert tiles(tab) == slid(agent.game, BOARD, best)[0]
+    tab.double_click(".offers:not([hidden]) button")
+    assert_moved(agent.game, BOARD, best, tiles(tab))
+    assert tab.text("#detail").startswith("Do that")
+    tab.go("board=2,4" + ",0" * 14 + "&mode=advice")
+    tab.swipe(".cell:nth-child(6)", -40, 0, "mouse")
+    assert tab.text("#detail") == "No tile can move left."

@@ -125,7 +125,7 @@ function news(moment) {
     const points = mode === "advice" ? "" : ` The score is ${grouped(score)}.`;
     return `No move is left.${points} The largest tile is ${grouped(tileOf(Math.max(...board)))}.`;
   }
-  if (mode === "advice") return "Do that in your game, or tap the arrow that you used.";
+  if (mode === "advice") return "Do that in your game. Then tap “I moved”, or the arrow that you used.";
   if (running()) return "Choose Play to take over."; // news of every move would swamp a screen reader
   if (move === undefined) return "Swipe or use the arrows. Equal tiles merge: try to make 2048.";
   return `Moved ${MOVES[move]}. A new ${tileOf(board[newest])} is in ${view.placeOf(newest)}.`;
@@ -184,7 +184,7 @@ const actions = {
     if (!earlier) return tell("There is nothing to undo.");
     let note = "Undo brought the earlier board back.";
     if (move !== undefined) note = `Undo took back the move ${MOVES[move]}.`;
-    else if (earlier.phase === "spawn" && phase === "move") note = "Undo took back the new tile. Tap the right one.";
+    else if (earlier.phase === "spawn" && phase === "move") note = "Undo took back the new tile. Tap the correct one.";
     change({ moment: earlier, note });
   },
   hint() {
@@ -210,6 +210,7 @@ const actions = {
   // The rest are for advice.
   follow() {
     if (advised !== undefined) actions.move(advised);
+    else if (game.moment.phase === "spawn") tell("On the board, tap the 2 or the 4 in the cell of the new tile.");
   },
   spawn(cell, exponent) {
     const { board, score } = game.moment;
@@ -312,23 +313,41 @@ function onSpawnKey(key, move) {
 
 // A swipe is one move, made as soon as it is long enough.
 let swipeStart = null;
+let swiped = false; // a mouse's swipe ends in a click, which is no tap
+
+function onPointerDown(event) {
+  swipeStart = game.moment.phase === "move" ? event : null;
+  swiped = false;
+}
 
 function onPointerMove({ clientX, clientY, buttons }) {
   if (!swipeStart || !buttons) return;
   const [right, down] = [clientX - swipeStart.clientX, clientY - swipeStart.clientY];
   if (Math.hypot(right, down) < SWIPE_PIXELS) return;
   swipeStart = null;
+  swiped = true;
   const lengths = [-down, right, down, -right];
   actions.move(lengths.indexOf(Math.max(...lengths)));
 }
 
-byId("board").onpointerdown = (event) => (swipeStart = game.moment.phase === "move" ? event : null);
+// The green arrow and the offered tiles give way to each other, so the second half of a double click is no tap either.
+const isTap = (event) => event.detail === 0 || (event.detail === 1 && !swiped); // a key's click has a detail of 0
+
+function onTileClick(event, cell) {
+  if (game.moment.phase === "setup") actions.choose(cell);
+  else if (mode === "advice" && advised !== undefined && isTap(event)) {
+    tell("First tap “I moved”, or an arrow. To fix a tile, choose Edit board.");
+  }
+}
+
+byId("board").onpointerdown = onPointerDown;
+view.arrow.onclick = (event) => isTap(event) && actions.follow();
 addEventListener("pointermove", onPointerMove);
 addEventListener("pointerup", () => (swipeStart = null));
 view.bars.forEach(({ bar }, move) => (bar.onclick = () => actions.move(move)));
 view.cells.forEach(({ tile, offers }, cell) => {
-  tile.onclick = () => game.moment.phase === "setup" && actions.choose(cell);
-  offers.childNodes.forEach((button, n) => (button.onclick = () => actions.spawn(cell, n + 1)));
+  tile.onclick = (event) => onTileClick(event, cell);
+  offers.childNodes.forEach((button, n) => (button.onclick = (event) => isTap(event) && actions.spawn(cell, n + 1)));
 });
 view.palette.forEach((button, exponent) => {
   button.onclick = () => {
