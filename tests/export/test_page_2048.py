@@ -289,3 +289,15 @@ def test_the_green_arrow_makes_its_move_once(tab, agent, page):
     tab.go("board=2,4" + ",0" * 14 + "&mode=advice")
     tab.swipe(".cell:nth-child(6)", -40, 0, "mouse")
     assert tab.text("#detail") == "No tile can move left."
+
+
+@slow
+def test_a_laptop_is_told_how_to_type_a_board_and_no_cell_looks_chosen_afterwards(tab, page):
+    tab.open(page, "mode=advice")
+    assert "type them with spaces" in tab.text("#detail")
+    tab.press("2 4 16" + ENTER)
+    assert tiles(tab)[:4] == [2, 4, 16, 0]
+    outlines = "return [...document.querySelectorAll('.tile')].map((tile) => getComputedStyle(tile).outlineStyle)"
+    assert set(tab.run(outlines)) == {"none"}
+    tab.open(page, "mode=advice", 390)
+    assert tab.text("#detail").startswith("Tap a cell")

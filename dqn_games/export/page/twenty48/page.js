@@ -119,7 +119,11 @@ function headline(moment) {
 
 function news(moment) {
   const { board, score, phase, move, newest } = moment;
-  if (phase === "setup") return "Tap a cell, then pick its number. At the end, choose Advise me.";
+  if (phase === "setup") {
+    const hasMouse = !matchMedia("(pointer: coarse)").matches;
+    if (hasMouse) return "Pick each cell's number, or type them with spaces. Then choose Advise me.";
+    return "Tap a cell, then pick its number. At the end, choose Advise me.";
+  }
   if (phase === "spawn") return "A 2 or a 4 has appeared in your game. Tap that number, in the same cell here.";
   if (isOver(moment)) {
     const points = mode === "advice" ? "" : ` The score is ${grouped(score)}.`;
