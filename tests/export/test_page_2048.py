@@ -301,3 +301,12 @@ def test_a_laptop_is_told_how_to_type_a_board_and_no_cell_looks_chosen_afterward
     assert set(tab.run(outlines)) == {"none"}
     tab.open(page, "mode=advice", 390)
     assert tab.text("#detail").startswith("Tap a cell")
+
+
+@slow
+def test_moves_with_the_same_best_figure_all_have_a_star(tab, page):
+    tab.open(page, ADDRESS)
+    tab.run("view.thoughts([0, 1, 2], {values: [500.2, 499, 500.1, 500.2], best: 0})")
+    mark = "return getComputedStyle(document.querySelector(`#${arguments[0]} .arrow`), '::after').content"
+    assert [move for move in MOVES if "★" in tab.run(mark, move)] == ["up", "down"]
+    assert tab.texts(".marked .arrow") == ["↑"]

@@ -84,10 +84,11 @@ class View {
       const value = answer && legal.includes(move) ? answer.values[move] : null;
       const best = answer?.values[answer.best];
       const share = value === null ? 0 : Math.max(0, 1 - (best - value) / (0.1 * Math.abs(best) + 1e-9));
-      const isBest = move === answer?.best;
+      const isBest = value !== null && figureOf(value) === figureOf(best); // equal figures share the star
       figure.textContent = value === null ? "" : figureOf(value);
       fill.style.width = `${100 * share}%`;
-      bar.classList.toggle("marked", isBest);
+      bar.classList.toggle("starred", isBest);
+      bar.classList.toggle("marked", move === answer?.best);
       bar.setAttribute("aria-disabled", !legal.includes(move));
       bar.setAttribute("aria-label", `${capitalised(MOVES[move])} ${figure.textContent}${isBest ? ", the best" : ""}`);
     });
