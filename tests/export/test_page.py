@@ -369,3 +369,18 @@ def test_another_board_has_its_own_rules_in_the_first_view_and_readable_figures(
     assert tab.run("return parseFloat(getComputedStyle(document.querySelector('.figure')).fontSize)") >= 11
     tab.click(column(7))
     assert (moves(tab), tab.text("#headline")) == ("11,1,10,1,9,1,8,2,7", "You win!")
+
+
+@slow
+def test_undo_takes_back_a_swap_of_sides_in_its_turn(tab, page):
+    tab.open(page, "moves=1726&level=hard")
+    tab.choose("seat", 2)
+    swapped = moves(tab)
+    tab.press("7")
+    tab.press("n")
+    tab.press("uu")
+    assert (moves(tab), tab.setting("seat")) == (swapped, "2")
+    tab.press("u")
+    assert (moves(tab), tab.setting("seat"), tab.text("#detail")) == ("1726", "1", "Undo swapped the sides back.")
+    tab.press("u")
+    assert (moves(tab), tab.setting("seat")) == ("17", "1")

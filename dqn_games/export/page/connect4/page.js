@@ -16,6 +16,7 @@ const HINT_BUDGET = Math.max(...Object.values(about.levels).map(([, budget]) => 
 const view = new View(about);
 const settings = byId("settings").elements;
 const shelved = []; // the games that a new one has replaced, which Undo brings back
+let swaps = []; // the position and the seat before each swap of sides in this game, which Undo also brings back
 let barsChoice = "agent";
 
 const yourTurn = ({ position, seat }) => !position.over && position.mover === seat;
@@ -35,7 +36,7 @@ function change(next) {
   byId("resume").hidden = !waiting;
   byId("hint").hidden = waiting;
   byId("hint").setAttribute("aria-disabled", !yourTurn(game));
-  byId("undo").setAttribute("aria-disabled", !hasMoved(position, seat) && !shelved.length);
+  byId("undo").setAttribute("aria-disabled", !hasMoved(position, seat) && !swaps.length && !shelved.length);
   view.board(position, seat);
   view.thoughts("");
   say(headline(game), faults || note || news(game));
@@ -101,14 +102,24 @@ const tell = (words) => say(headline(game), words, true);
 
 // Puts the present game aside, if the visitor would miss it. Returns whether it did.
 function shelve() {
-  const worthKeeping = game !== null && (game.position.over || hasMoved(game.position, game.seat));
-  if (worthKeeping) shelved.push({ position: game.position, seat: game.seat });
+  if (game === null) return false;
+  const { position, seat } = game;
+  const worthKeeping = position.over || hasMoved(position, seat) || swaps.length > 0;
+  if (worthKeeping) shelved.push({ position, seat, swaps });
+  swaps = [];
   return worthKeeping;
 }
 
 function startGame(seat) {
   const note = shelve() ? "This is a new game. Undo brings the last one back." : "";
   change({ position: new Position(about.configuration), seat, note });
+}
+
+function swapSides(seat) {
+  const { position } = game;
+  const begun = position.moves.length > 0;
+  if (begun) swaps.push({ position, seat: game.seat });
+  change({ position, seat, note: begun ? "You have swapped sides." : "" });
 }
 
 const actions = {
@@ -123,10 +134,15 @@ const actions = {
   undo() {
     const { position, seat } = game;
     const plies = pliesSince(position, seat);
-    if (hasMoved(position, seat)) {
+    const swappedLast = swaps.length > 0 && position.moves.length - plies < swaps.at(-1).position.moves.length;
+    if (swappedLast) {
+      change({ ...swaps.pop(), note: "Undo swapped the sides back." });
+    } else if (hasMoved(position, seat)) {
       change({ position: position.earlier(plies), seat, note: takenBack(position.moves.slice(-plies)) });
     } else if (shelved.length) {
-      change({ ...shelved.pop(), note: "Undo brought the last game back." });
+      const last = shelved.pop();
+      swaps = last.swaps;
+      change({ position: last.position, seat: last.seat, note: "Undo brought the last game back." });
     } else {
       tell("There is no move of yours to undo.");
     }
@@ -144,7 +160,7 @@ function onSetting({ target }) {
   if (target.name === "bars") barsChoice = target.value;
   if (target.name !== "seat") change({ position, seat, reply, stopped });
   else if (position.over) startGame(Number(target.value)); // a result stands, so this is a rematch
-  else change({ position, seat: Number(target.value), note: position.moves.length ? "You have swapped sides." : "" });
+  else swapSides(Number(target.value));
 }
 
 function openAddress() {
