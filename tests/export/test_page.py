@@ -384,3 +384,17 @@ def test_undo_takes_back_a_swap_of_sides_in_its_turn(tab, page):
     assert (moves(tab), tab.setting("seat"), tab.text("#detail")) == ("1726", "1", "Undo swapped the sides back.")
     tab.press("u")
     assert (moves(tab), tab.setting("seat")) == ("17", "1")
+
+
+@slow
+def test_each_level_is_explained_without_reading_the_others(tab, page):
+    tab.open(page, "", 568, 320)
+    settings = tab.boxes("#settings")[0]
+    for level, meaning in [
+        ("easy", "45% random moves"),
+        ("hard", "no random moves"),
+        ("max", "no random moves, looks ahead"),
+    ]:
+        tab.choose("level", level)
+        assert tab.text("#meaning") == meaning
+        assert tab.boxes("#settings")[0]["height"] == settings["height"]

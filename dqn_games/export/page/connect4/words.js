@@ -46,6 +46,6 @@ function doubt({ values, best }) {
 }
 
 function levelMeaning([epsilon, budget]) {
-  if (epsilon) return `${Math.round(100 * epsilon)}% of its moves are random`;
-  return budget ? "it also looks ahead" : "no random moves";
+  if (epsilon) return `${Math.round(100 * epsilon)}% random moves`;
+  return budget ? "no random moves, looks ahead" : "no random moves";
 }
