@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from dqn_games.export import web_page
 from dqn_games.export.whole import WholeAgent
 
 
@@ -25,4 +26,16 @@ def test_an_export_with_other_values_is_refused(cli, monkeypatch, format_, name)
 
     monkeypatch.setattr(WholeAgent, "__init__", spoiled)
     cli("dqn-export", "pretrained:strong", "--format", format_, "-o", name).refused("agent's Q-values", format_)
+    assert not list(Path().iterdir())
+
+
+def test_a_page_for_2048_with_other_values_is_refused(cli, monkeypatch):
+    q_function = web_page._q_function
+
+    def spoiled(agent):
+        data = q_function(agent)
+        return {**data, "weights": {name: 1.1 * values for name, values in data["weights"].items()}}
+
+    monkeypatch.setattr(web_page, "_q_function", spoiled)
+    cli("dqn-export", "pretrained:classic", "--game", "2048", "-o", "a.html", "--format", "html").refused("Q-values")
     assert not list(Path().iterdir())
