@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from dqn_games.games.contract import Game
-from dqn_games.support.errors import InputError, notice
+from dqn_games.support.errors import InputError, RunError, describe, notice
 from dqn_games.support.files import as_agent, user_path
 from dqn_games.support.quantities import count_of, seconds_of
+from dqn_games.support.user_code import blame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,11 +60,17 @@ def train(
     from dqn_games.players.names import open_agent
     from dqn_games.training import session
 
+    callback_exits = False
+
     def wants_more(row: dict[str, float]) -> bool:
+        nonlocal callback_exits
         try:
             answer = callback(dict(row)) if callback else None
         except StopIteration:
             return False
+        except SystemExit:
+            callback_exits = True
+            raise
         return answer is not False and answer is not np.False_
 
     with _in_pythons_words():
@@ -82,7 +89,12 @@ def train(
         allowed = None if budget is None else seconds_of(budget)
         request = session.Request(_game(game), changes, config_file, folder, init, resumed, network, learner, allowed)
         seconds = None if max_time is None else seconds_of(max_time)
-        trained, stopped_by = session.train(request, seconds, wants_more=wants_more)
+        try:
+            trained, stopped_by = session.train(request, seconds, wants_more=wants_more)
+        except SystemExit as error:
+            if callback_exits:  # the caller may end their own program
+                raise
+            raise RunError(f"the game called sys.exit ({blame(error) or describe(error)})") from error
     path, rules = trained.folder.path, trained.game
     notice(session.summary(trained))
     del trained

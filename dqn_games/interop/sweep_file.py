@@ -18,7 +18,7 @@ from dqn_games.runs.folder import RUNS
 from dqn_games.support import user_code
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, unknown
-from dqn_games.support.files import read_toml
+from dqn_games.support.files import AnchoredPath, read_toml
 from dqn_games.support.settings import Settings, Whole
 from dqn_games.training.session import Request
 
@@ -90,7 +90,7 @@ class Trial:
 def read_sweep(path: Path) -> tuple[Path, list[Trial]]:
     """The folder for the results, and the trials."""
     try:
-        return RUNS / f"sweep-{path.stem}", _trials(_parsed(read_toml(path)), path.parent)
+        return RUNS / f"sweep-{path.stem}", _trials(_parsed(read_toml(path)), AnchoredPath(path.parent))
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
 
@@ -105,7 +105,7 @@ def _parsed(tree: NestedDict) -> SweepFile:
         raise InputError(f"{fault['loc'][0]}: {fault['msg'].lower()}") from None
 
 
-def _trials(sweep: SweepFile, beside: Path) -> list[Trial]:
+def _trials(sweep: SweepFile, beside: AnchoredPath) -> list[Trial]:
     fixed, grid = dict(configs.flatten(sweep.set)), dict(configs.flatten(sweep.grid))
     for key, values in grid.items():
         if not isinstance(values, list) or not values:
@@ -119,8 +119,8 @@ def _trials(sweep: SweepFile, beside: Path) -> list[Trial]:
     if (count := len(sweep.seeds) * len(named) * math.prod(map(len, grid.values()))) > MAX_TRIALS:
         raise InputError(f"this sweep has {count:,} trials, and the limit is {MAX_TRIALS:,}")
 
-    game_name = _beside(str(sweep.game), beside)
-    game, game_code = load_game(game_name), _code(game_name)
+    game = load_game(_beside(str(sweep.game), beside))
+    game_code = _code(_beside(str(sweep.game), beside))
     defaults = {part: getattr(sweep, part) for part in _OWN_PARTS}
     if sweep.preset is not None:
         defaults["preset"] = sweep.preset
@@ -129,7 +129,8 @@ def _trials(sweep: SweepFile, beside: Path) -> list[Trial]:
     for name, values in itertools.product(named, itertools.product(*grid.values())):
         point = dict(zip(grid, values, strict=True))
         changes = {**defaults, **fixed, **named[name], **point}
-        own = {part: _beside(str(text), beside) for part in _OWN_PARTS if (text := changes.pop(part))}
+        typed = {part: str(text) for part in _OWN_PARTS if (text := changes.pop(part))}
+        own = {part: _beside(text, beside) for part, text in typed.items()}
         try:
             if imports_code(str(changes.get("eval.opponent", ""))):
                 raise InputError("eval.opponent cannot be a player in a file; measure the runs with dqn-eval instead")
@@ -137,7 +138,8 @@ def _trials(sweep: SweepFile, beside: Path) -> list[Trial]:
         except InputError as error:
             raise InputError(f"trial '{name}': {error}" if name else str(error)) from None
         label = ", ".join(filter(None, [name, *(f"{key}={value}" for key, value in point.items())])) or config.preset
-        job = Job(game_code, {part: _code(text) for part, text in own.items()}, changes, sweep.games)
+        own_code = {part: _code(_beside(text, beside)) for part, text in typed.items()}
+        job = Job(game_code, own_code, changes, sweep.games)
         if (owner := owners.setdefault(Trial(config, label, job).name, name)) != name:
             raise InputError(f"the trials '{owner}' and '{name}' have the same settings")
         for seed in sweep.seeds:
@@ -169,10 +171,10 @@ def _split(text: str) -> tuple[str, tuple[Path, str] | None]:
     return prefix, user_code.split_name(text.strip()[len(prefix) :])
 
 
-def _beside(text: str, folder: Path) -> str:
+def _beside(text: str, folder: AnchoredPath) -> str:
     """A file is found from the sweep file's folder."""
     prefix, halves = _split(text)
-    return f"{prefix}{folder / halves[0]}:{halves[1]}" if halves else text
+    return f"{prefix}{folder.now() / halves[0]}:{halves[1]}" if halves else text
 
 
 def _code(text: str) -> Code:

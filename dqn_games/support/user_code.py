@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from dqn_games.support.errors import InputError, unknown
+from dqn_games.support.errors import InputError, notice, unknown
 from dqn_games.support.files import expand_home
 from dqn_games.support.own_imports import Script, shown_names, start_script
 
@@ -30,9 +30,19 @@ def run_file(path: Path) -> ModuleType:
     script = _scripts[file] = start_script(path)
     module = ModuleType(f"dqn_games_user_file_{list(_scripts).index(file)}")
     sys.modules[module.__name__] = module
+    before = _working_directory()
     with explained(path):
         script.run(module, file)
+    if (after := _working_directory()) != before:
+        notice(f"{path} has changed the working directory. Relative paths, such as a run's, now start in {after}.")
     return module
+
+
+def _working_directory() -> Path | None:
+    try:
+        return Path.cwd()
+    except OSError:  # it has been deleted
+        return None
 
 
 def member(path: Path, name: str, what: str) -> Any:

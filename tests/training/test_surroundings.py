@@ -1,17 +1,23 @@
 """What surrounds a run, in a notebook or on a full disk, must not change it or lose it."""
 
 import errno
+import json
+import math
 import os
 import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import dqn_games
+from dqn_games.games.names import load_game
+from dqn_games.interop.sweep_file import read_sweep
 from dqn_games.runs.metrics import read_rows
+from dqn_games.training import progress_report
 from tests.support import ROOT, bits, small_flags
 
 TABULAR = {"steps": 3840, "parallel_games": 64, "eval.every": 0, "log.every": 640, "save.every": 640}
@@ -38,6 +44,9 @@ def test_an_agent_still_finds_its_run_from_another_directory_and_init_adds_up_th
 
 def test_the_shipped_long_agent_counts_the_moves_of_all_its_stages(cli):
     assert "18,600,000 steps" in cli("dqn-play", "--mode", "use", "--agent", "pretrained:long").err
+    assert cli("dqn-export", "pretrained:long", "--format", "html", "-o", "long.html").code == 0
+    (about,) = re.findall(r'<script id="about"[^>]*>(.*?)</script>', Path("long.html").read_text(encoding="utf-8"))
+    assert json.loads(about)["steps"] == 18_600_000
 
 
 def test_init_with_another_network_names_the_flags_that_fit(cli):
@@ -54,6 +63,19 @@ def test_the_time_left_is_no_more_than_max_time_allows(cli):
     assert re.findall(r"(\S+) left", err)[-1] == "0:00:00"
 
 
+@pytest.mark.parametrize(("deadline", "left"), [(math.inf, "0:15:00"), (400, "0:05:00"), (5000, "0:15:00")])
+def test_the_time_left_runs_to_the_last_step_or_to_max_time(monkeypatch, capsys, deadline, left):
+    """A tenth of the steps took 100 seconds."""
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(progress_report, "time", clock)
+    play = SimpleNamespace(step=0, updates=0, learners=[])
+    run = SimpleNamespace(play=play, config=SimpleNamespace(steps=1000))
+    report = progress_report.ProgressReport(run, SimpleNamespace(latest={}), deadline)
+    clock.now, play.step = 100, 100
+    report.after_round(play, last=False)
+    assert f" {left} left" in capsys.readouterr().err
+
+
 def test_sys_exit_in_an_environment_is_an_error_and_the_run_is_saved():
     Path("env.py").write_text(
         "import os, sys, gymnasium\n"
@@ -67,6 +89,46 @@ def test_sys_exit_in_an_environment_is_an_error_and_the_run_is_saved():
         settings = {"log.every": 100, "eval.every": 0}
         dqn_games.train("gym:env.py:make", run="run", settings=settings, callback=lambda row: Path("leave").touch())
     assert bits("run")["step"] >= 100
+
+
+LEAVING = """
+import os, sys
+class Leaving:
+    def __init__(self):
+        self.board, self.player = [[0, 0, 0]], 1
+    def legal_moves(self):
+        return [(0, c) for c in range(3) if not self.board[0][c]]
+    def play(self, move):
+        if os.path.exists("leave"):
+            sys.exit(0)
+        self.board[0][move[1]], self.player = self.player, 3 - self.player
+    def winner(self):
+        return self.board[0][0]
+"""
+WARM_UP_ONLY = {"steps": 2000, "log.every": 100, "eval.every": 0, "learner.learning_starts": 2000}
+
+
+def test_sys_exit_in_a_game_is_an_error_and_in_a_callback_it_exits():
+    Path("game.py").write_text(LEAVING)
+    with pytest.raises(RuntimeError, match=r"sys\.exit.*game.py, line 10"):
+        dqn_games.train("game.py:Leaving", "dqn", "run", WARM_UP_ONLY, callback=lambda row: Path("leave").touch())
+    assert bits("run")["step"] >= 100
+    with pytest.raises(SystemExit, match="7"):
+        dqn_games.train("2048", "tabular", "other", TABULAR, callback=lambda row: sys.exit(7))
+    assert bits("other")["step"] >= 640
+
+
+def test_a_file_that_changes_the_working_directory_as_it_loads_is_pointed_out(tmp_path, capsys):
+    Path("games").mkdir()
+    Path("games/game.py").write_text(LEAVING + "os.chdir(os.path.dirname(__file__))")
+    game = load_game("games/game.py:Leaving")
+    assert f"now start in {tmp_path / 'games'}" in capsys.readouterr().err
+    assert game.source == (tmp_path / "games/game.py", "Leaving")
+
+    os.chdir(tmp_path)
+    Path("sweep.toml").write_text('game = "games/game.py:Leaving"\npreset = "dqn"\nseeds = [0]')
+    (trial,) = read_sweep(Path("sweep.toml"))[1]
+    assert list(trial.job.game.files) == ["game.py"]
 
 
 def test_a_full_disk_or_a_damaged_file_in_numbas_cache_stops_nothing(monkeypatch):

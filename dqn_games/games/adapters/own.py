@@ -25,6 +25,7 @@ class OwnGameSettings(GameKind):
         if not (halves := user_code.split_name(text)):
             return None
         path, class_name = halves
+        file = path.absolute()  # before it runs, since it may change the working directory
         module = user_code.run_file(path)
         with user_code.explained(path):
             classes = {name: thing for name, thing in vars(module).items() if isinstance(thing, type)}
@@ -35,7 +36,7 @@ class OwnGameSettings(GameKind):
                 return game
             plain = [name for name, one in classes.items() if is_plain(one) or one.__module__ == module.__name__]
             if class_name in plain:
-                return PlainGame(classes[class_name], (path.absolute(), class_name))
+                return PlainGame(classes[class_name], (file, class_name))
             if not games and not plain:
                 raise InputError("it defines no class for a game")
             raise unknown("game class", class_name, [*games, *plain])
