@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+import tomllib
 
 import pytest
 
@@ -38,6 +39,12 @@ def test_a_link_to_the_code_points_at_the_file_that_defines_its_name():
     for name, file in links:
         source = (ROOT / "docs" / file).read_text(encoding="utf-8")
         assert name == "py" or re.search(rf"(def|class) {name}\b", source), f"{name} is not in {file}"
+
+
+def test_the_architecture_lists_the_packages_in_the_order_of_their_layers():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert re.findall(r"^\| `(\w+)` \|[^|]*\|$", PAGES[ROOT / "docs/architecture.md"], re.MULTILINE) == layers
 
 
 def test_the_results_agree_with_the_shipped_cards():
