@@ -1,1 +1,1 @@
-"""One thin file per command. Heavy imports wait until the flags have been read."""
+"""A file for each command. Heavy imports wait until the flags have been read."""

@@ -64,10 +64,10 @@ def network_signs(agent: Agent, positions: State) -> Row:
         network = _network_in(function)
         if network is None or len(own) < 2:
             continue
-        seen = network.encoder.observe(own)
-        spreads.append(_spread(network.outputs(seen)))
+        observations = network.encoder.observe(own)
+        spreads.append(_spread(network.outputs(observations)))
         if isinstance(agent.config.network, DescribedKind):
-            dead_shares.append(_dead_share(network, seen))
+            dead_shares.append(_dead_share(network, observations))
     signs = {"q_spread": min(spreads, default=None), "dead_units": max(dead_shares, default=None)}
     return {name: value for name, value in signs.items() if value is not None}
 
@@ -78,7 +78,7 @@ def _spread(outputs: Array) -> float:
     return float(np.quantile(differences, 0.8) / (np.abs(outputs).mean() + 1e-30))
 
 
-def _dead_share(network: Any, seen: Array) -> float:
+def _dead_share(network: Any, observations: Array) -> float:
     """Return the share of the last ReLU layer's units that give 0 for every position."""
     if isinstance(network, NumpyNetwork):
         spec = network.spec
@@ -91,7 +91,7 @@ def _dead_share(network: Any, seen: Array) -> float:
         shares.append(1 - float(ever_on.mean()))
         return np.maximum(x, 0)
 
-    inputs = np.asarray(network.encoder.encode(seen), np.float32)
+    inputs = np.asarray(network.encoder.encode(observations), np.float32)
     numpy_ops.run(spec.steps, {**numpy_ops.OPS, "relu": watched_relu}, network.weights, inputs)
     return shares[-1]
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from dqn_games.runs.fit import memory_available
+from dqn_games.runs.checks import memory_available
 from dqn_games.support.errors import InputError, RunError, describe, import_extra
 from dqn_games.support.user_code import blame
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from dqn_games.networks.graph import Network
 
 
-class Value(Protocol):
+class ValueFunction(Protocol):
     def board_values(self, boards: Array) -> Array:
         """boards [B, ...] -> V [B]."""
 
@@ -22,13 +22,13 @@ class Value(Protocol):
     def set_state(self, state: NestedDict) -> None: ...
 
 
-class TrainedValue(Value, Protocol):
+class TrainedValue(ValueFunction, Protocol):
     def fit(self, boards: Array, targets: Array, rate: float) -> tuple[float, float]:
         """Move V(boards) toward `targets` [B]. Returns the loss and the mean V."""
 
 
 class AfterstateQ:
-    def __init__(self, game: Game, value: Value) -> None:
+    def __init__(self, game: Game, value: ValueFunction) -> None:
         assert isinstance(game, AfterstateGame)
         self._game, self._value = game, value
 
@@ -71,10 +71,10 @@ class FittedValue(NeuralValue):
         from dqn_games.learners.fit import Fit
 
         super().__init__(game, network)
-        self._fit, self._sight = Fit(network), network.encoder
+        self._fit, self._encoder = Fit(network), network.encoder
 
     def fit(self, boards: Array, targets: Array, rate: float) -> tuple[float, float]:
-        return self._fit(self._sight.observe(self._shown(boards)), targets[:, None], rate)
+        return self._fit(self._encoder.observe(self._shown(boards)), targets[:, None], rate)
 
 
 @compiled

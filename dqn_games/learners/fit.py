@@ -22,9 +22,9 @@ class Fit:
                 errors = squared(self._targets / scale - network.logits)
             self._step = network.minimizer(errors, self._mask, muon if optimizer == "muon" else None)
 
-    def __call__(self, seen: Array, targets: Array, rate: float) -> tuple[float, float]:
+    def __call__(self, observations: Array, targets: Array, rate: float) -> tuple[float, float]:
         """Fit the entries of `targets` [B, outputs] that are not -inf. Returns the loss and the mean Q."""
-        inputs, known = self.network.encoder.encode(seen), targets != -np.inf
+        inputs, known = self.network.encoder.encode(observations), targets != -np.inf
         feed = {self.network.inputs: inputs, self._targets: np.where(known, targets, 0), self._mask: known}
         return self._step(feed, rate)
 
@@ -37,6 +37,6 @@ class Padded:
         self.get_state, self.set_state = network.get_state, network.set_state
 
     def values(self, state: State) -> Array:
-        seen = self._network.encoder.observe(state)
-        padded = np.concatenate([seen, seen[-1:].repeat(-len(seen) % self._multiple, axis=0)])
-        return self._network.outputs(padded)[: len(seen)]
+        observations = self._network.encoder.observe(state)
+        padded = np.concatenate([observations, observations[-1:].repeat(-len(observations) % self._multiple, axis=0)])
+        return self._network.outputs(padded)[: len(observations)]

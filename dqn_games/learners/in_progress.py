@@ -32,7 +32,7 @@ class ReturnsKind(BufferedKind):
 class Choice:
     """What was known when a move was made in each of N games."""
 
-    seen: Array  # [N, ...]
+    observations: Array  # [N, ...]
     q: Array  # [N, A], by which the moves were chosen
     targets: Array  # [N, A], or -inf for a move that was not tried
     actions: Array
@@ -87,14 +87,16 @@ class Recent:
 class ToHorizon:
     """For any game: a return looks at most `horizon` moves ahead, and moves enter the replay that many at a time."""
 
-    def __init__(self, settings: ReturnsKind, horizon: int, scale: float, seen: Array, outputs: int, rng: Rng) -> None:
-        """`seen` has an observation for each game. One of `outputs` means that the network values positions."""
+    def __init__(
+        self, settings: ReturnsKind, horizon: int, scale: float, observations: Array, outputs: int, rng: Rng
+    ) -> None:
+        """`observations` has one for each game. If `outputs` is 1, the network values positions and not moves."""
         self._settings, self._scale, self._of_positions, self._rng = settings, scale, outputs == 1, rng
-        numbers = np.zeros(len(seen), np.float32)
+        numbers = np.zeros(len(observations), np.float32)
         columns = {
-            "board": seen,
-            "targets": np.zeros((len(seen), outputs), np.float32),
-            "action": np.zeros(len(seen), np.int32),
+            "board": observations,
+            "targets": np.zeros((len(observations), outputs), np.float32),
+            "action": np.zeros(len(observations), np.int32),
             **dict.fromkeys(("target", "played", "best", "reward", "discount"), numbers),
         }
         self._recent = Recent(columns, horizon, settings.opening_moves, rng)
@@ -108,7 +110,7 @@ class ToHorizon:
 
     def note(self, state: State, choice: Choice) -> None:
         made = (np.arange(len(state)), choice.actions)
-        self._recent.note(board=choice.seen, action=choice.actions, target=choice.targets[made])
+        self._recent.note(board=choice.observations, action=choice.actions, target=choice.targets[made])
         self._recent.note(played=choice.q[made], best=best_values(choice.q, state))
         if not self._of_positions:
             self._recent.note(targets=choice.targets)
@@ -143,15 +145,15 @@ class ToEnd:
     """For a short game whose seats alternate until one wins: it enters the replay whole, with returns to its end."""
 
     def __init__(
-        self, settings: ReturnsKind, longest: int, serious_games: float, seen: Array, actions: int, rng: Rng
+        self, settings: ReturnsKind, longest: int, serious_games: float, observations: Array, actions: int, rng: Rng
     ) -> None:
         self._settings, self._serious_games, self._rng = settings, serious_games, rng
         self._games: dict[str, Array] = {
-            "board": np.zeros((len(seen), longest, *seen.shape[1:]), seen.dtype),
-            "targets": np.zeros((len(seen), longest, actions), np.float32),
-            "action": np.zeros((len(seen), longest), np.int32),
-            "length": np.zeros(len(seen), np.int32),
-            "opening": self._openings(len(seen)),
+            "board": np.zeros((len(observations), longest, *observations.shape[1:]), observations.dtype),
+            "targets": np.zeros((len(observations), longest, actions), np.float32),
+            "action": np.zeros((len(observations), longest), np.int32),
+            "length": np.zeros(len(observations), np.int32),
+            "opening": self._openings(len(observations)),
         }
 
     def choose(self, q: Array, legal: Array, safe: Array) -> Array:
@@ -166,7 +168,9 @@ class ToEnd:
     def note(self, state: State, choice: Choice) -> None:
         games = self._games
         now = (np.arange(len(state)), games["length"])
-        games["board"][now], games["targets"][now], games["action"][now] = choice.seen, choice.targets, choice.actions
+        games["board"][now] = choice.observations
+        games["targets"][now] = choice.targets
+        games["action"][now] = choice.actions
 
     def lessons(self, before: State, after: State) -> list[dict[str, Array]]:
         """See the moves' outcomes, and return the records of each game that has ended."""

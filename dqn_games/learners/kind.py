@@ -102,10 +102,10 @@ class BufferedKind(LearnerKind):
     def memory(self, game: Game, network: NetworkKind, games: int) -> dict[str, int]:
         """Saving holds a second copy of the replay."""
         state = game.start(1, np.random.default_rng(0))
-        seen = state.board.nbytes + state.extra.nbytes
+        board_bytes = state.board.nbytes + state.extra.nbytes
         return {
-            "learner.buffer_size": 2 * self.buffer_size * (2 * seen + 4 * game.actions + 12),
-            "parallel_games": games * 64 * (seen + 4 * game.actions),
+            "learner.buffer_size": 2 * self.buffer_size * (2 * board_bytes + 4 * game.actions + 12),
+            "parallel_games": games * 64 * (board_bytes + 4 * game.actions),
             **network.memory(game, game.actions, self.batch_size),
         }
 

@@ -154,8 +154,8 @@ class LookaheadSettings(ReturnsKind):
 
         neural, outputs = self.neural(network), self._outputs(game)
         fit = Fit(neural.for_training(game, outputs, rng, threads), batch_multiple=128)
-        seen = fit.network.encoder.example().repeat(games, axis=0)
-        in_progress = ToHorizon(self, self.horizon, neural.output_scale, seen, outputs, rng)
+        observations = fit.network.encoder.example().repeat(games, axis=0)
+        in_progress = ToHorizon(self, self.horizon, neural.output_scale, observations, outputs, rng)
         return LookaheadLearner(self, self._how, game, fit, in_progress, rng)
 
     def for_play(self, game: Game, network: NetworkKind) -> QFunction:
@@ -192,7 +192,7 @@ class FullWidthSettings(ReturnsKind):
         from dqn_games.learners.fit import Fit
 
         fit = Fit(self.neural(network).for_training(game, game.actions, rng, threads), self.optimizer)
-        seen = fit.network.encoder.example().repeat(games, axis=0)
-        in_progress = ToEnd(self, game.longest_duel, self.serious_games, seen, game.actions, rng)
+        observations = fit.network.encoder.example().repeat(games, axis=0)
+        in_progress = ToEnd(self, game.longest_duel, self.serious_games, observations, game.actions, rng)
         how = Lookahead(self.gamma, replies=True, every_move=self.full_width)
         return LookaheadLearner(self, how, game, fit, in_progress, rng)

@@ -1,1 +1,1 @@
-"""What is learned: network descriptions and their back ends, tables and tuples."""
+"""What is learned: network specs and their back ends, tables and tuples."""

@@ -19,11 +19,11 @@ The state of `tf.random` is not saved, so the noise comes from NumPy.
 
 
 class NoisyModel:
-    def __init__(self, description: NetworkSpec, noise: float, rng: Rng, prefix: str) -> None:
+    def __init__(self, spec: NetworkSpec, noise: float, rng: Rng, prefix: str) -> None:
         """Every spread starts at `noise` / √inputs."""
-        self._steps = description.steps
-        self.variables = DescribedModel(description, rng, prefix).variables
-        layers = {names: description.weights[names[0]].shape for names in dense_layers(description)}
+        self._steps = spec.steps
+        self.variables = DescribedModel(spec, rng, prefix).variables
+        layers = {names: spec.weights[names[0]].shape for names in dense_layers(spec)}
         sizes = [size for shape in layers.values() for size in shape]
         normal = v1.placeholder_with_default(np.zeros(sum(sizes), np.float32), [sum(sizes)])
         v1.add_to_collection(NOISE, normal)

@@ -45,8 +45,8 @@ class Table:
     def values(self, state: State) -> Array:
         return self.outputs(self.encoder.observe(state))
 
-    def outputs(self, seen: Array) -> Array:
-        return np.asarray(self._q[self.encoder.encode(seen)])
+    def outputs(self, observations: Array) -> Array:
+        return np.asarray(self._q[self.encoder.encode(observations)])
 
     def noisy_values(self, state: State, rng: Rng) -> Array:
         return self.values(state)

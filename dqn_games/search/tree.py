@@ -23,7 +23,7 @@ MAX_SEARCH = 100_000
 _BYTES_AT_ONCE = 200e6
 _MOST_WALKS = 128  # at once, in one tree
 
-Values = Callable[[State], Array]
+QValues = Callable[[State], Array]
 
 
 class Constants(NamedTuple):
@@ -54,13 +54,13 @@ class Mcts:
 
 def tree_search(
     game: Game,
-    values: Values | None,
+    values: QValues | None,
     state: State,
     budget: int,
     constants: Constants = PUCT,
     rng: Rng | None = None,
     lines: bool = False,
-    below: Values | None = None,
+    below: QValues | None = None,
 ) -> Searched:
     """At most `budget` positions are evaluated for each of the B unfinished ones in `state`.
 
@@ -88,7 +88,7 @@ def tree_search(
 class _Remembered:
     """Many orders of moves reach one position, which is evaluated once."""
 
-    def __init__(self, values: Values) -> None:
+    def __init__(self, values: QValues) -> None:
         self._values = values
         self._known: dict[bytes, Array] = {}
 
@@ -100,7 +100,7 @@ class _Remembered:
 
 
 class _Search:
-    def __init__(self, game: Game, values: Values | None, roots: State, budget: int, constants: Constants, rng: Rng):
+    def __init__(self, game: Game, values: QValues | None, roots: State, budget: int, constants: Constants, rng: Rng):
         self._game, self._values, self._rng, self._count, seen = game, values, rng, len(roots), game_statistics(game)
         self._rule = forest.Rule(values is not None, constants.exploration * seen.stake, float(game.best_return))
         self._temperature = constants.prior_temperature * seen.stake
@@ -111,7 +111,7 @@ class _Search:
         self._nodes["parent"] = -1
         self._add(roots)
 
-    def grow(self, values: Values | None, budget: int, constants: Constants) -> None:
+    def grow(self, values: QValues | None, budget: int, constants: Constants) -> None:
         self._values, spent = values, 1
         while spent < budget:
             progress.report(spent / budget)

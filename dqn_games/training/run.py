@@ -14,9 +14,9 @@ from dqn_games.players.names import AgentLike, open_opponent, read_weights
 from dqn_games.players.spelling import imports_code
 from dqn_games.runs import checkpoint, parts, stored
 from dqn_games.runs import config as configs
+from dqn_games.runs.checks import check_parts
 from dqn_games.runs.config import Config
 from dqn_games.runs.fingerprint import check_fingerprint, take_fingerprint
-from dqn_games.runs.fit import check_fit
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.own_learner import LearnerLike, try_out, with_learner
 from dqn_games.runs.own_network import NetworkLike, with_network
@@ -172,7 +172,7 @@ def resumed_config(
 
 def _checked(config: Config, named: Game | None, typed: Container[str], resuming: bool) -> tuple[Game, Player | None]:
     game, name = parts.make_game(config, named), config.eval.opponent
-    check_fit(config, game)
+    check_parts(config, game)
     if not resuming:
         config.game.check_new_run(config.flat())
     if game.players == 1 or (resuming and not config.eval.every):

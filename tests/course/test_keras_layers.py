@@ -113,8 +113,8 @@ def test_recurrent_layers_and_constants_train_resume_and_play_as_keras_computes_
         assert not np.array_equal(before.weights[name], after.weights[name]), name
         variable.assign(after.weights[name])
     state = random_states(agent.game, 9)
-    sums = model(after.encoder.encode(after.encoder.observe(state)))
-    assert after.values(state) == pytest.approx(np.array(sums) * after.settings.output_scale, abs=1e-5)
+    logits = model(after.encoder.encode(after.encoder.observe(state)))
+    assert after.values(state) == pytest.approx(np.array(logits) * after.settings.output_scale, abs=1e-5)
 
 
 @pytest.mark.slow

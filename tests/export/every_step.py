@@ -4,7 +4,7 @@ from dqn_games.networks.spec import NetworkSpec
 
 
 def every_step():
-    """A description that uses each op on uneven shapes, with its weights and a batch of inputs."""
+    """A network spec that uses each op on uneven shapes, with its weights and a batch of inputs."""
     rng, net = np.random.default_rng(0), NetworkSpec((7, 6))
     x = net.lookup(net.input, rng.normal(size=(3, 2)))
     x = net.pool(net.convolve("a", x, 5, (4, 3), stride=2), 3)

@@ -52,20 +52,20 @@ def test_othello_passes_only_when_it_must():
     assert np.array_equal(after.board, state.board[passes]) and (after.to_move != state.to_move[passes]).all()
 
 
-@pytest.mark.parametrize("encoder", ["cells", "mover"])
-def test_a_turned_record_is_what_would_be_seen_of_the_turned_position(encoder):
+@pytest.mark.parametrize("name", ["cells", "mover"])
+def test_a_turned_observation_is_the_observation_of_the_turned_position(name):
     game = load_game(f"{OTHELLO}6")
-    sight, state = encoder_of(game, encoder), random_states(game, 30)
+    encoder, state = encoder_of(game, name), random_states(game, 30)
     for symmetry in game.symmetries:
         image = game.state_of(symmetry.image(state.board), state.extra)
-        assert np.array_equal(sight.turned(sight.observe(state), symmetry), sight.observe(image))
-    assert sight.encode(sight.observe(state[:0])).shape[1:] == sight.encode(sight.observe(state)).shape[1:]
+        assert np.array_equal(encoder.turned(encoder.observe(state), symmetry), encoder.observe(image))
+    assert encoder.encode(encoder.observe(state[:0])).shape[1:] == encoder.encode(encoder.observe(state)).shape[1:]
 
 
 def test_near_counts_look_alike_to_the_network():
     game = load_game(PIG)
-    sight, scores = encoder_of(game, "mover"), np.int8([[20, 0], [21, 0], [25, 0], [40, 0]])
-    first, *others = sight.encode(sight.observe(game.state_of(scores, np.zeros((4, 2), np.int8))))
+    encoder, scores = encoder_of(game, "mover"), np.int8([[20, 0], [21, 0], [25, 0], [40, 0]])
+    first, *others = encoder.encode(encoder.observe(game.state_of(scores, np.zeros((4, 2), np.int8))))
     near, middling, far = (np.linalg.norm(other - first) for other in others)
     assert 0 < 2 * near < middling < far / 2
 

@@ -55,11 +55,11 @@ def test_lambda_returns_on_paper():
 
 def test_cross_entropy_on_paper():
     """Q = 0 is an even chance and Q = 0.6 a chance of 0.8; the targets are a win, a loss and Q itself."""
-    sums = tf.Variable(np.arctanh([0, 0.6, 0.6]))
+    logits = tf.Variable(np.arctanh([0, 0.6, 0.6]))
     with tf.GradientTape() as tape:
-        losses = cross_entropy(sums, np.array([1, -1, 0.6]))
+        losses = cross_entropy(logits, np.array([1, -1, 0.6]))
     assert losses.numpy() == pytest.approx([-np.log(0.5), -np.log(0.2), 0])
-    assert tape.gradient(losses, sums).numpy() == pytest.approx([-1, 1.6, 0])
+    assert tape.gradient(losses, logits).numpy() == pytest.approx([-1, 1.6, 0])
 
 
 @pytest.mark.parametrize("shape", [(3, 2, 12), (40, 8)])

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dqn_games.runs import config, fit
+from dqn_games.runs import checks, config
 from dqn_games.support.errors import InputError
 from tests.small_games import Corridor
 from tests.support import ROOT
@@ -118,7 +118,7 @@ def test_a_complete_config_owes_nothing_to_what_its_preset_has_become(monkeypatc
 
 
 def test_the_memory_check_heeds_a_containers_limit(cli, monkeypatch):
-    monkeypatch.setattr(fit, "CGROUP_LIMITS", [Path("memory.max")])
+    monkeypatch.setattr(checks, "CGROUP_LIMITS", [Path("memory.max")])
     Path("memory.max").write_text("max\n")
     assert cli("dqn-train", "--buffer-size", "5e6", "--print-config").code == 0
     Path("memory.max").write_text(f"{2**30}\n")

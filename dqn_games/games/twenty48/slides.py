@@ -11,7 +11,7 @@ from dqn_games.support.arrays import Array, compiled
 
 TWOS = 0.9  # the share of new tiles that are a 2
 
-Side = tuple[int, ...]
+Places = tuple[int, ...]
 
 
 @compiled
@@ -43,7 +43,7 @@ def _walk(action: int, size: int) -> tuple[int, int, int]:
 
 
 @compiled
-def slide(cells: Array, actions: Array | None, rows: Array, side: Side) -> tuple[Array, Array, Array]:
+def slide(cells: Array, actions: Array | None, rows: Array, side: Places) -> tuple[Array, Array, Array]:
     """Slide each board by its action [B], or all four ways: boards [B, K, cells], gains and changes [B, K]."""
     size, ways = len(side), 4 if actions is None else 1
     after = np.empty((len(cells), ways, size * size), np.int8)
@@ -65,7 +65,7 @@ def slide(cells: Array, actions: Array | None, rows: Array, side: Side) -> tuple
 
 
 @compiled
-def legal_moves(cells: Array, side: Side) -> tuple[Array, Array]:
+def legal_moves(cells: Array, side: Places) -> tuple[Array, Array]:
     """Which moves change each board [B, 4], and whether none does [B]."""
     size = len(side)
     legal, dead = np.empty((len(cells), 4), np.bool_), np.empty(len(cells), np.bool_)
@@ -88,7 +88,7 @@ def _can_move(tile: int, onto: int) -> bool:
 
 
 @compiled
-def spawn(cells: Array, where: Array, draws: Array, side: Side) -> None:
+def spawn(cells: Array, where: Array, draws: Array, side: Places) -> None:
     """Put a new tile on the boards that `where` marks. Uniform draws [B, 2] pick the cell and the tile."""
     empty = np.empty(len(side) ** 2, np.uint64)
     for b in range(len(cells)):
@@ -101,7 +101,7 @@ def spawn(cells: Array, where: Array, draws: Array, side: Side) -> None:
 
 
 @compiled
-def spawn_counts(cells: Array, side: Side) -> Array:
+def spawn_counts(cells: Array, side: Places) -> Array:
     counts = np.zeros(len(cells), np.int64)
     for b in range(len(cells)):
         for cell in range(len(side) * len(side)):

@@ -1,4 +1,4 @@
-"""Runs a network's description with NumPy alone."""
+"""Runs a network spec with NumPy alone."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

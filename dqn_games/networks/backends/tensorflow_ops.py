@@ -1,4 +1,4 @@
-"""Runs a network's description as TensorFlow operations, on variables of the current graph."""
+"""Runs a network spec as TensorFlow operations, on variables of the current graph."""
 
 from collections.abc import Callable
 
@@ -11,12 +11,12 @@ from dqn_games.support.arrays import Array, Rng
 
 
 class DescribedModel:
-    """One set of a description's weights. Calling it twice shares them."""
+    """One set of a spec's weights. Calling it twice shares them."""
 
-    def __init__(self, description: NetworkSpec, rng: Rng, prefix: str) -> None:
-        self._steps = description.steps
+    def __init__(self, spec: NetworkSpec, rng: Rng, prefix: str) -> None:
+        self._steps = spec.steps
         self.variables = {
-            name: tf.Variable(_initial(weight, rng), name=prefix + name) for name, weight in description.weights.items()
+            name: tf.Variable(_initial(weight, rng), name=prefix + name) for name, weight in spec.weights.items()
         }
 
     def __call__(self, inputs: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from dqn_games.support.settings import gigabytes
 CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
-def check_fit(config: Config, game: Game) -> None:
+def check_parts(config: Config, game: Game) -> None:
     config.learner.check(game, config.network)
     config.network.check(game)
     each = config.learner.memory(game, config.network, config.parallel_games)
