@@ -34,8 +34,7 @@ def test_a_budget_is_for_a_new_run_of_no_set_length(cli, flags):
 
 @pytest.mark.slow
 def test_a_run_with_a_budget_ends_and_repeats_from_its_config(cli):
-    flags = [flag for flag in small_flags("strong", "learner.schedule_steps=0") if not flag.startswith("steps=")]
-    flags = [flag for n, flag in enumerate(flags) if flag != "--set" or flags[n + 1] != "--set"]
+    flags = [flag for flag in small_flags("strong", "learner.schedule_steps=0") if not flag.startswith("--set=steps=")]
     assert "Finished" in cli("dqn-train", *flags, "--budget", "8s", "--run", "timed").out
     assert cli("dqn-train", "--config", "timed/config.toml", "--run", "again").code == 0
     assert bits("timed") == bits("again")
