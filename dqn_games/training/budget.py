@@ -8,6 +8,8 @@ from collections.abc import Callable, Container
 from datetime import timedelta
 
 from dqn_games.games.contract import Game
+from dqn_games.learners.cells import CellsSettings
+from dqn_games.learners.lookahead import LookaheadSettings
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.runs import parts
 from dqn_games.runs.config import Config, with_changes
@@ -19,6 +21,8 @@ _TRIAL_SHARE = 0.03  # of the budget...
 _TRIAL_SECONDS = (1.0, 15.0)  # ...but within these
 _LEARNING_SHARE = 0.88  # of the time; the rest is for evaluating and saving
 _FEWEST_GAMES = 20  # in an evaluation
+_TRIAL_HORIZON = 2  # moves; a longer one costs the same for each step, but puts off the first update
+_TOO_SHORT = "--budget was over before the first update; give it more time"
 
 # The settings that stretch with the run's length, and those that shrink with it but never grow.
 _STRETCHING = ("learner.schedule_steps", "learner.epsilon_updates", "save.every", "eval.every", "log.every")
@@ -39,8 +43,12 @@ def within_budget(config: Config, game: Game, seconds: float, typed: Container[s
     if steps < config.steps and "learner.learning_starts" not in typed:  # the warm-up will keep its share of the run
         share = min(1.0, warm_up / config.steps)
         steps = left / (share * playing + (1 - share) * learning)
-    sized = resized(config, max(1, rounded(min(steps, 1e12))), typed)
-    notice(f"About {sized.steps:,} steps fit in {timedelta(seconds=round(seconds))} on this machine.")
+    waiting = _horizon(config) * config.parallel_games  # the steps before any move enters the replay
+    if waiting * playing > seconds:
+        raise InputError(_TOO_SHORT)
+    sized = resized(config, max(1, waiting, rounded(min(steps, 1e12))), typed)
+    length = timedelta(seconds=round(seconds))
+    notice(f"About {sized.steps:,} steps fit in {length} on this machine. A run with no budget has {config.steps:,}.")
     return sized
 
 
@@ -59,9 +67,17 @@ def resized(config: Config, steps: int, typed: Container[str] = ()) -> Config:
     return checked.model_copy(update={"network": config.network, "learner": learner})
 
 
+def _horizon(config: Config) -> int:
+    """Return how many moves of each game are played before they enter the replay together, or 0 if none wait so."""
+    return config.learner.horizon if isinstance(config.learner, LookaheadSettings | CellsSettings) else 0
+
+
 def _seconds_per_step(config: Config, game: Game, seconds: float, deadline: float) -> tuple[float, float]:
     """Time a run that is then thrown away. Return the seconds for a step of the warm-up, and for one after it."""
-    learner = config.learner.model_copy(update={"learning_starts": 0} if config.learner.warm_up else {})
+    changes = {"learning_starts": 0} if config.learner.warm_up else {}
+    if _horizon(config) > _TRIAL_HORIZON:
+        changes["horizon"] = _TRIAL_HORIZON
+    learner = config.learner.model_copy(update=changes)
     play = parts.make_self_play(config.model_copy(update={"learner": learner}), game)
 
     def run_until(stop: Callable[[], bool]) -> None:
@@ -70,7 +86,7 @@ def _seconds_per_step(config: Config, game: Game, seconds: float, deadline: floa
     # The first rounds are not timed, since they compile code and fill the replay.
     run_until(lambda: play.updates > 0 or time.monotonic() > deadline)
     if not play.updates:
-        raise InputError("--budget was over before the first update; give it more time")
+        raise InputError(_TOO_SHORT)
     run_until(lambda: True)
 
     learning = _timed(play, seconds, run_until)

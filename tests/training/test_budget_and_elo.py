@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.runs.config import from_preset
+from dqn_games.games.names import load_game
+from dqn_games.runs.config import for_game, from_preset
 from dqn_games.runs.metrics import read_rows
+from dqn_games.support.errors import InputError
 from dqn_games.training import budget
 from dqn_games.training.elo import performance
 from tests.support import ROOT, bits, small_flags
@@ -24,6 +26,26 @@ def test_a_budget_sets_the_steps_from_the_trials_speed(monkeypatch, cli):
     monkeypatch.setattr(budget, "_seconds_per_step", lambda *_: (0.001, 0.001))
     printed = cli("dqn-train", "--preset", "strong", "--budget", "1h", "--print-config").out
     assert "\nsteps = 3200000\n" in printed and "schedule_steps = 3200000\n" in printed
+
+
+def test_a_budget_reaches_the_first_update_or_is_refused(monkeypatch):
+    """100 games of 24 moves come before the first update. At 10 ms a step, they take 24 seconds."""
+    game = load_game(f"{ROOT}/examples/tic_tac_toe.py:TicTacToe")
+    config = for_game(game, "strong", {"parallel_games": 100, "learner.horizon": 24})
+    monkeypatch.setattr(budget, "_seconds_per_step", lambda *_: (0.01, 0.01))
+    assert budget.within_budget(config, game, 25, ()).steps == 2400
+    with pytest.raises(InputError, match="give it more time"):
+        budget.within_budget(config, game, 23, ())
+
+
+@pytest.mark.slow
+def test_the_trial_does_not_wait_for_the_horizon(monkeypatch):
+    game = load_game(f"{ROOT}/examples/tic_tac_toe.py:TicTacToe")
+    config = for_game(game, "strong", {"parallel_games": 512, "learner.horizon": 24})
+    steps_before_timing = []
+    monkeypatch.setattr(budget, "_timed", lambda play, *_: steps_before_timing.append(play.step) or 1e-6)
+    assert budget.within_budget(config, game, 600, ()).learner.horizon == 24
+    assert steps_before_timing[0] < 512 * 24 / 2
 
 
 @pytest.mark.parametrize("flags", [["--steps", 10], ["--resume", "run"]])
