@@ -51,12 +51,12 @@ def check_balance(game: Game) -> None:
 def balance(game: Game, player: Player, games: int, matches: Sequence[NestedDict], rng: Rng) -> NestedDict:
     """Return a card's `balance`. `matches` are those that the card has played already."""
     varied = Varied(player) if isinstance(player, Agent) else player
-    with progress.part(0, 0.15):
+    with progress.part(0, 0.1):
         tables = GamesInProgress(game, games, rng)
         scores, keys = _play_itself(tables, varied, rng)
-    with progress.part(0.15, 0.7):
+    with progress.part(0.1, 0.4):
         openings = _openings(game, varied, games, rng)
-    with progress.part(0.85, 0.15):
+    with progress.part(0.5, 0.5):
         doubts = _doubts(game, player, varied, matches, rng)
     points = (np.sign(scores) + 1) / 2
     return {
@@ -127,11 +127,14 @@ def _doubts(game: Game, player: Player, varied: Player, matches: Sequence[Nested
         return ["it is untrained"]
     doubts, has_chance = [], game_statistics(game).chance
     played = {match["opponent"]: match for match in matches}
-    for name, games in default_matches(game, 100):
+    ladder = default_matches(game, 100)
+    share = 1 / (len(ladder) + 1)  # of the work, for each opponent and for the games against itself
+    for n, (name, games) in enumerate(ladder):
         if name in played and played[name]["games"] >= games:
             score, (_, high) = played[name]["score"], played[name]["interval"]
         else:
-            results = play_games(game, [player, make_baseline(name, game)], games, rng, default_opening(game))
+            with progress.part(n * share, share):
+                results = play_games(game, [player, make_baseline(name, game)], games, rng, default_opening(game))
             score, (_, high) = results.points.mean(), score_interval(results.points, results.keys)
         if high < 0.5 or (name == "random" and score < (0.55 if has_chance else _LEAST_AGAINST_RANDOM)):
             doubts.append(f"it scores only {score:.2f} against {name}")
@@ -173,4 +176,5 @@ def _on_the_board(game: Game, scores: dict[int, float]) -> NestedDict | None:
         "columns": layout.column_names or column_letters(grid.columns),
         "rows": [""] if rows == 1 else layout.row_names or [str(row + 1) for row in range(rows)],
         "cell_shape": game.cell_shape,
+        "best_of_several": len({spot.cells[0] for spot in spots.values()}) < len(spots),
     }

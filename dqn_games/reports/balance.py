@@ -29,7 +29,7 @@ def balance_lines(card: NestedDict) -> list[str]:
     ]
     if balance["too_weak"]:
         lines.append(f"This agent is too weak for the answer to count: {'; '.join(balance['doubts'])}.")
-        lines.append("Train it for longer, with --preset strong, or add --search.")
+        lines.append("Add --search 100, or train an agent for longer. The preset `strong` learns fastest.")
     else:
         lines.append(_verdict(balance))
     return [*lines, "", *_opening_lines(balance)]
@@ -56,14 +56,16 @@ def _opening_lines(balance: NestedDict) -> list[str]:
     lines = [f"The first seat's score after each first move (1 is a win; {openings[0]['games']:,} games each):"]
     if balance["board"]:
         lines += _board_lines(balance["board"])
-    listed = [f"{opening['move']} {opening['score']:.2f}" for opening in openings]
+        if balance["board"].get("best_of_several"):
+            lines.append("A cell shows the best of the moves that start there.")
+    listed = [f"{opening['move']} ({opening['score']:.2f})" for opening in openings]
     if len(listed) <= _LISTED:
-        return [*lines, f"Best first: {', '.join(listed)}."]
-    return [
-        *lines,
-        f"Best: {', '.join(listed[: _LISTED // 2])}.",
-        f"Worst: {', '.join(listed[: -1 - _LISTED // 2 : -1])}.",
-    ]
+        lines.append(f"From best to worst: {', '.join(listed)}.")
+    else:
+        lines.append(f"Best: {', '.join(listed[: _LISTED // 2])}.")
+        lines.append(f"Worst: {', '.join(reversed(listed[-_LISTED // 2 :]))}.")
+    widest = max(high - low for low, high in (opening["interval"] for opening in openings))
+    return [*lines, f"Each score is uncertain by up to ±{widest / 2:.2f} (95%). A larger --games narrows that."]
 
 
 def _board_lines(board: NestedDict) -> list[str]:

@@ -8,9 +8,10 @@ import dqn_games
 from dqn_games.evaluation.balance import balance
 from dqn_games.games.names import load_game
 from dqn_games.players.agent import Agent
-from dqn_games.players.baselines import default_matches
+from dqn_games.players.baselines import RandomPlayer, default_matches
 from dqn_games.reports.balance import balance_lines
 from dqn_games.runs.config import for_game
+from dqn_games.support import progress
 from dqn_games.support.errors import InputError
 from tests.solving import solve
 from tests.support import ROOT
@@ -36,6 +37,25 @@ def test_random_play_is_too_weak_to_count(cli):
     outcome = cli("dqn-eval", "random", "--game", TIC_TAC_TOE, "--balance", "--games", 20, "--opponent", "random")
     assert "too weak for the answer to count" in outcome.out
     assert "favours" not in outcome.out
+
+
+def test_progress_never_goes_back():
+    game, shares = load_game(TIC_TAC_TOE), []
+    with progress.listening(shares.append):
+        balance(game, RandomPlayer(), 10, [], np.random.default_rng(0))
+    shares = [round(share, 6) for share in shares if share is not None]
+    assert shares == sorted(shares)
+
+
+def test_the_first_moves_of_pieces_are_explained():
+    """Each of the three pawns has one first move, and the king has three."""
+    for name, explained in (("Pawns", False), ("Kings", True)):
+        game = load_game(f"{ROOT}/tests/games/plain_games.py:{name}")
+        game.card_ladder = ["random"]
+        found = balance(game, RandomPlayer(), 10, [], np.random.default_rng(0))
+        text = "\n".join(balance_lines({"balance": found}))
+        assert ("the best of the moves that start there" in text) == explained
+        assert "uncertain by up to ±0." in text
 
 
 def test_one_player_has_no_balance():

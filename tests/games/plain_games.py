@@ -63,6 +63,28 @@ class Pawns:
         return 1 if 1 in self.board[3] else 2 if -1 in self.board[0] else 0
 
 
+class Kings:
+    """The kings, 3 and 4, step forward around a rock, 5. The first to the far row wins."""
+
+    moves = tuple(((r, c), (s, d)) for r in range(4) for c in range(3) for s in range(4) for d in range(3))
+
+    def __init__(self):
+        self.board, self.player = [[0, 3, 0], [0, 0, 0], [0, 0, 5], [0, 4, 0]], 1
+
+    def legal_moves(self):
+        r, c = divmod([cell for row in self.board for cell in row].index(2 + self.player), 3)
+        s = r + 1 if self.player == 1 else r - 1
+        return [((r, c), (s, d)) for d in range(3) if abs(d - c) <= 1 and not self.board[s][d]]
+
+    def play(self, move):
+        (r, c), (s, d) = move
+        self.board[s][d], self.board[r][c] = self.board[r][c], 0
+        self.player = 3 - self.player
+
+    def winner(self):
+        return 1 if 3 in self.board[3] else 2 if 4 in self.board[0] else 0
+
+
 class Race:
     """First to 300, by a sure step or by a die. The start is random too."""
 
