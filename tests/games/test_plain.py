@@ -12,6 +12,7 @@ from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.grid import grid_of
 from dqn_games.games.names import load_game
 from dqn_games.games.statistics import game_statistics
+from dqn_games.play import paint
 from dqn_games.play.session import Moment
 from dqn_games.play.views import view_of
 from dqn_games.play.views.view import Marks
@@ -140,6 +141,20 @@ def test_every_cell_can_be_clicked(name):
     in_reading_order = list(dict.fromkeys(action for action in clicks if action is not None))
     assert in_reading_order == list(range(game.actions))
     assert clicks[0] is None
+
+
+def test_pieces_that_move_have_their_seats_colours_and_a_hint_is_an_arrow():
+    game, surface = game_of("Kings"), pygame.Surface((400, 400))
+    view, state = view_of(game), game.start(1, np.random.default_rng(0))
+    view.draw(surface, surface.get_rect(), Moment(state), Marks(hint=game.moves.index(((0, 1), (1, 1)))))
+    grid = view.grid(surface.get_rect())
+
+    def colour_at(row, column):
+        return surface.get_at([round(part) for part in grid.centre(row, column)])[:3]
+
+    first_king, second_king, rock = colour_at(0, 1.33), colour_at(3, 1.33), colour_at(2, 2.33)
+    assert (first_king, second_king, rock) == (*paint.SEATS, paint.BACKGROUND)
+    assert colour_at(0.5, 1) == paint.GOOD
 
 
 def test_strong_is_the_default_and_chooses_its_method_from_the_game():

@@ -9,7 +9,9 @@ import pygame
 from rich.text import Text
 
 from dqn_games.games.contract import Game, State
+from dqn_games.games.grid import grid_of
 from dqn_games.games.layout import Place, action_labels, layout_of
+from dqn_games.games.symmetries import random_positions
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
 from dqn_games.play.session import Moment
@@ -59,12 +61,49 @@ class Grid(NamedTuple):
         if word and self.cell >= _ROOMY:
             paint.tag(surface, word, min(15, self.cell * 0.19), (x, y + self.cell * 0.38), colour)
 
+    def arrow(self, surface: pygame.Surface, start: Place, end: Place, colour: paint.Colour) -> None:
+        """Draw an arrow between two cells. It keeps clear of their middles, where a number may stand."""
+        tail, tip = pygame.Vector2(self.centre(*start)), pygame.Vector2(self.centre(*end))
+        along = (tip - tail).normalize() * self.cell
+        across = along.rotate(90)
+        tail, tip = tail + 0.24 * along, tip - 0.2 * along
+        neck = tip - 0.26 * along
+        left = [tail + 0.05 * across, neck + 0.05 * across, neck + 0.16 * across]
+        right = [neck - 0.16 * across, neck - 0.05 * across, tail - 0.05 * across]
+        pygame.draw.polygon(surface, colour, [*left, tip, *right])
+        pygame.draw.aalines(surface, paint.BACKGROUND, True, [*left, tip, *right])
+
+
+def journeys_of(game: Game) -> dict[int, tuple[int, int]]:
+    """Return the first and the last cell of each action that leads from one cell to another."""
+    grid = grid_of(game)
+    paths = [spot.cells for spot in grid.spots] if grid else []
+    return {action: (path[0], path[-1]) for action, path in enumerate(paths) if path and path[0] != path[-1]}
+
+
+def owners_of(game: Game) -> dict[int, int]:
+    """Return the seat that owns each kind of piece, by its code on the board.
+
+    A seat owns the pieces that it alone moves in random games. So a wall, or a piece that both may move, has no owner.
+    """
+    journeys = journeys_of(game)
+    if not journeys:
+        return {}
+    before, actions, _ = random_positions(game)
+    movers: dict[int, set[int]] = {}
+    for board, seat, action in zip(before.board, before.to_move.tolist(), actions.tolist(), strict=True):
+        if action in journeys:
+            start, _ = journeys[action]
+            movers.setdefault(int(board.flat[start]), set()).add(seat)
+    return {code: seats.pop() for code, seats in movers.items() if len(seats) == 1}
+
 
 class GridView(View):
     def __init__(self, game: Game) -> None:
         super().__init__(game)
         self.layout, self._pieces = layout_of(game), game.players == 2 and game.cell_values <= len(_PIECES)
         self._hexagons = game.cell_shape == "hexagon"
+        self._journeys, self._owners = journeys_of(game), {} if self._pieces else owners_of(game)
         self._actions = {place: action for action, place in self.layout.cells.items()}
         # A game's own text stands in the window too, unless the grid can be clicked.
         state, clickable = game.start(1, np.random.default_rng(0)), self.layout.cells or self.layout.lanes
@@ -152,7 +191,9 @@ class GridView(View):
         if not self._hexagons:
             grid.frame(surface)
         self.coordinates(surface, area, grid)
-        for place, value, old in zip(layout.places, *self._numbers(moment), strict=True):
+        now, before = self._numbers(moment)
+        owners = [self._owners.get(code) for code in state.board.flat]
+        for place, value, old, owner in zip(layout.places, now, before, owners, strict=True):
             centre = grid.centre(*place)
             if self._hexagons:
                 if layout.cells and place not in self._actions and not value:
@@ -163,10 +204,14 @@ class GridView(View):
                 paint.piece(surface, centre, grid.cell * 0.39, value - 1)
                 if value != old:
                     paint.disc(surface, centre, grid.cell * (0.04 if old else 0.09), paint.INK)
+            elif value and owner is not None:
+                paint.piece(surface, centre, grid.cell * 0.39, owner)
+                paint.write(surface, str(value), grid.cell * 0.3, centre, "center", paint.BACKGROUND, bold=True)
             elif value:
                 paint.write(surface, str(value), grid.cell * 0.36, centre, "center", bold=value != old)
         places = {**{action: (-1, column) for action, column in layout.lanes.items()}, **layout.cells}
         self._moves(surface, grid, state, marks, places)
+        self._arrows(surface, grid, moment, marks)
         lanes = {column: action for action, column in layout.lanes.items()}
 
         def action_at(point: Point) -> int | None:
@@ -210,6 +255,19 @@ class GridView(View):
         for marked, colour, word in rings:
             if marked in names:
                 grid.ring(surface, places[marked], colour, word)
+
+    def _arrows(self, surface: pygame.Surface, grid: Grid, moment: Moment, marks: Marks) -> None:
+        """Where pieces move, show the last move and the marked ones as arrows."""
+        arrows = [
+            (moment.action, paint.FAINT),
+            (marks.hover, paint.INK),
+            (marks.played, paint.INK if marks.hint is None else paint.BAD),
+            (marks.hint, paint.GOOD),
+        ]
+        for action, colour in arrows:
+            if action is not None and action in self._journeys:
+                start, end = self._journeys[action]
+                grid.arrow(surface, self.layout.places[start], self.layout.places[end], colour)
 
     def _numbers(self, moment: Moment) -> tuple[list[int], list[int]]:
         """Return what each cell shows now, and what it showed before the last move."""
