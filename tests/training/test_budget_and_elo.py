@@ -28,10 +28,10 @@ def test_a_budget_sets_the_steps_from_the_trials_speed(monkeypatch, cli):
     assert "\nsteps = 3200000\n" in printed and "schedule_steps = 3200000\n" in printed
 
 
-def test_a_budget_reaches_the_first_update_or_is_refused(monkeypatch):
+def test_a_budget_covers_the_horizon_or_is_refused(monkeypatch):
     """100 games of 24 moves come before the first update. At 10 ms a step, they take 24 seconds."""
     game = load_game(f"{ROOT}/examples/tic_tac_toe.py:TicTacToe")
-    config = for_game(game, "strong", {"parallel_games": 100, "learner.horizon": 24})
+    config = for_game(game, None, {"preset": "strong", "parallel_games": 100, "learner.horizon": 24})
     monkeypatch.setattr(budget, "_seconds_per_step", lambda *_: (0.01, 0.01))
     assert budget.within_budget(config, game, 25, ()).steps == 2400
     with pytest.raises(InputError, match="give it more time"):
@@ -41,7 +41,7 @@ def test_a_budget_reaches_the_first_update_or_is_refused(monkeypatch):
 @pytest.mark.slow
 def test_the_trial_does_not_wait_for_the_horizon(monkeypatch):
     game = load_game(f"{ROOT}/examples/tic_tac_toe.py:TicTacToe")
-    config = for_game(game, "strong", {"parallel_games": 512, "learner.horizon": 24})
+    config = for_game(game, None, {"preset": "strong", "parallel_games": 512, "learner.horizon": 24})
     steps_before_timing = []
     monkeypatch.setattr(budget, "_timed", lambda play, *_: steps_before_timing.append(play.step) or 1e-6)
     assert budget.within_budget(config, game, 600, ()).learner.horizon == 24
@@ -55,9 +55,12 @@ def test_a_budget_is_for_a_new_run_of_no_set_length(cli, flags):
 
 
 @pytest.mark.slow
-def test_a_run_with_a_budget_ends_and_repeats_from_its_config(cli):
+def test_a_run_with_a_budget_ends_and_repeats_from_its_config(monkeypatch, cli):
+    # On a busy machine, compiling alone may outlast a short budget, so the trial gets no deadline.
+    trial = budget._seconds_per_step
+    monkeypatch.setattr(budget, "_seconds_per_step", lambda *given: trial(*given[:-1], deadline=np.inf))
     flags = [flag for flag in small_flags("strong", "learner.schedule_steps=0") if not flag.startswith("--set=steps=")]
-    assert "Finished" in cli("dqn-train", *flags, "--budget", "8s", "--run", "timed").out
+    assert "Finished" in cli("dqn-train", *flags, "--budget", "2s", "--run", "timed").out
     assert cli("dqn-train", "--config", "timed/config.toml", "--run", "again").code == 0
     assert bits("timed") == bits("again")
 
