@@ -3,6 +3,7 @@
 import time
 
 from dqn_games.games.adapters.plain import PlainGame
+from dqn_games.games.grid import grid_of
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.support.errors import notice
 
@@ -26,3 +27,17 @@ class SlowRulesNotice:
                 "look only around the last move, and keep tables that never change outside the object, since it is "
                 "copied for each move. The fastest way is a batched Game: see docs/own-game.md."
             )
+            if _lists_every_pair(self._game):
+                notice(
+                    "`moves` holds every pair of cells. List only the moves that a piece can make, and a new run may "
+                    "get a method that needs the rules far less."
+                )
+
+
+def _lists_every_pair(game: PlainGame) -> bool:
+    """Whether `moves` leads from every cell to every other, which is the easiest list to write."""
+    grid = grid_of(game)
+    if grid is None:
+        return False
+    pairs = {spot.cells for spot in grid.spots if len(set(spot.cells)) == 2}
+    return len(pairs) >= grid.area * (grid.area - 1)

@@ -22,6 +22,7 @@ from dqn_games.records.saved_game import SavedGame, save_record
 from dqn_games.runs.config import for_game
 from dqn_games.support.arrays import random_choice
 from dqn_games.support.errors import InputError
+from dqn_games.training.slow_rules import SlowRulesNotice
 from tests.games import plain_games
 from tests.support import ROOT, bits
 
@@ -214,8 +215,6 @@ def test_players_from_files_meet_in_a_tournament():
 
 
 def test_training_says_when_the_rules_take_most_of_the_time(capsys):
-    from dqn_games.training.slow_rules import SlowRulesNotice
-
     game = PlainGame(plain_games.Hex4)
     quick, slow = SlowRulesNotice(game), SlowRulesNotice(game)
     quick.after_round(None, last=True)
@@ -224,6 +223,15 @@ def test_training_says_when_the_rules_take_most_of_the_time(capsys):
     slow.after_round(None, last=True)
     slow.after_round(None, last=True)
     assert capsys.readouterr().err.count("The rules of Hex4 take") == 1
+
+
+@pytest.mark.parametrize(("name", "said"), [("Kings", True), ("Pawns", False), ("Race", False)])
+def test_slow_rules_that_list_every_pair_of_cells_are_told_so(capsys, name, said):
+    game = game_of(name)
+    watcher = SlowRulesNotice(game)
+    game.seconds_in_rules += 1000
+    watcher.after_round(None, last=True)
+    assert ("every pair of cells" in capsys.readouterr().err) == said
 
 
 def test_analyze_takes_the_class_itself():
