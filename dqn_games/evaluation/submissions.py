@@ -3,6 +3,8 @@
 import contextlib
 import lzma
 import os
+import re
+import shutil
 import tempfile
 import unicodedata
 import zipfile
@@ -36,6 +38,11 @@ _ADVICE = {
     ".py.txt": "its name ends in .py.txt; rename it so that it ends in .py",
     **dict.fromkeys([".rar", ".7z", ".tar.gz", ".tgz", ".tar"], _OTHER_ARCHIVE),
 }
+# Such as the folder `Ada Lovelace_4411_assignsubmission_file`, or the file `..._assignsubmission_file_me.py`.
+_MOODLE = re.compile(r"(?P<student>.+)_(?P<number>\d+)_assignsubmission_(?P<kind>[a-z]+)_?(?P<file>.*)")
+# Such as `lovelaceada_LATE_88124_5512002_me.py`.
+_CANVAS = re.compile(r"(?P<student>[^_]+)_(?:LATE_|late_)?(?P<number>\d{3,})_(?P<upload>\d{3,})_(?P<file>.+)")
+_UPLOADED_AGAIN = re.compile(r"-\d{1,2}(?=\.\w+$)")  # Canvas calls a second upload of me.py `me-1.py`
 
 
 class Submission(NamedTuple):
@@ -49,6 +56,16 @@ class Submission(NamedTuple):
         return str(message).replace(f"{self.folder}{os.sep}", "") if self.folder else str(message)
 
 
+class _Upload(NamedTuple):
+    """A file or a folder that a learning platform has named after its student."""
+
+    path: Path
+    student: str
+    number: str  # the platform's, for that student
+    own_name: str  # what the student called it
+    is_text: bool = False  # it was typed into the platform's page
+
+
 @contextlib.contextmanager
 def submissions_in(folder: Path, most: int) -> Iterator[dict[str, Submission]]:
     """Give each entry of a folder by name. What was unpacked is there until the end of the block."""
@@ -56,16 +73,85 @@ def submissions_in(folder: Path, most: int) -> Iterator[dict[str, Submission]]:
         advice = "; unpack it first" if folder.suffix.lower() == ".zip" and folder.is_file() else ""
         raise InputError(f"{folder} is not a folder of submissions{advice}")
     paths = [path for path in sorted(folder.iterdir()) if not _is_clutter(path)]
-    entries = [path for path in paths if path.is_dir() or _ending(path)]
-    if not 1 <= len(entries) <= most:
-        raise InputError(f"{folder} must hold from 1 to {most} folders, zips or .py files, not {len(entries)}")
-    if others := [path.name for path in paths if path not in entries]:
+    uploads = _moodle_uploads(paths) or _canvas_uploads(paths)
+    students: dict[tuple[str, str], list[_Upload]] = {}
+    for upload in uploads:
+        students.setdefault((upload.student, upload.number), []).append(upload)
+    uploaded = {upload.path for upload in uploads}
+    entries = [path for path in paths if path not in uploaded and (path.is_dir() or _ending(path))]
+    if not 1 <= (count := len(students) + len(entries)) <= most:
+        raise InputError(f"{folder} must hold from 1 to {most} folders, zips or .py files, not {count}")
+    if others := [path.name for path in paths if path not in uploaded and path not in entries]:
         notice(f"Not taken for entries, as they are no folder, zip or .py file: {listed(others)}.")
-    counts = Counter(entry_name(path) for path in entries)
+    counts = Counter([*map(entry_name, entries), *(student for student, _ in students)])
     with contextlib.ExitStack() as unpacked:
-        # Where alice.py and alice.zip are both there, each keeps its ending.
-        names = [entry_name(path) if counts[entry_name(path)] == 1 else path.name for path in entries]
-        yield {name: unpacked.enter_context(submission_at(path)) for name, path in zip(names, entries, strict=True)}
+        found = {}
+        for (student, number), theirs in students.items():
+            name = student if counts[student] == 1 else f"{student} ({number})"
+            found[name] = unpacked.enter_context(_submission_of(theirs))
+        for path in entries:
+            # Where alice.py and alice.zip are both there, each keeps its ending.
+            name = entry_name(path) if counts[entry_name(path)] == 1 else path.name
+            found[name] = unpacked.enter_context(submission_at(path))
+        yield found
+
+
+def _moodle_uploads(paths: list[Path]) -> list[_Upload]:
+    uploads = []
+    for path in paths:
+        if match := _MOODLE.fullmatch(unicodedata.normalize("NFC", path.name)):
+            own_name = match["file"] if match["file"].rpartition(".")[0] else path.name
+            uploads.append(_Upload(path, match["student"], match["number"], own_name, match["kind"] != "file"))
+    return uploads
+
+
+def _canvas_uploads(paths: list[Path]) -> list[_Upload]:
+    """Return none unless the names fit a class. Those like `lab_2026_001_ada.py` only look like Canvas's."""
+    named = {path: _CANVAS.fullmatch(unicodedata.normalize("NFC", path.name)) for path in paths}
+    matches = {path: match for path, match in named.items() if match}
+    student_of = {match["number"]: match["student"] for match in matches.values()}
+    are_several = len(set(student_of.values())) > 1
+    share_a_number = any(student_of[match["number"]] != match["student"] for match in matches.values())
+    if not are_several or share_a_number:
+        return []
+    uploads = []
+    for path, match in matches.items():
+        own_name = _UPLOADED_AGAIN.sub("", match["file"]) if _ending(path) == ".py" else match["file"]
+        uploads.append(_Upload(path, match["student"], match["number"], own_name))
+    return uploads
+
+
+@contextlib.contextmanager
+def _submission_of(uploads: list[_Upload]) -> Iterator[Submission]:
+    """Give one student's entry. Their files are copied to one folder, under the names by which they use each other."""
+    uploads = [upload for upload in uploads if not upload.is_text] or uploads
+    with contextlib.ExitStack() as stack:
+        if len(uploads) == 1 and uploads[0].path.is_dir():
+            yield stack.enter_context(submission_at(uploads[0].path))
+            return
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="dqn-games-", ignore_cleanup_errors=True))
+        folder = Path(scratch, plain_name(uploads[0].student)[:30] or "entry")
+        try:
+            _gather(uploads, folder)
+        except OSError as error:
+            yield Submission(problem=describe(error))
+        else:
+            yield stack.enter_context(submission_at(folder))
+
+
+def _gather(uploads: list[_Upload], folder: Path) -> None:
+    folder.mkdir()
+    for upload in uploads:
+        name = upload.path.name if (folder / upload.own_name).exists() else upload.own_name
+        if upload.path.is_dir():
+            shutil.copytree(upload.path, folder / name)
+        else:
+            shutil.copyfile(upload.path, folder / name)
+    # Data called w-1.npy may be the student's own name, or Canvas's for w.npy. It is given both.
+    for file in sorted(folder.iterdir()):
+        first_name = folder / _UPLOADED_AGAIN.sub("", file.name)
+        if file.is_file() and not _ending(file) and not first_name.exists():
+            shutil.copyfile(file, first_name)
 
 
 @contextlib.contextmanager

@@ -69,6 +69,56 @@ def test_the_player_is_found_in_a_folder_or_a_zip_or_the_reason_is_given(files, 
     assert found("entry").startswith(expected) and found("entry.zip").startswith(expected)
 
 
+def entered(folder):
+    with submissions.submissions_in(Path(folder), 200) as entries:
+        return {name: one.relative(one.agent.text) if one.agent else one.problem for name, one in entries.items()}
+
+
+def test_moodle_gives_one_entry_for_each_student():
+    write(
+        {
+            "in/Ada L._11_assignsubmission_file/me.py": PLAY,
+            "in/Ada L._11_assignsubmission_onlinetext/onlinetext.html": "",
+            "in/Li Wei_12_assignsubmission_file_/a.py": PLAY,
+            "in/Li Wei_13_assignsubmission_file_b.py": PLAY,
+            "in/Li Wei_13_assignsubmission_file_report.pdf": "",
+            "in/Zoe\u0308_14_assignsubmission_onlinetext/onlinetext.html": "",
+            "in/anchor.py": PLAY,
+        }
+    )
+    entries = entered("in")
+    assert entries.pop("Zo\xeb").startswith("there is no player in onlinetext.html")
+    assert entries == {
+        "Ada L.": "me.py:play",
+        "Li Wei (12)": "a.py:play",
+        "Li Wei (13)": "b.py:play",
+        "anchor": "anchor.py:play",
+    }
+
+
+def test_a_students_files_from_canvas_find_each_other():
+    write(
+        {
+            "in/ada_LATE_101_5001_me-1.py": "import helper\n" + PLAY,
+            "in/ada_LATE_101_5002_helper-1.py": "assert open('w.txt').read() + open('layer-1.txt').read() == 'ab'",
+            "in/ada_LATE_101_5003_w-1.txt": "a",
+            "in/ada_LATE_101_5004_layer-1.txt": "b",
+            "in/bob_102_5005_report.pdf": "",
+        }
+    )
+    result = dqn_games.tournament(["random"], games=2, submissions="in")
+    assert {line["agent"] for line in result["ranking"]} == {"ada", "random"} and not result["faults"]
+    (bob,) = result["left_out"]
+    assert bob["agent"] == "bob" and bob["reason"].startswith("there is no player in report.pdf")
+
+
+@pytest.mark.parametrize("last", ["lab_2026_003_cy", "redo_2026_003_cy"])
+def test_names_that_only_look_like_those_of_canvas_stay_apart(last):
+    names = ["lab_2026_001_ada", "lab_2026_002_bob", last]
+    write({f"in/{name}.py": PLAY for name in names})
+    assert list(entered("in")) == names
+
+
 def test_a_player_beside_a_run_is_taken_if_it_is_the_one_that_opens_the_run():
     write({"entry/run/step-1/manifest.json": "", "entry/me.py": MINE})
     assert found("entry").startswith("it could be any of me.py:mine, the run run")
