@@ -28,6 +28,7 @@ from dqn_games.support.files import MEGABYTE
 MAX_MEGABYTES = 500  # of one entry, unpacked
 MAX_FILES = 10_000
 _DEEPEST_ZIP = 3
+_RUN_IN_A_ZIP = re.compile(r"step-\d+[/\\]manifest\.json$")
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "venv", "site-packages", "node_modules"}
 _OTHER_ARCHIVE = "only a zip can be unpacked; hand in a .zip, a folder or a .py file"
 _ADVICE = {
@@ -193,13 +194,21 @@ class _Entry:
             self._files = [self._path]
         for depth in range(_DEEPEST_ZIP):
             zips = self._ending_in(".zip")
-            if not zips or self._runs or self._ending_in(".py"):
+            if self._ending_in(".py"):  # a platform takes no folders, so a run comes zipped beside its code
+                zips = [archive for archive in zips if _holds_a_run(archive)]
+            if not zips or self._runs:
                 break
+            old_folder = self.folder
+            beside = [file for file in self._files if file not in zips] if self._ending_in(".py") else []
             # A notice about a run gives its path, which should say whose it is.
             self.folder = self._scratch / f"{plain_name(entry_name(self._path))[:30]}-{depth}"
             self._files = []
             for archive in zips:
                 self._unpack(archive, self.folder if len(zips) == 1 else self.folder / archive.name)
+            for file in filter(Path.is_file, beside):
+                copy = self.folder / file.relative_to(old_folder)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
             self._list(self.folder)
         return self._chosen()
 
@@ -295,6 +304,14 @@ def _member_name(member: zipfile.ZipInfo) -> str:
         with contextlib.suppress(UnicodeError):
             name = name.encode("cp437").decode("utf-8")
     return name
+
+
+def _holds_a_run(archive: Path) -> bool:
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            return any(_RUN_IN_A_ZIP.search(name) for name in opened.namelist())
+    except (zipfile.BadZipFile, OSError, RuntimeError, ValueError):
+        return False
 
 
 def _opens_a_run(player: Candidate) -> bool:

@@ -126,6 +126,15 @@ def test_a_player_beside_a_run_is_taken_if_it_is_the_one_that_opens_the_run():
     assert found("entry") == "me.py:mine"
 
 
+def test_a_zipped_run_is_unpacked_beside_the_code_and_other_zips_are_not():
+    write({"entry/me.py": f"import dqn_games\nagent = dqn_games.load_agent('run')\n{MINE}", "entry/w.txt": ""})
+    zipped("entry/run.zip", {"run/step-1/manifest.json": ""})
+    zipped("entry/old.zip", {"old.py": PLAY})
+    with submissions.submission_at(Path("entry")) as entry:
+        file, name = entry.agent.player
+        assert name == "mine" and {path.name for path in file.parent.iterdir()} == {"me.py", "old.zip", "run", "w.txt"}
+
+
 def test_a_zip_stays_in_its_place_and_within_the_limit(monkeypatch, tmp_path):
     (tmp_path / "deep" / "scratch").mkdir(parents=True)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "deep" / "scratch"))
