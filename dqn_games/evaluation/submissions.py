@@ -230,6 +230,8 @@ class _Entry:
             names = [f"{player.file}:{player.name}" for player in players]
             names += [f"the run {run if run != self.folder else run.name}" for run in self._runs]
             advice = f"name the player `{PREFERRED}`, or hand in only one"
+            if any(player.name == PREFERRED for player in players):
+                advice = f"hand in only one file with a `{PREFERRED}`"
             raise InputError(f"it could be any of {listed(names)}; {advice}")
         if unreadable:
             raise unreadable[0]
@@ -293,7 +295,9 @@ class _Entry:
                     opened.extract(member, folder)
         except InputError:
             raise
-        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError) as error:
+        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError):
+            raise InputError(f"{archive.name} cannot be unpacked: it is damaged, or no zip; zip it again") from None
+        except (RuntimeError, ValueError) as error:
             raise InputError(f"{archive.name} cannot be unpacked: {error}") from None
 
 

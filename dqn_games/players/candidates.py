@@ -36,6 +36,8 @@ class Source(NamedTuple):
                 return cls(file, ast.parse(data))
         except SyntaxError as error:
             place = f"{file}, line {error.lineno}" if error.lineno else file
+            if "utf-8" in error.msg.lower() or "null bytes" in error.msg:  # as in Windows' ANSI and UTF-16
+                raise InputError(f"{file} is not UTF-8 text; save it again with the encoding UTF-8") from None
             raise InputError(f"{place}: {type(error).__name__}: {error.msg}") from None
         except (ValueError, RecursionError, MemoryError):
             raise InputError(f"{file} is not Python source; save it as UTF-8 text") from None

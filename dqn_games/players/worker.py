@@ -28,7 +28,7 @@ def reply(act: Act, boards: Any, seconds: float) -> Any:
     try:
         answer = act(given)
     except BaseException as error:  # Ctrl-C reaches neither a worker nor a thread, so this is the player's own
-        return failure(error)
+        return failure(error) + (_advice(error) or _advice_on_batches(act, error))
     if time.monotonic() - started > seconds:
         return too_slow(seconds)
     if not isinstance(boards, Positions) and not _same(boards, given):
@@ -42,6 +42,27 @@ def reply(act: Act, boards: Any, seconds: float) -> Any:
 
 def too_slow(seconds: float) -> str:
     return f"took more than {seconds:g} s over a move"
+
+
+def _advice(error: BaseException | None) -> str:
+    """What to do about an error that a student may never have seen on their own machine. It follows the error."""
+    if isinstance(error, EOFError) and "reading a line" in str(error):
+        return '; nobody types in a tournament, so keep input() under `if __name__ == "__main__":`'
+    if isinstance(error, FileNotFoundError):
+        return "; put that file beside the player, and open it by its name alone"
+    if isinstance(error, ModuleNotFoundError):
+        return "; it is neither installed on this machine nor beside the player"
+    return ""
+
+
+def _advice_on_batches(act: Act, error: BaseException) -> str:
+    """A function of `board` that trips over an array was probably written for a single board."""
+    if not isinstance(error, ValueError | IndexError | TypeError):
+        return ""
+    code = getattr(act, "__code__", None)
+    if code is None or "board" not in code.co_varnames[: code.co_argcount]:
+        return ""
+    return "; a player is given a batch of boards, not one board, and returns a list with a move for each"
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -80,7 +101,7 @@ def main(path: str, name: str, in_a_row: str) -> None:
     try:
         act = act_of(load_function(Path(path), name), int(in_a_row))
     except InputError as error:
-        return send(str(error))
+        return send(str(error) + _advice(error.__context__))
     send(None)
     while True:
         faulthandler.cancel_dump_traceback_later()

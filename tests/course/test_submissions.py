@@ -55,11 +55,11 @@ def found(path):
             "a.py:play",
         ),
         ({"a.py": MINE + CLASS}, "it could be any of a.py:mine, a.py:Bot; name"),
-        ({"a.py": PLAY, "b.py": PLAY}, "it could be any of a.py:play, b.py:play"),
+        ({"a.py": PLAY, "b.py": PLAY}, "it could be any of a.py:play, b.py:play; hand in only one file"),
         ({"a.py": "\ndef play(boards)\n"}, "a.py, line 2: SyntaxError"),
         ({"net.py": "def net(input_shape, actions): ..."}, "there is no player in net.py"),
         ({"lab.ipynb": "{}"}, "a notebook cannot play; hand in"),
-        ({"a.zip": "not one"}, "a.zip cannot be unpacked"),
+        ({"a.zip": "not one"}, "a.zip cannot be unpacked: it is damaged"),
         ({".DS_Store": ""}, "it is empty"),
     ],
 )
@@ -200,6 +200,32 @@ def test_the_kept_games_are_those_that_were_counted(name):
                 {player: 0.5 if record.winner is None else record.winner == n for n, player in enumerate(players)}
             )
     assert {line["agent"]: line["score"] * games for line in result["ranking"]} == pytest.approx(dict(points))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_file_in_another_encoding_is_told_to_be_saved_again(encoding):
+    Path("a.py").write_bytes(f"NAME = 'Zoë'\n{PLAY}".encode(encoding))
+    assert "save it" in found("a.py") and "UTF-8" in found("a.py")
+
+
+def test_a_file_that_asks_for_input_is_told_what_to_do(cli):
+    write({"a.py": PLAY + "input()"})
+    checked = cli("dqn-tournament", "--check", "a.py")
+    assert checked.code == 2 and "a.py, line 3" in checked.err and "keep input() under" in checked.err
+
+
+@pytest.mark.parametrize(
+    ("player", "ending"),
+    [
+        (lambda board: 3 if board[0][3] == 0 else 0, "returns a list with a move for each"),
+        (lambda boards: 3 if boards[0][3] == 0 else 0, "Use a.any() or a.all()"),
+        (lambda boards: Path("Desktop/w.npy").read_bytes(), "open it by its name alone"),
+        (lambda boards: __import__("absent"), "nor beside the player"),
+    ],
+)
+def test_a_common_fault_comes_with_advice(player, ending):
+    (fault,) = dqn_games.tournament([player, "random"], games=2)["faults"]
+    assert fault["reason"].endswith(ending)
 
 
 def test_a_student_checks_an_entry(cli):
