@@ -34,12 +34,16 @@ class Referee:
         self._reasons: dict[int, str] = {}  # by the fingerprint of the position where each fault arose
         self._host, self._game, self._seconds = host, game, move_time
         self._running, self._losses = True, 0
+        self._has_answered = False
+        self._given_up_for = ""  # the fault of a player that is no longer asked
         self._compile_seconds: float = COMPILE_SECONDS
         self._warm_up()
 
     def choose(self, state: State, rng: Rng) -> Array:
         batches, seed = [self._game.unparse(state[n : n + 1]) for n in range(len(state))], int(rng.integers(2**32))
         replies: list[int | str] = []
+        if self._given_up_for:
+            replies += [self._given_up_for] * len(state)
         while len(replies) < len(state):
             try:
                 self._collect(batches[len(replies) :], seed, replies)
@@ -48,6 +52,8 @@ class Referee:
                 self._losses += 1
                 # A player that always hangs would otherwise hold everyone up for hours.
                 replies += [str(error)] * (len(state) - len(replies) if self._losses >= PATIENCE else 1)
+                if self._losses >= PATIENCE and not self._has_answered:
+                    self._given_up_for = str(error)
         return np.array([self._judged(reply, state, n) for n, reply in enumerate(replies)])
 
     def reason_at(self, position: State) -> str:
@@ -63,7 +69,7 @@ class Referee:
         self._host.ask(batches, self._seconds, seed)
         for _ in batches:
             replies.append(self._host.receive(self._seconds, too_slow(self._seconds)))
-            self._losses = 0
+            self._losses, self._has_answered = 0, True
 
     def _warm_up(self) -> None:
         """One call that does not count, in which a player may compile. If it never returns, there is no second."""

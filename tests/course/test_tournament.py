@@ -147,6 +147,15 @@ def test_a_player_that_always_hangs_is_not_waited_for_in_every_game(monkeypatch)
     assert line(result, "<lambda>")["forfeits"] == 200 and len(calls) < 20
 
 
+def test_a_player_that_has_never_answered_is_not_waited_for_in_every_match(monkeypatch):
+    monkeypatch.setattr(referee, "COMPILE_SECONDS", 0.01)
+    monkeypatch.setattr(referee, "PATIENCE", 2)
+    calls = []
+    agents = {"stuck": lambda boards: calls.append(0) or time.sleep(1), **dict.fromkeys("abcde", "random")}
+    result = hold_tournament(agents, games=2, move_time=0.01)
+    assert line(result, "stuck")["forfeits"] == 10 and len(calls) <= 3  # the warm-up, and two moves
+
+
 def test_an_agent_for_another_board_is_the_one_left_out(cli):
     cli("dqn-train", *small_flags("tabular", "steps=64"), "--run", "small")
     result = hold_tournament(["small", "pretrained:strong", load_agent("pretrained:strong@2")], games=2)
