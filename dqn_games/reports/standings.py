@@ -5,6 +5,7 @@ import html
 import io
 import os
 import textwrap
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,20 +64,21 @@ class Standings(dict[str, Any]):
             save_figure(self.figure(), path)
 
     def figure(self) -> "Figure":
-        """The ratings with their intervals, beside the cross table. Those who were left out are listed below."""
+        """The ratings with their intervals, beside the cross table. Forfeits and those left out are listed below."""
         from dqn_games.reports.fonts import families_for
         from dqn_games.reports.plots import Picture
 
         # The mark \u200e keeps the rank on the left of a name that is written from right to left.
         ranked = [f"\u200e{n}. {_shortened(line['agent'])}" for n, line in enumerate(self["ranking"], 1)]
-        absent = [_shortened(entry["agent"]) for entry in self["left_out"]]
-        reasons = [f"Left out: {printable(entry['reason'])}" for entry in self["left_out"]]
+        remarks = self._remarks()
+        remarked = [_shortened(name) for name in remarks]
+        reasons = [printable(remark) for remark in remarks.values()]
         font: dict[str, Any] = {
             "parse_math": False,
-            "family": families_for([*ranked, *absent, *reasons, self._title()]),
+            "family": families_for([*ranked, *remarked, *reasons, self._title()]),
         }
         side = min(max(2.2, 0.4 * len(ranked)), 14)  # sizes are in inches
-        margin = 0.085 * max(map(cell_len, ranked + absent))
+        margin = 0.085 * max(map(cell_len, ranked + remarked))
         wrapped = [textwrap.wrap(reason, int(14 * (4 + side)), max_lines=_REASON_LINES) for reason in reasons]
         below = 0.17 * sum(len(lines) + 1 for lines in wrapped)
         figure = Picture(figsize=(margin + 4.5 + side, side + 1.3 + below), layout="constrained")
@@ -86,10 +88,19 @@ class Standings(dict[str, Any]):
         size = min(10, 60 * side / len(ranked))
         self._draw_cross_table(figure.add_subplot(grid[0, 1], sharey=ratings), size)
         ratings.set_yticks(range(len(ranked)), ranked, fontsize=size, **font)
-        if absent:
-            _draw_left_out(figure.add_subplot(grid[1, :]), absent, wrapped, font)
+        if remarked:
+            _draw_remarks(figure.add_subplot(grid[1, :]), remarked, wrapped, font)
         figure.suptitle(printable(self._title()), wrap=True, **font)
         return figure
+
+    def _remarks(self) -> dict[str, str]:
+        """By name, the commonest fault of each agent that forfeited, and then why each other was left out."""
+        remarks = {}
+        for line in self["ranking"]:
+            faults = [fault["reason"] for fault in self["faults"] if fault["agent"] == line["agent"]]
+            if faults:
+                remarks[line["agent"]] = f"Forfeited {counted(line['forfeits'], 'game')}: it {faults[0]}"
+        return remarks | {entry["agent"]: f"Left out: {entry['reason']}" for entry in self["left_out"]}
 
     def _draw_ratings(self, axes: "Axes") -> None:
         elos = [line["elo"] for line in self["ranking"]]
@@ -199,6 +210,11 @@ class Standings(dict[str, Any]):
             shares[a, b], shares[b, a] = match["score"], 1 - match["score"]
         return shares
 
+    def _ranks(self) -> list[int]:
+        """Agents with equal results share a rank, as in 1, 2, 2, 4. Only their names put them in order."""
+        results = [(round(line["elo"], 3), round(line["score"], 9)) for line in self["ranking"]]
+        return [results.index(result) + 1 for result in results]
+
     def _notes(self) -> list[str]:
         notes = []
         for name in (line["agent"] for line in self["ranking"]):
@@ -206,6 +222,9 @@ class Standings(dict[str, Any]):
             counts = [(fault["games"], f": it {fault['reason']}") for fault in faults[:_REASONS_SHOWN]]
             counts.append((sum(fault["games"] for fault in faults[_REASONS_SHOWN:]), " for other reasons"))
             notes += [f"{name} forfeited {counted(games, 'game')}{why}" for games, why in counts if games]
+        ties = [f"{rank} to {rank + count - 1}" for rank, count in Counter(self._ranks()).items() if count > 1]
+        if ties:
+            notes.append(f"These places are tied, and in the order of their names: {', '.join(ties)}.")
         games, distinct = (sum(match[key] for match in self["matches"]) for key in ("games", "distinct"))
         if distinct < 0.9 * games:
             notes.append(f"Only {distinct:,} of the {games:,} games differ; the intervals count a repeat once.")
@@ -217,19 +236,19 @@ class Standings(dict[str, Any]):
         versus = [f"v {printable(line['agent'])}" for line in self["ranking"]]
         headings = ["rank", "agent", "elo", "low", "high", "games", "score", "forfeits", *versus, "reason"]
         writer.writerow(headings)
-        for n, (line, shares) in enumerate(zip(self["ranking"], self._shares().tolist(), strict=True), 1):
+        for rank, line, shares in zip(self._ranks(), self["ranking"], self._shares().tolist(), strict=True):
             elos = [round(elo, 1) for elo in (line["elo"], *line["interval"])]
             figures = [*elos, line["games"], round(line["score"], 4), line["forfeits"]]
             cells = ["" if np.isnan(share) else round(share, 4) for share in shares]
             faults = [f"forfeits: it {fault['reason']}" for fault in self["faults"] if fault["agent"] == line["agent"]]
-            writer.writerow([n, _inert(line["agent"]), *figures, *cells, _inert(faults[0]) if faults else ""])
+            writer.writerow([rank, _inert(line["agent"]), *figures, *cells, _inert(faults[0]) if faults else ""])
         for entry in self["left_out"]:
             blanks = [""] * (len(headings) - 3)
             writer.writerow(["", _inert(entry["agent"]), *blanks, _inert(f"left out: {entry['reason']}")])
         return text.getvalue()
 
 
-def _draw_left_out(axes: "Axes", names: list[str], reasons: list[list[str]], font: dict[str, Any]) -> None:
+def _draw_remarks(axes: "Axes", names: list[str], reasons: list[list[str]], font: dict[str, Any]) -> None:
     """Each reason is a few lines."""
     heights = np.array([len(lines) + 1 for lines in reasons])
     middles = np.cumsum(heights) - heights / 2

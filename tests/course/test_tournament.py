@@ -186,6 +186,17 @@ def test_a_game_whose_boards_are_states():
     assert [(fault["agent"], fault["games"]) for fault in result["faults"]] == [("changes", 2)]
 
 
+def test_equal_results_share_a_rank_and_the_picture_explains_forfeits():
+    agents = {"a": leftmost, "b": leftmost, "c": lambda boards: [7]}
+    standings = Standings(hold_tournament(agents, games=2))
+    standings.save("table.csv")
+    with Path("table.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [row["rank"] for row in csv.DictReader(file)] == ["1", "1", "3"]
+    assert "tied, and in the order of their names: 1 to 2." in str(standings)
+    texts = [text.get_text() for text in standings.figure().axes[-1].texts]
+    assert texts == ["Forfeited 4 games: it made an illegal move, action 7"]
+
+
 def test_names_stay_text():
     names = ["=1+1", '<b>"$x^$",[red]\x1b[2J\n', "Zoë 李"]
     standings = Standings(hold_tournament(dict.fromkeys(names, "random"), games=2))
