@@ -74,7 +74,8 @@ def submissions_in(folder: Path, most: int) -> Iterator[dict[str, Submission]]:
         advice = "; unpack it first" if folder.suffix.lower() == ".zip" and folder.is_file() else ""
         raise InputError(f"{folder} is not a folder of submissions{advice}")
     paths = [path for path in sorted(folder.iterdir()) if not _is_clutter(path)]
-    uploads = _moodle_uploads(paths) or _canvas_uploads(paths)
+    uploads = _moodle_uploads(paths)
+    uploads += _canvas_uploads([path for path in paths if not _MOODLE.fullmatch(path.name)])
     students: dict[tuple[str, str], list[_Upload]] = {}
     for upload in uploads:
         students.setdefault((upload.student, upload.number), []).append(upload)

@@ -104,11 +104,13 @@ def test_a_students_files_from_canvas_find_each_other():
             "in/ada_LATE_101_5003_w-1.txt": "a",
             "in/ada_LATE_101_5004_layer-1.txt": "b",
             "in/bob_102_5005_report.pdf": "",
+            "in/Cy_11_assignsubmission_file/report.pdf": "",
         }
     )
     result = dqn_games.tournament(["random"], games=2, submissions="in")
     assert {line["agent"] for line in result["ranking"]} == {"ada", "random"} and not result["faults"]
-    (bob,) = result["left_out"]
+    cy, bob = result["left_out"]
+    assert cy["agent"] == "Cy"
     assert bob["agent"] == "bob" and bob["reason"].startswith("there is no player in report.pdf")
 
 
