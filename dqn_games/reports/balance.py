@@ -65,7 +65,7 @@ def _opening_lines(balance: NestedDict) -> list[str]:
         lines.append(f"Best: {', '.join(listed[: _LISTED // 2])}.")
         lines.append(f"Worst: {', '.join(reversed(listed[-_LISTED // 2 :]))}.")
     widest = max(high - low for low, high in (opening["interval"] for opening in openings))
-    return [*lines, f"Each score is uncertain by up to ±{widest / 2:.2f} (95%). A larger --games narrows that."]
+    return [*lines, f"Each score is uncertain by up to ±{widest / 2:.2f} (95%; a repeated game counts once)."]
 
 
 def _board_lines(board: NestedDict) -> list[str]:
