@@ -5,6 +5,7 @@ import difflib
 import dis
 import importlib
 import inspect
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from types import CodeType
@@ -24,6 +25,7 @@ from dqn_games.support.errors import InputError, notice, unknown
 LearnerLike: TypeAlias = str | type[DQN]
 
 METHODS = ("explore", "reward", "sample", "target", "loss")
+_CHOICES = f"a subclass may replace {', '.join(METHODS)}"
 _TRIAL_ROUNDS = 30
 
 
@@ -47,6 +49,7 @@ def with_learner(config: Config, learner: LearnerLike | None, resumed: bool = Fa
 
     members = members_of(subclass)
     _refuse_wrong_names(subclass, members)
+    _refuse_uncalled_methods(subclass, members, resumed)
     _refuse_ignored_methods(subclass, members, config, settings)
     own = _own_settings(subclass, members, config, resumed)
     containers = {name for name, value in members.items() if isinstance(value, dict | list | set | np.ndarray)}
@@ -93,23 +96,33 @@ def _loaded(learner: LearnerLike) -> type[DQN]:
 
 
 def _refuse_wrong_names(subclass: type, members: dict[str, Any]) -> None:
-    """Refuse a method that nothing would call, and a name that DQN needs for something else."""
+    """Refuse a name that DQN needs for something else."""
     ours = {**vars(DQN), **vars(Checked)}
     taken = (ours.keys() | _assigned_names([*vars(DQN).values(), Checked.__init__])) - {"__init__", "epsilon"}
-    choices = f"a subclass may replace {', '.join(METHODS)}"
-    used = _used_names(members.values())
     for name, value in members.items():
         if name in METHODS and not callable(getattr(subclass, name)):
             raise fault(subclass, name, "DQN has a method of that name, so call this attribute something else")
         if name in taken and name not in METHODS:
-            raise fault(subclass, name, f"DQN uses that name itself, so choose another; {choices}")
+            raise fault(subclass, name, f"DQN uses that name itself, so choose another; {_CHOICES}")
         for assigned in sorted(_assigned_names([value]) & taken):
             raise fault(subclass, name, f"it sets self.{assigned}, which DQN uses itself; choose another name")
+
+
+def _refuse_uncalled_methods(subclass: type, members: dict[str, Any], resumed: bool) -> None:
+    """Refuse a method that no other one names, since it is most likely misspelt. A stored run only gets a notice."""
+    for name, value in members.items():
         is_method = inspect.isfunction(value) or isinstance(value, staticmethod | classmethod)
-        if is_method and name not in (*METHODS, "__init__") and name not in used:
-            nearest = difflib.get_close_matches(name.lower(), METHODS, n=1, cutoff=0.5)
-            advice = f"did you mean '{nearest[0]}'?" if nearest else choices
-            raise fault(subclass, name, f"nothing would ever call this method; {advice}")
+        if not is_method or name in (*METHODS, "__init__"):
+            continue
+        others = [other for other_name, other in members.items() if other_name != name]
+        if name in _used_names(others):
+            continue
+        nearest = difflib.get_close_matches(name.lower(), METHODS, n=1, cutoff=0.5)
+        advice = f"did you mean '{nearest[0]}'?" if nearest else _CHOICES
+        error = fault(subclass, name, f"nothing would ever call this method; {advice}")
+        if not resumed:
+            raise error
+        notice(error)
 
 
 def _refuse_ignored_methods(subclass: type, members: dict[str, Any], config: Config, settings: DQNSettings) -> None:
@@ -166,7 +179,19 @@ def _used_names(members: Iterable[Any]) -> set[str]:
     methods += [member.__func__ for member in members if isinstance(member, staticmethod | classmethod)]
     beside = [value for method in methods for value in getattr(method, "__globals__", {}).values()]
     code = list(_code_of([*methods, *filter(inspect.isfunction, beside)]))
-    return {name for part in code for name in (*part.co_names, *part.co_consts) if isinstance(name, str)}
+    texts = {value for part in code for value in part.co_consts if isinstance(value, str)}  # as in getattr(self, "f")
+    return texts | {name for part in code for name in _names_in(part)}
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    """The names in this code, without those like the `rewards` of `after.rewards`, which are not the learner's."""
+    given = code.co_varnames[1 : code.co_argcount] if code.co_name in METHODS else ()
+    for earlier, step in itertools.pairwise(dis.get_instructions(code)):
+        # From Python 3.13 on, one step may load two variables. The attribute is then the second one's.
+        owner = earlier.argval[-1] if "FAST" in earlier.opname and isinstance(earlier.argval, tuple) else earlier.argval
+        of_an_argument = step.opname == "LOAD_ATTR" and isinstance(owner, str) and owner in given
+        if step.opcode in dis.hasname and not of_an_argument:
+            yield step.argval
 
 
 def _assigned_names(members: Iterable[Any]) -> set[str]:

@@ -138,6 +138,9 @@ REWARD = "def reward(self, before, actions, after):\n    "
         (REWARD + "return after.rewards[:, 0]", "", ["Mine.reward", "[8, 2], not [8]"]),
         (REWARD + "return after.rewards + 1", "learner.both_seats=true", ["add up to zero"]),
         ("def targte(self, batch, online, frozen): ...", "", ["line 5", "did you mean 'target'"]),
+        (REWARD.replace("reward", "rewards") + "return after.rewards", "", ["did you mean 'reward'"]),
+        (LOSS.replace("loss", "Loss") + "return super().Loss(batch, q, y)", "", ["did you mean 'loss'"]),
+        ("def action(self): ...\n" + LOSS + "return batch.action", "", ["Mine.action", "nothing would ever call"]),
         ("def choose_action(self): ...", "", ["nothing would ever call"]),
         ("def update(self): ...", "", ["DQN uses that name"]),
         (EXPLORE + "self.q = q", "", ["self.q"]),
@@ -152,6 +155,20 @@ def test_a_mistake_gets_one_line_and_no_folder(cli, body, setting, words):
     more += ["--set", setting] if setting else []
     cli("dqn-train", *FLAGS, *more, "--learner", "mine.py:Mine").refused("mine.py", *words)
     assert not Path("run").exists()
+
+
+def test_a_helper_may_share_its_name_with_a_field_and_a_stored_run_may_have_an_uncalled_method(capsys):
+    class Mine(dqn_games.DQN):
+        def rewards(self, after):
+            return after.rewards
+
+        def reward(self, before, actions, after):
+            return self.rewards(after)
+
+    train(Corridor(), "run", Mine)
+    del Mine.reward
+    dqn_games.train(Corridor(), settings={"steps": 136}, resume="run", learner=Mine)
+    assert "Mine.rewards: nothing would ever call" in capsys.readouterr().err
 
 
 BATCH = SimpleNamespace(
