@@ -18,6 +18,17 @@ from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.own_imports import shown_names
 
+_PLAYED_Q = "Q of the played actions is tf.gather(q, batch.action, batch_dims=1)"
+
+# Each piece of advice follows the error whose text matches its pattern. The first match counts.
+_ADVICE = {
+    r"'Batch' object has no attribute '(done|terminal|terminated|over)": "batch.discount is 0 where the game is over",
+    r"'Batch' object has no attribute": f"a batch has {', '.join(Batch._fields)}",
+    r"truth value of an array": "its arguments hold many games at once, so use np.where in place of `if`",
+    r"Only integers, slices": f"a tensor cannot be indexed by a tensor of places; {_PLAYED_Q}",
+    r"Expected (bool|int|float)|does not match type": "tf does not mix types of number, so use tf.cast(x, tf.float32)",
+}
+
 
 def members_of(subclass: type) -> dict[str, Any]:
     """What the user's class defines, together with those of its base classes that are the user's too."""
@@ -68,7 +79,9 @@ class Checked(DQN):
         if not np.isfinite(q).all():
             raise NotFiniteError
         with self._blaming("explore"):
-            actions = np.asarray(super().explore(q.copy(), legal.copy(), step, rng))
+            returned = super().explore(q.copy(), legal.copy(), step, rng)
+            actions = np.asarray(returned)
+        self._check_returned("explore", returned)
         self._check_indices("explore", actions, len(q), q.shape[1], "action")
         illegal = ~legal[np.arange(len(q)), actions]
         if illegal.any():
@@ -80,7 +93,9 @@ class Checked(DQN):
 
     def sample(self, size: int, count: int, rng: Rng) -> Array:
         with self._blaming("sample"):
-            places = np.asarray(super().sample(size, count, rng))
+            returned = super().sample(size, count, rng)
+            places = np.asarray(returned)
+        self._check_returned("sample", returned)
         self._check_indices("sample", places, count, size, "place")
         return places.astype(np.int64)
 
@@ -90,6 +105,8 @@ class Checked(DQN):
         everything = np.arange(len(before))  # the user gets copies, so that the game's score cannot be changed
         with self._blaming("reward"):
             returned = super().reward(before[everything], actions.copy(), after[everything])
+        self._check_returned("reward", returned)
+        with self._blaming("reward"):
             rewards = np.asarray(returned, after.rewards.dtype if after.rewards.dtype.kind == "f" else np.float32)
         self._check_shape("reward", rewards.shape, after.rewards.shape, "a reward for each game and player")
         if not np.isfinite(rewards).all():
@@ -173,10 +190,27 @@ class Checked(DQN):
         except (Exception, SystemExit) as error:
             if method not in self._replaced:
                 raise
-            text = f"{' '.join(str(error).split())[:300]} ({type(error).__name__})"
-            if method in ("target", "loss") and ("symbolic" in text.lower() or "numpy" in text.lower()):
-                text = f"its arguments are tensors, so use tf functions, and tf.where in place of `if` ({text[:150]})"
-            raise self._fault(method, text, error) from None
+            raise self._fault(method, self._explained(method, error), error) from None
+
+    def _explained(self, method: str, error: BaseException) -> str:
+        """An exception in one line, with the way to mend it if it is a common one."""
+        message = " ".join(str(error).split())
+        text = f"{message[:300]} ({type(error).__name__})"
+        if method in ("target", "loss") and re.search("symbolic|numpy", message, re.IGNORECASE):
+            return (
+                "its arguments are tensors, so use tf functions in place of NumPy's (tf.reduce_max for np.max), "
+                f"and tf.where in place of `if` ({type(error).__name__})"
+            )
+        if clash := re.search(r"Dimensions must be equal.* input shapes: (\[[\d,?]*\]), (\[[\d,?]*\])\.", message):
+            advice = _PLAYED_Q if method == "loss" else "x[:, None] turns [B] into [B, 1], which fits [B, A]"
+            return f"the shapes {clash[1]} and {clash[2]} do not fit together; {advice}"
+        if isinstance(error, AttributeError) and error.obj is self and hasattr(self, "settings"):
+            if error.name in type(self.settings).model_fields:
+                return f"{text}; that setting is self.settings.{error.name}"
+        for pattern, advice in _ADVICE.items():
+            if re.search(pattern, message):
+                return f"{text}; {advice}"
+        return text
 
     @contextlib.contextmanager
     def _building(self, method: str) -> Iterator[None]:
@@ -193,6 +227,7 @@ class Checked(DQN):
         return tf.ensure_shape(tensor, [self.settings.batch_size, *tensor.shape[1:]])
 
     def _checked_tensor(self, method: str, result: Any) -> Tensor:
+        self._check_returned(method, result)
         if not tf.is_tensor(result):
             raise self._fault(method, f"it must return a tensor, not {type(result).__name__}")
         wanted = (self.settings.batch_size,)
@@ -201,10 +236,14 @@ class Checked(DQN):
         with self._building(method):
             return tf.debugging.check_numerics(tf.ensure_shape(tf.cast(result, tf.float32), wanted), "")
 
+    def _check_returned(self, method: str, result: object) -> None:
+        if result is None:
+            raise self._fault(method, "it returned nothing; is a `return` missing?")
+
     def _check_indices(self, method: str, indices: Array, count: int, limit: int, what: str) -> None:
         self._check_shape(method, indices.shape, (count,), f"{count} {what}s")
         if indices.dtype.kind not in "iu":
-            raise self._fault(method, f"each {what} must be a whole number, not {indices.dtype}")
+            raise self._fault(method, f"each {what} must be a whole number, not {indices.dtype}; use .astype(int)")
         outside = (indices < 0) | (indices >= limit)
         if outside.any():
             raise self._fault(
@@ -212,8 +251,17 @@ class Checked(DQN):
             )
 
     def _check_shape(self, method: str, shape: tuple[int, ...], wanted: tuple[int, ...], meaning: str) -> None:
-        if shape != wanted:
-            raise self._fault(method, f"it must return {meaning}, in the shape {list(wanted)}, not {list(shape)}")
+        if shape == wanted:
+            return
+        text = f"it must return {meaning}, in the shape {list(wanted)}, not {list(shape)}"
+        is_square = shape == (wanted[0], wanted[0])
+        if method == "loss" and shape == ():
+            text += "; leave out the mean, which the trainer takes itself"
+        elif method == "reward" and (is_square or shape == wanted[:1]):
+            text += "; x[:, None] turns one number for each game into a column"
+        elif method in ("target", "loss") and is_square:
+            text += "; tf.gather without batch_dims=1 gives such a square, and so does [B] with [B, 1]"
+        raise self._fault(method, text)
 
     def _fault(self, method: str, text: str, error: BaseException | None = None) -> InputError:
         return fault(self._users_class, method, text, error)
