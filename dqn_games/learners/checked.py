@@ -3,6 +3,8 @@
 import ast
 import contextlib
 import inspect
+import pickle
+import random
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -60,6 +62,7 @@ class Checked(DQN):
     _users_class: type[DQN]
     _replaced: frozenset[str]  # the methods that the user's class has
     _kept: frozenset[str]  # the attributes that the user's methods may change
+    _epsilon_was_read = False
 
     def __init__(self) -> None:
         with self._blaming("__init__"):
@@ -69,6 +72,7 @@ class Checked(DQN):
     @property
     def epsilon(self) -> float:
         """A subclass may set its own."""
+        self._epsilon_was_read = True
         return float(vars(self).get("epsilon", super().epsilon))
 
     @epsilon.setter
@@ -216,8 +220,15 @@ class Checked(DQN):
     def _building(self, method: str) -> Iterator[None]:
         graph = self.network.graph
         known = len(graph.get_operations())
+        chance_before = _global_chance()
+        self._epsilon_was_read = False
         with self._blaming(method), graph.name_scope(f"own_{method}"):
             yield
+        once = "it is called only once, to build a graph"
+        if _global_chance() != chance_before:
+            notice(self._fault(method, f"{once}, so every batch gets the same random numbers"))
+        if self._epsilon_was_read:
+            notice(self._fault(method, f"{once}, so its self.epsilon stays {self.epsilon:g} for the whole run"))
         for operation in graph.get_operations()[known:]:
             if re.match("Random|Multinomial|TruncatedNormal", operation.type):
                 raise self._fault(method, "it uses tf.random, whose numbers a run could not repeat or resume")
@@ -265,6 +276,11 @@ class Checked(DQN):
 
     def _fault(self, method: str, text: str, error: BaseException | None = None) -> InputError:
         return fault(self._users_class, method, text, error)
+
+
+def _global_chance() -> bytes:
+    """The state of `random` and `np.random`. It changes whenever a number is drawn from either."""
+    return pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
 
 
 def _storable(value: Any) -> NestedDict | None:

@@ -183,6 +183,17 @@ def test_a_helper_may_share_its_name_with_a_field_and_a_stored_run_may_have_an_u
     assert "Mine.rewards: nothing would ever call" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("number", "words"),
+    [("np.random.rand()", "the same random numbers"), ("self.epsilon", "self.epsilon stays 1 "), ("0.5", None)],
+)
+def test_a_number_that_a_target_would_read_only_once_gets_a_notice(capsys, number, words):
+    write(TARGET + f"return batch.reward + {number} * frozen(batch.next_state)[:, 0]")
+    train(Corridor(), "run", "mine.py:Mine", {"steps": 8})
+    notices = [line for line in capsys.readouterr().err.splitlines() if "called only once" in line]
+    assert [words in line for line in notices] == ([True] if words else [])
+
+
 BATCH = SimpleNamespace(
     state="now",
     next_state="later",
