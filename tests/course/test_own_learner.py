@@ -226,3 +226,8 @@ def test_boltzmanns_chances_on_paper():
     q, legal = np.tile([0, np.log(3), 50], (4000, 1)), np.tile([True, True, False], (4000, 1))
     actions = example("boltzmann.py", "Boltzmann")().explore(q, legal, 0, np.random.default_rng(0))
     assert np.bincount(actions, minlength=3) / 4000 == pytest.approx([0.25, 0.75, 0], abs=0.02)
+
+
+def test_the_recent_examples_chances_on_paper():
+    places = example("recent.py", "Recent")().sample(4, 8000, np.random.default_rng(0))
+    assert np.bincount(places) / 8000 == pytest.approx([1 / 16, 3 / 16, 5 / 16, 7 / 16], abs=0.02)
