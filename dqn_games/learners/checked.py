@@ -208,9 +208,9 @@ class Checked(DQN):
         if clash := re.search(r"Dimensions must be equal.* input shapes: (\[[\d,?]*\]), (\[[\d,?]*\])\.", message):
             advice = _PLAYED_Q if method == "loss" else "x[:, None] turns [B] into [B, 1], which fits [B, A]"
             return f"the shapes {clash[1]} and {clash[2]} do not fit together; {advice}"
-        if isinstance(error, AttributeError) and error.obj is self and hasattr(self, "settings"):
-            if error.name in type(self.settings).model_fields:
-                return f"{text}; that setting is self.settings.{error.name}"
+        missing = error.name if isinstance(error, AttributeError) and error.obj is self else None
+        if hasattr(self, "settings") and missing in type(self.settings).model_fields:  # __init__ has no settings yet
+            return f"{text}; that setting is self.settings.{missing}"
         for pattern, advice in _ADVICE.items():
             if re.search(pattern, message):
                 return f"{text}; {advice}"
@@ -280,7 +280,7 @@ class Checked(DQN):
 
 def _global_chance() -> bytes:
     """The state of `random` and `np.random`. It changes whenever a number is drawn from either."""
-    return pickle.dumps((random.getstate(), np.random.get_state()))  # noqa: NPY002
+    return pickle.dumps((random.getstate(), np.random.get_state()))
 
 
 def _storable(value: Any) -> NestedDict | None:

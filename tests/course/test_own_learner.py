@@ -169,7 +169,8 @@ def test_a_mistake_gets_one_line_and_no_folder(cli, body, setting, words):
     assert not Path("run").exists()
 
 
-def test_a_helper_may_share_its_name_with_a_field_and_a_stored_run_may_have_an_uncalled_method(capsys):
+@pytest.mark.slow
+def test_a_second_method_may_share_its_name_with_a_field_and_a_stored_run_may_have_an_uncalled_method(capsys):
     class Mine(dqn_games.DQN):
         def rewards(self, after):
             return after.rewards
@@ -177,9 +178,9 @@ def test_a_helper_may_share_its_name_with_a_field_and_a_stored_run_may_have_an_u
         def reward(self, before, actions, after):
             return self.rewards(after)
 
-    train(Corridor(), "run", Mine)
+    train(Corridor(), "run", Mine, {"steps": 8})
     del Mine.reward
-    dqn_games.train(Corridor(), settings={"steps": 136}, resume="run", learner=Mine)
+    dqn_games.train(Corridor(), settings={"steps": 16}, resume="run", learner=Mine)
     assert "Mine.rewards: nothing would ever call" in capsys.readouterr().err
 
 
@@ -187,6 +188,7 @@ def test_a_helper_may_share_its_name_with_a_field_and_a_stored_run_may_have_an_u
     ("number", "words"),
     [("np.random.rand()", "the same random numbers"), ("self.epsilon", "self.epsilon stays 1 "), ("0.5", None)],
 )
+@pytest.mark.slow
 def test_a_number_that_a_target_would_read_only_once_gets_a_notice(capsys, number, words):
     write(TARGET + f"return batch.reward + {number} * frozen(batch.next_state)[:, 0]")
     train(Corridor(), "run", "mine.py:Mine", {"steps": 8})
