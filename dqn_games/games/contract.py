@@ -149,6 +149,7 @@ class Game(Options):
     """
 
     has_cells = True  # whether a board is made of cells that hold 0 to `cell_values` - 1, and is not an observation
+    has_frames = False  # whether a board is a stack of small gray frames: uint8 [F, side, side]
     plays_useless_moves = False  # whether `step` accepts a move that is not legal
     rewinds = True  # whether a state can be stepped more than once
     longest_duel = 0  # the most moves in a game, if seats alternate without chance until one of them wins 1

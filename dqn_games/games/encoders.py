@@ -1,4 +1,4 @@
-"""How a network sees a state, in two stages: `see` keeps what a replay stores, and `encode` makes the input."""
+"""How a network sees a state, in two stages: `observe` keeps what a replay stores, and `encode` makes the input."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,8 +8,9 @@ import numpy as np
 from dqn_games.games.contract import BoardEncoding, Game, State, Symmetry
 from dqn_games.games.grid import grid_of
 from dqn_games.games.planes import planes_of
+from dqn_games.games.statistics import first_position
 from dqn_games.support.arrays import Array
-from dqn_games.support.errors import unknown
+from dqn_games.support.errors import InputError, unknown
 
 _MOST_KINDS = 20  # a cell with more values than this is taken for a count, not a kind of piece
 
@@ -19,6 +20,7 @@ class Encoder:
 
     def __init__(self, game: Game, encoder: BoardEncoding) -> None:
         self.game, self._encoder, self._cells = game, encoder, math.prod(game.shape)
+        self.sees_frames = game.has_frames  # then `observe` gives uint8 [B, F, side, side]
 
     def observe(self, state: State) -> Array:
         return self._row(state) if self.game.extra_values else state.board
@@ -43,7 +45,7 @@ class Encoder:
 
     def example(self) -> Array:
         """What is seen of one new game: [1, ...]."""
-        return self.observe(self.game.start(1, np.random.default_rng(0)))
+        return self.observe(first_position(self.game)).copy()
 
     def _row(self, state: State, *more: Array) -> Array:
         extra = [state.extra] if self.game.extra_values else []
@@ -99,6 +101,26 @@ class GridEncoder(MoverEncoder):
         return self._planes.encode(cells, extra, seats[:, 0], legal)
 
 
+class DrawnEncoder(Encoder):
+    """The encoder `pixels`, unless the game has its own: each position is drawn, and reduced as in the recipe."""
+
+    def __init__(self, game: Game) -> None:
+        from dqn_games.games.drawing import Drawer
+        from dqn_games.vision.frames import as_planes
+
+        super().__init__(game, as_planes)
+        self._drawer, self.sees_frames = Drawer(game), True
+
+    def observe(self, state: State) -> Array:
+        return self._drawer.frames(state)
+
+    def encode(self, seen: Array) -> Array:
+        return self._encoder(seen)
+
+    def turned(self, seen: Array, symmetry: Symmetry) -> Array:
+        raise InputError("a drawn board cannot be turned; set learner.augment = false")
+
+
 def encoders_of(game: Game) -> Mapping[str, Callable[[], Encoder]]:
     """By encoder name. An opaque game has observations that only its own encoders understand."""
 
@@ -108,6 +130,7 @@ def encoders_of(game: Game) -> Mapping[str, Callable[[], Encoder]]:
     general = {"cells": own(lambda: lambda *seen: _one_hot(game, *seen)), "mover": lambda: MoverEncoder(game)}
     return {
         **(general if game.has_cells else {}),
+        **({"pixels": lambda: DrawnEncoder(game)} if game.rewinds else {}),
         **({"grid": lambda: GridEncoder(game)} if grid_of(game) else {}),
         **{name: own(make) for name, make in game.encoders().items()},
     }

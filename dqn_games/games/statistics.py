@@ -1,12 +1,13 @@
 """What random play shows about a game, so that nobody has to declare it. It is seeded, so it always repeats."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dqn_games.games.contract import Game
+from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import limited, make_moves
 from dqn_games.support.arrays import random_choice
 
@@ -36,6 +37,13 @@ def once_per_game(measure: Callable[[Game], Result]) -> Callable[[Game], Result]
         return known[measure.__name__]
 
     return remembered
+
+
+@once_per_game
+def first_position(game: Game) -> State:
+    """One new game, to show the shapes of things. An environment's cannot be played on, so it keeps no copy open."""
+    state = game.start(1, np.random.default_rng(0))
+    return state if game.rewinds else replace(state, extra=np.full((1, 1), None))
 
 
 @once_per_game

@@ -213,7 +213,7 @@ class DQN:
                 self._fit = WholeOutputFit(network, batch.action, y, errors, self.settings.loss)
             else:
                 mean_loss = tf.reduce_mean(self._importance * each_loss)
-                self._adam_step = network.adam(mean_loss)
+                self._step_down = network.descent(mean_loss, self.settings.optimizer)  # usually Adam
                 self._results = [mean_loss, tf.reduce_mean(played_q), errors]
 
     def learn(self, step: int) -> None:
@@ -251,7 +251,7 @@ class DQN:
             feed[self._importance] = transitions["weight"]
         if settings.epochs:
             return self._fit.run(feed, settings.epochs, settings.minibatch_size, self._rng)
-        loss, mean_q, errors = network.run([*self._results, self._adam_step], feed)  # the step gives no result
+        loss, mean_q, errors = network.run([*self._results, self._step_down], feed)  # the step gives no result
         return float(loss), float(mean_q), errors
 
     # 7. Copy
@@ -272,7 +272,8 @@ class DQN:
         self._epsilon_wait.advance(rewards, after.done, self.progress.updates)
         normalizer, encoder = self.network.normalizer, self.network.encoder
         if normalizer:  # It follows the size of the inputs, and of each game's discounted sum of rewards so far.
-            normalizer.add_inputs(encoder.encode(encoder.observe(before)))
+            if self.network.settings.normalize_inputs:
+                normalizer.add_inputs(encoder.encode(encoder.observe(before)))
             self._returns = self.settings.gamma * self._returns + rewards
             normalizer.add_returns(self._returns, rewards)
             self._returns[after.over] = 0

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self, cast
 from pydantic import Field, PrivateAttr, model_validator
 
 from dqn_games.games.contract import Game
-from dqn_games.games.encoders import Encoder
+from dqn_games.games.encoders import Encoder, encoder_of
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.dqn import DQN
 from dqn_games.learners.kind import BufferedKind
@@ -48,6 +48,8 @@ class DQNSettings(BufferedKind):
     augment: bool = False
     longest_repeat: Positive = 1
     epsilon_waits: bool = False
+    optimizer: Literal["adam", "muon"] = "adam"
+    overlap: bool = False
     subclass: str = ""  # the name of the user's class; it is only compared with the one that they name, never imported
     _subclass: type[DQN] | None = PrivateAttr(None)
 
@@ -66,6 +68,8 @@ class DQNSettings(BufferedKind):
             raise ValueError("target_share needs a target network; set learner.target_every, for example to 1")
         if self.epochs and self.priority:
             raise ValueError("priority weighs single steps, not the whole-output fit; set learner.epochs = 0")
+        if self.epochs and self.optimizer != "adam":
+            raise ValueError("the whole-output fit uses Adam; set learner.epochs = 0 for another optimizer")
         if self.both_seats and self.bootstrap_terminal:
             raise ValueError("bootstrap_terminal needs a learner per seat, since nobody moves in a finished game")
         return self
@@ -84,8 +88,8 @@ class DQNSettings(BufferedKind):
                 )
         elif not isinstance(network, TableSettings):
             raise InputError(f"the replay learner needs a neural network or a table, not network.kind {network.kind}")
-        elif self.target_every or self.epochs or self.loss != "squared":
-            raise InputError("learner.target_every, learner.epochs and learner.loss are for networks, not a table")
+        elif self.target_every or self.epochs or self.loss != "squared" or self.optimizer != "adam":
+            raise InputError("learner.target_every, epochs, loss and optimizer are for networks, not a table")
         elif self.learning_rate > 1:
             raise InputError("a table's learner.learning_rate is α, which is at most 1")
 
@@ -99,7 +103,7 @@ class DQNSettings(BufferedKind):
         else:
             agent = type(self.subclass, (self._subclass, TabularQ), {})() if self._subclass else TabularQ()
             q = cast("Network", Table(game))
-        agent.setup(self, game, q, self._replay(game), self._pending(games, q.encoder, seat), rng)
+        agent.setup(self, game, q, self._replay(q.encoder, games), self._pending(games, q.encoder, seat), rng)
         return agent
 
     def self_play(self, game: Game, learners: Sequence[Learner], games: int, rng: Rng) -> SelfPlay:
@@ -113,13 +117,35 @@ class DQNSettings(BufferedKind):
             return AllMoves(games, encoder, self.n_step, self.gamma, self.useless_moves)
         return SeatMoves(games, encoder, self.n_step, self.gamma, self.useless_moves, seat, self.bootstrap_terminal)
 
-    def _replay(self, game: Game) -> Replay:
-        if not self.priority:
-            return Replay(self.buffer_size)
-        from dqn_games.learners.priorities import PrioritisedReplay
+    def _replay(self, encoder: Encoder, games: int) -> Replay:
+        priorities = (self.priority, self.importance, self.schedule_steps // self.count(encoder.game))
+        if encoder.sees_frames:
+            from dqn_games.learners.frame_replay import FrameReplay, PrioritisedFrameReplay
 
-        records = self.schedule_steps // self.count(game)
-        return PrioritisedReplay(self.buffer_size, self.priority, self.importance, records)
+            replay = (
+                PrioritisedFrameReplay(self.buffer_size, *priorities)
+                if self.priority
+                else FrameReplay(self.buffer_size)
+            )
+            stack = encoder.example().shape[1:]
+            replay.share_frames(stack, recent=4 * games * (stack[0] + self.n_step))
+            return replay
+        if self.priority:
+            from dqn_games.learners.priorities import PrioritisedReplay
+
+            return PrioritisedReplay(self.buffer_size, *priorities)
+        return Replay(self.buffer_size)
+
+    def memory(self, game: Game, network: NetworkKind, games: int) -> dict[str, int]:
+        """A replay of frames holds about one frame for each transition. Resuming holds a second copy for a moment."""
+        needed = super().memory(game, network, games)
+        if isinstance(network, NeuralKind) and (encoder := encoder_of(game, network.encoder)).sees_frames:
+            needed["learner.buffer_size"] = 2 * self.buffer_size * (encoder.example()[0, 0].nbytes + 200)
+        return needed
+
+    @property
+    def overlaps(self) -> bool:
+        return self.overlap
 
     @property
     def shaping(self) -> str:

@@ -6,7 +6,6 @@ from dqn_games.games.contract import State
 from dqn_games.learners.losses import cross_entropy, squared
 from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.graph import Network
-from dqn_games.networks.muon import muon
 from dqn_games.support.arrays import Array
 
 
@@ -20,7 +19,7 @@ class Fit:
                 errors = cross_entropy(network.logits, self._targets / scale)
             else:
                 errors = squared(self._targets / scale - network.logits)
-            self._step = network.minimizer(errors, self._mask, muon if optimizer == "muon" else None)
+            self._step = network.minimizer(errors, self._mask, optimizer)
 
     def __call__(self, observations: Array, targets: Array, rate: float) -> tuple[float, float]:
         """Fit the entries of `targets` [B, outputs] that are not -inf. Returns the loss and the mean Q."""

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from dqn_games.games.contract import Game
+from dqn_games.games.statistics import first_position
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NetworkKind, QFunction
@@ -70,6 +70,11 @@ class LearnerKind(Settings, ABC):
         return 0
 
     @property
+    def overlaps(self) -> bool:
+        """Whether its updates run while the games make their next move, which takes one of the threads."""
+        return False
+
+    @property
     def epsilon_in_play(self) -> float:
         """The ε that use mode holds when it is given no other."""
         return 0.0
@@ -101,7 +106,7 @@ class BufferedKind(LearnerKind):
 
     def memory(self, game: Game, network: NetworkKind, games: int) -> dict[str, int]:
         """Saving holds a second copy of the replay."""
-        state = game.start(1, np.random.default_rng(0))
+        state = first_position(game)
         board_bytes = state.board.nbytes + state.extra.nbytes
         return {
             "learner.buffer_size": 2 * self.buffer_size * (2 * board_bytes + 4 * game.actions + 12),

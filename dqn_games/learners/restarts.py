@@ -4,13 +4,14 @@ A good player's games are mostly an easy opening. This moves the practice to the
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
 from dqn_games.games.contract import Game, State
 from dqn_games.learners.contract import Learner
-from dqn_games.learners.self_play import SelfPlay
+from dqn_games.learners.self_play import Meanwhile, SelfPlay
 from dqn_games.learners.tally import Tally
 from dqn_games.support.arrays import NestedDict, Rng
 
@@ -44,12 +45,12 @@ class Restarts(SelfPlay):
         self._kept = np.zeros((games, KEPT, *game.shape), np.int8)
         self.tally = FirstTries(game, games, self._long)
 
-    def move(self) -> None:
+    def move(self, meanwhile: Meanwhile = nullcontext) -> None:
         lengths = self.tally.lengths.astype(np.int64)
         marks = lengths // self._spacing
         due = np.flatnonzero(marks * self._spacing == lengths)
         self._kept[due, marks[due] % KEPT] = self.state.board[due]
-        super().move()
+        super().move(meanwhile)
 
     def next_games(self, after: State) -> State:
         new, lengths = super().next_games(after), self.tally.lengths[after.over].astype(np.int64) + 1

@@ -1,6 +1,7 @@
 """N games in progress, and the learners that play them: one per seat, or one for all seats."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from dqn_games.games.moves import limited
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.tally import Tally
 from dqn_games.support.arrays import NestedDict, Rng
+
+Meanwhile = Callable[[], AbstractContextManager[object]]
+"""Starts some work beside the `with` block in which the rules run, and waits for it at the block's end."""
 
 
 class SelfPlay:
@@ -24,21 +28,22 @@ class SelfPlay:
     def updates(self) -> int:
         return sum(learner.progress.updates for learner in self.learners)
 
-    def round(self) -> None:
+    def round(self, meanwhile: Meanwhile = nullcontext) -> None:
         """A move per seat in every game."""
         for _ in range(self.game.players):
-            self.move()
+            self.move(meanwhile)
 
-    def move(self) -> None:
+    def move(self, meanwhile: Meanwhile = nullcontext) -> None:
         """One move in every game. A game that ends, or reaches the move limit, is replaced by a new one.
 
         The rules have all run before anything is recorded, so if they raise, what is here can still be saved.
         """
         game, before = self.game, self.state
         actions = np.choose(before.to_move, [learner.act(before) for learner in self.learners], mode="clip")
-        after = limited(game, game.step(before, actions, self._rng), self.tally.lengths + 1)
-        over = after.over
-        following = after.replaced(over, self.next_games(after)) if over.any() else after
+        with meanwhile():
+            after = limited(game, game.step(before, actions, self._rng), self.tally.lengths + 1)
+            over = after.over
+            following = after.replaced(over, self.next_games(after)) if over.any() else after
         self.tally.add(before, after)
         self.whole = False
         for learner in self.learners:

@@ -11,6 +11,7 @@ from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import encoder_of
 from dqn_games.networks.backends.tensorflow import Tensor, new_session, tf, v1
 from dqn_games.networks.contract import NotFiniteError
+from dqn_games.networks.muon import muon
 from dqn_games.networks.neural import Model, NeuralKind, in_chunks
 from dqn_games.networks.noisy import NOISE
 from dqn_games.networks.normalizer import INPUT_LIMIT
@@ -21,9 +22,6 @@ _CHUNK = 1024  # boards per Session.run
 
 Step = Callable[[dict[Tensor, Any], float], tuple[float, float]]
 """Takes a feed and a learning rate, makes one step, and returns the loss and the mean Q."""
-
-Optimizer = Callable[[Tensor, list[Tensor], Tensor], Tensor]
-"""From a loss, the weights and a learning rate to the operation that makes one step."""
 
 
 class Network:
@@ -105,16 +103,18 @@ class Network:
         """A distributional network's logits as [B, outputs, atoms]."""
         return tf.reshape(logits, [-1, self.width, logits.shape[1] // self.width])
 
-    def adam(self, loss: Tensor) -> Tensor:
-        """The operation that makes one step at the rate fed to `rate`."""
+    def descent(self, loss: Tensor, optimizer: str = "adam") -> Tensor:
+        """The operation that makes one step of "adam" or "muon", at the rate fed to `rate`."""
         weights = [variable for variable in self.model.variables.values() if variable.dtype.is_floating]
+        if optimizer == "muon":
+            return muon(loss, weights, self.rate)
         return v1.train.AdamOptimizer(self.rate).minimize(loss, var_list=weights)
 
-    def minimizer(self, errors: Tensor, mask: Tensor, optimizer: Optimizer | None = None) -> Step:
+    def minimizer(self, errors: Tensor, mask: Tensor, optimizer: str = "adam") -> Step:
         """Adam, or another optimizer, on the mean of the `errors` [B, outputs] that `mask` marks."""
         loss = tf.reduce_sum(mask * errors) / tf.reduce_sum(mask)
         mean_q = tf.reduce_sum(mask * self.q) / tf.reduce_sum(mask)
-        descend = optimizer(loss, list(self.model.variables.values()), self.rate) if optimizer else self.adam(loss)
+        descend = self.descent(loss, optimizer)
 
         def step(feed: dict[Tensor, Any], learning_rate: float) -> tuple[float, float]:
             results = self.run([loss, mean_q, descend], {**feed, self.rate: learning_rate})

@@ -24,7 +24,7 @@ def make_game(config: Config, named: Game | None = None) -> Game:
 
 def make_learners(config: Config, game: Game) -> list[Learner]:
     count = config.learner.count(game)
-    threads = max(1, config.threads // count)
+    threads = max(1, (config.threads - config.learner.overlaps) // count)
     return [
         config.learner.make(game, config.network, n, config.parallel_games, stream(config, LEARNER_STREAM, n), threads)
         for n in range(count)

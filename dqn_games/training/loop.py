@@ -3,7 +3,8 @@
 Nothing here reads the clock, and observers act only between rounds: that is what makes a resume exact.
 """
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
@@ -16,17 +17,41 @@ class Observer(Protocol):
 
 
 def train(
-    play: SelfPlay, steps: int, threads: int, observers: Sequence[Observer], should_stop: Callable[[], bool]
+    play: SelfPlay,
+    steps: int,
+    threads: int,
+    observers: Sequence[Observer],
+    should_stop: Callable[[], bool],
+    overlap: bool = False,
 ) -> None:
-    """A round is a move per seat in every game with the weights frozen, then the updates owed."""
+    """A round is a move per seat in every game with the weights frozen, then the updates owed.
+
+    With `overlap`, those updates wait until the next moves have been chosen, and then run while the rules do. Neither
+    reads what the other writes, so the result is the same whichever ends first.
+    """
     with ThreadPoolExecutor(threads) as pool:
-        each = pool.map if min(threads, len(play.learners)) > 1 else map
-        last = play.step >= steps
-        while not last:
-            play.round()
+        each = pool.map if min(threads - overlap, len(play.learners)) > 1 else map
+
+        def learn() -> None:
             play.whole = False
             list(each(lambda learner: learner.learn(play.step), play.learners))  # joins, and re-raises
             play.whole = True
+
+        @contextlib.contextmanager
+        def learning() -> Iterator[None]:
+            finish = pool.submit(learn).result if threads > 1 else learn
+            try:
+                yield
+            finally:
+                finish()
+
+        last = play.step >= steps
+        while not last:
+            if overlap:
+                play.round(meanwhile=learning)
+            else:
+                play.round()
+                learn()
             last = play.step >= steps or should_stop()
             for observer in observers:
                 observer.after_round(play, last)

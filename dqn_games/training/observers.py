@@ -233,7 +233,7 @@ def train_run(
         notice(text)
     keeper = Keeper(run, watchers, should_stop, wants_more)
     try:
-        train(run.play, run.until, run.config.threads, [keeper], should_stop)
+        train(run.play, run.until, run.config.threads, [keeper], should_stop, run.config.learner.overlaps)
     except _StopError:
         pass
     except NotFiniteError:

@@ -9,6 +9,7 @@ import contextlib
 import copy
 import functools
 import importlib
+import importlib.util
 import inspect
 import random
 import sys
@@ -18,15 +19,15 @@ import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
-from unittest import mock
 
 import gymnasium
 import numpy as np
 from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
 from dqn_games.games.adapters.gym_spaces import parts_of
+from dqn_games.games.adapters.offscreen import Screen, offscreen
 from dqn_games.support import user_code
-from dqn_games.support.errors import InputError, RunError, describe, notice, unknown
+from dqn_games.support.errors import InputError, RunError, describe, import_extra, notice, unknown
 
 Result = TypeVar("Result")
 
@@ -49,9 +50,9 @@ def blamed(who: str, kind: type[Exception] = RunError) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _generators_restored() -> Iterator[Any]:
-    """Give the shared generators back afterwards, as they were. It yields the state of `random`."""
-    with _shared_generators:
+def _isolated() -> Iterator[Any]:
+    """Keep an environment off the screen, and restore the shared generators after it. Yields the state of `random`."""
+    with _shared_generators, offscreen():
         bits, state = get_bit_generator(), random.getstate()
         try:
             yield state
@@ -68,19 +69,29 @@ class Source:
         self._copies: Callable[[], Copies | None] = lambda: None
         # A maze may be drawn when the file runs or when a copy is made. Both start from the same chance every time.
         self._first_bits = np.random.MT19937(0)
-        with _generators_restored(), warnings.catch_warnings(action="ignore"):
+        with _isolated(), warnings.catch_warnings(action="ignore"):
             set_bit_generator(self._first_bits)
             random.seed(0)
+            Screen.current = Screen()
             self._maker = _find_maker(name)
             self._first_state = random.getstate()
 
+    def wrapped(self, wrapper: Callable[[Any], Any], draws: bool = False) -> "Source":
+        """Return a source whose copies are these inside `wrapper`. With `draws`, every one of them can render."""
+        always = {"render_mode": "rgb_array"} if draws else {}
+        other = copy.copy(self)
+        other._copies = lambda: None
+        other._maker = lambda **options: wrapper(self._maker(**(options | always)))
+        return other
+
     def make(self, **options: Any) -> "Copy":
-        bits = copy.deepcopy(self._first_bits)
-        with _generators_restored(), warnings.catch_warnings(action="ignore"):
+        bits, screen = copy.deepcopy(self._first_bits), Screen()
+        with _isolated(), warnings.catch_warnings(action="ignore"):
             set_bit_generator(bits)
             random.setstate(self._first_state)
+            Screen.current = screen
             env = self._maker(**options)
-        return Copy(env, bits, self)
+        return Copy(env, bits, screen, self)
 
     def copies(self) -> "Copies":
         """Return the copies that are open. The reference to them is weak, so that only positions keep them open."""
@@ -95,7 +106,7 @@ class Source:
 
         Swapping the state of `random` takes as long as a step of CartPole, so it starts when that is first drawn from.
         """
-        with _generators_restored() as before:
+        with _isolated() as before:
             result = work()
             if not self.uses_random and random.getstate() != before:
                 self.uses_random = True
@@ -107,8 +118,8 @@ class Source:
 class Copy:
     """One environment with its own generators. Call `reset` and `step` inside `Source.run`."""
 
-    def __init__(self, env: Any, bits: np.random.MT19937, source: Source) -> None:
-        self.env, self._bits, self._source = env, bits, source
+    def __init__(self, env: Any, bits: np.random.MT19937, screen: Screen, source: Source) -> None:
+        self.env, self._bits, self._screen, self._source = env, bits, screen, source
         self._seed = 0
         self._random_state: Any = None  # None until the episode first needs it
         self._generator = np.random.Generator(bits)
@@ -133,7 +144,7 @@ class Copy:
     def render(self) -> Any:
         """What a picture draws at random must not change the episode."""
         set_bit_generator(np.random.MT19937(0))
-        state = random.getstate()
+        state, Screen.current = random.getstate(), self._screen
         frame = self.env.render()
         random.setstate(state)
         return frame
@@ -144,6 +155,7 @@ class Copy:
             wrapper._max_episode_steps = moves
 
     def _call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        Screen.current = self._screen
         if not self._source.uses_random:
             return method(*arguments, **keywords)
         if self._random_state is None:
@@ -186,9 +198,7 @@ class Copies:
 def _close(envs: list[Any]) -> None:
     """An environment often quits pygame as it closes, which would end our own window and fonts. That is held off."""
     faults = []
-    with contextlib.ExitStack() as stack:
-        for module in filter(None, map(sys.modules.get, ["pygame", "pygame.display"])):
-            stack.enter_context(mock.patch.object(module, "quit", lambda: None, create=True))
+    with _shared_generators, offscreen():
         for env in envs:
             try:
                 with blamed("An environment could not be closed"):
@@ -215,6 +225,9 @@ def _find_maker(name: str) -> Callable[..., Any]:
         sys.path.append(str(Path.cwd()))  # last, where it cannot hide a library
     if colon:
         importlib.import_module(module)
+    elif name.startswith("ALE/") or (name not in gymnasium.registry and importlib.util.find_spec("ale_py")):
+        atari = import_extra("ale_py", "atari")  # which registers its games
+        atari.ALEInterface.setLoggerMode(atari.LoggerMode.Error)
     return lambda **options: gymnasium.make(name, disable_env_checker=True, **options)
 
 

@@ -1,20 +1,27 @@
 """A Gymnasium environment as a game for one player."""
 
+import copy
 import reprlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pygame
 
 from dqn_games.games.adapters.gym import title_of
+from dqn_games.games.adapters.gym_controls import controls_of, held
 from dqn_games.games.adapters.gym_copies import Copies, Copy, Source, blamed
-from dqn_games.games.adapters.gym_spaces import Actions, misfit, observations_of
+from dqn_games.games.adapters.gym_frames import Camera, FrameObservations, Frames, is_large_picture, observes_frames
+from dqn_games.games.adapters.gym_spaces import Actions, Observations, misfit, observations_of
 from dqn_games.games.contract import BoardEncoding, OpaqueGame, State
-from dqn_games.games.statistics import GameStatistics
+from dqn_games.games.statistics import GameStatistics, first_position
 from dqn_games.support import user_code
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
+from dqn_games.vision.frames import as_rgb
+
+_GAMES_WITH_FRAMES = 4  # are enough for the statistics of such a slow game
 
 
 class _Episode:
@@ -75,21 +82,60 @@ class GymGame(OpaqueGame):
 
     def __init__(self, name: str) -> None:
         with blamed(f"Gymnasium cannot make '{name[:80]}'", InputError):
-            self._source = Source(name)
+            self._source = self._plain_source = Source(name)
             copies = self._source.copies()
             copies.idle.append(first := copies.add())
         env = first.env
         self.gym_id = _id_of(name, env)
         self.has_masks = False  # `_check` finds out
+        self.hold = 1  # the environment's steps in one move
+        self._camera: Camera | None = None
         with blamed(f"{self.gym_id} cannot be used", InputError):
             self.numbering = Actions(env.action_space)
-            self._observations = observations_of(env.observation_space)
-            self.actions, self.shape = self.numbering.count, self._observations.shape
-            self.move_labels = self.numbering.labels
+            self.actions, self.move_labels = self.numbering.count, self.numbering.labels
             self.time_limit: int | None = min((each._max_episode_steps for each in first.time_limits), default=None)
             self.move_limit = self.time_limit or self.move_limit
-            self._can_paint = "rgb_array" in env.metadata.get("render_modes", ())
+            self._space = env.observation_space
+            self._renders = "rgb_array" in env.metadata.get("render_modes", ())
+            self.controls = self._source.run(lambda: controls_of(env, self.numbering))
+            if not is_large_picture(self._space):
+                self._observations: Observations = observations_of(self._space)
+                self.shape = self._observations.shape
             self._source.run(lambda: self._check(first))
+            if is_large_picture(self._space):
+                self._use_camera(Camera())
+
+    def seen_through(self, camera: Camera | None, hold: int) -> Self:
+        """Return this game as an agent meets it that sees frames, or with no `camera` the observations."""
+        if (camera, hold) == (self._camera, self.hold):
+            return self
+        game = copy.copy(self)
+        vars(game).pop("_statistics", None)
+        game.hold = hold
+        with blamed(f"{self.gym_id} cannot be used", InputError):
+            game._use_camera(camera)
+        return game
+
+    def _use_camera(self, camera: Camera | None) -> None:
+        self._camera, self.has_frames, hold = camera, camera is not None, self.hold
+        if camera is None:
+            if is_large_picture(self._space):
+                raise InputError("its observation is a large picture, which only --preset pixels and transfer take")
+            self._observations = observations_of(self._space)
+            self._source = self._plain_source.wrapped(lambda env: held(env, hold))
+        else:
+            from_observations = observes_frames(self._space, self._renders)
+            if not (from_observations or self._renders):
+                raise InputError(
+                    "it draws no frames to learn from: give it metadata = {'render_modes': ['rgb_array']}, "
+                    "and a render method that returns the picture"
+                )
+            self._observations = FrameObservations(camera)
+            self._source = self._plain_source.wrapped(
+                lambda env: Frames(held(env, hold), camera, from_observations), draws=not from_observations
+            )
+        self.shape = self._observations.shape
+        first_position(self)  # a frame that cannot be used is refused now
 
     @property
     def name(self) -> str:
@@ -119,7 +165,10 @@ class GymGame(OpaqueGame):
         return self._observations.unparse(state.board)
 
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
-        return {"flat": lambda: self._observations.flat, "observation": self._observations.scaled}
+        return self._observations.encoders()
+
+    def shapings(self) -> Mapping[str, Callable[[State, State], Array]]:
+        return {**super().shapings(), "clipped": lambda before, after: after.rewards.clip(-1, 1)}
 
     def table_index(self) -> tuple[int, BoardEncoding]:
         index = self._observations.table_index()
@@ -128,16 +177,16 @@ class GymGame(OpaqueGame):
         return index
 
     def position_text(self, state: State) -> str:
+        if self.has_frames:
+            return "This game is a picture: --display window shows it, and --record saves it as a GIF."
         return f"observation {_text(self.unparse(state)[0])}"
 
     def paint_position(self, surface: Any, state: State) -> bool:
-        import pygame
-
         position = state.extra[0, 0]
-        if position is None or not self._can_paint:
+        if position is None or not (self._renders or self.has_frames):
             return False
         with blamed(f"{self.gym_id} cannot be drawn"), warnings.catch_warnings(action="ignore"):
-            pixels = _rgb(self._source.run(lambda: self._render(position)))
+            pixels = as_rgb(self._source.run(lambda: self._render(position)))
         frame = pygame.image.frombytes(pixels.tobytes(), pixels.shape[1::-1], "RGB")
         area = frame.get_rect().fit(surface.get_rect())
         surface.blit(pygame.transform.smoothscale(frame, area.size), area)
@@ -161,6 +210,7 @@ class GymGame(OpaqueGame):
 
     def random_statistics(self, games: int, most_moves: int) -> GameStatistics:
         """Measure random episodes one after another, since side by side each would need a copy of the environment."""
+        games = min(games, _GAMES_WITH_FRAMES) if self.has_frames else games
         with blamed(self.gym_id):
             episodes = self._source.run(lambda: self._random_episodes(games, most_moves))
         rewards, choices, ends = zip(*episodes, strict=True)
@@ -209,17 +259,20 @@ class GymGame(OpaqueGame):
         if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping | None)):
             raise InputError("reset must return two things: observation, info (which may be {})")
         observation, info = answer
-        if fault := misfit(self._observations.space, observation):
+        are_frames = is_large_picture(self._space)  # those are checked as they are reduced, and may change their size
+        if not are_frames and (fault := misfit(self._space, observation)):
             raise InputError(fault)
-        first = _Outcome(None, self._observations.board(observation), mask=_mask_in(info))
-        [move] = self.numbering.for_environment(self._state([first]).legal.argmax(axis=1))
+        masks = [_mask_in(info)]
+        [move] = self.numbering.for_environment(self._allowed(masks[0]).argmax(keepdims=True))
         answer = copy.step(move)
         if not (isinstance(answer, tuple | list) and len(answer) == 5):
             raise InputError("step must return five things: observation, reward, terminated, truncated, info")
-        observation, reward, _, _, info = answer
-        second = _Outcome(None, self._observations.board(observation), _number(reward), mask=_mask_in(info))
-        self._state([second])
-        self.has_masks = first.mask is not None or second.mask is not None
+        next_observation, reward, _, _, info = answer
+        masks.append(_mask_in(info))
+        paid = _number(reward)
+        for seen in () if are_frames else (observation, next_observation):
+            self._state([_Outcome(None, self._observations.board(seen), paid, mask=masks[1])])
+        self.has_masks = any(mask is not None for mask in masks)
 
     def _reset(self, seed: int) -> _Outcome:
         copies = self._source.copies()
@@ -237,7 +290,7 @@ class GymGame(OpaqueGame):
         episode.actions.append(action)
         observation, reward, done, cut, info = episode.copy.step(move)
         length = len(episode.actions)
-        cut = bool(cut or length >= self.move_limit) and not done
+        cut = bool(cut or length * self.hold >= self.move_limit) and not done
         board, mask = self._observations.board(observation), _mask_in(info)
         if done or cut:
             episode.release()
@@ -256,7 +309,7 @@ class GymGame(OpaqueGame):
         """A copy of its own follows the episode, since rendering is chosen when a copy is made."""
         copies, seed, actions = position.episode.copies, position.episode.seed, position.actions
         painter = copies.painter
-        copy = painter.copy if painter else copies.add(render_mode="rgb_array")
+        copy = painter.copy if painter else copies.add(**({} if self.has_frames else {"render_mode": "rgb_array"}))
         copy.limit(self.move_limit)
         is_on_the_way = painter and painter.seed == seed and painter.actions == actions[: len(painter.actions)]
         if not is_on_the_way:
@@ -272,7 +325,7 @@ class GymGame(OpaqueGame):
         positions, boards, rewards, done, truncated, masks = zip(*outcomes, strict=True) if count else [()] * 6
         board: Array = np.array(boards, self._observations.dtype).reshape(count, *self.shape)
         paid = np.array(rewards, np.float32).reshape(count, 1)
-        if not (np.isfinite(board).all() and np.isfinite(paid).all()):
+        if not ((self.has_frames or np.isfinite(board).all()) and np.isfinite(paid).all()):
             raise ValueError("an observation or a reward is not finite")
         ended = np.array(done, bool)
         legal = np.repeat(~ended[:, None], self.actions, axis=1)
@@ -310,14 +363,3 @@ def _number(reward: Any) -> float:
 
 def _mask_in(info: Any) -> Any:
     return info.get("action_mask") if info else None
-
-
-def _rgb(frame: Any) -> Array:
-    """Return a rendered frame as uint8 [height, width, 3]. It may be gray, RGB or RGBA, and may be floats up to 1."""
-    pixels = np.atleast_3d(frame)
-    if pixels.dtype.kind not in "biuf" or pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4):
-        raise InputError("in the mode 'rgb_array', render must return an array of height x width x 3")
-    if pixels.dtype.kind in "bf" and pixels.max() <= 1:
-        pixels = pixels * 255.0
-    colours = np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))
-    return np.asarray(colours.clip(0, 255), np.uint8)

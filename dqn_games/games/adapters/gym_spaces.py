@@ -6,7 +6,7 @@ Each kind of observation has one class here, and `observations_of` picks it.
 import math
 import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,9 @@ class Observations(ABC):
     def unparse(self, boards: Array) -> Any:
         """Return what `act` takes for these boards."""
         return boards.reshape(len(boards), *self.space.shape)
+
+    def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
+        return {"flat": lambda: self.flat, "observation": self.scaled}
 
     def flat(self, boards: Array) -> Array:
         """The encoder `flat` gives what `spaces.flatten` does, as float32 [B, inputs]."""

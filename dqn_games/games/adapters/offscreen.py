@@ -1,0 +1,84 @@
+"""Lets a pygame game run as it was written, in many copies, with no window and no waiting.
+
+While such a game's code runs, a few of pygame's functions are replaced. `set_mode` then gives a surface in memory.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import pygame
+
+
+class Screen:
+    """What one copy of a game takes for its window."""
+
+    current: "Screen"  # that of the copy which is running
+    surface: pygame.Surface | None = None
+
+
+Screen.current = _newest = Screen()
+_real_set_mode, _real_get_surface = pygame.display.set_mode, pygame.display.get_surface
+_real_quit = pygame.display.quit
+
+
+def _set_mode(size: Any = (640, 480), *_: Any, **__: Any) -> pygame.Surface:
+    if _real_get_surface() is None:  # `Surface.convert` needs a display, so it gets SDL's imaginary one
+        _real_quit()
+        with mock.patch.dict(os.environ, SDL_VIDEODRIVER="dummy"):
+            pygame.display.init()
+        _real_set_mode((1, 1))
+    size = tuple(size) if all(size) else (640, 480)  # (0, 0) asks for the whole desktop
+    if Screen.current.surface is None or Screen.current.surface.get_size() != size:
+        Screen.current.surface = _newest.surface = pygame.Surface(size, depth=32)
+    return Screen.current.surface
+
+
+class _Clock:
+    """It never waits, and says that each frame took just as long as it should. So the game repeats."""
+
+    _milliseconds = 16
+
+    def tick(self, framerate: float = 0) -> int:
+        self._milliseconds = round(1000 / framerate) if framerate else 16
+        return self._milliseconds
+
+    tick_busy_loop = tick
+
+    def get_time(self) -> int:
+        return self._milliseconds
+
+    get_rawtime = get_time
+
+    def get_fps(self) -> float:
+        return 1000 / max(self._milliseconds, 1)
+
+
+def _nothing(*_: Any, **__: Any) -> None:
+    """This replaces what would touch our own window, or end it."""
+
+
+_REPLACEMENTS: list[tuple[Any, str, Any]] = [
+    (pygame.display, "set_mode", _set_mode),
+    (pygame.display, "get_surface", lambda: Screen.current.surface or _newest.surface),
+    *((pygame.display, name, _nothing) for name in ("flip", "update", "set_caption", "set_icon", "quit")),
+    (pygame, "quit", _nothing),
+    (pygame.event, "get", lambda *_, **__: []),
+    (pygame.event, "pump", _nothing),
+    (pygame.time, "Clock", _Clock),
+    *((pygame.time, name, lambda milliseconds: milliseconds) for name in ("wait", "delay")),
+]
+
+
+@contextlib.contextmanager
+def offscreen() -> Iterator[None]:
+    originals = [(module, name, getattr(module, name)) for module, name, _ in _REPLACEMENTS]
+    try:
+        for module, name, replacement in _REPLACEMENTS:
+            setattr(module, name, replacement)
+        yield
+    finally:
+        for module, name, original in originals:
+            setattr(module, name, original)
