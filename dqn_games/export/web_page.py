@@ -158,6 +158,8 @@ def _encoder_steps(agent: Agent) -> tuple[NetworkSpec, Node]:
     """Return the steps from raw boards to the network's input, and that input."""
     game, settings = described_game(agent.game), agent.config.network
     assert isinstance(game, DescribedGame) and isinstance(settings, NeuralKind)
+    if settings.encoder not in game.encoders():
+        raise InputError(f"this agent cannot be exported: its encoder, {settings.encoder}, runs only inside dqn-games")
     net = NetworkSpec(agent.game.shape)
     return net, game.encoders()[settings.encoder](net, game.cells(net, net.input))
 
