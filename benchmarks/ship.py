@@ -40,12 +40,13 @@ def main(run, *flags):
         q = whole["agents"]["0"]["q"]
         tables = {name: rounded(table, q["training"][name]) for name, table in q["weights"].items()}
         state["agents"]["0"]["q"]["weights"] = tables
-    folder = PRETRAINED / f"{config.game.name}-{config.preset}"
+    folder = PRETRAINED / f"{config.game.title}-{config.preset}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     checkpoint.write(folder / f"step-{state['step']:012d}", state, compress=True)
     (folder / "config.toml").write_text(config.to_toml())
-    measured = card(f"pretrained:{config.preset}", "--game", config.game.name, *flags)
+    game = f"gym:{config.game.id}" if config.game.name == "gym" else config.game.name
+    measured = card(f"pretrained:{config.preset}", "--game", game, *flags)
     for positions in measured["positions"]:
         positions["file"] = Path(positions["file"]).name
     (folder / "card.json").write_text(json.dumps(measured, indent=1) + "\n")

@@ -53,6 +53,9 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option("--seed", type=SEED, help="Repeats the same games.")
 @click.option("--display", type=_choice("window", "terminal", "none"), help="Default: the first of these that works.")
 @click.option("--record", type=UserPath(), metavar="FILE.gif", help="Save the games as a GIF; needs no display.")
+@click.option(
+    "--saliency", is_flag=True, default=None, help="In a video game, tint the places where the network looks."
+)
 @click.option("--moves", metavar="MOVES", help="Begin after these moves, such as 4435 or f5,d6.")
 @click.option("--load", type=UserPath(), metavar="FILE", help="Go on with a saved game, transcript or Kaggle episode.")
 @click.option("--game-number", type=Count(1), help="Which game of a file that holds several. Default: the first.")

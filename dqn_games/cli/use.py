@@ -44,6 +44,7 @@ def use(
     load: Path | None,
     save: Path | None,
     game_number: int | None = None,
+    saliency: bool | None = None,
 ) -> None:
     _check_outputs(record, save)
     if epsilon is not None and not 0 <= epsilon <= 1:
@@ -84,6 +85,9 @@ def use(
 
     view = view_of(rules)
     session = PlaySession(rules, sides, seed, opening, every_game=not saved, adviser=adviser)
+    if saliency and not (rules.has_frames and session.agent):
+        raise InputError("--saliency is for an agent that learned a Gymnasium environment from its frames")
+    view.shows_saliency = bool(saliency)
     with contextlib.ExitStack() as leaving:  # also on Ctrl-C or a failure, and one though the other fails
         show = _display_on(display, session, view, games, leaving)
         if record:
@@ -97,7 +101,9 @@ def _display_on(
     display: str, session: PlaySession, view: View, games: int | None, leaving: contextlib.ExitStack
 ) -> Callable[[], None]:
     if display != "window":
-        return lambda: Terminal(session, view, boards=display == "terminal").run(games or 1)
+        if view.real_time and not session.watching:
+            raise InputError(f"a person needs a window to play {session.game.name}, and this is --display {display}")
+        return lambda: Terminal(session, view, boards=display == "terminal" and not view.real_time).run(games or 1)
     window = Window(session, view, games, values=any(side.player for side in session.sides))
 
     def leave_at_once(kind: type[BaseException] | None, *_: object) -> None:

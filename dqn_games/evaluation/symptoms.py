@@ -10,11 +10,13 @@ import numpy as np
 
 from dqn_games.evaluation.matches import GamesInProgress, default_opening, games_at_once
 from dqn_games.games.contract import Game, State
+from dqn_games.games.encoders import encoder_of
 from dqn_games.games.moves import best_values, joined, position_keys
 from dqn_games.learners.kind import LearnerKind
 from dqn_games.networks.backends import numpy_ops
-from dqn_games.networks.neural import DescribedKind, NumpyNetwork
+from dqn_games.networks.neural import DescribedKind, NeuralKind, NumpyNetwork
 from dqn_games.players.agent import Agent
+from dqn_games.runs.config import Config
 from dqn_games.runs.metrics import Row
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
@@ -24,6 +26,8 @@ LONGEST_GAME = 1000  # a game is stopped here
 _ENOUGH_MOVES = 2000  # no more games are started after this many moves...
 _FEWEST_GAMES, _MOST_GAMES = 8, 320  # ...within these limits
 _POSITIONS = 128
+_MOVES_TO_LOOK = 300
+_FAINTEST_CHANGE = 6  # gray levels, of 255
 _PATIENCE = 0.99  # the discount of `early_scores`
 
 
@@ -53,6 +57,27 @@ def random_trial(game: Game, learner: LearnerKind) -> tuple[Trial, State]:
 def agent_trial(agent: Agent) -> Trial:
     """Return games of the agent's best moves, with no search and no exploration."""
     return _trial(agent.game, agent.config.learner, agent, [])
+
+
+def alike_frames_notice(config: Config, game: Game) -> str | None:
+    """Before training, play a little at random, and say so if the reduced frames hardly change."""
+    if not isinstance(config.network, NeuralKind):
+        return None
+    encoder, rng = encoder_of(game, config.network.encoder), np.random.default_rng(0)
+    if not encoder.sees_frames:
+        return None
+    state = game.start(1, rng)
+    first = encoder.observe(state).astype(int)
+    for _ in range(_MOVES_TO_LOOK):
+        state = game.start(1, rng) if state.over[0] else game.step(state, random_choice(state.legal, rng), rng)
+        if np.abs(encoder.observe(state) - first).max() > _FAINTEST_CHANGE:
+            return None
+    side = first.shape[-1]
+    return (
+        f"Warning: made gray and reduced to {side}x{side}, the frames of {_MOVES_TO_LOOK} random moves all look alike, "
+        "so the agent will be nearly blind. Draw what matters larger, and much brighter or darker than its background: "
+        "two colours may be the same gray."
+    )
 
 
 @one_blas_thread()

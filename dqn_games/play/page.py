@@ -141,10 +141,10 @@ def _panel(surface: pygame.Surface, view: View, scene: Scene, area: pygame.Rect,
     if scene.marks.value_room and not view.shows_values:
         bars = take(18 + 22 * min(view.game.actions, 4 if scene.review else MOST_BARS))
         if scene.marks.values is not None:
-            draw_bars(surface, view.game, move_names(view.game, scene.moment.state), scene.marks.values, bars, unit)
+            draw_bars(surface, view.game, view.bar_names(scene.moment.state), scene.marks.values, bars, unit)
     if scene.pixels is not None:
         panel.draw_pixels(surface, scene.pixels, take(202), unit)
-    if not scene.review:
+    if not (scene.review or view.real_time):
         paint.write(surface, "Moves", 15 * unit, take(20).bottomleft, "bottomleft", bold=True)
     return spots + panel.draw_moves(surface, scene.moves, scene.cursor, view.game.players, rest, unit)
 

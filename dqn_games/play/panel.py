@@ -1,5 +1,6 @@
 """The parts of the panel beside the board: what a pixel agent sees, a chart, and the list of moves."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
@@ -25,22 +26,29 @@ class MoveLine(NamedTuple):
 
 
 def seen_pixels(view: View, agent: Agent | None, state: State) -> Array | None:
-    """uint8 [height, width]: the network's input, if that is a picture."""
+    """uint8 [F, height, width]: the frames that the network is given, oldest first, if it is given any."""
     if agent is None or not agent.config.network.sees_pixels:
         return None
     encoder = view.encoder(cast(NeuralKind, agent.config.network).encoder)
-    seen = encoder.encode(encoder.observe(state))[0]
-    return seen[:, :, 0] if seen.dtype == np.uint8 and seen.ndim == 3 else None
+    if encoder.sees_frames:
+        return np.asarray(encoder.observe(state)[0])
+    inputs = encoder.encode(encoder.observe(state))[0]
+    return inputs[None, :, :, 0] if inputs.dtype == np.uint8 and inputs.ndim == 3 else None
 
 
 def draw_pixels(surface: pygame.Surface, pixels: Array, area: pygame.Rect, unit: float) -> None:
-    """Enlarged a whole number of times, under a caption."""
-    height, width = pixels.shape
-    paint.write(surface, f"What it sees: {width}×{height} gray", 13 * unit, area.midtop, "midtop", paint.FAINT)
-    room = min(area.width / width, (area.height - 20 * unit) / height)
-    image = pygame.surfarray.make_surface(np.repeat(pixels.T[..., None], 3, axis=2))
-    image = pygame.transform.scale_by(image, int(room) or room)
-    surface.blit(image, image.get_rect(midtop=(area.centerx, area.top + 20 * unit)))
+    """Draw the frames in a square, under a caption. One alone is enlarged a whole number of times."""
+    count, height, width = pixels.shape
+    what = f"{width}×{height} gray" if count == 1 else f"{count} frames of {width}×{height}"
+    paint.write(surface, f"What it sees: {what}", 13 * unit, area.midtop, "midtop", paint.FAINT, width=area.width)
+    across, gap = math.ceil(math.sqrt(count)), 2 * unit * (count > 1)
+    room = min((area.width / across - gap) / width, ((area.height - 20 * unit) / across - gap) / height)
+    for n, frame in enumerate(pixels):
+        image = pygame.surfarray.make_surface(np.repeat(frame.T[..., None], 3, axis=2))
+        image = pygame.transform.scale_by(image, (count == 1 and int(room)) or room)
+        row, column = divmod(n, across)
+        x = area.centerx + (column - (across - 1) / 2) * (image.get_width() + gap)
+        surface.blit(image, image.get_rect(midtop=(x, area.top + 20 * unit + row * (image.get_height() + gap))))
 
 
 def draw_chart(

@@ -21,7 +21,10 @@ _FALL = (0.35, 0.65, 0.87)
 
 
 class Recording:
-    """Whenever it holds MAX_MOMENTS it drops every other one, so a long game becomes a time-lapse."""
+    """Whenever it holds MAX_MOMENTS it drops every other one, so a long game becomes a time-lapse.
+
+    A video game could not be followed in that way. Its recording has every move, and ends after MAX_MOMENTS.
+    """
 
     def __init__(self, session: PlaySession, view: View) -> None:
         self._session, self._view, self._scenes = session, view, list[Scene]()
@@ -30,20 +33,25 @@ class Recording:
         self._add(session)
 
     def save(self, path: Path) -> None:
-        if self._scenes[-1].moment.state is not self._session.state:
+        if self._scenes[-1].moment.state is not self._session.state and not self._is_full:
             self._scenes.append(play_scene(self._view, self._session))
         first, *others = self._frames()
         gif = io.BytesIO()
         durations = [frame.info["duration"] for frame in (first, *others)]
         first.save(gif, "GIF", save_all=True, append_images=others, duration=durations, loop=0, optimize=True)
         replace_file(path, gif.getvalue())
-        notice(f"Recorded {path}" + (f", one move in {self._stride}." if self._stride > 1 else "."))
+        part = f", one move in {self._stride}" if self._stride > 1 else ""
+        notice(f"Recorded {path}{f', the first {MAX_MOMENTS} moves' if self._is_full else part}.")
+
+    @property
+    def _is_full(self) -> bool:
+        return self._view.real_time and len(self._scenes) > MAX_MOMENTS
 
     def _add(self, session: PlaySession) -> None:
-        if self._seen % self._stride == 0:
+        if self._seen % self._stride == 0 and not self._is_full:
             self._scenes.append(play_scene(self._view, self._session))
         self._seen += 1
-        if len(self._scenes) >= MAX_MOMENTS:
+        if len(self._scenes) >= MAX_MOMENTS and not self._view.real_time:
             self._scenes, self._stride = self._scenes[::2], self._stride * 2
 
     def _frames(self) -> Iterator[Image.Image]:
@@ -55,9 +63,12 @@ class Recording:
         for n, sample in enumerate(samples):
             sheet.paste(sample, (0, n * _SIZE[1]))
         palette = sheet.quantize(255)
+        pace = 450 if slow else 100
+        if self._view.real_time:  # a GIF counts in hundredths of a second, and browsers show at most 50 frames in one
+            pace = 10 * max(2, round(100 / self._view.moves_a_second))
         for scene in scenes:
             moment = scene.moment
-            rest = 2500 if moment.state.over[0] else 450 if slow else 100
+            rest = 2500 if moment.state.over[0] else pace
             steps = [(progress, 50) for progress in _FALL if slow and self._view.animation_seconds and moment.before]
             for progress, milliseconds in (*steps, (1.0, rest)):
                 frame = self._image(scene, progress).quantize(palette=palette, dither=Image.Dither.NONE)

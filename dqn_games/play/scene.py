@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from dqn_games.evaluation.review import Review
+from dqn_games.evaluation.saliency import saliency
 from dqn_games.play.panel import MoveLine, seen_pixels
 from dqn_games.play.session import Moment, PlaySession, q_values, result
 from dqn_games.play.views.view import Marks, View
@@ -51,15 +52,18 @@ def play_scene(view: View, session: PlaySession, panel: bool = True) -> Scene:
     whose = "you" if alone and not session.mover.player else session.mover.name
     if view.game.players == 2 and moment.score:
         status += f". {sides[moment.score < 0].name}: {abs(moment.score):,.10g} ahead"
+    if view.real_time:
+        status = "You are playing" if session.mover.player is None else f"{session.mover.name} is playing"
+    looks = saliency(session.agent, moment.state) if session.agent and view.shows_saliency else None
     return Scene(
         moment,
         scores,
         result(session.record, session.names) if session.over else status,
-        marks=Marks(values=q_values(agent, moment.state), value_room=agent is not None),
+        marks=Marks(values=q_values(agent, moment.state), value_room=agent is not None, saliency=looks),
         panel=panel,
         heading=(values_title(view, "Q-value"), f"for {whose}, by {agent.name}") if agent else ("", ""),
         pixels=seen_pixels(view, agent, moment.state),
-        moves=move_lines(view, session.record) if panel else (),
+        moves=move_lines(view, session.record) if panel and not view.real_time else (),
     )
 
 

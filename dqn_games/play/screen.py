@@ -17,7 +17,7 @@ def has_display() -> bool:
             return False
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")  # Mesa's LLVM can clash with TensorFlow's
     try:
-        pygame.display.init()
+        _start_display()
     except pygame.error:
         return False
     return pygame.display.get_driver() not in ("dummy", "offscreen")
@@ -30,9 +30,16 @@ def require_display(flag: str) -> None:
 
 
 def open_window(title: str) -> None:
-    pygame.display.init()
+    _start_display()
     pygame.display.set_caption(title)
     pygame.display.set_mode(DEFAULT_SIZE, pygame.RESIZABLE)
+
+
+def _start_display() -> None:
+    """A user's pygame game may have been given SDL's `dummy` driver, to keep its windows off the screen."""
+    if pygame.display.get_init() and pygame.display.get_driver() == "dummy" != os.environ.get("SDL_VIDEODRIVER"):
+        pygame.display.quit()
+    pygame.display.init()
 
 
 def keep_large_enough(event: pygame.event.Event) -> None:

@@ -33,7 +33,7 @@ class Job:
         threading.Thread(target=self._run, args=(work,), daemon=True).start()
 
     def cancel(self) -> None:
-        """The work stops at its next beat."""
+        """The work stops when it next reports its progress."""
         self._cancelled = True
 
     def _run(self, work: Callable[[], Any]) -> None:
@@ -89,7 +89,9 @@ class Window:
     def __init__(self, session: PlaySession, view: View, games: int | None, values: bool = True) -> None:
         self._session, self._view, self._games = session, view, games
         self._open, self._panel, self._paused, self._step_owed = True, values, False, False
-        self._speed = _SPEEDS.index(view.moves_a_second)
+        self._speeds = sorted({*_SPEEDS, view.moves_a_second})
+        self._speed = self._speeds.index(view.moves_a_second)
+        self._held, self._tapped = set[int](), set[int]()  # in real time: the keys down, and those pressed of late
         self._typed = Typed(view, session.record.states[0])
         self._hover: int | None = None
         self._released = (-math.inf, (0, 0))  # when and where the last click ended
@@ -127,6 +129,12 @@ class Window:
         screen.keep_large_enough(event)
         if event.type == pygame.QUIT:
             self._open = False
+        elif event.type == pygame.KEYDOWN and self._in_real_time and event.key in self._view.held_keys:
+            self._held.add(event.key)
+            self._tapped.add(event.key)
+            self._paused = False
+        elif event.type == pygame.KEYUP:
+            self._held.discard(event.key)
         elif event.type == pygame.KEYDOWN:
             command = event.mod & (pygame.KMOD_CTRL | pygame.KMOD_META) and not event.mod & pygame.KMOD_ALT  # AltGr
             self._press(_SYNONYMS.get(event.key, event.key), "" if command else event.unicode)
@@ -139,7 +147,7 @@ class Window:
             elif self._review and (cursor := spot_at(self.targets.positions, event.pos)) is not None:
                 self._browse(cursor - self._cursor)
             elif not (self._session.game.players == 2 and self._is_second_click(event.pos)):
-                self._try_move(self.targets.action_at(event.pos))
+                self._click(event.pos, self.targets.action_at(event.pos))
         elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT:
             self._released = (time.monotonic(), event.pos)
         elif event.type == pygame.MOUSEWHEEL and self._review:
@@ -148,6 +156,14 @@ class Window:
             self._hover = None
         elif event.type in (pygame.WINDOWEXPOSED, pygame.VIDEORESIZE):
             self._shown = ()
+
+    def _click(self, point: tuple[int, int], action: int | None) -> None:
+        """Make the move that was clicked, or else pick up the piece there, or put it back."""
+        makes_a_move = action is not None and self._session.is_legal(action)
+        piece = self._view.piece_at(point, self._session.state) if self._persons_turn and not makes_a_move else None
+        self._picked = None if piece == self._picked else piece
+        if piece is None:
+            self._try_move(action)
 
     def _is_second_click(self, point: tuple[int, int]) -> bool:
         """Between two people, the second half of a double click would make the other one's move."""
@@ -167,9 +183,13 @@ class Window:
             controls[Button(pygame.K_RIGHT, "→", "Forward")] = lambda: self._browse(1)
             controls[letter("m", "Next mistake")] = self._next_mistake
             controls[letter("r", "End review")] = lambda: self._forget(animate=False)
-        elif session.watching and not session.over:
-            controls[Button(pygame.K_SPACE, "Space", "Play" if self._paused else "Pause")] = self._pause
-            controls[Button(pygame.K_PERIOD, ".", "Step")] = self._step
+        elif (session.watching or self._in_real_time) and not session.over:
+            pause = "Play" if self._paused else "Pause"
+            if session.watching:
+                controls[Button(pygame.K_SPACE, "Space", pause)] = self._pause
+                controls[Button(pygame.K_PERIOD, ".", "Step")] = self._step
+            else:  # Space may be one of the game's keys
+                controls[letter("p", pause)] = self._pause
             controls[Button(pygame.K_MINUS, "−", "Slower")] = lambda: self._change_speed(-1)
             controls[Button(pygame.K_EQUALS, "+", "Faster")] = lambda: self._change_speed(1)
         elif not session.watching:
@@ -177,7 +197,7 @@ class Window:
                 controls[letter("h", "Hint")] = self._ask_hint
             if session.game.rewinds:
                 controls[letter("u", "Undo")] = self._undo
-        if session.over and not self._review:
+        if session.over and not (self._review or self._view.real_time):
             controls[letter("r", "Review")] = self._ask_review
         controls[letter("n", "New game")] = self._new_game
         if not self._review:
@@ -186,12 +206,14 @@ class Window:
             elif any(side.player for side in session.sides):
                 controls[letter("x", "Hand over" if session.sides[1].player else "Take over")] = self._swap
             controls[letter("v", "Values")] = self._toggle_panel
+            if self._view.real_time and session.agent:
+                controls[letter("l", "Looks")] = self._toggle_saliency
         controls[Button(pygame.K_ESCAPE, "Esc", "Quit")] = lambda: setattr(self, "_open", False)
         return controls
 
     def _press(self, key: int, character: str = "") -> None:
         typed, state = self._typed, self._session.state
-        spells = bool(character) and character.isprintable() and not (self._session.watching or self._session.over)
+        spells = bool(character) and character.isprintable() and self._takes_typing
         if typed.text and key in (pygame.K_BACKSPACE, pygame.K_ESCAPE):
             typed.text = typed.text[:-1] if key == pygame.K_BACKSPACE else ""
         elif typed.text and key == pygame.K_RETURN:
@@ -202,6 +224,8 @@ class Window:
             self._type(character)
         elif command := next((command for button, command in self._controls().items() if button.key == key), None):
             command()
+        elif self._view.real_time:
+            return
         elif self._view.keys:
             self._try_move(self._view.keys.get(key))
         elif key in (pygame.K_RETURN, pygame.K_SPACE) or (key == pygame.K_DOWN and self._view.drops):
@@ -211,6 +235,10 @@ class Window:
             self._hover = self._view.beside(self._hover, state, *_ARROWS[key])
         elif spells:
             self._type(character)
+
+    @property
+    def _takes_typing(self) -> bool:
+        return not (self._session.watching or self._session.over or self._view.real_time)
 
     def _type(self, character: str) -> None:
         if self._persons_turn:
@@ -226,6 +254,11 @@ class Window:
     def _persons_turn(self) -> bool:
         return not self._session.over and self._session.mover.player is None
 
+    @property
+    def _in_real_time(self) -> bool:
+        """A person is playing a game that does not wait for them."""
+        return self._view.real_time and self._persons_turn
+
     def _try_move(self, action: int | None) -> None:
         if action is None or not self._persons_turn:
             return
@@ -235,9 +268,11 @@ class Window:
             self._message = self._view.refusal(fixed_names(self._view.game, self._session.state).get(action, "That"))
 
     def _move(self, action: int) -> None:
-        remark = self._session.remark_on(action)
+        remark, due = self._session.remark_on(action), self._changed_at + self._pace
         self._session.play(action)
         self._forget(animate=True)
+        if self._view.real_time and 0 < self._changed_at - due < self._pace:
+            self._changed_at = due  # so that drawing does not slow the game down
         self._step_owed, self._message = False, remark
         if self._session.over:
             print(*map(printable, self._session.report()), sep="\n", flush=True)
@@ -246,9 +281,12 @@ class Window:
         """The board has changed, so what was said about the old one goes."""
         self._changed_at, self._animate, self._message, self._typed.text = time.monotonic(), animate, "", ""
         self._hint: int | None = None
+        self._picked: int | None = None
         self._wanted: tuple[Callable[[], Any], Callable[[Any], None]] | None = None
         self._review: Review | None = None
         self._cursor, self._plain = 0, None
+        if self._view.real_time and not animate:
+            self._paused = self._in_real_time  # a person's game starts with their first key
 
     def _advance(self) -> None:
         """One job at a time, since players share their random numbers and may not be made for threads."""
@@ -265,13 +303,16 @@ class Window:
             self._job, self._wanted = Job(*self._wanted, session.changes), None
         elif not session.over and session.mover.player:
             self._job = Job(session.thinking(), self._move, session.changes)
+        elif self._in_real_time and not self._paused and waited >= self._pace:
+            keys, self._tapped = self._held | self._tapped, set()
+            self._move(self._view.held_action(keys, session.state))
         elif session.over and session.watching and not self._paused and waited > _BETWEEN_GAMES:
             self._new_game()
 
     @property
     def _pace(self) -> float:
         """The least time between two moves."""
-        return 1 / _SPEEDS[self._speed] if self._session.watching else 0.5
+        return 1 / self._speeds[self._speed] if self._session.watching or self._view.real_time else 0.5
 
     def _new_game(self) -> None:
         if self._games is not None and self._session.finished >= self._games:
@@ -297,10 +338,13 @@ class Window:
         self._paused = self._step_owed = True
 
     def _change_speed(self, change: int) -> None:
-        self._speed = min(len(_SPEEDS) - 1, max(0, self._speed + change))
+        self._speed = min(len(self._speeds) - 1, max(0, self._speed + change))
 
     def _toggle_panel(self) -> None:
         self._panel, self._plain = not self._panel, None
+
+    def _toggle_saliency(self) -> None:
+        self._view.shows_saliency, self._plain = not self._view.shows_saliency, None
 
     def _ask_hint(self) -> None:
         def show(action: int) -> None:
@@ -343,7 +387,7 @@ class Window:
         return replace(
             self._plain,
             detail=self._message or self._advice(),
-            marks=marks,
+            marks=replace(marks, picked=self._picked),
             move_buttons=not session.watching,
             buttons=buttons,
         )
@@ -355,7 +399,9 @@ class Window:
         if self._job and self.busy and self._job.share and time.monotonic() - self._changed_at > 1:
             return f"Thinking… {self._job.share:.0%}"
         if session.watching:
-            return "Paused" if self._paused else f"Speed: {_SPEEDS[self._speed]:g} moves a second"
+            return "Paused" if self._paused else f"Speed: {self._speeds[self._speed]:g} moves a second"
+        if self._in_real_time:
+            return "Press a key to start. " * self._paused + self._view.advice()
         if self.busy or not self._persons_turn:
             return "" if session.over else "Thinking…"
         if list(move_names(session.game, session.state)) == [session.game.pass_action]:

@@ -12,7 +12,7 @@ from dqn_games.play.session import Moment, q_values
 from dqn_games.play.values import draw_bars
 from dqn_games.play.views import view_of
 from dqn_games.play.views.view import Marks
-from dqn_games.records.notation import move_names
+from dqn_games.records.record import Record
 from dqn_games.support.errors import notice
 from dqn_games.training.observers import Logger
 from dqn_games.training.run import Run
@@ -26,6 +26,8 @@ class LiveView:
     def __init__(self, run: Run, logger: Logger) -> None:
         self._run, self._logger, self._due = run, logger, 0.0
         self._view = view_of(run.game)
+        # The games in training run too fast to follow, so a video game is shown in a game of its own.
+        self._shown = Record.new(run.game, 0) if self._view.real_time else None
         screen.open_window(f"dqn-games: training {run.game.name}")
 
     def after_round(self, play: SelfPlay, last: bool) -> None:
@@ -38,9 +40,21 @@ class LiveView:
                 self.close()
                 notice("The window is closed, and training goes on. Ctrl-C saves and stops it.")
                 return
+        if self._shown:
+            self._keep_up(self._shown, started)
         self.draw(pygame.display.get_surface())
         pygame.display.flip()
-        self._due = started + min(1.0, max(_SHORTEST_GAP, (time.monotonic() - started) / _SHARE_OF_TIME))
+        if not self._shown:
+            self._due = started + min(1.0, max(_SHORTEST_GAP, (time.monotonic() - started) / _SHARE_OF_TIME))
+
+    def _keep_up(self, shown: Record, now: float) -> None:
+        """Make the agent's best moves, as many as the game's own speed asks for."""
+        self._due = max(self._due, now - _SHORTEST_GAP)
+        while self._due <= now and not shown.over:
+            shown.play(self._run.game, int(self._run.agent.best(shown.states[-1])[0]))
+            self._due += 1 / self._view.moves_a_second
+        if shown.over:
+            self._shown = Record.new(self._run.game, shown.seed + 1)
 
     def close(self) -> None:
         pygame.display.quit()
@@ -74,7 +88,8 @@ class LiveView:
 
     def _game(self, surface: pygame.Surface, area: pygame.Rect, unit: float) -> None:
         """The board, and under it the network's input and whatever values the board has no place for."""
-        view, agent, state = self._view, self._run.agent, self._run.play.state[:1]
+        view, agent = self._view, self._run.agent
+        state = self._shown.states[-1] if self._shown else self._run.play.state[:1]
         values, pixels = q_values(agent, state), panel.seen_pixels(view, agent, state)
         if pixels is not None or not view.shows_values:
             area.height -= round(198 * unit)
@@ -87,7 +102,7 @@ class LiveView:
             paint.write(surface, "Each move's Q-value", 13 * unit, inner.topleft, "topleft", paint.FAINT)
             inner.update(inner.left, inner.top + 20 * unit, inner.width, inner.height - 20 * unit)
             if values is not None:
-                draw_bars(surface, view.game, move_names(view.game, state), values, inner, unit)
+                draw_bars(surface, view.game, view.bar_names(state), values, inner, unit)
         marks = Marks(values=values, value_room=True) if pixels is None else Marks()
         view.draw(surface, area, Moment(state), marks)
 

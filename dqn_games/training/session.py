@@ -9,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from dqn_games.evaluation.symptoms import alike_frames_notice
 from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.contract import Game
 from dqn_games.players.names import AgentLike, read_weights
@@ -164,6 +165,8 @@ def _announce(run: Run, time_limited: bool) -> None:
         notice(f"This run is already past step {run.until:,}, so it is left as it is, to end at {config.steps:,}.")
     else:
         for text in forecast(config, run.game, time_limited):
+            notice(text)
+        if not step and (text := alike_frames_notice(config, run.game)):
             notice(text)
 
 

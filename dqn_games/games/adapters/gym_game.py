@@ -182,15 +182,18 @@ class GymGame(OpaqueGame):
         return f"observation {_text(self.unparse(state)[0])}"
 
     def paint_position(self, surface: Any, state: State) -> bool:
-        position = state.extra[0, 0]
-        if position is None or not (self._renders or self.has_frames):
+        if state.extra[0, 0] is None or not (self._renders or self.has_frames):
             return False
-        with blamed(f"{self.gym_id} cannot be drawn"), warnings.catch_warnings(action="ignore"):
-            pixels = as_rgb(self._source.run(lambda: self._render(position)))
-        frame = pygame.image.frombytes(pixels.tobytes(), pixels.shape[1::-1], "RGB")
+        pixels = self.frame_of(state)
+        frame = pygame.image.frombytes(pixels.tobytes(), (pixels.shape[1], pixels.shape[0]), "RGB")
         area = frame.get_rect().fit(surface.get_rect())
         surface.blit(pygame.transform.smoothscale(frame, area.size), area)
         return True
+
+    def frame_of(self, state: State) -> Array:
+        """Return one game's picture at its full size: uint8 [height, width, 3]."""
+        with blamed(f"{self.gym_id} cannot be drawn"), warnings.catch_warnings(action="ignore"):
+            return as_rgb(self._source.run(lambda: self._render(state.extra[0, 0])))
 
     def pack_state(self, state: State) -> NestedDict:
         episodes = [[position.episode.seed, *position.actions] for position in state.extra[:, 0]]

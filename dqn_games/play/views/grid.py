@@ -104,6 +104,7 @@ class GridView(View):
         self.layout, self._pieces = layout_of(game), game.players == 2 and game.cell_values <= len(_PIECES)
         self._hexagons = game.cell_shape == "hexagon"
         self._journeys, self._owners = journeys_of(game), {} if self._pieces else owners_of(game)
+        self._drawn: Grid | None = None
         self._actions = {place: action for action, place in self.layout.cells.items()}
         # A game's own text stands in the window too, unless the grid can be clicked.
         state, clickable = game.start(1, np.random.default_rng(0)), self.layout.cells or self.layout.lanes
@@ -152,6 +153,8 @@ class GridView(View):
         return text
 
     def advice(self) -> str:
+        if self._journeys and not self._own_picture:
+            return "Click a piece and then where it should go. Or click a move, or type its name."
         if self._own_picture or not (self.layout.cells or self.layout.lanes):
             return super().advice()
         return (
@@ -162,6 +165,19 @@ class GridView(View):
         if self._own_picture or not (self.layout.cells or self.layout.lanes):
             return super().off_board()
         return set(range(self.game.actions)) - {*self.layout.cells, *self.layout.lanes}
+
+    def piece_at(self, point: Point, state: State) -> int | None:
+        place = self._drawn.place_at(point) if self._drawn else None
+        starts = (start for action, (start, _) in self._journeys.items() if state.legal[0, action])
+        return next((start for start in starts if self.layout.places[start] == place), None)
+
+    def _destinations(self, state: State, picked: int | None) -> dict[Place, int]:
+        """Return the picked piece's moves, by where they end. Two that end in the same cell need their buttons."""
+        moves: dict[Place, list[int]] = {}
+        for action, (start, end) in self._journeys.items():
+            if start == picked and state.legal[0, action]:
+                moves.setdefault(self.layout.places[end], []).append(action)
+        return {place: actions[0] for place, actions in moves.items() if len(actions) == 1}
 
     def beside(self, action: int | None, state: State, down: int, right: int) -> int:
         cells = {a: place for a, place in self.layout.cells.items() if state.legal[0, a]}
@@ -211,11 +227,18 @@ class GridView(View):
                 paint.write(surface, str(value), grid.cell * 0.36, centre, "center", bold=value != old)
         places = {**{action: (-1, column) for action, column in layout.lanes.items()}, **layout.cells}
         self._moves(surface, grid, state, marks, places)
+        self._drawn, destinations = grid, self._destinations(state, marks.picked)
+        if marks.picked is not None:
+            grid.ring(surface, layout.places[marks.picked], paint.INK)
+        for place in destinations:
+            grid.ring(surface, place, paint.FAINT)
         self._arrows(surface, grid, moment, marks)
         lanes = {column: action for action, column in layout.lanes.items()}
 
         def action_at(point: Point) -> int | None:
             row, column = grid.place_at(point)
+            if (row, column) in destinations:
+                return destinations[row, column]
             return lanes.get(column) if lanes and -1 <= row < layout.rows else self._actions.get((row, column))
 
         return action_at

@@ -1,6 +1,6 @@
 """All that the window and the terminal ask about a game's looks. By itself, a view shows what the game draws."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache, partial
 from types import MappingProxyType
@@ -29,11 +29,13 @@ class Marks:
     progress: float = 1.0  # of the last move's animation
     choosing: bool = False  # a person is to move, so the legal moves are marked
     hover: int | None = None
+    picked: int | None = None  # the cell of a piece that was clicked, and waits for a click on where it should go
     hint: int | None = None
     hint_word: str = "hint"
     played: int | None = None  # in a review: the move that was made here
     values: Array | None = field(default=None, compare=False)  # [A], NaN for an illegal move
     value_room: bool = False  # keep the place of the values free, even while there are none
+    saliency: Array | None = field(default=None, compare=False)  # where the network looks, in a video game
 
 
 class View:
@@ -42,10 +44,13 @@ class View:
     shows_values = False  # whether `draw` shows `Marks.values` so fully that they need no list
     drops = False  # whether the down arrow plays the chosen move
     animation_seconds = 0.0
+    real_time = False  # whether the game goes on by itself while a person plays it
+    held_keys: Set[int] = frozenset()  # pygame's keys that play such a game
+    shows_saliency = False  # the user switches this
 
     def __init__(self, game: Game) -> None:
         self.game = game
-        self.moves_a_second = 2 if game.players == 2 else 16  # when watched
+        self.moves_a_second: float = 2 if game.players == 2 else 16  # when watched
         self.encoder = cache(partial(encoder_of, game))  # by encoder
 
     def spellings(self, state: State) -> dict[str, int]:
@@ -85,9 +90,21 @@ class View:
             return "Click the board or a move, type its name, or use ← → and Enter."
         return "Click a move, type its name, or use ← → and Enter."
 
+    def held_action(self, keys: Set[int], state: State) -> int:
+        """In real time, the legal action that a person makes by holding these keys."""
+        raise NotImplementedError
+
+    def bar_names(self, state: State) -> Mapping[int, str]:
+        """What stands beside each legal move's value."""
+        return move_names(self.game, state)
+
     def off_board(self) -> set[int]:
         """The actions that need a button, since no click on the board makes them."""
         return set(range(self.game.actions))
+
+    def piece_at(self, point: Point, state: State) -> int | None:
+        """The cell at this point of the board last drawn, if a legal move leads from it to another cell."""
+        return None
 
     def beside(self, action: int | None, state: State, down: int, right: int) -> int:
         """The legal move that an arrow key goes to from `action`."""

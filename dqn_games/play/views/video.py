@@ -1,0 +1,90 @@
+"""A video game: it runs at its own speed, and a person plays it by holding keys."""
+
+from collections.abc import Set
+from typing import TYPE_CHECKING, cast
+
+import cv2
+import numpy as np
+import pygame
+
+from dqn_games.games.contract import Game, State
+from dqn_games.play import paint
+from dqn_games.play.session import Moment
+from dqn_games.play.views.view import ActionAt, Marks, View
+from dqn_games.records.notation import move_names
+from dqn_games.support.arrays import Array
+
+if TYPE_CHECKING:
+    from dqn_games.games.adapters.gym_game import GymGame
+
+_DIGITS = range(pygame.K_0, pygame.K_9 + 1)
+_ARROWS = {pygame.K_UP: "↑", pygame.K_LEFT: "←", pygame.K_DOWN: "↓", pygame.K_RIGHT: "→"}
+_LETTER_OF_ARROW = {
+    pygame.K_UP: pygame.K_w,
+    pygame.K_LEFT: pygame.K_a,
+    pygame.K_DOWN: pygame.K_s,
+    pygame.K_RIGHT: pygame.K_d,
+}
+_GLOW = (255, 40, 200)  # few games use this colour
+
+
+class VideoView(View):
+    real_time = True
+
+    def __init__(self, game: Game) -> None:
+        super().__init__(game)
+        self._video = video = cast("GymGame", game)
+        self.moves_a_second = round(video.controls.steps_a_second / video.hold, 1) or 0.1
+        self._combinations = video.controls.keys
+        self._own_keys = frozenset().union(*self._combinations)
+        # Where a game is played by W, A, S and D, the arrows do the same.
+        self._same_as = {
+            arrow: letter
+            for arrow, letter in _LETTER_OF_ARROW.items()
+            if letter in self._own_keys and arrow not in self._own_keys
+        }
+        self.held_keys = self._own_keys | set(self._same_as) | set(_DIGITS[: game.actions])
+
+    def held_action(self, keys: Set[int], state: State) -> int:
+        """A digit is the action of that number. Otherwise the largest of the game's combinations that is held wins."""
+        held = {self._same_as.get(key, key) for key in keys}
+        pressed = [combination for combination in self._combinations if combination <= held]
+        digits = [key - pygame.K_0 for key in sorted(held - self._own_keys) if key in _DIGITS]
+        action = digits[0] if digits else self._combinations[max(pressed, key=len)] if pressed else 0
+        return action if state.legal[0, action] else int(state.legal[0].argmax())
+
+    def bar_names(self, state: State) -> dict[int, str]:
+        meanings = self._video.controls.meanings
+        return {a: meanings[a].lower() if meanings else name for a, name in move_names(self.game, state).items()}
+
+    def advice(self) -> str:
+        meanings, shown = self._video.controls.meanings, []
+        arrow_of = {letter: arrow for arrow, letter in self._same_as.items()}
+        for combination, action in self._combinations.items():
+            if len(combination) == 1 and (not meanings or meanings[action] != "NOOP"):
+                [key] = combination
+                name = _ARROWS.get(arrow_of.get(key, key)) or pygame.key.name(key, use_compat=True).capitalize()
+                shown.append(f"{name} ({meanings[action].lower()})" if meanings else name)
+        digits = f"a digit from 0 to {min(self.game.actions, 10) - 1}"
+        return f"Hold {', '.join(shown)}, or {digits}." if shown else f"Hold {digits} to play that action."
+
+    def off_board(self) -> set[int]:
+        return set()
+
+    def draw(self, surface: pygame.Surface, area: pygame.Rect, moment: Moment, marks: Marks) -> ActionAt:
+        paint.box(surface, area, paint.CARD, area.height * 0.025)
+        pixels = self._video.frame_of(moment.state)
+        if marks.saliency is not None:
+            pixels = _glowing(pixels, marks.saliency)
+        picture = pygame.image.frombytes(pixels.tobytes(), (pixels.shape[1], pixels.shape[0]), "RGB")
+        place = picture.get_rect().fit(area.inflate(-area.height * 0.06, -area.height * 0.06))
+        resize = pygame.transform.scale if place.width > picture.get_width() else pygame.transform.smoothscale
+        surface.blit(resize(picture, place.size), place)
+        return lambda point: None
+
+
+def _glowing(pixels: Array, saliency: Array) -> Array:
+    """Tint a frame where the network looks."""
+    spread = cv2.resize(saliency.astype(np.float32), (pixels.shape[1], pixels.shape[0]), interpolation=cv2.INTER_CUBIC)
+    share = 0.6 * spread.clip(0, 1)[..., None]
+    return np.asarray(pixels + share * (np.float32(_GLOW) - pixels), np.uint8)
