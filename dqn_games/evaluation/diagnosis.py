@@ -303,10 +303,13 @@ def _sound_rate(evidence: Evidence) -> float:
 
 def _lower_rate(evidence: Evidence) -> str:
     rate = evidence.config.learner.learning_rate
-    return (
+    advice = (
         f"The usual cause is too high a learning rate, and this run's is {rate:g}: "
         f"try --learning-rate {_sound_rate(evidence):g}.{_unusual_settings(evidence, but='learner.learning_rate')}"
     )
+    if evidence.config.flat().get("learner.subclass"):
+        advice += " Your own learner may also be the cause: train once without --learner."
+    return advice
 
 
 def _unusual_settings(evidence: Evidence, but: str = "") -> str:
