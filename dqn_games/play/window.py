@@ -94,6 +94,8 @@ class Window:
         self._held, self._tapped = set[int](), set[int]()  # in real time: the keys down, and those pressed of late
         self._typed = Typed(view, session.record.states[0])
         self._hover: int | None = None
+        self._picked: int | None = None  # the cell of a piece that was clicked
+        self._changed_at = 0.0
         self._released = (-math.inf, (0, 0))  # when and where the last click ended
         self._job: Job | None = None
         self._plain: Scene | None = None
@@ -281,7 +283,7 @@ class Window:
         """The board has changed, so what was said about the old one goes."""
         self._changed_at, self._animate, self._message, self._typed.text = time.monotonic(), animate, "", ""
         self._hint: int | None = None
-        self._picked: int | None = None
+        self._picked = None
         self._wanted: tuple[Callable[[], Any], Callable[[Any], None]] | None = None
         self._review: Review | None = None
         self._cursor, self._plain = 0, None

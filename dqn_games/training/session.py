@@ -166,8 +166,8 @@ def _announce(run: Run, time_limited: bool) -> None:
     else:
         for text in forecast(config, run.game, time_limited):
             notice(text)
-        if not step and (text := alike_frames_notice(config, run.game)):
-            notice(text)
+        if not step and (warning := alike_frames_notice(config, run.game)):
+            notice(warning)
 
 
 def forecast(config: Config, game: Game, time_limited: bool) -> Iterator[str]:

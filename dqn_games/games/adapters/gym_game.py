@@ -266,7 +266,7 @@ class GymGame(OpaqueGame):
         if not are_frames and (fault := misfit(self._space, observation)):
             raise InputError(fault)
         masks = [_mask_in(info)]
-        [move] = self.numbering.for_environment(self._allowed(masks[0]).argmax(keepdims=True))
+        [move] = self.numbering.for_environment(np.flatnonzero(self._allowed(masks[0]))[:1])
         answer = copy.step(move)
         if not (isinstance(answer, tuple | list) and len(answer) == 5):
             raise InputError("step must return five things: observation, reward, terminated, truncated, info")

@@ -87,4 +87,4 @@ def _glowing(pixels: Array, saliency: Array) -> Array:
     """Tint a frame where the network looks."""
     spread = cv2.resize(saliency.astype(np.float32), (pixels.shape[1], pixels.shape[0]), interpolation=cv2.INTER_CUBIC)
     share = 0.6 * spread.clip(0, 1)[..., None]
-    return np.asarray(pixels + share * (np.float32(_GLOW) - pixels), np.uint8)
+    return np.asarray(pixels + share * (np.array(_GLOW, np.float32) - pixels), np.uint8)
