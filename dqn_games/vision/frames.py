@@ -87,22 +87,29 @@ def motion_planes(stacks: Array) -> Array:
     """
     count, frames, rows, columns = stacks.shape
     flat = np.ascontiguousarray(stacks).reshape(count, frames, rows * columns)
-    return _motion_kernel(frames)(flat).reshape(count, rows, columns, frames)
+    planes = _aligned_floats(stacks.size).reshape(count, rows * columns, frames)
+    _motion_kernel(frames)(flat, planes)
+    return planes.reshape(count, rows, columns, frames)
+
+
+def _aligned_floats(count: int) -> Array:
+    """TensorFlow copies what it is fed, unless that starts at a multiple of 64 bytes."""
+    room = np.empty(count + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + count]
 
 
 @cache
-def _motion_kernel(frames: int) -> Callable[[Array], Array]:
+def _motion_kernel(frames: int) -> Callable[[Array, Array], None]:
     """The loop is nine times as fast when it is compiled for a known number of frames."""
 
-    def kernel(stacks: Array) -> Array:
+    def kernel(stacks: Array, planes: Array) -> None:
         count, _, pixels = stacks.shape
-        planes = np.empty((count, pixels, frames), np.float32)
         for b in range(count):
             brightness = np.float32(stacks[b, frames - 1].sum() / pixels)
             for p in range(pixels):
                 for f in range(frames - 1):
                     planes[b, p, f] = (np.float32(stacks[b, f + 1, p]) - np.float32(stacks[b, f, p])) * _GAIN
                 planes[b, p, frames - 1] = (np.float32(stacks[b, frames - 1, p]) - brightness) * _GAIN
-        return planes
 
     return compiled(kernel)

@@ -3,6 +3,8 @@
 import os
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from dqn_games.support.errors import silenced_stderr
 
 __all__ = ["Tensor", "device", "new_session", "tf", "v1"]
@@ -18,6 +20,10 @@ with silenced_stderr():  # it prints a few lines on import, whatever its log lev
 
 v1 = tf.compat.v1
 tf.get_logger().setLevel("ERROR")
+
+# Linux's allocator hands freed memory back to the system, unless it has seen a larger block freed before (see
+# M_MMAP_THRESHOLD in `man mallopt`). Fetching a batch's memory anew would take a third of an update from pixels.
+np.empty(30_000_000, np.uint8)
 
 
 def device() -> str:
