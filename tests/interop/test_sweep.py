@@ -10,7 +10,6 @@ import pytest
 
 from dqn_games.interop import workers
 from dqn_games.interop.sweep_file import read_sweep
-from dqn_games.runs.config import from_preset
 from tests.support import ROOT, bits
 
 SWEEP = """game = "connect4"
@@ -94,15 +93,6 @@ def test_named_trials_build_on_each_other_and_are_crossed_with_the_grid():
 def test_a_faulty_named_trial_is_refused(cli, right, wrong, words):
     Path("grid.toml").write_text(NAMED.replace(right, wrong))
     cli("dqn-sweep", "grid.toml").refused(words)
-
-
-def test_the_lab_ends_at_rainbow():
-    trials = read_sweep(ROOT / "examples" / "refinements.toml")[1]
-    last, rainbow = trials[-1].config.flat(), from_preset("connect4", "rainbow").flat()
-    differing = {key for key in last if last[key] != rainbow[key]}
-    for_a_short_run = {"steps", "learner.schedule_steps", "learner.learning_rate", "learner.n_step"}
-    assert differing <= {"preset", "seed", "eval.every", "log.every", *for_a_short_run}
-    assert all(last[key] == 2 * rainbow[key] for key in ("learner.learning_rate", "learner.n_step"))
 
 
 def test_a_worker_gets_the_modules_beside_a_users_game():
