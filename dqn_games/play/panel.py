@@ -39,8 +39,8 @@ def seen_pixels(view: View, agent: Agent | None, state: State) -> Array | None:
 def draw_pixels(surface: pygame.Surface, pixels: Array, area: pygame.Rect, unit: float) -> None:
     """Draw the frames in a square, under a caption. One alone is enlarged a whole number of times."""
     count, height, width = pixels.shape
-    what = f"{width}×{height} gray" if count == 1 else f"{count} frames of {width}×{height}"
-    paint.write(surface, f"What it sees: {what}", 13 * unit, area.midtop, "midtop", paint.FAINT, width=area.width)
+    caption = f"What it sees: {width}×{height} gray" if count == 1 else f"It sees {count} frames of {width}×{height}"
+    paint.write(surface, caption, 13 * unit, area.midtop, "midtop", paint.FAINT)
     across, gap = math.ceil(math.sqrt(count)), 2 * unit * (count > 1)
     room = min((area.width / across - gap) / width, ((area.height - 20 * unit) / across - gap) / height)
     for n, frame in enumerate(pixels):

@@ -172,3 +172,11 @@ def test_a_random_move_and_a_hint_against_the_bars_are_explained():
     desk.window._move((best + 1) % 7)
     assert desk.window.scene().detail == "B chose that move at random, as it does 15% of the time."
     assert [session.overrules_q(action) for action in range(7)] == [action != best for action in range(7)]
+
+
+def test_a_piece_moves_by_a_click_on_it_and_one_on_its_new_cell():
+    desk = Desk(load_game(f"{ROOT}/tests/games/plain_games.py:Pawns"))
+    board = where(paint.BOARD)
+    for row, column in ((1, 1), (0, 0), (1, 1), (0, 1), (1, 1)):  # only the last two clicks are a legal move
+        desk.click((board.left + (column + 0.5) * board.width / 3, board.top + (row + 0.5) * board.height / 4))
+    assert desk.played == ["b1-b2"]
