@@ -18,7 +18,6 @@ from tic_tac_toe import TicTacToe
 
 import dqn_games
 
-SEEDS = range(6)
 STEPS = np.array([[0, -1], [1, 0], [0, 1], [-1, 0]])  # the four moves on a grid
 
 
@@ -74,28 +73,36 @@ class Tunnel(Task):
 
 
 class Crowd(Task):
-    """An even action pays a toll of 1 and ends. An odd one leads through three rooms, where each move costs 1.
+    """Action 0 pays a toll of 1 and ends. Action 1 leads through three rooms, where each of 2,000 actions costs 1.
 
-    There are 200 actions. Best: -1.
+    Best: -1.
     """
 
-    observation_space, action_space = Discrete(4), Discrete(200)
+    observation_space, action_space = Discrete(4), Discrete(2000)
 
     def move(self, action):
         if self.state == 0:
-            return (None, -1.0) if action % 2 == 0 else (1, 0.0)
+            return (None, -1.0) if action == 0 else (1, 0.0)
         return (None, -1.0) if self.state == 3 else (self.state + 1, -1.0)
 
+    def info(self):
+        choices = 2 if self.state == 0 else 2000
+        return {"action_mask": np.int8(np.arange(2000) < choices)}
 
-class Ledge(Task):
-    """Eight right guesses in a row pay 1. A wrong one pays 0.5, and ends the episode. Best: 1."""
 
-    observation_space, action_space = Discrete(8), Discrete(2)
+class Needle(gym.Env):
+    """Most episodes pay nothing. One in 25 shows one of eight chests, and the right key of four pays 25. Best: 1."""
 
-    def move(self, action):
-        if action != self.state % 2:
-            return None, 0.5
-        return (None, 1.0) if self.state == 7 else (self.state + 1, 0.0)
+    observation_space, action_space = Discrete(9), Discrete(4)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.chest = int(self.np_random.integers(1, 9)) if self.np_random.random() < 1 / 25 else 0
+        return self.chest, {}
+
+    def step(self, action):
+        opens = self.chest > 0 and action == self.chest % 4
+        return self.chest, 25.0 if opens else 0.0, True, False, {}
 
 
 class Slope(Task):
@@ -213,6 +220,7 @@ class Experiment(NamedTuple):
     shared: dict  # the settings of every row, on top of SMALL
     rows: dict  # for each row's name, its own settings
     games: int = 100  # played by each trained agent
+    seeds: int = 6  # a small effect needs more
 
 
 EXPERIMENTS = {
@@ -239,9 +247,11 @@ EXPERIMENTS = {
         {"without": {}, "with": {"network.dueling": True}},
     ),
     "priorities": Experiment(
-        task("Ledge"),
-        {"learner.epsilon_final": 1.0, "learner.batch_size": 8},
+        task("Needle"),
+        {"learner.epsilon_final": 1.0, "learner.batch_size": 8, "learner.moves_per_update": 32},
         {"without": {}, "with": {"learner.priority": 0.7}},
+        games=5000,
+        seeds=12,
     ),
     "distribution": Experiment(
         task("Goal"),
@@ -318,14 +328,14 @@ EXPERIMENTS = {
 }
 
 
-def run_experiment(name, seeds=SEEDS):
+def run_experiment(name, seeds=None):
     """Train each row of an experiment on each seed, and return the table that compares the rows."""
     experiment = EXPERIMENTS[name]
     folder = Path("checkpoints/refinements", name)
     shutil.rmtree(folder, ignore_errors=True)
     agents = {}
     for row, changes in experiment.rows.items():
-        for seed in seeds:
+        for seed in seeds or range(experiment.seeds):
             run = f"{row}-{seed}"
             settings = {**SMALL, **experiment.shared, **changes, "seed": seed}
             agents[run] = dqn_games.train(experiment.game, "dqn", folder / run, settings)
