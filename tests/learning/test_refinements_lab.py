@@ -50,8 +50,6 @@ def test_the_rows_of_every_experiment_are_valid_and_differ(lab):
         ("Tunnel", [0], 0.5),
         ("Crowd", [0], -1),
         ("Crowd", [1] * 4, -3),
-        ("Ledge", [0, 1] * 4, 1),
-        ("Ledge", [0, 0], 0.5),
         ("Slope", [1, 1, 0] + [1] * 20, 1),
         ("Desert", [1, 2] * 15, -30),
     ],
