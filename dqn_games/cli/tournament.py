@@ -28,7 +28,7 @@ from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath, say
     type=UserPath(),
     multiple=True,
     metavar="FILE",
-    help="Also write FILE.csv, .html, .png, .svg or .pdf; repeatable.",
+    help="Also write FILE.csv, .html, .png, .jpg, .svg or .pdf; repeatable.",
 )
 def main(
     agents: tuple[str, ...],

@@ -31,7 +31,7 @@ _SETTING_OF_FLAG = {
 
 @click.command("dqn-train", cls=Command)
 @click.option("--game", metavar="GAME", help=f"{GAMES}. Default: connect4.")
-@click.option("--preset", metavar="NAME", help="Such as classic (the default), dqn, rainbow, strong, long or deep.")
+@click.option("--preset", metavar="NAME", help="Such as classic, dqn, rainbow or strong. The default suits the game.")
 @click.option("--config", "config_file", type=UserPath(), metavar="FILE", help="Settings from a TOML file.")
 @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any key of --print-config.")
 @click.option("--steps", type=Count(1), help="Moves in the whole run, also on resume.")
