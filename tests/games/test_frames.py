@@ -1,5 +1,6 @@
 """Learning from a game's frames."""
 
+import os
 import sys
 import time
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 import pygame
 import pytest
 from PIL import Image
+from pygame._sdl2.audio import get_audio_device_names
 
 import dqn_games
 from dqn_games.evaluation.saliency import saliency
@@ -166,6 +168,17 @@ def test_a_game_with_a_window_and_a_clock_opens_none_and_each_copy_has_its_own_s
         alone = game.step(alone, np.array([0]), None)
     assert (alone.board[0] == together).all() and together[3].sum() > together[0].sum()
     assert pygame.display.get_driver() == "dummy" and real == (pygame.display.set_mode, pygame.time.Clock)
+    pygame.display.quit()
+
+
+@pytest.mark.parametrize("name", ["Noisy", "NoisyByMixer"])
+def test_a_game_with_sounds_needs_no_sound_card_and_is_silent(name, monkeypatch):
+    monkeypatch.delenv("SDL_AUDIODRIVER", raising=False)
+    pygame.mixer.quit()
+    made(name)
+    assert list(get_audio_device_names()) == ["System audio output device"]  # SDL's name for its imaginary one
+    assert "SDL_AUDIODRIVER" not in os.environ
+    pygame.mixer.quit()
     pygame.display.quit()
 
 

@@ -126,6 +126,18 @@ class Windowed(Side):
         pygame.quit()
 
 
+class Noisy(Side):
+    def __init__(self, render_mode=None):
+        pygame.init()
+        pygame.mixer.Sound(buffer=bytes(400)).play()
+
+
+class NoisyByMixer(Side):
+    def __init__(self, render_mode=None):
+        pygame.mixer.init(22050)
+        pygame.mixer.Sound(buffer=bytes(400)).play()
+
+
 class Keyed(Side):
     action_space = Discrete(4)
 

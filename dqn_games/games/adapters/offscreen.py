@@ -1,11 +1,11 @@
-"""Lets a pygame game run as it was written, in many copies, with no window and no waiting.
+"""Lets a pygame game run as it was written, in many copies, with no window, no sound and no waiting.
 
 While such a game's code runs, a few of pygame's functions are replaced. `set_mode` then gives a surface in memory.
 """
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -36,6 +36,21 @@ def _set_mode(size: Any = (640, 480), *_: Any, **__: Any) -> pygame.Surface:
     return Screen.current.surface
 
 
+def _silent(start: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function that starts the mixer use SDL's imaginary sound card, unless the user has named a driver."""
+
+    def start_silently(*arguments: Any, **keywords: Any) -> Any:
+        if pygame.mixer.get_init() or "SDL_AUDIODRIVER" in os.environ:
+            return start(*arguments, **keywords)
+        os.environ["SDL_AUDIODRIVER"] = "dummy"
+        try:
+            return start(*arguments, **keywords)
+        finally:
+            del os.environ["SDL_AUDIODRIVER"]
+
+    return start_silently
+
+
 class _Clock:
     """It never waits, and says that each frame took just as long as it should. So the game repeats."""
 
@@ -64,6 +79,8 @@ _REPLACEMENTS: list[tuple[Any, str, Any]] = [
     (pygame.display, "set_mode", _set_mode),
     (pygame.display, "get_surface", lambda: Screen.current.surface or _newest.surface),
     *((pygame.display, name, _nothing) for name in ("flip", "update", "set_caption", "set_icon", "quit")),
+    (pygame, "init", _silent(pygame.init)),
+    (pygame.mixer, "init", _silent(pygame.mixer.init)),
     (pygame, "quit", _nothing),
     (pygame.event, "get", lambda *_, **__: []),
     (pygame.event, "pump", _nothing),
