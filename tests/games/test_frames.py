@@ -17,6 +17,7 @@ from pygame._sdl2.audio import get_audio_device_names
 import dqn_games
 from dqn_games.evaluation.saliency import saliency
 from dqn_games.evaluation.symptoms import alike_frames_notice
+from dqn_games.games.adapters import offscreen
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.names import load_game
 from dqn_games.learners.frame_replay import FrameReplay
@@ -99,6 +100,7 @@ def test_every_kind_of_frame_gives_the_same_stack(name):
         ("Stacked", [], "stack of frames"),
         ("Undrawn", ["--preset=pixels"], "render_modes"),
         ("Forgetful", ["--preset=pixels"], "render gave None"),
+        ("Waiting", [], "waits for an event"),
         ("Side", ["--preset=dqn"], "--preset pixels"),
         ("Numbers", ["--set=game.frame_size=84"], "--preset pixels"),
     ],
@@ -180,6 +182,24 @@ def test_a_game_with_sounds_needs_no_sound_card_and_is_silent(name, monkeypatch)
     assert "SDL_AUDIODRIVER" not in os.environ
     pygame.mixer.quit()
     pygame.display.quit()
+
+
+def test_a_game_loop_left_in_the_file_is_stopped(cli):
+    Path("game.py").write_text("import pygame\nwhile True:\n    pygame.event.get()\n")
+    cli("dqn-train", "--game", "gym:game.py:Game").refused("game.py, line 3: RuntimeError: this loop waits")
+
+
+def test_a_game_may_read_the_events_at_every_move(monkeypatch):
+    monkeypatch.setattr(offscreen, "_MOST_EVENT_READS", 2)
+    assert not first_moves(made("Windowed")[0], 5)[-1].done.any()
+    pygame.display.quit()
+
+
+def test_a_game_that_reads_the_keyboard_finds_no_key_down_and_is_told_once(capsys):
+    offscreen._say_that_no_key_is_down.cache_clear()
+    with_keys, plain = first_moves(made("ReadsKeys")[0]), first_moves(made("Side")[0])
+    assert [state.rewards[0, 0] for state in with_keys] == [state.rewards[0, 0] for state in plain]  # of action 0
+    assert capsys.readouterr().err.count("no key is ever down") == 1
 
 
 def test_frames_that_all_look_alike_are_pointed_out():

@@ -138,6 +138,17 @@ class NoisyByMixer(Side):
         pygame.mixer.Sound(buffer=bytes(400)).play()
 
 
+class Waiting(Side):
+    def reset(self, seed=None, options=None):
+        while pygame.event.poll().type != pygame.KEYDOWN:  # "press any key"
+            pass
+
+
+class ReadsKeys(Side):
+    def step(self, action):
+        return super().step(pygame.key.get_pressed()[pygame.K_RIGHT])
+
+
 class Keyed(Side):
     action_space = Discrete(4)
 

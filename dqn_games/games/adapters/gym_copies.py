@@ -72,7 +72,7 @@ class Source:
         with _isolated(), warnings.catch_warnings(action="ignore"):
             set_bit_generator(self._first_bits)
             random.seed(0)
-            Screen.current = Screen()
+            Screen().enter()
             self._maker = _find_maker(name)
             self._first_state = random.getstate()
 
@@ -89,7 +89,7 @@ class Source:
         with _isolated(), warnings.catch_warnings(action="ignore"):
             set_bit_generator(bits)
             random.setstate(self._first_state)
-            Screen.current = screen
+            screen.enter()
             env = self._maker(**options)
         return Copy(env, bits, screen, self)
 
@@ -144,7 +144,8 @@ class Copy:
     def render(self) -> Any:
         """What a picture draws at random must not change the episode."""
         set_bit_generator(np.random.MT19937(0))
-        state, Screen.current = random.getstate(), self._screen
+        state = random.getstate()
+        self._screen.enter()
         frame = self.env.render()
         random.setstate(state)
         return frame
@@ -155,7 +156,7 @@ class Copy:
             wrapper._max_episode_steps = moves
 
     def _call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        Screen.current = self._screen
+        self._screen.enter()
         if not self._source.uses_random:
             return method(*arguments, **keywords)
         if self._random_state is None:

@@ -4,6 +4,7 @@ While such a game's code runs, a few of pygame's functions are replaced. `set_mo
 """
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,12 +12,23 @@ from unittest import mock
 
 import pygame
 
+from dqn_games.support.errors import notice
+
+_MOST_EVENT_READS = 5000  # in one call of a game's code; at 60 frames a second, that is over a minute of play
+_SCANCODES = 512  # SDL's number of keys
+
 
 class Screen:
     """What one copy of a game takes for its window."""
 
     current: "Screen"  # that of the copy which is running
     surface: pygame.Surface | None = None
+    event_reads = 0  # since the game's code was last called
+
+    def enter(self) -> None:
+        """Call this before each call of the copy's code."""
+        Screen.current = self
+        self.event_reads = 0
 
 
 Screen.current = _newest = Screen()
@@ -71,6 +83,38 @@ class _Clock:
         return 1000 / max(self._milliseconds, 1)
 
 
+def _no_events(*_: Any, **__: Any) -> list[pygame.event.Event]:
+    """A loop that runs until a key is pressed or the window is closed would never end, so it is stopped."""
+    Screen.current.event_reads += 1
+    if Screen.current.event_reads > _MOST_EVENT_READS:
+        Screen.current.event_reads = 0
+        raise RuntimeError(
+            "this loop waits for an event, and none will come. "
+            'Put the game loop under `if __name__ == "__main__":`, and let step play one turn of it'
+        )
+    return []
+
+
+def _pump() -> None:
+    _no_events()
+
+
+def _poll() -> pygame.event.Event:
+    _no_events()
+    return pygame.event.Event(pygame.NOEVENT)
+
+
+def _no_keys() -> pygame.key.ScancodeWrapper:
+    """Keys held in our own window must not reach the game, which would then not repeat from its actions."""
+    _say_that_no_key_is_down()
+    return pygame.key.ScancodeWrapper([False] * _SCANCODES)
+
+
+@functools.cache  # so that it is said once
+def _say_that_no_key_is_down() -> None:
+    notice("Your game calls pygame.key.get_pressed, but no key is ever down. In step, use `action` in place of keys.")
+
+
 def _nothing(*_: Any, **__: Any) -> None:
     """This replaces what would touch our own window, or end it."""
 
@@ -82,8 +126,10 @@ _REPLACEMENTS: list[tuple[Any, str, Any]] = [
     (pygame, "init", _silent(pygame.init)),
     (pygame.mixer, "init", _silent(pygame.mixer.init)),
     (pygame, "quit", _nothing),
-    (pygame.event, "get", lambda *_, **__: []),
-    (pygame.event, "pump", _nothing),
+    (pygame.event, "get", _no_events),
+    (pygame.event, "pump", _pump),
+    (pygame.event, "poll", _poll),
+    (pygame.key, "get_pressed", _no_keys),
     (pygame.time, "Clock", _Clock),
     *((pygame.time, name, lambda milliseconds: milliseconds) for name in ("wait", "delay")),
 ]
