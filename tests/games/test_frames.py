@@ -100,6 +100,8 @@ def test_every_kind_of_frame_gives_the_same_stack(name):
         ("Stacked", [], "stack of frames"),
         ("Undrawn", ["--preset=pixels"], "render_modes"),
         ("Forgetful", ["--preset=pixels"], "render gave None"),
+        ("AsSurface", [], "cannot be used: a frame must be an array, not a Surface: return pygame.surfarray"),
+        ("Seedless", [], "def reset(self, seed=None, options=None)"),
         ("Waiting", [], "waits for an event"),
         ("Side", ["--preset=dqn"], "--preset pixels"),
         ("Numbers", ["--set=game.frame_size=84"], "--preset pixels"),

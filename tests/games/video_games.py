@@ -70,6 +70,7 @@ ChannelsFirst = _given_as(lambda frame: frame.transpose(2, 0, 1), Box(0, 255, (3
 Sideways = _given_as(lambda frame: frame.swapaxes(0, 1).copy().swapaxes(0, 1), Side.observation_space)
 Growing = _given_as(lambda frame: _doubled(frame) if frame[8, 8, 0] < 99 else frame, Side.observation_space)
 Negative = _given_as(lambda frame: frame / 128 - 1, Box(-1, 1, (64, 80, 3)))
+AsSurface = _given_as(pygame.surfarray.make_surface, Side.observation_space)
 Stacked = _given_as(lambda frame: np.stack([_gray(frame)] * 4), Box(0, 255, (4, 64, 80), np.uint8))
 
 
@@ -136,6 +137,11 @@ class NoisyByMixer(Side):
     def __init__(self, render_mode=None):
         pygame.mixer.init(22050)
         pygame.mixer.Sound(buffer=bytes(400)).play()
+
+
+class Seedless(Side):
+    def reset(self):
+        return super().reset()
 
 
 class Waiting(Side):

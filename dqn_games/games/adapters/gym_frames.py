@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
+import pygame
 from gymnasium import spaces
 
 from dqn_games.games.adapters.gym_spaces import Observations
 from dqn_games.games.checker import MAX_CELLS
 from dqn_games.games.contract import BoardEncoding
 from dqn_games.support.arrays import Array
+from dqn_games.support.errors import InputError
 from dqn_games.vision.frames import Reduction, as_planes, is_picture, motion_planes, reduce
 
 
@@ -61,6 +63,10 @@ class Frames(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._frame = observation if self._from_observations else self.env.render()
         if self._frame is None:
             raise ValueError("render gave None; when render_mode is 'rgb_array', it must return the picture")
+        if isinstance(self._frame, pygame.Surface):
+            raise InputError(
+                "a frame must be an array, not a Surface: return pygame.surfarray.array3d(screen).swapaxes(0, 1)"
+            )
         return reduce(self._frame, self._camera.side, self._camera.reduction)[None]
 
 

@@ -15,7 +15,7 @@ from dqn_games.games.adapters.gym_copies import Copies, Copy, Source, blamed
 from dqn_games.games.adapters.gym_frames import Camera, FrameObservations, Frames, is_large_picture, observes_frames
 from dqn_games.games.adapters.gym_spaces import Actions, Observations, misfit, observations_of
 from dqn_games.games.contract import BoardEncoding, OpaqueGame, State
-from dqn_games.games.statistics import GameStatistics, first_position
+from dqn_games.games.statistics import GameStatistics
 from dqn_games.support import user_code
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
@@ -135,16 +135,19 @@ class GymGame(OpaqueGame):
                 lambda env: Frames(held(env, hold), camera, from_observations), draws=not from_observations
             )
         self.shape = self._observations.shape
-        first_position(self)  # a frame that cannot be used is refused now
+        self._start(1, np.random.default_rng(0))  # a frame that cannot be used is refused now
 
     @property
     def name(self) -> str:
         return title_of(self.gym_id)
 
     def start(self, count: int, rng: Rng) -> State:
-        seeds = rng.integers(2**31, size=count).tolist()
         with blamed(self.gym_id):
-            return self._state(self._source.run(lambda: [self._reset(seed) for seed in seeds]))
+            return self._start(count, rng)
+
+    def _start(self, count: int, rng: Rng) -> State:
+        seeds = rng.integers(2**31, size=count).tolist()
+        return self._state(self._source.run(lambda: [self._reset(seed) for seed in seeds]))
 
     def step(self, state: State, actions: Array, rng: Rng) -> State:
         def step_each() -> list[_Outcome]:
@@ -258,7 +261,12 @@ class GymGame(OpaqueGame):
 
     def _check(self, copy: Copy) -> None:
         """Try one move, and name the mistakes that are common in a first environment."""
-        answer = copy.reset(0)
+        try:
+            answer = copy.reset(0)
+        except TypeError as error:
+            if "reset() got an unexpected keyword argument" in str(error) and not user_code.blame(error):
+                raise InputError("reset must take a seed: def reset(self, seed=None, options=None)") from None
+            raise
         if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping | None)):
             raise InputError("reset must return two things: observation, info (which may be {})")
         observation, info = answer
