@@ -102,7 +102,6 @@ def test_every_kind_of_frame_gives_the_same_stack(name):
         ("Forgetful", ["--preset=pixels"], "render gave None"),
         ("AsSurface", [], "cannot be used: a frame must be an array, not a Surface: return pygame.surfarray"),
         ("Seedless", [], "def reset(self, seed=None, options=None)"),
-        ("Waiting", [], "waits for an event"),
         ("Side", ["--preset=dqn"], "--preset pixels"),
         ("Numbers", ["--set=game.frame_size=84"], "--preset pixels"),
     ],
@@ -186,9 +185,12 @@ def test_a_game_with_sounds_needs_no_sound_card_and_is_silent(name, monkeypatch)
     pygame.display.quit()
 
 
-def test_a_game_loop_left_in_the_file_is_stopped(cli):
+def test_a_loop_that_waits_for_an_event_is_stopped():
     Path("game.py").write_text("import pygame\nwhile True:\n    pygame.event.get()\n")
-    cli("dqn-train", "--game", "gym:game.py:Game").refused("game.py, line 3: RuntimeError: this loop waits")
+    with pytest.raises(InputError, match=r"game\.py, line 3: .*waits for an event"):
+        load_game("gym:game.py:Game")
+    with pytest.raises(InputError, match=r"video_games\.py, line .*waits for an event"):
+        made("Waiting")
 
 
 def test_a_game_may_read_the_events_at_every_move(monkeypatch):
