@@ -12,23 +12,22 @@ from dqn_games.support.arrays import Array, compiled
 Reduction = Literal["area", "cubic"]
 
 _CHANNELS = (1, 3, 4)  # gray, RGB and RGBA
-_SMALLEST_SIDE = 5
 _GAIN = np.float32(1 / 64)  # a change of 64 gray levels becomes an input of 1
 
 
-def is_picture(shape: tuple[int, ...]) -> bool:
+def is_picture(shape: tuple[int, ...], smallest_side: int = 5) -> bool:
     """Whether an array of this shape can be a frame: gray, or with its colours on the last axis or the first."""
     if len(shape) == 3 and shape[2] in _CHANNELS:
         shape = shape[:2]
     elif len(shape) == 3 and shape[0] in _CHANNELS:
         shape = shape[1:]
-    return len(shape) == 2 and min(shape) >= _SMALLEST_SIDE
+    return len(shape) == 2 and min(shape) >= smallest_side
 
 
 def as_bytes(frame: Any) -> Array:
     """Return a frame as uint8 [height, width, channels], or raise ValueError. Floats may run up to 1 or up to 255."""
     pixels = np.asarray(frame)
-    if pixels.dtype.kind not in "biuf" or not is_picture(pixels.shape):
+    if pixels.dtype.kind not in "biuf" or not is_picture(pixels.shape, smallest_side=1):
         given = f"an array of the shape {pixels.shape}" if pixels.ndim else type(frame).__name__
         raise ValueError(f"a frame must be an array of height x width x 3, not {given}")
     if pixels.ndim == 3 and pixels.shape[2] not in _CHANNELS:
