@@ -81,7 +81,7 @@ def _seconds_per_step(config: Config, game: Game, seconds: float, deadline: floa
     play = parts.make_self_play(config.model_copy(update={"learner": learner}), game)
 
     def run_until(stop: Callable[[], bool]) -> None:
-        train(play, 10**13, config.threads, [], stop)
+        train(play, 10**13, config.threads, [], stop, config.learner.overlaps)
 
     # The first rounds are not timed, since they compile code and fill the replay.
     run_until(lambda: play.updates > 0 or time.monotonic() > deadline)
