@@ -41,6 +41,7 @@ def save_record(path: Path, game: Game, record: Record, players: Sequence[str]) 
 def record_text(game: Game, record: Record, players: Sequence[str], forfeit: str = "") -> str:
     """`forfeit` says who lost the game by a fault, and how."""
     settings = {key.removeprefix("game."): value for key, value in keys_of(game).items() if key.startswith("game.")}
+    settings |= getattr(game, "settings", {})  # how an environment was seen and stepped
     head = {"game": game.name, **({"settings": json.dumps(settings)} if len(settings) > 1 else {})}
     head |= {"board": game.board_title, **dict(zip(_SEATS[: game.players], players, strict=False))}
     moves = played_names(game, record)

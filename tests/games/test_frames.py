@@ -24,6 +24,8 @@ from dqn_games.learners.frame_replay import FrameReplay
 from dqn_games.play.session import YOU, PlaySession, Side
 from dqn_games.play.views import view_of
 from dqn_games.play.window import Window
+from dqn_games.records.record import Record
+from dqn_games.records.saved_game import SavedGame, save_record
 from dqn_games.runs import parts
 from dqn_games.runs.config import for_game, from_preset
 from dqn_games.support.errors import InputError
@@ -297,3 +299,14 @@ def test_a_tiny_game_is_learned_from_its_pixels():
     settings = {"steps": 12_000, "learner.learning_starts": 1000, "learner.gamma": 0.5, **schedule}
     agent = dqn_games.train(named("Side"), run="run", settings=settings)
     assert dqn_games.evaluate(agent, games=30)["mean"] > 9.5  # random moves get 5
+
+
+def test_a_saved_game_keeps_how_it_was_seen_and_held():
+    game, _ = made("gym:CartPole-v1", preset="pixels", game__hold=2, game__frames=2)
+    record = Record.new(game, 5)
+    record.play(game, 1)
+    save_record(Path("game.txt"), game, record, ["A"])
+    saved = SavedGame.read(Path("game.txt"))
+    assert (saved.record(saved.game(), 0).states[-1].board == record.states[-1].board).all()
+    with pytest.raises(InputError, match="held for 2 steps"):
+        saved.record(made("gym:CartPole-v1", preset="pixels", game__frames=2)[0], 0)

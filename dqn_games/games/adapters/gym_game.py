@@ -141,6 +141,18 @@ class GymGame(OpaqueGame):
     def name(self) -> str:
         return title_of(self.gym_id)
 
+    @property
+    def board_title(self) -> str:
+        return super().board_title + (f" (actions held for {self.hold} steps)" if self.hold > 1 else "")
+
+    @property
+    def settings(self) -> NestedDict:
+        """The keys of a config's `[game]` section that make this game of the environment, for a saved game."""
+        settings: NestedDict = {"hold": self.hold} if self.hold > 1 else {}
+        if camera := self._camera:
+            settings |= {"frames": camera.frames, "frame_size": camera.side, "reduction": camera.reduction}
+        return settings
+
     def start(self, count: int, rng: Rng) -> State:
         with blamed(self.gym_id):
             return self._start(count, rng)
