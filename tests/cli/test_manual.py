@@ -47,18 +47,25 @@ def test_the_architecture_lists_the_packages_in_the_order_of_their_layers():
     assert re.findall(r"^\| `(\w+)` \|[^|]*\|$", PAGES[ROOT / "docs/architecture.md"], re.MULTILINE) == layers
 
 
-def test_the_results_agree_with_the_shipped_cards():
-    results = PAGES[ROOT / "docs/results.md"]
-    for path in PRETRAINED.glob("*/card.json"):
-        card = json.loads(path.read_text())
-        figures = [f"{match['score']:.3f}" for match in card["matches"]] or [f"{card['mean']:,.0f}"]
-        assert all(figure in results for figure in figures), path
+def table_rows(page):
+    return [line for line in PAGES[ROOT / page].splitlines() if line.startswith("| ")]
 
 
-def test_the_readmes_headline_figures_are_those_of_the_results():
-    figures = re.findall(r"\*\*([\d.,%]+)\*\*", PAGES[ROOT / "README.md"])
-    assert len(figures) > 4
-    assert set(figures) <= set(re.findall(r"\*\*([\d.,%]+)\*\*", PAGES[ROOT / "docs/results.md"]))
+@pytest.mark.parametrize("path", sorted(PRETRAINED.glob("*/card.json")), ids=lambda path: path.parent.name)
+def test_a_shipped_agents_row_of_the_results_has_its_cards_figures_in_order(path):
+    card, preset = json.loads(path.read_text()), path.parent.name.rpartition("-")[2]
+    figures = [f"{match['score']:.3f}" for match in card["matches"]]
+    figures = figures or [f"{card['mean']:,.0f}" if card["game"] == "2048" else f"{card['mean']:.1f}"]
+    rows = [row.replace("*", "") for row in table_rows("docs/results.md") if f"`{preset}`, shipped |" in row]
+    assert any(f"| {' | '.join(figures)} |" in row for row in rows)
+
+
+def test_each_headline_figure_of_the_readme_is_in_a_row_of_the_results_that_names_the_same_preset():
+    headlines = [row for row in table_rows("README.md") if "**" in row]
+    assert len(headlines) == PAGES[ROOT / "README.md"].count("**") / 2 > 4
+    for headline in headlines:
+        preset, figure = re.search(r"(`\w+`).*(\*\*.+\*\*)", headline).groups()
+        assert any(preset in row and figure in row for row in table_rows("docs/results.md")), headline
 
 
 @pytest.mark.slow
