@@ -1,0 +1,62 @@
+"""Each preset's speed against another release's: python -m benchmarks.presets FOLDER [GAME:PRESET]...
+
+FOLDER holds that release, as for benchmarks.tuples. The two take turns at the same short run. The rate is that of the
+run's second half, when learning has begun. The whole command's time and page faults include its start.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import BIN, machine
+from dqn_games.runs.metrics import read_rows
+
+TURNS = 2
+STEPS = {
+    "connect4:classic": 1_200,
+    "connect4:pixels": 20_000,
+    "connect4:rainbow": 60_000,
+    "connect4:strong": 60_000,
+    "2048:classic": 60_000,
+    "2048:dqn": 100_000,
+    "2048:rainbow": 100_000,
+    "2048:deep": 200_000,
+}
+
+
+def one_run(release, row):
+    """Returns the moves a second, the command's seconds, and its page faults."""
+    game, preset = row.split(":")
+    flags = ["--game", game, "--preset", preset, "--steps", str(STEPS[row]), "--run", "run"]
+    flags += ["--set", f"learner.learning_starts={STEPS[row] // 5}", "--set", f"log.every={STEPS[row] // 10}"]
+    with tempfile.TemporaryDirectory() as scratch:
+        faults, started = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt, time.perf_counter()
+        env = os.environ | {"PYTHONPATH": str(release)}
+        subprocess.run([BIN / "dqn-train", *flags], check=True, capture_output=True, cwd=scratch, env=env)
+        seconds = time.perf_counter() - started
+        rows = read_rows(Path(scratch, "run", "metrics.csv"))
+    first, last = rows[3], rows[8]  # the very last row waits for the final evaluation
+    rate = (last["step"] - first["step"]) / (last["seconds"] - first["seconds"])
+    return rate, seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - faults
+
+
+def main(other, *rows):
+    releases = [Path(other).resolve(), Path(__file__).resolve().parents[1]]
+    print(machine())
+    for row in rows or STEPS:
+        theirs, ours = np.mean([[one_run(release, row) for release in releases] for _ in range(TURNS)], axis=0)
+        print(
+            f"{row:18} {ours[0]:7,.0f} moves/s, {ours[0] / theirs[0]:.2f} times the other's; "
+            f"{ours[1]:.1f} s against {theirs[1]:.1f}; {ours[2]:,.0f} page faults against {theirs[2]:,.0f}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
