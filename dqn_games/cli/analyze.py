@@ -9,15 +9,25 @@ from dqn_games.cli.common import Command, Count, UserPath
 
 
 @click.command("dqn-analyze", cls=Command)
-@click.option("--agent", metavar="AGENT", help="Default: the latest trained run, else the strongest shipped agent.")
-@click.option("--game", metavar="GAME", help="Default: the saved game's or the agent's own, else connect4.")
+@click.option(
+    "--agent",
+    metavar="AGENT",
+    help="The agent that judges the moves. Default: the latest trained run, else the strongest shipped agent.",
+)
+@click.option(
+    "--game",
+    metavar="GAME",
+    help="The game, named as in dqn-train. Default: that of the saved game or the agent, else connect4.",
+)
 @click.option("--moves", metavar="MOVES", help="The position after these moves, such as 4435 or f5,d6.")
 @click.option("--load", type=UserPath(), metavar="FILE", help="A saved game, transcript or Kaggle episode to review.")
-@click.option("--game-number", type=Count(1), help="Which game of a file that holds several. Default: the first.")
+@click.option("--game-number", type=Count(1), help="Which game to load, if the file holds several. Default: the first.")
 @click.option("--board", metavar="CELLS", help="A position, top row first, such as '2 0 0 0 / 4 8 0 0 / ...' in 2048.")
-@click.option("--search", type=Count(), default=0, help="Positions that the agent evaluates. Default: 0, no search.")
+@click.option(
+    "--search", type=Count(), default=0, help="Let the agent look ahead at up to N positions. Default: 0, no search."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the table.")
-@click.option("-o", "--output", type=UserPath(), metavar="FILE", help="Draw it too, as a .png or .jpg.")
+@click.option("-o", "--output", type=UserPath(), metavar="FILE", help="Also draw the position, as a .png or .jpg.")
 def main(
     agent: str | None,
     game: str | None,

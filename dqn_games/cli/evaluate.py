@@ -14,13 +14,38 @@ from dqn_games.cli.common import GAMES, SEED, Command, Count, UserPath
 @click.command("dqn-eval", cls=Command)
 @click.argument("agent", nargs=-1, required=True, metavar="AGENT...")
 @click.option("--game", metavar="GAME", help=f"{GAMES}. Default: the agent's own.")
-@click.option("--opponent", "opponents", multiple=True, metavar="AGENT", help="Replaces the ladder; repeatable.")
+@click.option(
+    "--opponent",
+    "opponents",
+    multiple=True,
+    metavar="AGENT",
+    help="Play against this agent instead of the usual opponents. Can be repeated.",
+)
 @click.option("--games", type=Count(1, 1_000_000), default=200, show_default=True, help="Games per opponent.")
-@click.option("--opening-moves", type=Count(0, 100), help="Random first moves. Default: 2, or 0 for one player.")
-@click.option("--positions", multiple=True, type=UserPath(), metavar="FILE", help="Solved positions; repeatable.")
-@click.option("--search", type=Count(), default=0, help="Positions evaluated per move. Default: 0, no search.")
-@click.option("--balance", is_flag=True, help="Add how often each seat wins, and each first move's score.")
-@click.option("--seed", type=SEED, default=0, help="The same seed repeats a card. Default: 0.")
+@click.option(
+    "--opening-moves",
+    type=Count(0, 100),
+    help="How many random moves start each game. Default: 2, or 0 in a one-player game.",
+)
+@click.option(
+    "--positions",
+    multiple=True,
+    type=UserPath(),
+    metavar="FILE",
+    help="Also test the agent on this file of solved Connect Four positions. Can be repeated.",
+)
+@click.option(
+    "--search",
+    type=Count(),
+    default=0,
+    help="Let the agent look ahead at up to N positions for each move. Default: 0, no search.",
+)
+@click.option(
+    "--balance",
+    is_flag=True,
+    help="Also report how often the first and the second player win, and the score after each first move.",
+)
+@click.option("--seed", type=SEED, default=0, help="The same seed gives the same results. Default: 0.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the table.")
 @click.option("-o", "--output", type=UserPath(), metavar="FILE.csv", help="Also write the scores for a spreadsheet.")
 def main(
@@ -36,10 +61,11 @@ def main(
     as_json: bool,
     output: Path | None,
 ) -> None:
-    """Measure how well an AGENT plays, or compare several. Runs that differ only in seed share a row.
+    """Measure how well an AGENT plays, or compare several. Runs that differ only in seed share a row of the table.
 
-    AGENT is a run folder, RUN:best, pretrained or pretrained:PRESET, any of them with @N to search; a baseline:
-    random, mcts:N, negamax:N, solver, greedy or corner; or your own player, FILE.py:Name.
+    A trained AGENT is a run folder, RUN:best, pretrained or pretrained:PRESET. Add @N to let it search N positions for
+    each move. AGENT can also be a baseline, which needs no training: random, mcts:N, negamax:N, solver, greedy or
+    corner. For a player that you wrote, give FILE.py:Name.
     """
     from dqn_games.reports.card import print_card
     from dqn_games.reports.comparison import FORMATS

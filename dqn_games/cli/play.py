@@ -28,7 +28,9 @@ def _choice(*names: str) -> click.Choice[str]:
 
 @click.command("dqn-play", cls=_Modes)
 @click.option(
-    "--mode", type=click.Choice(["use", "train"]), help="use (the default) plays; train takes dqn-train's flags."
+    "--mode",
+    type=click.Choice(["use", "train"]),
+    help="With use (the default), play a game. With train, run dqn-train, which takes its own flags.",
 )
 @click.option(
     "--game",
@@ -38,33 +40,46 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option(
     "--agent",
     metavar="AGENT|human",
-    help="Default: the latest trained run, else a shipped agent. Give human for two people.",
+    help="The agent that plays: a run folder, pretrained or a baseline such as random. Give human for a game between "
+    "two people. Default: the latest trained run, else a shipped agent.",
 )
 @click.option(
     "--opponent",
     metavar="human|AGENT",
-    help="Default: you, in a game of two. Give human to play a game of one yourself.",
+    help="Who plays against the agent. Default: you. In a one-player game, give human to play it yourself.",
 )
-@click.option("--seat", type=_choice("first", "second"), help="Your seat, or when watching, --agent's. Default: first.")
-@click.option("--games", type=Count(1, 1_000_000), help="Stop after this many. Default: 1, or in a window, no limit.")
+@click.option(
+    "--seat",
+    type=_choice("first", "second"),
+    help="Whether you move first or second. If two agents play, this applies to --agent. Default: first.",
+)
+@click.option(
+    "--games", type=Count(1, 1_000_000), help="Stop after this many games. Default: no limit in a window, otherwise 1."
+)
 @click.option("--level", type=_choice("easy", "medium", "hard", "max"), help="How hard the agent tries.")
-@click.option("--search", type=Count(), help="Positions that the agent evaluates per move.")
-@click.option("--epsilon", type=float, metavar="E", help="The share of its moves that are random, from 0 to 1.")
-@click.option("--seed", type=SEED, help="Repeats the same games.")
-@click.option("--display", type=_choice("window", "terminal", "none"), help="Default: the first of these that works.")
+@click.option("--search", type=Count(), help="Let the agent look ahead at up to N positions for each move.")
+@click.option("--epsilon", type=float, metavar="E", help="The share of an agent's moves that are random, from 0 to 1.")
+@click.option("--seed", type=SEED, help="The same seed gives the same games.")
+@click.option(
+    "--display",
+    type=_choice("window", "terminal", "none"),
+    help="Where to show the game. Default: the first of these that works.",
+)
 @click.option("--record", type=UserPath(), metavar="FILE.gif", help="Save the games as a GIF; needs no display.")
 @click.option(
     "--saliency", is_flag=True, default=None, help="In a video game, tint the places where the network looks."
 )
 @click.option("--moves", metavar="MOVES", help="Begin after these moves, such as 4435 or f5,d6.")
 @click.option("--load", type=UserPath(), metavar="FILE", help="Go on with a saved game, transcript or Kaggle episode.")
-@click.option("--game-number", type=Count(1), help="Which game of a file that holds several. Default: the first.")
+@click.option("--game-number", type=Count(1), help="Which game to load, if the file holds several. Default: the first.")
 @click.option(
     "--board",
     metavar="CELLS",
     help='Get advice on a game of 2048 in another app, from this board: "2 4 0 0 / 0 8 0 0 / 0 0 0 0 / 0 0 0 2".',
 )
-@click.option("--save", type=UserPath(), metavar="FILE", help="Save the last game on leaving, finished or not.")
+@click.option(
+    "--save", type=UserPath(), metavar="FILE", help="Save the last game when you quit, even if it is unfinished."
+)
 def main(mode: str | None, board: str | None, **flags: Any) -> None:
     """Play against an agent, watch it play, or get its advice."""
     if board is None:

@@ -15,10 +15,14 @@ from dqn_games.cli.common import Command, UserPath, say
     "--output",
     type=UserPath(),
     metavar="FILE",
-    help="A .png, .jpg, .svg or .pdf file. Default: plot.png in the run folder, or here for several runs.",
+    help="A .png, .jpg, .svg or .pdf file. Default: plot.png in the run folder, or in the current folder if there "
+    "are several runs.",
 )
 def main(runs: tuple[Path, ...], output: Path | None) -> None:
-    """Draw the learning curves of one or more runs. Runs that differ only by seed become a mean and its interval."""
+    """Draw the learning curves of one or more runs.
+
+    Runs that differ only in seed are drawn as one mean curve, with a band for its 95% interval.
+    """
     output = output or (runs[0] if len(runs) == 1 else Path()) / "plot.png"
     api.plot(runs, output)
     say(output)

@@ -17,9 +17,16 @@ if TYPE_CHECKING:
 
 @click.command("dqn-sweep", cls=Command)
 @click.argument("file", metavar="SWEEP.toml", type=UserPath())
-@click.option("--address", metavar="HOST:PORT", help="A Ray cluster that this machine has joined. Default: run here.")
+@click.option(
+    "--address",
+    metavar="HOST:PORT",
+    help="Train on a Ray cluster that this machine has joined. Default: train on this machine.",
+)
 def main(file: Path, address: str | None) -> None:
-    """Train a grid of settings and seeds, and rank them. Run it again to finish what is left."""
+    """Train a run for each combination of settings and seeds in SWEEP.toml, and rank the results.
+
+    If the sweep is interrupted, run the same command again to finish it.
+    """
     from dqn_games.interop import sweep, workers
     from dqn_games.interop.sweep_file import read_sweep
     from dqn_games.reports.plots import plot_runs

@@ -12,13 +12,35 @@ from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath, say
 
 @click.command("dqn-tournament", cls=Command)
 @click.argument("agents", nargs=-1, metavar="[NAME=]AGENT...")
-@click.option("--submissions", type=UserPath(), metavar="FOLDER", help="Enter each folder, zip or .py file in it.")
-@click.option("--check", type=UserPath(), metavar="ENTRY", help="Only try one entry, before it is handed in.")
-@click.option("--game", metavar="GAME", help="As for dqn-train. Default: the agents' own, else connect4.")
+@click.option(
+    "--submissions",
+    type=UserPath(),
+    metavar="FOLDER",
+    help="Add each folder, zip or .py file in FOLDER to the tournament.",
+)
+@click.option(
+    "--check",
+    type=UserPath(),
+    metavar="ENTRY",
+    help="Test one entry against random moves, before you hand it in. No tournament is played.",
+)
+@click.option(
+    "--game", metavar="GAME", help="The game, named as in dqn-train. Default: the agents' own, else connect4."
+)
 @click.option("--games", type=Count(1, 10_000), default=100, show_default=True, help="Games per pair.")
-@click.option("--opening-moves", type=Count(0, 100), help="Random first moves. Default: enough that games differ.")
-@click.option("--move-time", type=Duration(), default="5s", show_default=True, help="For a move of a user's player.")
-@click.option("--seed", type=SEED, default=0, help="The same seed repeats a tournament. Default: 0.")
+@click.option(
+    "--opening-moves",
+    type=Count(0, 100),
+    help="How many random moves start each game. Default: enough to make the games differ.",
+)
+@click.option(
+    "--move-time",
+    type=Duration(),
+    default="5s",
+    show_default=True,
+    help="The time limit for each move of a player in a .py file.",
+)
+@click.option("--seed", type=SEED, default=0, help="The same seed gives the same results. Default: 0.")
 @click.option("--save", type=UserPath(), metavar="FOLDER", help="Keep every game in this new folder.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the tables.")
 @click.option(
@@ -28,7 +50,7 @@ from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath, say
     type=UserPath(),
     multiple=True,
     metavar="FILE",
-    help="Also write FILE.csv, .html, .png, .jpg, .svg or .pdf; repeatable.",
+    help="Also write the results to a .csv, .html, .png, .jpg, .svg or .pdf file. Can be repeated.",
 )
 def main(
     agents: tuple[str, ...],
@@ -43,10 +65,13 @@ def main(
     as_json: bool,
     outputs: tuple[Path, ...],
 ) -> None:
-    """Rank AGENTs, or a class's submissions, by a round robin.
+    """Rank AGENTs, or students' submissions, in a tournament in which each plays all the others.
 
-    AGENT is a run folder, RUN:best, pretrained, pretrained:PRESET, a baseline such as negamax:4, a player as
-    FILE.py:Name, or RUN+FILE.py:function. AGENT@N searches N positions a move. Players' files are run, not sandboxed.
+    AGENT is a run folder, RUN:best, pretrained, pretrained:PRESET or a baseline such as negamax:4. Give FILE.py:Name
+    for a player that you wrote, and RUN+FILE.py:function for a run with your own network. AGENT@N searches N positions
+    for each move.
+
+    Players' files run as ordinary Python, with no sandbox, so read them first.
     """
     from dqn_games import tournament
     from dqn_games.evaluation.tournament import check_entry

@@ -31,22 +31,40 @@ _SETTING_OF_FLAG = {
 
 @click.command("dqn-train", cls=Command)
 @click.option("--game", metavar="GAME", help=f"{GAMES}. Default: connect4.")
-@click.option("--preset", metavar="NAME", help="Such as classic, dqn, rainbow or strong. The default suits the game.")
+@click.option(
+    "--preset",
+    metavar="NAME",
+    help="A named set of settings, such as classic, dqn, rainbow or strong. The default depends on the game.",
+)
 @click.option("--config", "config_file", type=UserPath(), metavar="FILE", help="Settings from a TOML file.")
-@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any key of --print-config.")
-@click.option("--steps", type=Count(1), help="Moves in the whole run, also on resume.")
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change one setting; --print-config lists the keys. Can be repeated.",
+)
+@click.option(
+    "--steps", type=Count(1), help="The total number of moves in the run, including those made before a resume."
+)
 @click.option("--max-time", type=Duration(), help="Save and stop after this long: 90s, 10m, 2h.")
-@click.option("--budget", type=Duration(), help="Size a new run, and its schedules, to take about this long: 30m.")
+@click.option(
+    "--budget",
+    type=Duration(),
+    help="Choose a new run's length and schedules so that it takes about this long, such as 30m.",
+)
 @click.option("--seed", type=SEED, help="The seed of all randomness.")
 @click.option("--threads", type=Count(1), help="CPU threads.")
-@click.option("--run", type=UserPath(), metavar="DIR", help="The run folder; else a new one in checkpoints/.")
+@click.option(
+    "--run", type=UserPath(), metavar="DIR", help="The folder to save the run in. Default: a new one in checkpoints/."
+)
 @click.option("--learning-rate", type=float, help="Sets learner.learning_rate.")
 @click.option("--batch-size", type=Count(1), help="Sets learner.batch_size.")
 @click.option("--gamma", type=float, help="Sets learner.gamma.")
 @click.option("--buffer-size", type=Count(1), help="Sets learner.buffer_size.")
 @click.option("--learning-starts", type=Count(), help="Sets learner.learning_starts.")
-@click.option("--network", metavar="FILE.py:function", help="Your own Keras network; name it again to resume.")
-@click.option("--learner", metavar="FILE.py:Class", help="Your own subclass of DQN; name it again to resume.")
+@click.option("--network", metavar="FILE.py:function", help="Use your own Keras network. Give it again with --resume.")
+@click.option("--learner", metavar="FILE.py:Class", help="Use your own subclass of DQN. Give it again with --resume.")
 @click.option("--init", metavar="AGENT", help="Start a new run from this agent's weights.")
 @click.option("--resume", type=UserPath(), metavar="DIR", help="Continue this run exactly where it stopped.")
 @click.option("--render", is_flag=True, help="Show a live game and the learning curve in a window.")
