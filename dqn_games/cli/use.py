@@ -63,7 +63,7 @@ def use(
     adviser = None
     if _is_human(agent):
         if level or epsilon is not None:
-            raise InputError("--level and --epsilon are for a trained agent, and with --agent human none plays")
+            raise InputError("--level and --epsilon are for a trained agent, but with --agent human no agent plays")
         rules = named or load_game(DEFAULT_GAME)
         sides = [Side("First"), Side("Second")] if rules.players == 2 else [Side(YOU), Side(YOU)]
         adviser = _adviser(rules, search or 0)
@@ -102,7 +102,7 @@ def _display_on(
 ) -> Callable[[], None]:
     if display != "window":
         if view.real_time and not session.watching:
-            raise InputError(f"a person needs a window to play {session.game.name}, and this is --display {display}")
+            raise InputError(f"a person needs a window to play {session.game.name}, and --display {display} has none")
         return lambda: Terminal(session, view, boards=display == "terminal" and not view.real_time).run(games or 1)
     window = Window(session, view, games, values=any(side.player for side in session.sides))
 

@@ -125,7 +125,10 @@ def _position(game: Game, moves: Written | None, board: Written | None, game_num
         return Record([read_board(game, text)])
     record = read_moves(game, Record.new(game, 0), read_transcript(game, text, game_number, "--moves").moves)
     if record.actions and game.rewinds and game_statistics(game).chance:
-        notice(f"{game.name} has chance, which was drawn anew for these moves; a saved game holds its outcomes.")
+        notice(
+            f"{game.name} has chance events, which were drawn again for these moves. Only a saved game keeps the "
+            "original ones."
+        )
     return record
 
 

@@ -96,11 +96,11 @@ def no_reward(evidence: Evidence) -> str | None:
     if in_trials[0] == 0:
         what = "No reward was ever seen: every game paid 0"
     else:
-        what = f"No reward was ever seen that tells good play from bad: every game paid {_number(in_trials[0])}"
+        what = f"No reward was ever seen that separates good play from bad: every game paid {_number(in_trials[0])}"
     return (
         f"{what}, {'in training, ' if in_training else ''}with random moves and with the agent's. So there is nothing "
-        "to learn from. Check that the game pays its reward. If that is only hard to reach, pay a little for getting "
-        "closer, or explore for longer with more --steps and a higher --set learner.epsilon_updates=N."
+        "to learn from. Check that the game gives its reward. If the reward is hard to reach, add a small one for "
+        "getting closer, or explore for longer with more --steps and a higher --set learner.epsilon_updates=N."
     )
 
 
@@ -120,8 +120,8 @@ def dead_network(evidence: Evidence) -> str | None:
     dead = evidence.signs.get("dead_units", 0)
     units = f", and {dead:.0%} of its last hidden layer's units are dead" if dead > 0.5 else ""
     return (
-        f"The network is dead: it gives one Q for every position. Over {evidence.positions} different positions, Q "
-        f"varies by {spread:.3%} of its size{units}. So its moves ignore the position. {_lower_rate(evidence)}"
+        f"The network is dead: it gives the same Q for every position. Over {evidence.positions} different positions, "
+        f"Q varies by {spread:.3%} of its size{units}. So its moves ignore the position. {_lower_rate(evidence)}"
     )
 
 
@@ -161,8 +161,8 @@ def q_too_large(evidence: Evidence) -> str | None:
     flags.append(f"--learning-rate {_sound_rate(evidence):g}")
     return (
         f"Q is beyond any return seen: the agent expects {_number(q)} from a typical move, but the returns ran only "
-        f"from {_number(lowest)} to {_number(highest)}. Its estimates feed on each other, and not on the rewards. "
-        f"Try {', or '.join(flags)}.{_unusual_settings(evidence)}"
+        f"from {_number(lowest)} to {_number(highest)}. Its estimates are growing from each other, and not from the "
+        f"rewards. Try {', or '.join(flags)}.{_unusual_settings(evidence)}"
     )
 
 
@@ -204,8 +204,8 @@ def short_schedule(evidence: Evidence) -> str | None:
     if faults:
         resume = "--resume" if step < evidence.config.steps else "--resume and more --steps"
         return (
-            f"The schedule was cut short: at step {step:,}, {'; and '.join(faults)}. Much of the gain comes late in "
-            f"a schedule. Go on with {resume}, or fit a new run to this length with {' '.join(flags)}."
+            f"The schedule was cut short: at step {step:,}, {'; and '.join(faults)}. Much of the improvement comes "
+            f"late in a schedule. Go on with {resume}, or fit a new run to this length with {' '.join(flags)}."
         )
     if end and step > 2 * end:
         return (
@@ -258,7 +258,7 @@ def no_better_than_random(evidence: Evidence) -> str | None:
         advice = " Every position looks the same to it: check that the game's observation changes."
     else:
         advice = _unusual_settings(evidence) or (
-            " Try more --steps, and check that the agent sees what it needs and that the reward follows its moves."
+            " Try more --steps, and check that the agent sees what it needs and that the reward depends on its moves."
         )
     return f"The agent is no better than random moves: {figures}.{advice}"
 
@@ -304,7 +304,7 @@ def _sound_rate(evidence: Evidence) -> float:
 def _lower_rate(evidence: Evidence) -> str:
     rate = evidence.config.learner.learning_rate
     advice = (
-        f"The usual cause is too high a learning rate, and this run's is {rate:g}: "
+        f"The usual cause is a learning rate that is too high. This run uses {rate:g}: "
         f"try --learning-rate {_sound_rate(evidence):g}.{_unusual_settings(evidence, but='learner.learning_rate')}"
     )
     if evidence.config.flat().get("learner.subclass"):
@@ -324,7 +324,7 @@ def _unusual_settings(evidence: Evidence, but: str = "") -> str:
         if are_numbers and value != usual and not usual / 8 < value < usual * 8:
             flag = f"{_FLAGS[key]} {usual:.10g}" if key in _FLAGS else f"--set {key}={usual:.10g}"
             found.append(f"{key} is {value:.10g}, where the preset has {flag}")
-    return f" Also look at what is far from the preset: {'; '.join(found[:3])}." if found else ""
+    return f" Also check these settings, which are far from the preset: {'; '.join(found[:3])}." if found else ""
 
 
 def _number(value: float) -> str:

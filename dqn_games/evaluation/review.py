@@ -160,11 +160,13 @@ def _by_rules(
     ]
     better = next((move for move in hopeful if not _winning_replies(game, moves, judged.lead, move)), None)
     if better is None:
-        return Verdict("already lost", "no move stops a win in one")
+        return Verdict("already lost", "every move lets the opponent win at once")
     anyway = ", though the game was already lost" if lost else ""
     if better in threats:
         return Verdict("missed the block", f"{names[better]} had to be played{anyway}", better)
-    return Verdict("allows a win", f"the reply wins at once, which {names[better]} avoided{anyway}", better)
+    return Verdict(
+        "allows a win", f"the opponent can win at once; {names[better]} would have avoided that{anyway}", better
+    )
 
 
 def _winning_replies(game: Game, moves: Moves, lead: float, action: int) -> list[int]:

@@ -84,7 +84,7 @@ def submissions_in(folder: Path, most: int) -> Iterator[dict[str, Submission]]:
     if not 1 <= (count := len(students) + len(entries)) <= most:
         raise InputError(f"{folder} must hold from 1 to {most} folders, zips or .py files, not {count}")
     if others := [path.name for path in paths if path not in uploaded and path not in entries]:
-        notice(f"Not taken for entries, as they are no folder, zip or .py file: {listed(others)}.")
+        notice(f"These are ignored, because an entry must be a folder, a zip or a .py file: {listed(others)}.")
     counts = Counter([*map(entry_name, entries), *(student for student, _ in students)])
     with contextlib.ExitStack() as unpacked:
         found = {}
@@ -297,7 +297,9 @@ class _Entry:
         except InputError:
             raise
         except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError):
-            raise InputError(f"{archive.name} cannot be unpacked: it is damaged, or no zip; zip it again") from None
+            raise InputError(
+                f"{archive.name} cannot be unpacked: it is damaged, or is not a zip; zip it again"
+            ) from None
         except (RuntimeError, ValueError) as error:
             raise InputError(f"{archive.name} cannot be unpacked: {error}") from None
 

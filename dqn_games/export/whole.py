@@ -33,12 +33,14 @@ class WholeAgent:
         if (game := described_game(agent.game)) is None:
             raise InputError(f"an agent for {agent.game.name} cannot be exported: the game is code outside dqn-games")
         if not isinstance(settings, NeuralKind):
-            raise InputError(f"{refusal}: its Q-function is a lookup ({settings.kind}), not a network")
+            raise InputError(f"{refusal}: it looks up its Q-values in tables ({settings.kind}), and has no network")
         if settings.encoder not in game.encoders():
             raise InputError(f"{refusal}: its encoder, {settings.encoder}, runs only inside dqn-games")
         networks = [function for function in agent.q_functions if isinstance(function, DescribedNetwork)]
         if not networks or networks[0].spec.steps[-1]["shape"] != (agent.game.actions,):
-            raise InputError(f"{refusal}: its network values positions, so its Q needs the game's rules")
+            raise InputError(
+                f"{refusal}: its network gives one value for a position, so computing Q needs the game's rules"
+            )
         self.agent, self.game, self._encode = agent, game, game.encoders()[settings.encoder]
         self.weights = {
             f"{n}/{name}": array for n, network in enumerate(networks) for name, array in network.weights.items()

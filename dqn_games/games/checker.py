@@ -123,7 +123,11 @@ def _check_options(game: Game) -> None:
     for n, symmetry in enumerate(game.symmetries):
         for name, count in (("cells", math.prod(game.shape)), ("actions", game.actions)):
             is_order = np.array_equal(np.sort(getattr(symmetry, name, [])), np.arange(count))
-            require(is_order, f"symmetry {n} must be a dqn_games.Symmetry whose `{name}` orders 0 to {count - 1}")
+            require(
+                is_order,
+                f"symmetry {n} must be a dqn_games.Symmetry whose `{name}` holds each number from 0 to {count - 1} "
+                "once",
+            )
 
 
 def _check_state(game: Game, state: State, count: int, method: str) -> None:

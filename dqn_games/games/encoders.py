@@ -118,7 +118,7 @@ class DrawnEncoder(Encoder):
         return self._encoder(seen)
 
     def turned(self, seen: Array, symmetry: Symmetry) -> Array:
-        raise InputError("a drawn board cannot be turned; set learner.augment = false")
+        raise InputError("a drawn board cannot be mirrored or rotated; set learner.augment = false")
 
 
 def encoders_of(game: Game) -> Mapping[str, Callable[[], Encoder]]:

@@ -27,7 +27,7 @@ _ADVICE = {
     r"'Batch' object has no attribute '(done|terminal|terminated|over)": "batch.discount is 0 where the game is over",
     r"'Batch' object has no attribute": f"a batch has {', '.join(Batch._fields)}",
     r"truth value of an array": "its arguments hold many games at once, so use np.where in place of `if`",
-    r"Only integers, slices": f"a tensor cannot be indexed by a tensor of places; {_PLAYED_Q}",
+    r"Only integers, slices": f"a tensor cannot be indexed by a tensor of indices; {_PLAYED_Q}",
     r"Expected (bool|int|float)|does not match type": "tf does not mix types of number, so use tf.cast(x, tf.float32)",
 }
 
@@ -271,7 +271,7 @@ class Checked(DQN):
         elif method == "reward" and (is_square or shape == wanted[:1]):
             text += "; x[:, None] turns one number for each game into a column"
         elif method in ("target", "loss") and is_square:
-            text += "; tf.gather without batch_dims=1 gives such a square, and so does [B] with [B, 1]"
+            text += "; tf.gather without batch_dims=1 gives such a square shape, and so does combining [B] with [B, 1]"
         raise self._fault(method, text)
 
     def _fault(self, method: str, text: str, error: BaseException | None = None) -> InputError:

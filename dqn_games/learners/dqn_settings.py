@@ -67,7 +67,7 @@ class DQNSettings(BufferedKind):
         if self.target_share < 1 and not self.target_every:
             raise ValueError("target_share needs a target network; set learner.target_every, for example to 1")
         if self.epochs and self.priority:
-            raise ValueError("priority weighs single steps, not the whole-output fit; set learner.epochs = 0")
+            raise ValueError("priority cannot be used with the whole-output fit; set learner.epochs = 0")
         if self.epochs and self.optimizer != "adam":
             raise ValueError("the whole-output fit uses Adam; set learner.epochs = 0 for another optimizer")
         if self.both_seats and self.bootstrap_terminal:

@@ -140,7 +140,9 @@ class LookaheadSettings(ReturnsKind):
         if self.values == "positions" and game_statistics(game).chance:
             raise InputError(f'{game.name} has chance in it, so learner.values must be "moves"')
         if self.values == "positions" and neural.mirror and isinstance(game, OpaqueGame):
-            raise InputError(f"network.mirror would try moves on a turned board, which {game.name} cannot make")
+            raise InputError(
+                f"network.mirror needs a mirrored or rotated board to try moves on, and {game.name} cannot make one"
+            )
 
     def memory(self, game: Game, network: NetworkKind, games: int) -> dict[str, int]:
         needed = {**super().memory(game, network, games), **network.memory(game, self._outputs(game), self.batch_size)}

@@ -86,7 +86,9 @@ def _check_is_pure(built: Built, twin: Built, values: list[Tensor], boards: Tens
         raise InputError("must give the same output for a board each time, in training and in play")
     alone = [call_with(model, values, boards[n : n + 1]) for n in range(len(boards))]
     if not _close(outputs, tf.concat(alone, axis=0)):
-        raise InputError("gives a board an output that depends on the other boards in its batch; leave axis 0 alone")
+        raise InputError(
+            "gives a board an output that depends on the other boards in its batch; do not combine values along axis 0"
+        )
     shapes = [[(name, value.shape) for name, value in one.first.items()] for one in (built, twin)]
     if shapes[0] != shapes[1] or not _close(outputs, call_with(twin.model, values, boards)):
         raise InputError(

@@ -407,7 +407,7 @@ class Window:
         if self.busy or not self._persons_turn:
             return "" if session.over else "Thinking…"
         if list(move_names(session.game, session.state)) == [session.game.pass_action]:
-            return "There is no move but to pass: click the button, or press Enter."
+            return "You can only pass: click the button, or press Enter."
         return self._view.advice()
 
     def _draw(self) -> None:

@@ -119,7 +119,9 @@ def open_agent(
     name += f"+{spelt.network}" if spelt.network else ""
     if spelt.search is not None:
         if search and search != spelt.search:
-            raise InputError(f"{spelt.text} says how far it searches, so leave out the search of {search}")
+            raise InputError(
+                f"{spelt.text} already says how far it searches, so do not also ask for a search of {search}"
+            )
         name, search = f"{name}@{spelt.search}", spelt.search
     config = stored.config_of(state)
     game = parts.make_game(config, game)

@@ -209,7 +209,7 @@ class MoveReader:
         if number := self.take(_MOVE_NUMBER):
             passes = self._passes + (forced_pass(self._game, record.states[-1]) is not None)
             if not max(self._number, 1) <= int(number[1]) <= self._number + 1 + passes:
-                raise InputError(f"the move number '{number[0]}' stands where {self._number + 1} should")
+                raise InputError(f"the move number '{number[0]}' is out of order; expected {self._number + 1}")
             self._number = int(number[1])
             self.take(_GAP)
         if record.actions and not self._whole(self._matches(words)):
@@ -269,4 +269,4 @@ def read_board(game: Game, text: str) -> State:
     try:
         return game.parse(np.reshape(cells, (1, *game.shape)))
     except ValueError as error:
-        raise InputError(f"that is no board of {game.name}: {error}") from None
+        raise InputError(f"that is not a valid board of {game.name}: {error}") from None

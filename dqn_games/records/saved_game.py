@@ -148,7 +148,10 @@ class SavedGame:
         if not record.actions:
             raise InputError(f"{self.path}: that game has no moves")
         if game_statistics(game).chance:
-            notice(f"{game.name} has chance, which was drawn anew for these moves; a saved game holds its outcomes.")
+            notice(
+                f"{game.name} has chance events, which were drawn again for these moves. Only a saved game keeps the "
+                "original ones."
+            )
         names = zip_longest(transcript.players(game), self.players)
         return record, [name or usual for name, usual in names]
 
@@ -157,7 +160,10 @@ class SavedGame:
         if self.game_name.lower() != game.name.lower():
             raise InputError(f"it is a game of {self.game_name[:80]}, not {game.name}")
         if (board := fields.get("board", game.board_title)).lower() != game.board_title.lower():
-            raise InputError(f"it was played on a {board[:80]} board, not {game.board_title}; name an agent for that")
+            raise InputError(
+                f"it was played on a {board[:80]} board, not {game.board_title}; name an agent that was trained on "
+                "that board"
+            )
         if not plain and not re.fullmatch("[0-9]{1,20}", fields.get("seed", "")):
             raise InputError("it needs its `seed`, a whole number")
         record = Record.new(game, seed if plain else int(fields["seed"]))
@@ -244,11 +250,11 @@ def _read_outcome(game: Game, record: Record, action: int, text: str | None) -> 
         text, paid = text[: payment.start()], float(payment[1])
     after = _changed(game, state, numbers, text, place)
     if certain is not None and not np.array_equal(_numbers(certain), _numbers(after)):
-        raise InputError(f"{place} has no chance in it, so it cannot give {{{text[:40]}}}")
+        raise InputError(f"{place} involves no chance, so its outcome cannot be {{{text[:40]}}}")
     if isinstance(game, AfterstateGame):
         spawned = game.spawns(numbers[: state.board.size].reshape(state.board.shape).astype(state.board.dtype))[1]
         if not (spawned == after.board).reshape(len(spawned), after.board.size).all(axis=1).any():
-            raise InputError(f"{place}: chance cannot give {{{text[:40]}}} there")
+            raise InputError(f"{place}: {{{text[:40]}}} is not a possible outcome there")
     return replace(after, rewards=np.array([[paid, -paid][: game.players]]))
 
 
@@ -261,7 +267,7 @@ def _checked_start(game: Game, like: State, text: str) -> State:
     except InputError:
         raise
     except ValueError as error:
-        raise InputError(f"`start` is no position of {game.name}: {error}") from None
+        raise InputError(f"`start` is not a valid position of {game.name}: {error}") from None
     return state
 
 

@@ -28,7 +28,7 @@ def balance_lines(card: NestedDict) -> list[str]:
         f"  the second seat wins  {balance['second']:6.1%}",
     ]
     if balance["too_weak"]:
-        lines.append(f"This agent is too weak for the answer to count: {'; '.join(balance['doubts'])}.")
+        lines.append(f"This agent is too weak to show whether the game is fair: {'; '.join(balance['doubts'])}.")
         lines.append("Add --search 100, or train an agent for longer. The preset `strong` learns fastest.")
     else:
         lines.append(_verdict(balance))
@@ -39,7 +39,7 @@ def balance_summary(card: NestedDict) -> str:
     """Return one line, for a table of several agents."""
     balance = card["balance"]
     shares = f"first {balance['first']:.0%}, draws {balance['draws']:.0%}, second {balance['second']:.0%}"
-    return f"Balance by {card['agent']}: {shares}. {'Too weak to count.' if balance['too_weak'] else _verdict(balance)}"
+    return f"Balance by {card['agent']}: {shares}. {'Too weak to judge.' if balance['too_weak'] else _verdict(balance)}"
 
 
 def _verdict(balance: NestedDict) -> str:

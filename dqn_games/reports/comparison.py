@@ -100,7 +100,9 @@ class Comparison(dict[str, Any]):
     def _notes(self) -> list[str]:
         notes = []
         if opponents := list(self["groups"][0]["opponents"]):
-            notes.append(f"The score is wins plus half the draws, as a share, against {', '.join(opponents)}.")
+            notes.append(
+                f"The score is the share of games won, with a draw as half a win, against {', '.join(opponents)}."
+            )
         if baselines := self._measured[0].get("baselines"):
             scores = [f"{line['agent']} scores {_number(line['mean'])}" for line in baselines]
             notes.append(f"For scale, {', '.join(scores)}.")

@@ -28,7 +28,7 @@ FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 _STYLES = ("-", "--", ":", "-.")
 _Q_PANEL = "Q against the return earned (dashed)"
-_SPREAD_PANEL = "Spread of Q (dead below the dots)"
+_SPREAD_PANEL = "Spread of Q (dead below the dotted line)"
 
 
 class Curves(NamedTuple):

@@ -136,7 +136,8 @@ class Standings(dict[str, Any]):
             '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{title}</title><style>{_PAGE_STYLE}</style></head><body><h1>{title}</h1>",
-            "<p>A lead of 400 Elo is odds of ten to one. Where intervals overlap much, the order is open.</p>",
+            "<p>A lead of 400 Elo means odds of ten to one. If two intervals overlap a lot, the order of those two "
+            "is uncertain.</p>",
             f"<div><table>{self._ranking_html()}</table></div>",
             f"<h2>{html.escape(self._caption())}</h2>",
             f'<div><table class="cross">{self._cross_table_html()}</table></div>',

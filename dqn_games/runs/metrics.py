@@ -103,7 +103,7 @@ class MetricsFile:
         copy = next(path for path in copies if not path.exists() or path.read_bytes() == data)
         if not copy.exists():
             replace_file(copy, data)
-            notice(f"{self._path} was edited, and is written anew; {copy.name} keeps it as it was.")
+            notice(f"{self._path} was edited, so training has rewritten it. The edited file is kept as {copy.name}.")
 
 
 def _waiting(path: Path) -> Path:

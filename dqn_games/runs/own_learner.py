@@ -40,7 +40,9 @@ def with_learner(config: Config, learner: LearnerLike | None, resumed: bool = Fa
             raise InputError(f"own.{next(iter(config.own))} is for a learner of your own; name that with --learner")
         return config
     if not isinstance(settings, DQNSettings):
-        raise InputError(f"preset {config.preset} has the {settings.kind} learner, which is no DQN; use --preset dqn")
+        raise InputError(
+            f"preset {config.preset} has the {settings.kind} learner, which is not a DQN; use --preset dqn"
+        )
     if resumed and not stored_name:
         raise InputError("that run was not trained with a learner of your own")
     subclass = _loaded(learner)
@@ -136,7 +138,7 @@ def _refuse_ignored_methods(subclass: type, members: dict[str, Any], config: Con
         reason = f"network.kind is {network.kind}, which has its own update; use --preset dqn"
         obstacles |= {"target": reason, "loss": reason}
     elif network.atom_values is not None:
-        reason = "a distributional head has its own target and loss; add --set network.atoms=1"
+        reason = "a network that predicts a distribution has its own target and loss; add --set network.atoms=1"
         obstacles |= {"target": reason, "loss": reason}
     if ignored := [name for name in obstacles if name in members]:
         reasons = ". Also, ".join(dict.fromkeys(obstacles[name] for name in ignored))

@@ -23,7 +23,9 @@ def with_network(config: Config, network: NetworkLike | None, resumed: bool = Fa
     if resumed and not isinstance(old, KerasSettings):
         raise InputError("that run was not trained with a network of your own")
     if not isinstance(old, NeuralKind):
-        raise InputError(f"preset {config.preset} learns a lookup, not a network; for one of your own, try preset dqn")
+        raise InputError(
+            f"preset {config.preset} learns tables, not a network; for a network of your own, try preset dqn"
+        )
     if old.needs_replay_learner:
         raise InputError("a network of your own cannot have network.atoms or network.noise; start from preset dqn")
     name, function = _loaded(network)

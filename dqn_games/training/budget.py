@@ -32,7 +32,7 @@ _SHRINKING = ("learner.learning_starts", "learner.restart_after")
 def within_budget(config: Config, game: Game, seconds: float, typed: Container[str]) -> Config:
     """Return the config for a run of about `seconds`, the trial included. Keys that the user `typed` stay."""
     started = time.monotonic()
-    notice("Timing a short trial, to size the run...")
+    notice("Timing a short trial, to choose the run's length...")
     trial_seconds = min(max(_TRIAL_SHARE * seconds, _TRIAL_SECONDS[0]), _TRIAL_SECONDS[1])
     playing, learning = _seconds_per_step(config, game, trial_seconds, started + seconds)
     # However slow the start was, half of the budget is left for the run.

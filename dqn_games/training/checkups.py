@@ -83,7 +83,7 @@ class Checkups:
                 for finding in findings:
                     notice(f"Diagnosis: {finding['text']}")
                 if self._told and not findings and run.finished:
-                    notice("Diagnosis: what was found earlier has passed.")
+                    notice("Diagnosis: the problem that was found earlier is gone.")
                 return
             for finding in findings:
                 name = finding["finding"]

@@ -74,7 +74,7 @@ class LiveView:
         self._game(surface, body.copy(), unit)
         versus = ("eval_score", f"Score against {config.eval.opponent}")
         if config.eval.earlier:
-            versus = ("elo", "Elo against its earlier selves")
+            versus = ("elo", "Elo against its earlier versions")
         curves = [  # each with the values that its axis must include
             (*versus, (0, 1)) if play.game.players == 2 else ("score", "Score per game", (0,)),
             ("loss_0", "Loss", (0,)),

@@ -244,7 +244,7 @@ def train_run(
     except BaseException:
         # A user's game or callback has failed, say. After a failed update or save, there is nothing sound to keep.
         if run.play.whole and not run.saving:
-            with SideJob("Saving what was learned", "the earlier checkpoints are whole"):
+            with SideJob("Saving what was learned", "the earlier checkpoints are not damaged"):
                 run.save()
                 notice(f"What was learned up to step {run.play.step:,} is saved in {run.folder.path}.")
         raise

@@ -68,7 +68,7 @@ class Run:
         try:
             self.folder.save(self.get_state(), self.config.save.keep)
         except OSError as error:
-            after = ". Its earlier checkpoints are whole, and --resume continues from the last"
+            after = ". Its earlier checkpoints are not damaged, and --resume continues from the last one"
             raise RunError(
                 f"cannot write to {self.folder.path}: {error.strerror}{after * (self._saved is not None)}"
             ) from None

@@ -56,7 +56,7 @@ class Request:
             if value and self.resume:
                 raise InputError(f"{flag} is for a new run, and cannot go with --resume")
         if self.budget and "steps" in self.changes:
-            raise InputError("--budget works out the steps, so leave out one of the two")
+            raise InputError("--budget chooses the number of steps, so give either --budget or --steps")
 
     def config(self) -> configs.Config:
         """Checked, with nothing written."""
@@ -179,7 +179,7 @@ def forecast(config: Config, game: Game, time_limited: bool) -> Iterator[str]:
         )
     if not (end := learner.schedule_steps):
         return
-    fix = f"--set learner.schedule_steps={steps} on a new run scales the schedule to fit."
+    fix = f"--set learner.schedule_steps={steps} makes the schedule fit, if you start a new run with it."
     if steps < end:
         yield f"This run stops at step {steps:,}, before its learning rate has fallen to zero at {end:,}. {fix}"
     elif steps > end:
@@ -187,7 +187,7 @@ def forecast(config: Config, game: Game, time_limited: bool) -> Iterator[str]:
     elif time_limited and _has_the_presets_schedule(config, game):
         yield (
             f"--max-time may stop this run before its learning rate has fallen, at step {end:,}, and much of the "
-            "gain comes during that fall. For a short run, start a new one with --budget instead."
+            "improvement comes during that fall. For a short run, start a new one with --budget instead."
         )
 
 

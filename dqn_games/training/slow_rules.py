@@ -24,13 +24,13 @@ class SlowRulesNotice:
             self._said = True
             notice(
                 f"The rules of {self._game.name} take {share:.0%} of the training time. For more speed, let winner() "
-                "look only around the last move, and keep tables that never change outside the object, since it is "
+                "look only around the last move, and keep constant tables outside the object, since the object is "
                 "copied for each move. The fastest way is a batched Game: see docs/own-game.md."
             )
             if _lists_every_pair(self._game):
                 notice(
-                    "`moves` holds every pair of cells. List only the moves that a piece can make, and a new run may "
-                    "get a method that needs the rules far less."
+                    "`moves` holds every pair of cells. List only the moves that a piece can make, so that a new run "
+                    "may use a method that calls the rules far less often."
                 )
 
 

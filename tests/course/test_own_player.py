@@ -118,7 +118,7 @@ def test_a_loaded_baseline_follows_its_opponent_to_another_board():
 def test_at_n_is_search(cli):
     searched = card(cli, "pretrained:strong", "--search", 8)
     assert card(cli, "pretrained:strong@8") == {**searched, "agent": "pretrained:strong@8"}
-    cli("dqn-eval", "pretrained@8", "--search", 9).refused("leave out")
+    cli("dqn-eval", "pretrained@8", "--search", 9).refused("already says how far it searches")
 
 
 @pytest.mark.parametrize("name", ["run@8", "~nouser", "a+b", "random", "run.py"])

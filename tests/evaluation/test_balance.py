@@ -35,7 +35,7 @@ def test_perfect_play_finds_tic_tac_toe_drawn_in_many_ways():
 def test_random_play_is_too_weak_to_count(cli):
     """Random play favours the first seat at tic-tac-toe, which is not the truth about the game."""
     outcome = cli("dqn-eval", "random", "--game", TIC_TAC_TOE, "--balance", "--games", 20, "--opponent", "random")
-    assert "too weak for the answer to count" in outcome.out
+    assert "too weak to show whether the game is fair" in outcome.out
     assert "favours" not in outcome.out
 
 

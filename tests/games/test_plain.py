@@ -68,7 +68,7 @@ OWN_BOARD = "    def __init__(self):\n        self.board ="
         ("[[0] * 2 for _ in range(2)]", "[[0] * 2] * 2", "all the same list"),
         ("[[0] * 2", "[[''] * 2", "whole numbers"),
         ("(self):\n        self.board", "(self, size):\n        self.board", "give every argument a default"),
-        ("class Mine:", "class Mine:\n    moves = [(0, 0), (0, 1), (1, 0)]", r"\(1, 1\), which `moves` lacks"),
+        ("class Mine:", "class Mine:\n    moves = [(0, 0), (0, 1), (1, 0)]", r"\(1, 1\), which is not in `moves`"),
         ("[(r, c) for", "[2 * r + c for", "needs `moves`"),
         ("[(r, c) for", "[[r, c] for", "use a tuple"),
         ("return [(r", "[(r", "must return a list"),

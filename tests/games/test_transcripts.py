@@ -66,8 +66,8 @@ def test_numbers_tags_and_comments_are_no_moves(text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("1. 4 4 3. 3 5", "'3.' stands where 2 should"),
-        ("4.4.3.5", "stands where 1 should"),
+        ("1. 4 4 3. 3 5", "'3.' is out of order; expected 2"),
+        ("4.4.3.5", "is out of order; expected 1"),
         ("1. 4 4 2. 3 5-6", "move 5"),
         ("1. 4 pass", "move 2, 'pass'"),
         ('[FEN "x"]\n1. 4', "FEN"),

@@ -181,7 +181,7 @@ def test_record_needs_no_display(cli, monkeypatch, game, name):
         ("--agent random --level easy", "baseline"),
         ("--agent pretraind", "did you mean 'pretrained'"),
         ("--agent negamax:99", "1 to 12"),
-        ("--agent human --level easy", "none plays"),
+        ("--agent human --level easy", "no agent plays"),
         ("--agent random --moves 4444444 --save game", "move 7, '4', cannot be played"),
         ("--moves 44 --load game", "not both"),
         ("--load absent", "cannot read absent"),

@@ -120,7 +120,7 @@ class GymGame(OpaqueGame):
         self._camera, self.has_frames, hold = camera, camera is not None, self.hold
         if camera is None:
             if is_large_picture(self._space):
-                raise InputError("its observation is a large picture, which only --preset pixels and transfer take")
+                raise InputError("its observation is a large picture, which needs --preset pixels or --preset transfer")
             self._observations = observations_of(self._space)
             self._source = self._plain_source.wrapped(lambda env: held(env, hold))
         else:
@@ -222,7 +222,7 @@ class GymGame(OpaqueGame):
             state = self._state(self._source.run(replay_each))
         if not np.array_equal(state.board, packed["board"]):
             notice(
-                f"{self.gym_id} does not repeat from its seed, so this run goes on differently from an unbroken one."
+                f"{self.gym_id} does not repeat from its seed, so this run will differ from one that was never stopped."
             )
         return state
 

@@ -154,7 +154,7 @@ class OpenSpielGame(OpaqueGame):
         if self.players == 2 and not opposed:
             return "one player's gain is not the other's loss"
         if kind.chance_mode == kinds.ChanceMode.SAMPLED_STOCHASTIC:
-            return "it draws its own chance, so a run could not be repeated"
+            return "it samples its chance events internally, so a run could not be repeated"
         if not kind.provides_observation_tensor:
             return "it has no observation tensor"
         if not 2 <= self.actions <= MAX_ACTIONS or self._game.observation_tensor_size() > MAX_CELLS:

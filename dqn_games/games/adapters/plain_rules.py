@@ -95,7 +95,7 @@ def legal_actions(position: Any, action_of_move: dict[Hashable, int]) -> list[in
             raise InputError(f"legal_moves() gave {shown(move)}; a move must be hashable, so use a tuple") from None
         except KeyError:
             if listed_moves(position):
-                raise InputError(f"legal_moves() gave {shown(move)}, which `moves` lacks") from None
+                raise InputError(f"legal_moves() gave {shown(move)}, which is not in `moves`") from None
             raise InputError(
                 f"legal_moves() gave {shown(move)}, which is not a (row, column) of the board; so the class needs "
                 "`moves`, a list of every move that can ever be made. docs/own-game.md shows one for pieces that move"
