@@ -64,6 +64,7 @@ class _Upload(NamedTuple):
     student: str
     number: str  # the platform's, for that student
     own_name: str  # what the student called it
+    order: int = 0  # higher for a later upload, where the platform tells
     is_text: bool = False  # it was typed into the platform's page
 
 
@@ -103,7 +104,7 @@ def _moodle_uploads(paths: list[Path]) -> list[_Upload]:
     for path in paths:
         if match := _MOODLE.fullmatch(unicodedata.normalize("NFC", path.name)):
             own_name = match["file"] if match["file"].rpartition(".")[0] else path.name
-            uploads.append(_Upload(path, match["student"], match["number"], own_name, match["kind"] != "file"))
+            uploads.append(_Upload(path, match["student"], match["number"], own_name, is_text=match["kind"] != "file"))
     return uploads
 
 
@@ -117,16 +118,25 @@ def _canvas_uploads(paths: list[Path]) -> list[_Upload]:
     if not are_several or share_a_number:
         return []
     uploads = []
-    for path, match in matches.items():
-        own_name = _UPLOADED_AGAIN.sub("", match["file"]) if _ending(path) == ".py" else match["file"]
-        uploads.append(_Upload(path, match["student"], match["number"], own_name))
+    for path, match in sorted(matches.items(), key=lambda pair: int(pair[1]["upload"])):
+        own_name = _UPLOADED_AGAIN.sub("", match["file"]) if _ending(path) in (".py", ".zip") else match["file"]
+        uploads.append(_Upload(path, match["student"], match["number"], own_name, int(match["upload"])))
     return uploads
+
+
+def _without_replaced(uploads: list[_Upload]) -> list[_Upload]:
+    """Where a student has uploaded a file again, only the last upload counts."""
+    last = {upload.own_name: upload for upload in uploads}
+    replaced = [upload for upload in uploads if upload.order < last[upload.own_name].order]
+    for upload in replaced:
+        notice(f"{upload.path.name} is ignored, because {last[upload.own_name].path.name} was uploaded later.")
+    return [upload for upload in uploads if upload not in replaced]
 
 
 @contextlib.contextmanager
 def _submission_of(uploads: list[_Upload]) -> Iterator[Submission]:
     """Give one student's entry. Their files are copied to one folder, under the names by which they use each other."""
-    uploads = [upload for upload in uploads if not upload.is_text] or uploads
+    uploads = _without_replaced([upload for upload in uploads if not upload.is_text] or uploads)
     with contextlib.ExitStack() as stack:
         if len(uploads) == 1 and uploads[0].path.is_dir():
             yield stack.enter_context(submission_at(uploads[0].path))

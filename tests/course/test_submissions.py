@@ -114,6 +114,20 @@ def test_a_students_files_from_canvas_find_each_other():
     assert bob["agent"] == "bob" and bob["reason"].startswith("there is no player in report.pdf")
 
 
+def test_only_the_last_upload_of_a_file_from_canvas_counts(capsys):
+    write(
+        {
+            "in/ada_101_999_me.py": f"{PLAY}\n# first",
+            "in/ada_101_1000_me-1.py": f"{PLAY}\n# second",
+            "in/bob_102_5005_me.py": PLAY,
+        }
+    )
+    with submissions.submissions_in(Path("in"), 10) as entries:
+        assert list(entries) == ["ada", "bob"]
+        assert entries["ada"].agent.player[0].read_text().endswith("# second")
+    assert "ada_101_999_me.py is ignored" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("last", ["lab_2026_003_cy", "redo_2026_003_cy"])
 def test_names_that_only_look_like_those_of_canvas_stay_apart(last):
     names = ["lab_2026_001_ada", "lab_2026_002_bob", last]
