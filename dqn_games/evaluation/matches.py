@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqn_games.games.contract import Game, Player, State
+from dqn_games.games.contract import Environment, Game, Player, State
 from dqn_games.games.moves import fingerprints, limited
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, Rng, random_choice
@@ -70,7 +70,7 @@ class GamesInProgress:
 
 def games_at_once(game: Game) -> int:
     """Return how many games to play side by side. Each game of an environment needs a copy of it, so those are few."""
-    return int(getattr(game, "games_at_once", _GAMES_AT_ONCE))
+    return game.games_at_once if isinstance(game, Environment) else _GAMES_AT_ONCE
 
 
 def default_opening(game: Game) -> int:

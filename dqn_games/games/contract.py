@@ -5,11 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from dqn_games.support.arrays import Array, NestedDict, Rng
+
+if TYPE_CHECKING:
+    from dqn_games.games.adapters.gym_spaces import Actions
+    from dqn_games.games.statistics import GameStatistics
 
 DEFAULT_MOVE_LIMIT = 10_000
 _OMITTED: Any = None
@@ -225,6 +229,25 @@ class OpaqueGame(Game):
     @abstractmethod
     def unpack_state(self, packed: NestedDict) -> State:
         """Rebuild the games that `pack_state` stored."""
+
+
+class Environment(OpaqueGame):
+    """A game for one player, in which each game in progress needs its own copy of a Gymnasium environment."""
+
+    players, rewinds = 1, False
+    games_at_once = 16  # in an evaluation; a run's own `parallel_games` replaces it
+    gym_id: str
+    has_masks: bool  # whether it says which actions are allowed
+    numbering: "Actions"  # what it calls each action
+
+    @property
+    @abstractmethod
+    def settings(self) -> NestedDict:
+        """The keys of a config's `[game]` section that make this game of the environment, for a saved game."""
+
+    @abstractmethod
+    def random_statistics(self, games: int, most_moves: int) -> "GameStatistics":
+        """Measure random episodes one after another, since side by side each would need a copy of the environment."""
 
 
 @runtime_checkable

@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from dqn_games.games.contract import Game
+from dqn_games.games.contract import Environment, Game
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.settings import Settings
 
@@ -49,10 +49,10 @@ def with_move_limit(game: Game, limit: int) -> Game:
 
 def with_games_at_once(game: Game, count: int) -> Game:
     """Where each game needs a copy of an environment, evaluations play only as many at once as training does."""
-    if not hasattr(game, "games_at_once"):
+    if not isinstance(game, Environment):
         return game
     limited = copy.copy(game)
-    vars(limited)["games_at_once"] = count
+    limited.games_at_once = count
     return limited
 
 

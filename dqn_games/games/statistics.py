@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.contract import Environment, Game, State
 from dqn_games.games.moves import limited, make_moves
 from dqn_games.support.arrays import random_choice
 
@@ -48,8 +48,8 @@ def first_position(game: Game) -> State:
 
 @once_per_game
 def game_statistics(game: Game) -> GameStatistics:
-    if hasattr(game, "random_statistics"):  # an environment, which needs a copy for each game in progress
-        return GameStatistics(*game.random_statistics(_GAMES, _MOST_MOVES))
+    if isinstance(game, Environment):
+        return game.random_statistics(_GAMES, _MOST_MOVES)
     rng = np.random.default_rng(0)
     state, live = game.start(_GAMES, rng), np.arange(_GAMES)
     scores, moves_made, choices = [np.zeros(_GAMES)], 0, 0

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dqn_games.games.adapters.plain import PlainGame
-from dqn_games.games.contract import Game, State
+from dqn_games.games.contract import Environment, Game, State
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, notice
 
@@ -26,8 +26,7 @@ def moves_of(game: Game, actions: Array) -> Any:
 
 
 def _numbers_of(game: Game, actions: Array) -> Array:
-    numbering = getattr(game, "numbering", None)
-    return actions if numbering is None else np.asarray(numbering.moves[actions])
+    return np.asarray(game.numbering.moves[actions]) if isinstance(game, Environment) else actions
 
 
 def move_shape(game: Game) -> tuple[int, ...]:
@@ -51,10 +50,9 @@ def restricted(game: Game, state: State, legal: Any) -> State:
     """Return `state` with only the moves that `legal`, a mask for each board, allows. None allows all."""
     if legal is None:
         return state
-    numbering = getattr(game, "numbering", None)
     wanted = f"`legal` holds a mask for each board, with 0 or 1 for each of the {game.actions:,} actions"
     try:
-        masks = [np.asarray(mask) if numbering is None else numbering.flags(mask) for mask in legal]
+        masks = [game.numbering.flags(mask) if isinstance(game, Environment) else np.asarray(mask) for mask in legal]
     except (TypeError, ValueError):
         raise ValueError(wanted) from None
     if len(masks) != len(state) or not all(m.shape == (game.actions,) and np.isin(m, (0, 1)).all() for m in masks):
@@ -67,7 +65,8 @@ def restricted(game: Game, state: State, legal: Any) -> State:
 
 def remind_of_masks(agent: Any, boards: Any, legal: Any) -> None:
     """Say once that an agent which learned under masks was given none. It never learned what a masked move is worth."""
-    lacks_masks = getattr(agent.game, "has_masks", False) and legal is None and not isinstance(boards, State)
+    had_masks = isinstance(agent.game, Environment) and agent.game.has_masks
+    lacks_masks = had_masks and legal is None and not isinstance(boards, State)
     if lacks_masks and not vars(agent).get("_reminded"):
         vars(agent)["_reminded"] = True
         notice(

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import AfterstateGame, Game, OpaqueGame, State
+from dqn_games.games.contract import AfterstateGame, Environment, Game, OpaqueGame, State
 from dqn_games.games.moves import joined, limited, make_moves, state_from
 from dqn_games.games.names import BUILT_IN, GAMES, keys_of
 from dqn_games.games.statistics import game_statistics
@@ -41,7 +41,8 @@ def save_record(path: Path, game: Game, record: Record, players: Sequence[str]) 
 def record_text(game: Game, record: Record, players: Sequence[str], forfeit: str = "") -> str:
     """`forfeit` says who lost the game by a fault, and how."""
     settings = {key.removeprefix("game."): value for key, value in keys_of(game).items() if key.startswith("game.")}
-    settings |= getattr(game, "settings", {})  # how an environment was seen and stepped
+    if isinstance(game, Environment):
+        settings |= game.settings  # how it was seen and stepped
     head = {"game": game.name, **({"settings": json.dumps(settings)} if len(settings) > 1 else {})}
     head |= {"board": game.board_title, **dict(zip(_SEATS[: game.players], players, strict=False))}
     moves = played_names(game, record)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, cast
 
 from pydantic import Field
 
-from dqn_games.games.contract import Game
+from dqn_games.games.contract import Environment, Game
 from dqn_games.games.kind import GameKind, plain_name, with_move_limit
 from dqn_games.support import user_code
 from dqn_games.support.arrays import NestedDict
@@ -34,9 +34,9 @@ class GymSettings(GameKind):
 
     @classmethod
     def keys_of(cls, game: Game) -> NestedDict | None:
-        gym_id = getattr(game, "gym_id", None)
-        preset = "pixels" if game.has_frames else "dqn"
-        return None if gym_id is None else {"game.name": "gym", "game.id": gym_id, "preset": preset}
+        if not isinstance(game, Environment):
+            return None
+        return {"game.name": "gym", "game.id": game.gym_id, "preset": "pixels" if game.has_frames else "dqn"}
 
     @property
     def title(self) -> str:

@@ -14,7 +14,7 @@ from dqn_games.games.adapters.gym_controls import controls_of, held
 from dqn_games.games.adapters.gym_copies import Copies, Copy, Source, blamed
 from dqn_games.games.adapters.gym_frames import Camera, FrameObservations, Frames, is_large_picture, observes_frames
 from dqn_games.games.adapters.gym_spaces import Actions, Observations, misfit, observations_of
-from dqn_games.games.contract import BoardEncoding, OpaqueGame, State
+from dqn_games.games.contract import BoardEncoding, Environment, State
 from dqn_games.games.statistics import GameStatistics
 from dqn_games.support import user_code
 from dqn_games.support.arrays import Array, NestedDict, Rng
@@ -72,13 +72,11 @@ class _Painter(NamedTuple):
     actions: list[int]
 
 
-class GymGame(OpaqueGame):
+class GymGame(Environment):
     """A board is an observation, and `extra` [B, 1] holds positions. An `action_mask` in `info` gives legal moves."""
 
-    players, rewinds = 1, False
     hidden_bytes = 20_000
     move_limit: int
-    games_at_once = 16  # in an evaluation; a run's own `parallel_games` replaces it
 
     def __init__(self, name: str) -> None:
         with blamed(f"Gymnasium cannot make '{name[:80]}'", InputError):
@@ -147,7 +145,6 @@ class GymGame(OpaqueGame):
 
     @property
     def settings(self) -> NestedDict:
-        """The keys of a config's `[game]` section that make this game of the environment, for a saved game."""
         settings: NestedDict = {"hold": self.hold} if self.hold > 1 else {}
         if camera := self._camera:
             settings |= {"frames": camera.frames, "frame_size": camera.side, "reduction": camera.reduction}
@@ -227,7 +224,6 @@ class GymGame(OpaqueGame):
         return state
 
     def random_statistics(self, games: int, most_moves: int) -> GameStatistics:
-        """Measure random episodes one after another, since side by side each would need a copy of the environment."""
         games = min(games, _GAMES_WITH_FRAMES) if self.has_frames else games
         with blamed(self.gym_id):
             episodes = self._source.run(lambda: self._random_episodes(games, most_moves))
@@ -293,8 +289,9 @@ class GymGame(OpaqueGame):
         next_observation, reward, _, _, info = answer
         masks.append(_mask_in(info))
         paid = _number(reward)
-        for seen in () if are_frames else (observation, next_observation):
-            self._state([_Outcome(None, self._observations.board(seen), paid, mask=masks[1])])
+        if not are_frames:
+            for seen in (observation, next_observation):
+                self._state([_Outcome(None, self._observations.board(seen), paid, mask=masks[1])])
         self.has_masks = any(mask is not None for mask in masks)
 
     def _reset(self, seed: int) -> _Outcome:
