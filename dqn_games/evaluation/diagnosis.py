@@ -97,10 +97,13 @@ def no_reward(evidence: Evidence) -> str | None:
         what = "No reward was ever seen: every game paid 0"
     else:
         what = f"No reward was ever seen that separates good play from bad: every game paid {_number(in_trials[0])}"
+    longer = "more --steps"
+    if "learner.epsilon_updates" in evidence.config.flat():
+        longer += " and a higher --set learner.epsilon_updates=N"
     return (
         f"{what}, {'in training, ' if in_training else ''}with random moves and with the agent's. So there is nothing "
         "to learn from. Check that the game gives its reward. If the reward is hard to reach, add a small one for "
-        "getting closer, or explore for longer with more --steps and a higher --set learner.epsilon_updates=N."
+        f"getting closer, or explore for longer with {longer}."
     )
 
 
@@ -154,9 +157,9 @@ def q_too_large(evidence: Evidence) -> str | None:
         flags.append("--gamma 0.99")
     if settings.get("learner.bootstrap_terminal"):
         flags.append("--set learner.bootstrap_terminal=false")
-    if settings.get("learner.double") is False:
+    if settings.get("learner.double") is False and settings["learner.target_every"]:
         flags.append("--set learner.double=true")
-    if settings.get("learner.target_every", math.inf) < 10:
+    if settings.get("learner.target_every", math.inf) < 10 and settings["network.kind"] != "table":
         flags.append("--set learner.target_every=100")
     flags.append(f"--learning-rate {_sound_rate(evidence):g}")
     return (
