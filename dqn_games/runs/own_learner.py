@@ -189,14 +189,25 @@ def _names_in(code: CodeType) -> Iterator[str]:
     """The names in this code, without those like the `rewards` of `after.rewards`, which are not the learner's."""
     given = code.co_varnames[1 : code.co_argcount] if code.co_name in METHODS else ()
     for earlier, step in itertools.pairwise(dis.get_instructions(code)):
-        # From Python 3.13 on, one step may load two variables. The attribute is then the second one's.
-        owner = earlier.argval[-1] if "FAST" in earlier.opname and isinstance(earlier.argval, tuple) else earlier.argval
-        of_an_argument = step.opname == "LOAD_ATTR" and isinstance(owner, str) and owner in given
+        of_an_argument = step.opname == "LOAD_ATTR" and _variable_loaded(earlier) in given
         if step.opcode in dis.hasname and not of_an_argument:
             yield step.argval
 
 
 def _assigned_names(members: Iterable[Any]) -> set[str]:
-    """Every NAME for which these methods have a line `self.NAME = ...`."""
-    steps = (step for code in _code_of(members) for step in dis.get_instructions(code))
-    return {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    """Every NAME for which these methods have a line `self.NAME = ...`, and not `other.NAME` or `self.other.NAME`."""
+    names = set()
+    for code in _code_of(members):
+        selves = {"self", *code.co_varnames[: min(1, code.co_argcount)]}
+        for earlier, step in itertools.pairwise(dis.get_instructions(code)):
+            adds_in_place = earlier.opname == "SWAP"  # as in `self.NAME += 1`, whose owner was loaded long before
+            if step.opname == "STORE_ATTR" and (adds_in_place or _variable_loaded(earlier) in selves):
+                names.add(step.argval)
+    return names
+
+
+def _variable_loaded(step: dis.Instruction) -> str | None:
+    """The local variable that this step loads. From Python 3.13 on it may load two, and the second is given."""
+    if "LOAD_FAST" not in step.opname and step.opname != "LOAD_DEREF":
+        return None
+    return str(step.argval[-1] if isinstance(step.argval, tuple) else step.argval)
