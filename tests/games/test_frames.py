@@ -187,8 +187,9 @@ def test_a_game_with_sounds_needs_no_sound_card_and_is_silent(name, monkeypatch)
     pygame.display.quit()
 
 
-def test_a_loop_that_waits_for_an_event_is_stopped():
-    Path("game.py").write_text("import pygame\nwhile True:\n    pygame.event.get()\n")
+@pytest.mark.parametrize("call", ["get()", "wait()", "wait(timeout=100)"])
+def test_a_loop_that_waits_for_an_event_is_stopped(call):
+    Path("game.py").write_text(f"import pygame\nwhile True:\n    pygame.event.{call}\n")
     with pytest.raises(InputError, match=r"game\.py, line 3: .*waits for an event"):
         load_game("gym:game.py:Game")
     with pytest.raises(InputError, match=r"video_games\.py, line .*waits for an event"):

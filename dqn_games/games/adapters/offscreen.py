@@ -99,7 +99,7 @@ def _pump() -> None:
     _no_events()
 
 
-def _poll() -> pygame.event.Event:
+def _poll(timeout: int = 0) -> pygame.event.Event:
     _no_events()
     return pygame.event.Event(pygame.NOEVENT)
 
@@ -129,6 +129,7 @@ _REPLACEMENTS: list[tuple[Any, str, Any]] = [
     (pygame.event, "get", _no_events),
     (pygame.event, "pump", _pump),
     (pygame.event, "poll", _poll),
+    (pygame.event, "wait", _poll),
     (pygame.key, "get_pressed", _no_keys),
     (pygame.time, "Clock", _Clock),
     *((pygame.time, name, lambda milliseconds: milliseconds) for name in ("wait", "delay")),
