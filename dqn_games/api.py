@@ -314,9 +314,8 @@ def _in_pythons_words() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        text = re.sub(
-            r"(?<!\S)--(run|resume|init|config|game|preset|network|learner|moves|load|board|budget)(?= |$|[,;.])",
-            r"`\1`",
-            str(error),
-        )
-        raise InputError(re.sub(r"(?<!\S)--set(?= |$)", "`settings`", text)) from None
+        if "--set " in str(error) and "=" in str(error):  # such advice is a whole command line, so it stays one
+            raise
+        flag = r"(?<!\S)--(run|resume|init|config|game|preset|network|learner|moves|load|board|budget)(?= |$|[,;.])"
+        text = re.sub(flag, r"`\1`", str(error))
+        raise InputError(text.replace("--set ", "`settings` ")) from None
