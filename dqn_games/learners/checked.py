@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import copy
 import inspect
 import pickle
 import random
@@ -20,6 +21,7 @@ from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.own_imports import shown_names
 
+CONTAINER = dict | list | set | np.ndarray
 _PLAYED_Q = "Q of the played actions is tf.gather(q, batch.action, batch_dims=1)"
 
 # Each piece of advice follows the error whose text matches its pattern. The first match counts.
@@ -39,6 +41,13 @@ def members_of(subclass: type) -> dict[str, Any]:
         if base not in (*DQN.__mro__, Checked) and base.__module__ != "abc":
             found |= vars(base)
     return {name: value for name, value in found.items() if not name.startswith("__") or name == "__init__"}
+
+
+def with_copied_containers(subclass: type[DQN]) -> type[DQN]:
+    """Return a subclass with its own copies of the class's lists, dicts and arrays, so a trial can fill those."""
+    members = members_of(subclass).items()
+    containers = {name: value for name, value in members if isinstance(value, CONTAINER) and _storable(value)}
+    return type(subclass.__name__, (subclass,), copy.deepcopy(containers))
 
 
 def fault(subclass: type, method: str, text: str, error: BaseException | None = None) -> InputError:

@@ -58,6 +58,13 @@ class DQNSettings(BufferedKind):
         bound._subclass = subclass
         return bound
 
+    def for_a_trial(self) -> Self:
+        if self._subclass is None:
+            return self
+        from dqn_games.learners.checked import with_copied_containers
+
+        return self.using(with_copied_containers(self._subclass))
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.epsilon_final > self.epsilon_initial:

@@ -69,6 +69,10 @@ class LearnerKind(Settings, ABC):
         """The steps before it starts to learn."""
         return 0
 
+    def for_a_trial(self) -> Self:
+        """Return these settings for a run that will be thrown away, and must leave no trace in the real one."""
+        return self
+
     @property
     def overlaps(self) -> bool:
         """Whether its updates run while the games make their next move, which takes one of the threads."""

@@ -77,7 +77,7 @@ def _seconds_per_step(config: Config, game: Game, seconds: float, deadline: floa
     changes = {"learning_starts": 0} if config.learner.warm_up else {}
     if _horizon(config) > _TRIAL_HORIZON:
         changes["horizon"] = _TRIAL_HORIZON
-    learner = config.learner.model_copy(update=changes)
+    learner = config.learner.for_a_trial().model_copy(update=changes)
     play = parts.make_self_play(config.model_copy(update={"learner": learner}), game)
 
     def run_until(stop: Callable[[], bool]) -> None:
