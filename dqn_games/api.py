@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from dqn_games.games.contract import Game
-from dqn_games.support.errors import InputError, RunError, describe, notice
+from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.files import as_agent, user_path
 from dqn_games.support.quantities import count_of, seconds_of
-from dqn_games.support.user_code import blame
+from dqn_games.support.user_code import cause_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -94,7 +94,7 @@ def train(
         except SystemExit as error:
             if callback_exits:  # the caller may end their own program
                 raise
-            raise RunError(f"the game called sys.exit ({blame(error) or describe(error)})") from error
+            raise RunError(f"the game called sys.exit ({cause_of(error)})") from error
     path, rules = trained.folder.path, trained.game
     notice(session.summary(trained))
     del trained

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dqn_games.evaluation.intervals import score_interval
-from dqn_games.evaluation.matches import GamesInProgress, default_opening, play_games, play_out
+from dqn_games.evaluation.matches import GamesInProgress, default_opening, play_games, play_out, points_of
 from dqn_games.games.contract import Game, Player, State
 from dqn_games.games.grid import COLUMN, grid_of
 from dqn_games.games.layout import column_letters, layout_of
@@ -58,7 +58,7 @@ def balance(game: Game, player: Player, games: int, matches: Sequence[NestedDict
         openings = _openings(game, varied, games, rng)
     with progress.part(0.5, 0.5):
         doubts = _doubts(game, player, varied, matches, rng)
-    points = (np.sign(scores) + 1) / 2
+    points = points_of(scores)
     return {
         "games": games,
         "distinct": len(np.unique(keys)),
@@ -97,7 +97,7 @@ def _openings(game: Game, player: Player, games: int, rng: Rng) -> dict[int, Nes
         tables.state = tables.state.replaced(forced == action, starts[np.resize(possible, each)])
     tables.play(np.arange(len(forced)), forced)
     scores, keys = _play_itself(tables, player, rng)
-    points = (np.sign(scores) + 1) / 2
+    points = points_of(scores)
 
     openings = {}
     for action in actions.tolist():

@@ -16,8 +16,8 @@ from dqn_games.players.spelling import spelling
 from dqn_games.runs.config import Config
 from dqn_games.support import progress
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.errors import InputError, RunError, describe
-from dqn_games.support.user_code import blame
+from dqn_games.support.errors import InputError, RunError
+from dqn_games.support.user_code import blame, cause_of
 
 CLEAR, UNCLEAR, TOO_FEW = "clear", "unclear", "too few seeds"
 _SIGNIFICANCE = 0.05
@@ -146,7 +146,7 @@ def _require_same_game(game: Game, first: Game) -> None:
 
 
 def _reason(error: BaseException) -> str:
-    return str(error) if isinstance(error, InputError | RunError) else blame(error) or describe(error)
+    return str(error) if isinstance(error, InputError | RunError) else cause_of(error)
 
 
 def _measured(name: str, entrant: Entrant, card: NestedDict) -> Measured:

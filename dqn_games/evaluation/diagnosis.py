@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from dqn_games.evaluation.matches import points_of
 from dqn_games.evaluation.symptoms import Trial, agent_trial, network_signs, random_trial
 from dqn_games.games.contract import Game
 from dqn_games.players.agent import Agent
@@ -244,7 +245,7 @@ def no_better_than_random(evidence: Evidence) -> str | None:
     if own is None or not evidence.trained or no_reward(evidence):
         return None
     if evidence.game.players == 2:
-        points = (np.sign(own.scores) + 1) / 2
+        points = points_of(own.scores)
         if _clearly_above(points, np.full(2, 0.5)):
             return None
         figures = f"it scores {points.mean():.2f} against them over {len(points)} games, where 0.5 is even"

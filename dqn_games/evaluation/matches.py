@@ -28,8 +28,12 @@ class Results:
 
     @property
     def points(self) -> Array:
-        """1 for a win, a half for a draw."""
-        return np.asarray((np.sign(self.scores) + 1) / 2)
+        return points_of(self.scores)
+
+
+def points_of(scores: Array) -> Array:
+    """Return 1 for each win, a half for a draw and 0 for a loss."""
+    return np.asarray((np.sign(scores) + 1) / 2)
 
 
 class GamesInProgress:

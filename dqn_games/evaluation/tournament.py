@@ -13,7 +13,7 @@ import numpy as np
 
 from dqn_games.evaluation import entries
 from dqn_games.evaluation.intervals import mean_interval
-from dqn_games.evaluation.matches import default_opening, mixed, play_out
+from dqn_games.evaluation.matches import default_opening, mixed, play_out, points_of
 from dqn_games.evaluation.ratings import Pairing, rate
 from dqn_games.evaluation.recorded import GameFolder, RecordedGames
 from dqn_games.evaluation.referee import Referee
@@ -146,7 +146,7 @@ def _play(
 def _of_pairs(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple[list[NestedDict], list[NestedDict]]:
     pairings, matches = {}, []
     for (a, b), (scores, keys, forfeits) in results.items():
-        points = np.select(list(forfeits), [0.0, 1.0], (np.sign(scores) + 1) / 2)
+        points = np.select(list(forfeits), [0.0, 1.0], points_of(scores))
         pairings[names.index(a), names.index(b)] = Pairing(points.reshape(-1, 2), mixed(keys[::2], keys[1::2]))
         matches.append(_match(a, b, points, keys, forfeits))
     ranking = _rated(names, matches, *rate(len(names), pairings))
@@ -159,7 +159,7 @@ def _of_singles(names: list[str], results: dict[tuple[str, ...], Played]) -> tup
     for (m, a), (n, b) in itertools.combinations(enumerate(played), 2):
         forfeits, keys = np.vstack([a.forfeits, b.forfeits]), mixed(a.keys, b.keys)
         leads = np.where(forfeits.any(axis=0), 1 * forfeits[1] - forfeits[0], a.scores - b.scores)
-        points = (np.sign(leads) + 1) / 2
+        points = points_of(leads)
         pairings[m, n] = Pairing(points[:, None], keys)
         matches.append(_match(names[m], names[n], points, keys, forfeits))
     # One game is compared with everyone else's. Among equals, the worst case, that widens a variance by this much.

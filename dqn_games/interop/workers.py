@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 import psutil
 
 from dqn_games.runs.checks import memory_available
-from dqn_games.support.errors import InputError, RunError, describe, import_extra
-from dqn_games.support.user_code import blame
+from dqn_games.support.errors import InputError, RunError, import_extra
+from dqn_games.support.user_code import cause_of
 
 _RETRIES = 3
 _BYTES_PER_WORKER = 1.5e9  # TensorFlow alone takes about half of this
@@ -146,7 +146,7 @@ def _work(function: Callable[[Any], Any], argument: Any, pipe: Any, scratch: str
     try:
         answer = function(argument), None
     except (Exception, SystemExit) as error:
-        answer = None, blame(error) or describe(error)
+        answer = None, cause_of(error)
     pipe.send(answer)
 
 

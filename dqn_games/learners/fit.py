@@ -3,7 +3,7 @@
 import numpy as np
 
 from dqn_games.games.contract import State
-from dqn_games.learners.losses import cross_entropy, squared
+from dqn_games.learners.losses import cross_entropy
 from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.graph import Network
 from dqn_games.support.arrays import Array
@@ -18,7 +18,7 @@ class Fit:
             if network.settings.output == "tanh":
                 errors = cross_entropy(network.logits, self._targets / scale)
             else:
-                errors = squared(self._targets / scale - network.logits)
+                errors = tf.square(self._targets / scale - network.logits)
             self._step = network.minimizer(errors, self._mask, optimizer)
 
     def __call__(self, observations: Array, targets: Array, rate: float) -> tuple[float, float]:

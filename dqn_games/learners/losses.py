@@ -22,10 +22,6 @@ def pick(outputs: Tensor, actions: Tensor) -> Tensor:
     return tf.gather_nd(outputs, tf.stack([rows, actions], axis=1))
 
 
-def squared(errors: Tensor) -> Tensor:
-    return tf.square(errors)
-
-
 def huber(errors: Tensor, limit: Tensor = 1.0) -> Tensor:
     """Half the squared error up to `limit`, and a straight line beyond it."""
     size = tf.abs(errors)

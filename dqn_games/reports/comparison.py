@@ -10,7 +10,7 @@ from dqn_games.evaluation.comparison import CLEAR, TOO_FEW, UNCLEAR
 from dqn_games.reports.balance import balance_summary
 from dqn_games.reports.card import counted, html_table, html_tag, print_table, text_table
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.errors import printable
+from dqn_games.support.errors import printable, spreadsheet_cell
 from dqn_games.support.files import check_output, replace_file, user_path
 
 FORMATS = ("csv",)
@@ -163,6 +163,4 @@ def _span(interval: Sequence[float] | None) -> str:
 
 
 def _as_text(words: Sequence[str]) -> str:
-    """Join words for one cell. A spreadsheet would run a cell that starts like a formula, so that gets a quote."""
-    text = printable("; ".join(words))
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return spreadsheet_cell("; ".join(words))

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from dqn_games.reports.card import counted, html_table, html_tag, text_table
 from dqn_games.support.arrays import Array
-from dqn_games.support.errors import printable
+from dqn_games.support.errors import printable, spreadsheet_cell
 from dqn_games.support.files import check_output, replace_file, user_path
 
 if TYPE_CHECKING:
@@ -242,10 +242,14 @@ class Standings(dict[str, Any]):
             figures = [*elos, line["games"], round(line["score"], 4), line["forfeits"]]
             cells = ["" if np.isnan(share) else round(share, 4) for share in shares]
             faults = [f"forfeits: it {fault['reason']}" for fault in self["faults"] if fault["agent"] == line["agent"]]
-            writer.writerow([rank, _inert(line["agent"]), *figures, *cells, _inert(faults[0]) if faults else ""])
+            writer.writerow(
+                [rank, spreadsheet_cell(line["agent"]), *figures, *cells, spreadsheet_cell(faults[0]) if faults else ""]
+            )
         for entry in self["left_out"]:
             blanks = [""] * (len(headings) - 3)
-            writer.writerow(["", _inert(entry["agent"]), *blanks, _inert(f"left out: {entry['reason']}")])
+            writer.writerow(
+                ["", spreadsheet_cell(entry["agent"]), *blanks, spreadsheet_cell(f"left out: {entry['reason']}")]
+            )
         return text.getvalue()
 
 
@@ -273,12 +277,6 @@ def _table_html(headings: list[str], rows: list[str]) -> str:
 def _isolated(text: str) -> str:
     """A user's text for a page. Written from right to left, it does not disturb what is around it."""
     return f"<bdi>{html.escape(printable(text))}</bdi>"
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _shortened(name: str) -> str:

@@ -37,6 +37,12 @@ def pasteable(text: object) -> str:
     return "".join(c if is_harmless(c) else printable(c) for c in str(text))
 
 
+def spreadsheet_cell(text: object) -> str:
+    """A spreadsheet would run a cell that starts like a formula, so such a text gets a quote."""
+    cell = printable(text)
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def is_harmless(character: str) -> bool:
     joins = character in "\u200c\u200d" or "\U000e0020" <= character <= "\U000e007f"
     return character.isprintable() or joins or unicodedata.category(character) in ("Zs", "Cn", "Co")

@@ -1,4 +1,4 @@
-"""The only place where a user's code is imported, and only from a name that they typed."""
+"""Imports a user's file, only ever from a name that they typed, and says where in it an error arose."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from dqn_games.support.errors import InputError, notice, unknown
+from dqn_games.support.errors import InputError, describe, notice, unknown
 from dqn_games.support.files import expand_home
 from dqn_games.support.own_imports import Script, shown_names, start_script
 
@@ -68,6 +68,11 @@ def blame(error: BaseException) -> str | None:
     if not frames:
         return None
     return f"{shown_names[frames[-1].filename]}, line {frames[-1].lineno}: {type(error).__name__}: {error}"
+
+
+def cause_of(error: BaseException) -> str:
+    """One line for any error, with its place if it arose in a user's file."""
+    return blame(error) or describe(error)
 
 
 @contextlib.contextmanager

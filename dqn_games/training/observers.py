@@ -20,8 +20,8 @@ from dqn_games.runs import parts, stored
 from dqn_games.runs.metrics import MetricsFile, Row
 from dqn_games.support import progress
 from dqn_games.support.arithmetic import inexact_notice
-from dqn_games.support.errors import InputError, RunError, SideJob, describe, notice
-from dqn_games.support.user_code import blame
+from dqn_games.support.errors import InputError, RunError, SideJob, notice
+from dqn_games.support.user_code import cause_of
 from dqn_games.training import checkups
 from dqn_games.training.elo import EloLadder
 from dqn_games.training.loop import Every, Observer, train
@@ -69,7 +69,7 @@ class Evaluator:
             notice(f"The evaluation at step {run.play.step:,} was cut short.")
             return {}
         except (Exception, SystemExit) as error:
-            cause = blame(error) or describe(error)
+            cause = cause_of(error)
             notice(f"The evaluation at step {run.play.step:,} failed ({cause}); training goes on.")
             return {}
         if _merit(figures) >= self._best:

@@ -27,7 +27,7 @@ from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[at
 from dqn_games.games.adapters.gym_spaces import parts_of
 from dqn_games.games.adapters.offscreen import Screen, offscreen
 from dqn_games.support import user_code
-from dqn_games.support.errors import InputError, RunError, describe, import_extra, notice, unknown
+from dqn_games.support.errors import InputError, RunError, import_extra, notice, unknown
 
 Result = TypeVar("Result")
 
@@ -43,7 +43,7 @@ def blamed(who: str, kind: type[Exception] = RunError) -> Iterator[None]:
         if isinstance(error, InputError | RunError):
             fault = str(error)
         elif isinstance(error, SystemExit):
-            fault = f"it called sys.exit ({user_code.blame(error) or describe(error)})"
+            fault = f"it called sys.exit ({user_code.cause_of(error)})"
         else:
             fault = user_code.blame(error) or f"{str(error)[:300]} ({type(error).__name__})"
         raise kind(f"{who}: {' '.join(fault.split())[:500]}") from None
