@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -127,7 +128,7 @@ def encoders_of(game: Game) -> Mapping[str, Callable[[], Encoder]]:
     def own(make: Callable[[], BoardEncoding]) -> Callable[[], Encoder]:
         return lambda: Encoder(game, make())
 
-    general = {"cells": own(lambda: lambda *seen: _one_hot(game, *seen)), "mover": lambda: MoverEncoder(game)}
+    general = {"cells": lambda: Encoder(game, partial(_one_hot, game)), "mover": lambda: MoverEncoder(game)}
     return {
         **(general if game.has_cells else {}),
         **({"pixels": lambda: DrawnEncoder(game)} if game.rewinds else {}),

@@ -108,6 +108,7 @@ class DQNSettings(BufferedKind):
             agent = (self._subclass or DQN)()
             q = network.for_training(game, game.actions, rng, threads)
         else:
+            # With a table, a user's methods stand in front of TabularQ's, as they stand in front of DQN's above.
             agent = type(self.subclass, (self._subclass, TabularQ), {})() if self._subclass else TabularQ()
             q = cast("Network", Table(game))
         agent.setup(self, game, q, self._replay(q.encoder, games), self._pending(games, q.encoder, seat), rng)

@@ -42,7 +42,7 @@ class FrameReplay(Replay):
     def get_state(self) -> NestedDict:
         """The frames are numbered, and stored end to end in one compressed file."""
         state, numbers = super().get_state(), dict[bytes, int]()
-        for name in _STACKS if state["fields"] else ():
+        for name in [name for name in _STACKS if name in state["fields"]]:  # an empty replay has no fields
             stacks = state["fields"][name]
             numbered = [numbers.setdefault(frame, len(numbers)) for frame in stacks.flat]
             state["fields"][name] = np.array(numbered, np.int32).reshape(stacks.shape)

@@ -1,6 +1,6 @@
 """The moves of games in progress, which wait outside the replay until their λ-returns can be worked out.
 
-Each of the two classes also counts its games' random opening moves, and chooses the moves that explore.
+Each class for a kind of learner also counts its games' random opening moves, and chooses the moves that explore.
 """
 
 from dataclasses import dataclass
@@ -115,7 +115,7 @@ class ToHorizon:
         if not self._of_positions:
             self._recent.note(targets=choice.targets)
 
-    def lessons(self, before: State, after: State) -> list[dict[str, Array]]:
+    def ready_records(self, before: State, after: State) -> list[dict[str, Array]]:
         """See the moves' outcomes, and return the records that are now ready for the replay."""
         settings, recent = self._settings, self._recent
         rewards, signs = as_mover_sees(before, after)
@@ -172,9 +172,9 @@ class ToEnd:
         games["targets"][now] = choice.targets
         games["action"][now] = choice.actions
 
-    def lessons(self, before: State, after: State) -> list[dict[str, Array]]:
+    def ready_records(self, before: State, after: State) -> list[dict[str, Array]]:
         """See the moves' outcomes, and return the records of each game that has ended."""
-        settings, games, lessons = self._settings, self._games, []
+        settings, games, records = self._settings, self._games, []
         games["length"] += 1
         for n in np.flatnonzero(after.done):
             boards, targets, played = (games[name][n, : games["length"][n]] for name in ("board", "targets", "action"))
@@ -183,10 +183,10 @@ class ToEnd:
             targets[made], _ = lambda_returns(
                 own, own, best, 0 * discounts, discounts, settings.trace_decay, settings.trace_fade, 1.0
             )
-            lessons.append({"board": boards, "targets": targets})
+            records.append({"board": boards, "targets": targets})
         games["length"][after.done] = 0
         games["opening"][after.done] = self._openings(after.done.sum())
-        return lessons
+        return records
 
     def get_state(self) -> NestedDict:
         return {"games": dict(self._games)}

@@ -107,7 +107,7 @@ class LookaheadLearner(BufferedLearner):
         return actions
 
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
-        for records in self._in_progress.lessons(before, after):
+        for records in self._in_progress.ready_records(before, after):
             self.replay.extend(records)
         if step >= self._settings.learning_starts:
             self.count_moves(len(before))

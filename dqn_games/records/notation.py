@@ -142,8 +142,9 @@ def _play_closing_passes(game: Game, record: Record) -> None:
     for _ in range(game.players):
         if (action := forced_pass(game, ahead.states[-1])) is not None:
             ahead.play(game, action)
-    for action in ahead.actions[len(record.actions) :] if ahead.over else ():
-        record.play(game, action)
+    if ahead.over:
+        for action in ahead.actions[len(record.actions) :]:
+            record.play(game, action)
 
 
 class MoveReader:

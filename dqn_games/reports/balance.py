@@ -70,7 +70,8 @@ def _opening_lines(balance: NestedDict) -> list[str]:
 
 def _board_lines(board: NestedDict) -> list[str]:
     """Six-sided cells shift each row by half a cell."""
-    shift, margin = 3 * (board["cell_shape"] == "hexagon"), max(map(len, board["rows"]))
+    shift = 3 if board["cell_shape"] == "hexagon" else 0
+    margin = max(map(len, board["rows"]))
     lines = [" " * (2 + margin) + "".join(f"{name:^6}" for name in board["columns"])]
     for n, (name, scores) in enumerate(zip(board["rows"], board["scores"], strict=True)):
         cells = "".join(f"{'.' if score is None else f'{score:.2f}':^6}" for score in scores)

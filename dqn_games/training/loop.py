@@ -30,7 +30,8 @@ def train(
     reads what the other writes, so the result is the same whichever ends first.
     """
     with ThreadPoolExecutor(threads) as pool:
-        each = pool.map if min(threads - overlap, len(play.learners)) > 1 else map
+        learning_threads = threads - 1 if overlap else threads
+        each = pool.map if learning_threads > 1 and len(play.learners) > 1 else map
 
         def learn() -> None:
             play.whole = False

@@ -68,10 +68,10 @@ class Run:
         try:
             self.folder.save(self.get_state(), self.config.save.keep)
         except OSError as error:
-            after = ". Its earlier checkpoints are not damaged, and --resume continues from the last one"
-            raise RunError(
-                f"cannot write to {self.folder.path}: {error.strerror}{after * (self._saved is not None)}"
-            ) from None
+            message = f"cannot write to {self.folder.path}: {error.strerror}"
+            if self._saved is not None:
+                message += ". Its earlier checkpoints are not damaged, and --resume continues from the last one"
+            raise RunError(message) from None
         self.saving, self._saved = False, self.play.step
 
     def get_state(self) -> NestedDict:
