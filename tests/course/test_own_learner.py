@@ -95,6 +95,39 @@ def test_all_five_methods_are_obeyed_and_the_run_resumes_exactly_with_its_own_se
     assert bits("parts") == bits("whole")
 
 
+def test_another_objects_attribute_may_have_a_name_that_dqn_uses():
+    class Noting(dqn_games.DQN):
+        notes = SimpleNamespace()
+
+        def explore(self, q, legal, step, rng):
+            notes = self.notes
+            notes.updates = self.notes.replay = step
+            return super().explore(q, legal, step, rng)
+
+    train(Bet(), "run", Noting)
+    assert Noting.notes.updates == Noting.notes.replay > 0
+
+
+def test_a_budgets_trial_leaves_nothing_in_the_classs_containers(monkeypatch):
+    class Counting(dqn_games.DQN):
+        moves = collections.Counter()  # noqa: RUF012
+
+        def explore(self, q, legal, step, rng):
+            self.moves["all"] += len(q)
+            return super().explore(q, legal, step, rng)
+
+    monkeypatch.setattr("dqn_games.training.budget.rounded", lambda steps: 128)
+    monkeypatch.setattr("dqn_games.training.budget._TRIAL_SECONDS", (0.05, 0.05))
+    settings = {key: value for key, value in SMALL.items() if key != "steps"}
+    dqn_games.train(Corridor(), "dqn", "run", settings, learner=Counting, budget=600)
+    assert Counting.moves == {"all": 128}
+
+
+def test_advice_to_set_a_value_stays_whole_in_python():
+    with pytest.raises(ValueError, match=r"add --set learner\.priority=0"):
+        train(Corridor(), "run", Everything, {"learner.priority": 0.5})
+
+
 def test_a_file_trains_with_a_network_of_ones_own_and_plays_without_the_file(cli):
     write("tau = 2.0\ndef explore(self, q, legal, step, rng):\n    return legal.argmax(axis=1) * int(self.tau == 3)")
     Path("net.py").write_text("import keras\ndef net(shape, n): return keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(n)])")  # noqa: E501  # fmt: skip

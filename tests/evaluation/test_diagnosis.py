@@ -87,6 +87,13 @@ def test_each_fault_is_named_with_its_evidence_and_a_flag():
     assert "--gamma 0.99" in findings("Corridor", (1, 0), once_paid, learner__gamma=0.2)["short_horizon"]
 
 
+def test_double_dqn_is_advised_only_where_there_is_a_target_network():
+    plain = {"learner__double": False, "learner__target_share": 1}
+    assert "learner.double=true" in findings("Corridor", (0, 200), **plain)["q_too_large"]
+    advice = findings("Corridor", (0, 200), learner__target_every=0, **plain)["q_too_large"]
+    assert "learner.double" not in advice and "learner.target_every=100" in advice
+
+
 def test_a_collapse_and_a_schedule_cut_short_are_read_from_the_metrics():
     def rows(*scores):
         return [{"step": 1000 * n, "eval_score": score} for n, score in enumerate(scores, 1)]

@@ -104,6 +104,15 @@ def test_strong_is_sized_from_the_game_and_its_printed_config_is_complete(cli):
     cli("dqn-train", "--game", PIG, "--preset", "strong", "--set", "learner.values=positions").refused("chance")
 
 
+def test_a_games_own_attributes_are_not_taken_for_an_environments():
+    game = Boxes()
+    game.settings, game.numbering, game.gym_id, game.games_at_once = "easy", "from one", 7, "many"
+    state = game.start(1, RNG)
+    assert dqn_games.load_agent("random", game).act(state)[0] in np.flatnonzero(state.legal[0])
+    result = dqn_games.tournament(["random", "negamax:1"], game, games=2, save="games")
+    assert len(result["ranking"]) == 2 and len(list(Path("games").rglob("*.txt"))) == 2
+
+
 def test_a_game_that_never_ends_is_cut_and_counted(cli):
     results = play_games(Corridor(), [Leftward()], 1, RNG)
     assert results.cut.all() and results.lengths[0] == 10_000
