@@ -21,7 +21,7 @@ from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.own_imports import shown_names
 
-CONTAINER = dict | list | set | np.ndarray
+CONTAINERS = (dict, list, set, np.ndarray)
 _PLAYED_Q = "Q of the played actions is tf.gather(q, batch.action, batch_dims=1)"
 
 # Each piece of advice follows the error whose text matches its pattern. The first match counts.
@@ -46,7 +46,7 @@ def members_of(subclass: type) -> dict[str, Any]:
 def with_copied_containers(subclass: type[DQN]) -> type[DQN]:
     """Return a subclass with its own copies of the class's lists, dicts and arrays, so a trial can fill those."""
     members = members_of(subclass).items()
-    containers = {name: value for name, value in members if isinstance(value, CONTAINER) and _storable(value)}
+    containers = {name: value for name, value in members if isinstance(value, CONTAINERS) and _storable(value)}
     return type(subclass.__name__, (subclass,), copy.deepcopy(containers))
 
 

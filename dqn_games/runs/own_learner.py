@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from dqn_games.learners.checked import CONTAINER, Checked, fault, members_of
+from dqn_games.learners.checked import CONTAINERS, Checked, fault, members_of
 from dqn_games.learners.dqn import DQN
 from dqn_games.learners.dqn_settings import DQNSettings
 from dqn_games.learners.self_play import SelfPlay
@@ -54,7 +54,7 @@ def with_learner(config: Config, learner: LearnerLike | None, resumed: bool = Fa
     _refuse_uncalled_methods(subclass, members, resumed)
     _refuse_ignored_methods(subclass, members, config, settings)
     own = _own_settings(subclass, members, config, resumed)
-    containers = {name for name, value in members.items() if isinstance(value, CONTAINER)}
+    containers = {name for name, value in members.items() if isinstance(value, CONTAINERS)}
     about = {
         "_users_class": subclass,
         "_replaced": frozenset(members),
