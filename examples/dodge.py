@@ -55,5 +55,4 @@ class Dodge(gym.Env):
         for rock in self.rocks:
             pygame.draw.rect(self.screen, (200, 120, 60), rock, border_radius=6)
         pygame.draw.polygon(self.screen, "white", [self.ship.midtop, self.ship.bottomleft, self.ship.bottomright])
-        pixels = pygame.image.tobytes(self.screen, "RGB")
-        return np.frombuffer(pixels, np.uint8).reshape(HEIGHT, WIDTH, 3)
+        return pygame.surfarray.array3d(self.screen).swapaxes(0, 1)

@@ -311,3 +311,21 @@ def test_a_saved_game_keeps_how_it_was_seen_and_held():
     assert (saved.record(saved.game(), 0).states[-1].board == record.states[-1].board).all()
     with pytest.raises(InputError, match="held for 2 steps"):
         saved.record(made("gym:CartPole-v1", preset="pixels", game__frames=2)[0], 0)
+
+
+@pytest.mark.parametrize("area", [(0, 0, 13, 7), (2, 1, 5, 3), (4, 0, 1, 7), (0, 3, 13, 1), (0, 0, 0, 0)])
+@pytest.mark.parametrize(
+    "kind", [(0, 32), (pygame.SRCALPHA, 32), (0, 32, (0xFF, 0xFF00, 0xFF0000, 0)), (0, 24), (0, 16), (0, 8)]
+)
+def test_a_game_reads_the_pixels_that_pygame_gives(kind, area):
+    whole = pygame.Surface((13, 7), *kind)
+    colours = np.random.default_rng(0).integers(256, size=(13, 7, 4))
+    for place in np.ndindex(13, 7):
+        whole.set_at(place, colours[place].tolist())
+    surface = whole.subsurface(area)
+    expected = pygame.surfarray.array3d(surface)
+    with offscreen.offscreen():
+        pixels = pygame.surfarray.array3d(surface)
+    assert not surface.get_locked()
+    whole.fill("black")
+    np.testing.assert_array_equal(pixels, expected, strict=True)

@@ -10,12 +10,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
+import cv2
+import numpy as np
 import pygame
 
+from dqn_games.support.arrays import Array
 from dqn_games.support.errors import notice
 
 _MOST_EVENT_READS = 5000  # in one call of a game's code; at 60 frames a second, that is over a minute of play
 _SCANCODES = 512  # SDL's number of keys
+_USUAL_MASKS = (0xFF0000, 0x00FF00, 0x0000FF)  # of red, green and blue; in memory, blue then comes first
 
 
 class Screen:
@@ -33,7 +37,7 @@ class Screen:
 
 Screen.current = _newest = Screen()
 _real_set_mode, _real_get_surface = pygame.display.set_mode, pygame.display.get_surface
-_real_quit = pygame.display.quit
+_real_quit, _real_array3d = pygame.display.quit, pygame.surfarray.array3d
 
 
 def _set_mode(size: Any = (640, 480), *_: Any, **__: Any) -> pygame.Surface:
@@ -46,6 +50,15 @@ def _set_mode(size: Any = (640, 480), *_: Any, **__: Any) -> pygame.Surface:
     if Screen.current.surface is None or Screen.current.surface.get_size() != size:
         Screen.current.surface = _newest.surface = pygame.Surface(size, depth=32)
     return Screen.current.surface
+
+
+def _array3d(surface: pygame.Surface) -> Array:
+    """Give the same values as pygame does, about 20 times as fast. Its own copy takes most of a simple game's time."""
+    if surface.get_bytesize() != 4 or surface.get_masks()[:3] != _USUAL_MASKS or 0 in surface.get_size():
+        return _real_array3d(surface)
+    rows = np.ascontiguousarray(pygame.surfarray.pixels2d(surface).T)
+    channels = rows.view(np.uint8).reshape(*rows.shape, 4)
+    return cv2.cvtColor(channels, cv2.COLOR_BGRA2RGB).swapaxes(0, 1)
 
 
 def _silent(start: Callable[..., Any]) -> Callable[..., Any]:
@@ -131,6 +144,7 @@ _REPLACEMENTS: list[tuple[Any, str, Any]] = [
     (pygame.event, "poll", _poll),
     (pygame.event, "wait", _poll),
     (pygame.key, "get_pressed", _no_keys),
+    (pygame.surfarray, "array3d", _array3d),
     (pygame.time, "Clock", _Clock),
     *((pygame.time, name, lambda milliseconds: milliseconds) for name in ("wait", "delay")),
 ]
