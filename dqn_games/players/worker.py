@@ -3,6 +3,7 @@ its own, which imports little and talks to `evaluation/referee.py` through its s
 
 import copy
 import faulthandler
+import io
 import os
 import pickle
 import random
@@ -82,6 +83,7 @@ def main(path: str, name: str, in_a_row: str) -> None:
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 0)
     os.dup2(null, 1)
+    sys.stdin = io.TextIOWrapper(io.BytesIO())  # Windows takes its null device for a terminal, where input() differs
     sys.argv = [path]
     sys.path.append(str(Path(path).absolute().parent))  # for any process that the player starts with multiprocessing
     if hasattr(os, "register_at_fork"):  # a child that held the pipe open would hide a crash of this process
