@@ -302,7 +302,8 @@ def test_a_tiny_game_is_learned_from_its_pixels():
     assert dqn_games.evaluate(agent, games=30)["mean"] > 9.5  # random moves get 5
 
 
-def test_a_saved_game_keeps_how_it_was_seen_and_held():
+def test_a_saved_game_keeps_how_it_was_seen_and_held(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # Gymnasium needs some driver to draw with
     game, _ = made("gym:CartPole-v1", preset="pixels", game__hold=2, game__frames=2)
     record = Record.new(game, 5)
     record.play(game, 1)

@@ -108,9 +108,10 @@ def test_a_run_resumes_to_the_same_bits_and_is_evaluated(cli):
         agent.act(np.zeros(4))
 
 
-def test_a_position_is_painted_as_gymnasium_renders_it_in_any_order():
+def test_a_position_is_painted_as_gymnasium_renders_it_in_any_order(monkeypatch):
     import pygame
 
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # Gymnasium needs some driver to draw with
     game, rng = load_game("gym:CartPole-v1"), np.random.default_rng(0)
     env, states = gymnasium.make("CartPole-v1", render_mode="rgb_array"), [game.start(1, rng)]
     env.reset(seed=game.pack_state(states[0])["episodes"][0][0])
