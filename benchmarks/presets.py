@@ -34,7 +34,9 @@ def one_run(release, row):
     """Returns the moves a second, the command's seconds, and its page faults."""
     game, preset = row.split(":")
     flags = ["--game", game, "--preset", preset, "--steps", str(STEPS[row]), "--run", "run"]
-    flags += ["--set", f"learner.learning_starts={STEPS[row] // 5}", "--set", f"log.every={STEPS[row] // 10}"]
+    flags += ["--set", f"log.every={STEPS[row] // 10}"]
+    if preset != "deep":  # it has no warm-up to shorten
+        flags += ["--set", f"learner.learning_starts={STEPS[row] // 5}"]
     with tempfile.TemporaryDirectory() as scratch:
         faults, started = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt, time.perf_counter()
         env = os.environ | {"PYTHONPATH": str(release)}
