@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.common import machine
 
-THREADS, TURNS, SECONDS = 2, 5, 3
+THREADS, TURNS, SECONDS = 2, 20, 2
 GFLOP_PER_UPDATE = 0.73  # 48 boards forward twice and backward once, at 3.8 MFLOP a forward pass
 
 
