@@ -88,3 +88,11 @@ def test_the_othello_example_has_openspiels_rules():
         a, b = ours.step(a, actions, rng), theirs.step(b, actions, rng)
         assert np.array_equal(a.legal, b.legal) and np.array_equal(a.rewards, b.rewards)
         a, b = a[~a.done], b[~b.done]
+
+
+def test_random_playouts_give_the_known_chances_of_tic_tac_toe():
+    """After X takes the centre, random moves let X win 97 games in 140, and O 27. So O's mean gain is -0.5."""
+    game, rng = load_game("openspiel:tic_tac_toe"), np.random.default_rng(0)
+    state = game.step(game.start(4000, rng), np.full(4000, 4), rng)
+    assert game.playouts(state, rng).mean() == pytest.approx(-0.5, abs=0.04)
+    assert state.extra[0, 0].history() == [4]

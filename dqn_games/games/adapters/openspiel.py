@@ -98,8 +98,10 @@ class OpenSpielGame(OpaqueGame):
         return self._seen([_past_chance(one, rng) for one in after] if self._has_chance else after, before)
 
     def playouts(self, state: State, rng: Rng) -> Array:
-        evaluator = self._pyspiel.RandomRolloutEvaluator(1, int(rng.integers(2**31)))
-        gains = np.array([np.subtract(evaluator.evaluate(one), one.returns()) for one in state.extra[:, 0]])
+        bots = [self._pyspiel.make_uniform_random_bot(seat, rng.integers(2**31)) for seat in range(self.players)]
+        so_far = np.array([one.returns() for one in state.extra[:, 0]])
+        final = [self._pyspiel.evaluate_bots(one.clone(), bots, rng.integers(2**31)) for one in state.extra[:, 0]]
+        gains = np.array(final) - so_far
         return np.asarray(gains[np.arange(len(state)), state.to_move] - gains.mean(axis=1))
 
     def state_of(self, boards: Array) -> State:
