@@ -52,7 +52,7 @@ class OpenSpielGame(OpaqueGame):
     """
 
     hidden_bytes = 4000
-    playout_cost = 30_000
+    playout_cost = 80_000  # as in Othello; the moves of most games cost less
 
     def __init__(self, string: str) -> None:
         self._pyspiel = pyspiel = import_extra("pyspiel", "openspiel")
