@@ -164,6 +164,14 @@ def test_a_resumed_run_and_one_on_a_single_thread_have_the_same_bits(agent):
     assert bits("run")["agents"]["0"]["progress"]["updates"] > 10
 
 
+def test_a_run_with_a_prioritised_replay_of_frames_resumes_exactly():
+    settings = {**TINY, "learner.priority": 0.7}
+    dqn_games.train(named("Side"), run="whole", settings=settings)
+    dqn_games.train(named("Side"), run="parts", settings={**settings, "steps": 136})
+    dqn_games.train(named("Side"), resume="parts", settings={"steps": TINY["steps"]})
+    assert bits("parts") == bits("whole")
+
+
 def test_a_game_with_a_window_and_a_clock_opens_none_and_each_copy_has_its_own_screen():
     real = pygame.display.set_mode, pygame.time.Clock
     game, _ = made("Windowed")
