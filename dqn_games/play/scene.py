@@ -50,6 +50,7 @@ def play_scene(view: View, session: PlaySession, panel: bool = True) -> Scene:
     alone = sum(side.player is None for side in sides[: view.game.players]) == 1
     status = "Your move" if alone and not session.mover.player else f"{session.mover.name} to move"
     whose = "you" if alone and not session.mover.player else session.mover.name
+    valued_by = f", by {agent.name}" if agent and agent.name != whose else ""
     if view.game.players == 2 and moment.score:
         status += f". {sides[moment.score < 0].name}: {abs(moment.score):,.10g} ahead"
     if view.real_time:
@@ -61,7 +62,7 @@ def play_scene(view: View, session: PlaySession, panel: bool = True) -> Scene:
         result(session.record, session.names) if session.over else status,
         marks=Marks(values=q_values(agent, moment.state), value_room=agent is not None, saliency=looks),
         panel=panel,
-        heading=(values_title(view, "Q-value"), f"for {whose}, by {agent.name}") if agent else ("", ""),
+        heading=(values_title(view, "Q-value"), f"for {whose}{valued_by}") if agent else ("", ""),
         pixels=seen_pixels(view, agent, moment.state),
         moves=move_lines(view, session.record) if panel and not view.real_time else (),
     )
