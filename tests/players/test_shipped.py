@@ -48,3 +48,13 @@ def test_a_2048_agent_scores_near_its_card(preset, games):
     error = (high - low) / (2 * 1.96) * math.sqrt(card["games"] / games)
     measured = play_games(agent.game, [agent], games, np.random.default_rng(0)).scores.mean()
     assert measured == pytest.approx(card["mean"], abs=STANDARD_ERRORS * error)
+
+
+@pytest.mark.slow
+def test_the_pong_agent_scores_near_its_card():
+    agent = dqn_games.load_agent("pretrained", "gym:ALE/Pong-v5")
+    card = json.loads((PRETRAINED / "gym-ALE-Pong-v5-pixels" / "card.json").read_text())
+    low, high = card["interval"]
+    error = (high - low) / (2 * 1.96) * math.sqrt(card["games"] / 3)
+    measured = play_games(agent.game, [agent], 3, np.random.default_rng(0)).scores.mean()
+    assert measured == pytest.approx(card["mean"], abs=STANDARD_ERRORS * error)
