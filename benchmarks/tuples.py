@@ -1,6 +1,6 @@
 """2048 `strong`'s moves a second against another release's: python -m benchmarks.tuples FOLDER
 
-FOLDER holds that release: mkdir FOLDER && git archive 49f453f | tar -x -C FOLDER. Each contender has its own process,
+FOLDER holds that release: mkdir FOLDER && git archive COMMIT | tar -x -C FOLDER. Each contender has its own process,
 and trains its own preset from the shipped weights and the same mid-game boards, as late in a run. They take short
 turns, so that a machine whose speed drifts is fair to all. Each is held to as many cores as it has threads, which
 needs Linux.
