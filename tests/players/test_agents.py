@@ -80,7 +80,9 @@ def test_each_seat_of_classic_answers_with_its_own_network():
 
 def test_the_shipped_agents_open_and_share_40_megabytes():
     assert sum(path.stat().st_size for path in PRETRAINED.rglob("*") if path.is_file()) < 40e6
-    for folder in [*PRETRAINED.glob("connect4-*"), *PRETRAINED.glob("2048-*")]:  # Pong needs the atari extra
+    for folder in PRETRAINED.iterdir():
+        if folder.name.startswith("gym-ALE-"):  # it needs the atari extra, so a slow test opens it
+            continue
         game, preset = folder.name.split("-")
         agent, card = dqn_games.load_agent(f"pretrained:{preset}", game), json.loads((folder / "card.json").read_text())
         assert agent.trained

@@ -23,6 +23,13 @@ def score(agent, opponent, games):
     return play_games(agent.game, [agent, opponent], games, np.random.default_rng(0), 2).points.mean()
 
 
+def assert_mean_is_near_the_cards(agent, card, games):
+    low, high = card["interval"]
+    error = (high - low) / (2 * 1.96) * math.sqrt(card["games"] / games)
+    measured = play_games(agent.game, [agent], games, np.random.default_rng(0)).scores.mean()
+    assert measured == pytest.approx(card["mean"], abs=STANDARD_ERRORS * error)
+
+
 @pytest.mark.parametrize(
     ("preset", "opponent"),
     [("long", "negamax:4"), ("strong", "negamax:4"), ("pixels", "negamax:2"), ("classic", "negamax:2")],
@@ -44,17 +51,13 @@ def test_long_beats_strong_which_no_baseline_can_tell_from_it():
 def test_a_2048_agent_scores_near_its_card(preset, games):
     """`long` needs 100 games, for `strong`'s mean to lie well outside its margin."""
     agent, card = opened("2048", preset)
-    low, high = card["interval"]
-    error = (high - low) / (2 * 1.96) * math.sqrt(card["games"] / games)
-    measured = play_games(agent.game, [agent], games, np.random.default_rng(0)).scores.mean()
-    assert measured == pytest.approx(card["mean"], abs=STANDARD_ERRORS * error)
+    assert_mean_is_near_the_cards(agent, card, games)
 
 
 @pytest.mark.slow
 def test_the_pong_agent_scores_near_its_card():
     agent = dqn_games.load_agent("pretrained", "gym:ALE/Pong-v5")
     card = json.loads((PRETRAINED / "gym-ALE-Pong-v5-pixels" / "card.json").read_text())
-    low, high = card["interval"]
-    error = (high - low) / (2 * 1.96) * math.sqrt(card["games"] / 3)
-    measured = play_games(agent.game, [agent], 3, np.random.default_rng(0)).scores.mean()
-    assert measured == pytest.approx(card["mean"], abs=STANDARD_ERRORS * error)
+    assert agent.trained
+    assert (agent.game.name, agent.config.preset, agent.steps) == (card["game"], "pixels", card["steps"])
+    assert_mean_is_near_the_cards(agent, card, 3)
