@@ -24,6 +24,7 @@ import gymnasium
 import numpy as np
 from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
+from dqn_games.games.adapters.atari import with_quick_reset
 from dqn_games.games.adapters.gym_spaces import parts_of
 from dqn_games.games.adapters.offscreen import Screen, offscreen
 from dqn_games.support import user_code
@@ -229,7 +230,8 @@ def _find_maker(name: str) -> Callable[..., Any]:
     elif name.startswith("ALE/") or (name not in gymnasium.registry and importlib.util.find_spec("ale_py")):
         atari = import_extra("ale_py", "atari")  # which registers its games
         atari.ALEInterface.setLoggerMode(atari.LoggerMode.Error)
-    return lambda **options: gymnasium.make(name, disable_env_checker=True, **options)
+    make = functools.partial(gymnasium.make, name, disable_env_checker=True)
+    return (lambda **options: with_quick_reset(make(**options))) if name.startswith("ALE/") else make
 
 
 def _maker_in_file(path: Path, name: str) -> Callable[..., Any]:
