@@ -57,6 +57,8 @@ def reduce(frame: Any, side: int, reduction: Reduction) -> Array:
     """
     gray = _gray(as_bytes(frame))
     if reduction == "area":
+        while min(gray.shape) >= 4 * side:  # OpenCV halves a picture many times faster than it resizes by other factors
+            gray = cv2.resize(gray, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return np.asarray(cv2.resize(gray, (side, side), interpolation=cv2.INTER_AREA))
     # On bytes, OpenCV rounds one way with Intel's IPP and another without. Floats give IPP's bytes on every CPU.
     small = cv2.resize(gray.astype(np.float32), (side, side), interpolation=cv2.INTER_CUBIC)

@@ -29,7 +29,7 @@ from dqn_games.records.saved_game import SavedGame, save_record
 from dqn_games.runs import parts
 from dqn_games.runs.config import for_game, from_preset
 from dqn_games.support.errors import InputError
-from dqn_games.vision.frames import motion_planes
+from dqn_games.vision.frames import motion_planes, reduce
 from tests.games import video_games
 from tests.support import ROOT, bits
 
@@ -93,6 +93,18 @@ def test_every_kind_of_frame_gives_the_same_stack(name):
     board = first_moves(made(name, preset="pixels")[0], 2)[-1].board[0]
     assert board.dtype == np.uint8
     assert np.abs(board.astype(int) - [a, a, b, c]).max() <= (name in ("Gray", "Growing"))
+
+
+@pytest.mark.parametrize(("height", "width"), [(240, 240), (480, 640), (601, 803), (1080, 1920), (250, 3000)])
+def test_a_ball_in_a_large_frame_keeps_its_place_and_its_brightness(height, width):
+    rng = np.random.default_rng(0)
+    for top, left in [(0, 0), (height - 24, width - 24), *rng.integers(min(height, width) - 24, size=(5, 2))]:
+        frame = np.zeros((height, width), np.uint8)
+        frame[top : top + 24, left : left + 24] = 255
+        reduced = reduce(frame, 60, "area")
+        row, column = np.average(np.argwhere(reduced), axis=0, weights=reduced[reduced > 0]) + 0.5
+        assert (row, column) == pytest.approx(((top + 12) * 60 / height, (left + 12) * 60 / width), abs=0.4)
+        assert reduced.mean() == pytest.approx(frame.mean(), rel=0.1)
 
 
 @pytest.mark.parametrize(
