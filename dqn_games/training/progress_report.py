@@ -49,7 +49,7 @@ class ProgressReport:
         until_last_step = (self._total - play.step) * seconds / max(steps, 1)
         until_deadline = self._deadline - time.monotonic()
         left = timedelta(seconds=round(max(0, min(until_last_step, until_deadline, 1e9))))
-        figures = ["ε " + "/".join(f"{learner.epsilon:.2f}" for learner in play.learners)]
+        figures = ["ε " + "/".join(f"{learner.epsilon:.3f}" for learner in play.learners)]
         if losses := [f"{row[key]:.3g}" for key in ("loss_0", "loss_1") if key in row]:
             figures.append("loss " + "/".join(losses))
         if "wins_0" in row and "wins_1" in row:
