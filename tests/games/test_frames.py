@@ -95,6 +95,17 @@ def test_every_kind_of_frame_gives_the_same_stack(name):
     assert np.abs(board.astype(int) - [a, a, b, c]).max() <= (name in ("Gray", "Growing"))
 
 
+def test_returns_are_eight_moves_long_while_the_moves_are_still_random():
+    game, config = made("gym:CartPole-v1", preset="pixels", parallel_games=4)
+    play = parts.make_self_play(config, game)
+    for _ in range(12):
+        play.round()
+    replay = play.learners[0].replay
+    discounts = replay.at(np.arange(len(replay)))["discount"]
+    assert discounts.any()
+    assert discounts[discounts > 0] == pytest.approx(0.99**8)
+
+
 @pytest.mark.parametrize(("height", "width"), [(240, 240), (480, 640), (601, 803), (1080, 1920), (250, 3000)])
 def test_a_ball_in_a_large_frame_keeps_its_place_and_its_brightness(height, width):
     rng = np.random.default_rng(0)
