@@ -13,7 +13,10 @@ WIDTH, HEIGHT = 240, 240
 
 
 class Dodge(gym.Env):
-    """Steer a ship between falling rocks. Each rock that passes pays 1. A crash, or the 50th rock, ends the game."""
+    """Steer a ship between falling rocks. Each rock that passes pays 1, and a crash ends the game.
+
+    A good agent might never crash, so time is up after 50 rocks. The screen does not show that limit.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
     action_space = gym.spaces.Discrete(3)  # left, straight on, right
