@@ -95,7 +95,8 @@ def test_every_kind_of_frame_gives_the_same_stack(name):
     assert np.abs(board.astype(int) - [a, a, b, c]).max() <= (name in ("Gray", "Growing"))
 
 
-def test_returns_are_eight_moves_long_while_the_moves_are_still_random():
+def test_returns_are_eight_moves_long_while_the_moves_are_still_random(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # Gymnasium needs some driver to draw with
     game, config = made("gym:CartPole-v1", preset="pixels", parallel_games=4)
     play = parts.make_self_play(config, game)
     for _ in range(12):
