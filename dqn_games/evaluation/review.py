@@ -13,6 +13,7 @@ from dqn_games.records.record import Record
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError
+from dqn_games.support.quantities import score_text
 
 _MISTAKE = 0.3  # the loss of value that counts as one, as a share of what is at stake between two players
 _MISTAKE_ALONE = 0.05  # and for one player, as a share of the best move's value
@@ -128,7 +129,7 @@ def _by_value(judged: _Judged, action: int, names: dict[int, str], margin: float
     best, got = judged.values[judged.best], judged.values[action]
     if best - got <= margin:
         return Verdict("sound")
-    change = f"from {best:,.0f} to {got:,.0f}" if abs(best) >= 100 else f"from {best:+.2f} to {got:+.2f}"
+    change = f"from {score_text(best)} to {score_text(got)}"
     return Verdict("a mistake", f"it lowers the value {change}; {names[judged.best]} was better", judged.best)
 
 

@@ -245,7 +245,7 @@ def result(record: Record, names: Sequence[str]) -> str:
     moves = f"{len(record.actions):,} move{'s' * (len(record.actions) != 1)}"
     cut = ", cut short at the move limit" if record.states[-1].truncated[0] else ""
     if len(record.scores) == 1:
-        return f"{names[0]} scored {round(record.scores[0], 4):,.10g} in {moves}{cut}"
+        return f"{names[0]} scored {round(record.scores[0], 6):,.10g} in {moves}{cut}"
     if record.winner is None:
         return f"A draw after {moves}{cut}"
     return f"{names[record.winner]} won in {moves}, playing {('first', 'second')[record.winner]}"

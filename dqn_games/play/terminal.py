@@ -20,6 +20,7 @@ from dqn_games.records.record import Record
 from dqn_games.support import progress
 from dqn_games.support.errors import notice, printable
 from dqn_games.support.meter import waiting
+from dqn_games.support.quantities import score_text
 
 T = TypeVar("T")
 
@@ -204,7 +205,7 @@ class Terminal:
         names = move_names(self._game, self._session.state)
         shown = list(names) if len(names) <= _MOST_VALUES else np.argsort(-q)[:_MOST_VALUES].tolist()
         more = f"  and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
-        return "Q  " + "  ".join(f"{names[action]}: {q[action]:,.2f}" for action in shown) + more
+        return "Q  " + "  ".join(f"{names[action]}: {score_text(q[action])}" for action in shown) + more
 
     def _say_q(self) -> bool:
         if line := self._q_line():

@@ -14,9 +14,14 @@ _WORST_LOSS = 0.1  # for one player, a move that gives up this share of the best
 
 
 def figure(value: float) -> str:
+    """Write a value in the little room beside a bar or on a cell."""
     if abs(value) >= 1e7:
         return f"{value:.2e}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:+.2f}" if round(value, 2) else "0.00"
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    if abs(value) >= 0.01:
+        return f"{value:+.2f}"
+    return f"{value:+.1g}" if value else "0.00"
 
 
 def value_colours(game: Game, values: Array) -> dict[int, paint.Colour]:

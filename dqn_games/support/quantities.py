@@ -1,4 +1,4 @@
-"""Counts and times, as they are typed after a flag or passed in Python."""
+"""Counts and times, as they are typed after a flag or passed in Python, and scores, as they are shown."""
 
 import contextlib
 import decimal
@@ -26,3 +26,9 @@ def seconds_of(value: object) -> float:
     if not 0 < seconds <= math.inf:
         raise InputError(f"'{value}' is not a time such as 90s, 10m or 2h")
     return seconds
+
+
+def score_text(score: float) -> str:
+    """Write a score or a value with at least three significant digits: 0.004, 0.6, 12.3 or 45,678."""
+    score += 0.0  # this turns -0.0 into 0.0
+    return f"{score:,.0f}" if 100 <= abs(score) < 1e9 else f"{score:.3g}"

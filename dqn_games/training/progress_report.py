@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.support.meter import open_meter
+from dqn_games.support.quantities import score_text
 from dqn_games.training.observers import Logger
 from dqn_games.training.run import Run
 
@@ -55,11 +56,11 @@ class ProgressReport:
         if "wins_0" in row and "wins_1" in row:
             figures.append(f"wins: first {row['wins_0']:.0%}, second {row['wins_1']:.0%}")
         elif "score" in row:
-            figures.append(f"score {row['score']:,.0f}")
+            figures.append(f"score {score_text(row['score'])}")
         if "elo" in row:
             figures.append(f"Elo {row['elo']:,.0f}")
         elif "eval_score" in row:
-            figures.append(f"eval {row['eval_score']:,.{2 if play.game.players == 2 else 0}f}")
+            figures.append(f"eval {score_text(row['eval_score'])}")
         return [
             f"{phase}  step {play.step:,} of {self._total:,}  {left} left",
             f"{steps / seconds:,.0f} moves/s  {updates / seconds:,.0f} updates/s",
