@@ -1,22 +1,22 @@
 """A trained agent: Q-functions, and how they become moves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dqn_games.games.contract import AfterstateGame, Game, State
+from dqn_games.games.contract import AfterstateGame, Environment, Game, State
 from dqn_games.games.moves import joined
 from dqn_games.games.symmetries import symmetries_of
 from dqn_games.networks.contract import QFunction
-from dqn_games.players.library_moves import moves_of, remind_of_masks, restricted
+from dqn_games.players.library_moves import moves_of, restricted
 from dqn_games.runs.config import Config
 from dqn_games.search.expectimax import expectimax
 from dqn_games.search.result import Searched
 from dqn_games.search.tree import MAX_SEARCH, tree_search
-from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
+from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 from dqn_games.support.blas import one_blas_thread
 from dqn_games.support.errors import InputError
 from dqn_games.support.files import AnchoredPath
@@ -35,6 +35,8 @@ class Agent:
     search: int = 0
     epsilon: float = 0.0
     folder: AnchoredPath | None = None  # the run that it was opened from
+    origin: NestedDict = field(default_factory=dict)  # what its run stored beside the settings
+    had_masks: bool = False  # whether its run met an action mask
 
     def __post_init__(self) -> None:
         check_search(self.game, self.search)
@@ -45,8 +47,13 @@ class Agent:
 
     def act(self, boards: Any, legal: Any = None) -> Any:
         """int [N]: the best legal move, with no exploration. `legal` [N, actions] may forbid moves, as a mask."""
+        needs_masks = self.had_masks or (isinstance(self.game, Environment) and self.game.has_masks)
+        if needs_masks and legal is None and not isinstance(boards, State):
+            raise InputError(
+                f"{self.name} learned under action masks, so it does not know what a forbidden move is worth. "
+                'Give it the masks: act([observation], legal=[mask]), where mask is, for example, info["action_mask"]'
+            )
         state = restricted(self.game, unfinished(self.game, boards), legal)
-        remind_of_masks(self, boards, legal)
         return moves_of(self.game, self.best(state))
 
     def choose(self, state: State, rng: Rng) -> Array:

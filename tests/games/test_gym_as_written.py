@@ -178,7 +178,7 @@ def test_a_run_with_global_chance_resumes_to_the_same_bits():
     assert bits("parts") == bits("whole")
 
 
-def test_act_and_players_speak_the_librarys_numbers(beginners, capsys):
+def test_act_and_players_speak_the_librarys_numbers(beginners):
     name = beginners + "Signed"
     agent = dqn_games.train(name, run="run", settings=TABLE)
     assert agent.act([5, 6, 7]).tolist() == [-1, 0, 1]
@@ -190,7 +190,6 @@ def test_act_and_players_speak_the_librarys_numbers(beginners, capsys):
         dqn_games.evaluate(lambda seen: [2] * len(seen), name)
     standings = dqn_games.tournament({"mine": lambda seen: seen - 6, "run": agent}, name, games=10)
     assert [line["score"] for line in standings["ranking"]] == [1, 1]
-    assert "masks" not in capsys.readouterr().err
 
 
 def test_multidiscrete_actions_are_learned_and_spoken():
@@ -204,12 +203,12 @@ def test_multidiscrete_actions_are_learned_and_spoken():
     assert dqn_games.analyze(agent, "", game=name)["moves"][3]["move"] == "1/-1"
 
 
-def test_act_takes_masks_and_misses_them_once(capsys):
+def test_act_needs_the_masks_that_the_agent_learned_under():
     name = written(actions="Discrete(3)", reward="-1 - action", info="{'action_mask': np.int8([0, 1, 1])}", length=1)
     agent = dqn_games.train(name, run="run", settings=TABLE)
-    assert agent.act([0], legal=[[0, 1, 1]]).tolist() == [1] and "masks" not in capsys.readouterr().err
-    assert agent.act([0]).tolist() == agent.act([1]).tolist() == [0]
-    assert capsys.readouterr().err.count("learned under action masks") == 1
+    assert agent.act([0], legal=[[0, 1, 1]]).tolist() == [1]
+    with pytest.raises(ValueError, match="learned under action masks"):
+        agent.act([0])
     for wrong in ([0, 1, 1], [[1, 1]], [[0, 1, 2]], [[0, 0, 0]], [[1, 1, 1]] * 2, 1):
         with pytest.raises(ValueError, match="`legal`"):
             agent.act([0], legal=wrong)

@@ -74,7 +74,7 @@ class Source:
             set_bit_generator(self._first_bits)
             random.seed(0)
             Screen().enter()
-            self._maker = _find_maker(name)
+            self._maker, self.named = _find_maker(name)
             self._first_state = random.getstate()
 
     def wrapped(self, wrapper: Callable[[Any], Any], draws: bool = False) -> "Source":
@@ -216,8 +216,11 @@ def _layers(env: Any) -> list[Any]:
     return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
-def _find_maker(name: str) -> Callable[..., Any]:
-    """Return a function that makes one copy. Copies are made by name, since a spec cannot repeat every wrapper."""
+def _find_maker(name: str) -> tuple[Callable[..., Any], Any]:
+    """Return a function that makes one copy, and the user's own class or function if the name is one.
+
+    Copies are made by name, since a spec cannot repeat every wrapper.
+    """
     if halves := user_code.split_name(name):
         return _maker_in_file(*halves)
     if name.lower().endswith(".py"):
@@ -231,16 +234,18 @@ def _find_maker(name: str) -> Callable[..., Any]:
         atari = import_extra("ale_py", "atari")  # which registers its games
         atari.ALEInterface.setLoggerMode(atari.LoggerMode.Error)
     make = functools.partial(gymnasium.make, name, disable_env_checker=True)
-    return (lambda **options: with_quick_reset(make(**options))) if name.startswith("ALE/") else make
+    if name.startswith("ALE/"):
+        return lambda **options: with_quick_reset(make(**options)), None
+    return make, None
 
 
-def _maker_in_file(path: Path, name: str) -> Callable[..., Any]:
+def _maker_in_file(path: Path, name: str) -> tuple[Callable[..., Any], Any]:
     module = user_code.run_file(path)
     if name not in vars(module):
         if name in gymnasium.registry:  # the file registered it
             # An entry point such as "grid:Grid" is looked for beside the file only if the call comes from the file.
             call_from_file = eval("lambda function, **options: function(**options)", vars(module))
-            return functools.partial(call_from_file, _find_maker(name))
+            return functools.partial(call_from_file, _find_maker(name)[0]), None
         theirs = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         raise unknown("environment", name, theirs) if theirs else InputError(f"{path} defines no class or function")
     maker = vars(module)[name]
@@ -258,4 +263,4 @@ def _maker_in_file(path: Path, name: str) -> Callable[..., Any]:
                 env.unwrapped.render_mode = render_mode
         return env
 
-    return make
+    return make, maker

@@ -85,6 +85,8 @@ class GymGame(Environment):
             copies.idle.append(first := copies.add())
         env = first.env
         self.gym_id = _id_of(name, env)
+        self.observation_space = env.observation_space
+        self.code = (self._source.named, type(env.unwrapped))  # what a run keeps a checksum of
         self.has_masks = False  # `_check` finds out
         self.hold = 1  # the environment's steps in one move
         self._camera: Camera | None = None
@@ -93,14 +95,13 @@ class GymGame(Environment):
             self.actions, self.move_labels = self.numbering.count, self.numbering.labels
             self.time_limit: int | None = min((each._max_episode_steps for each in first.time_limits), default=None)
             self.move_limit = self.time_limit or self.move_limit
-            self._space = env.observation_space
             self._renders = "rgb_array" in env.metadata.get("render_modes", ())
             self.controls = self._source.run(lambda: controls_of(env, self.numbering))
-            if not is_large_picture(self._space):
-                self._observations: Observations = observations_of(self._space)
+            if not is_large_picture(self.observation_space):
+                self._observations: Observations = observations_of(self.observation_space)
                 self.shape = self._observations.shape
             self._source.run(lambda: self._check(first))
-            if is_large_picture(self._space):
+            if is_large_picture(self.observation_space):
                 self._use_camera(Camera())
 
     def seen_through(self, camera: Camera | None, hold: int) -> Self:
@@ -117,12 +118,12 @@ class GymGame(Environment):
     def _use_camera(self, camera: Camera | None) -> None:
         self._camera, self.has_frames, hold = camera, camera is not None, self.hold
         if camera is None:
-            if is_large_picture(self._space):
+            if is_large_picture(self.observation_space):
                 raise InputError("its observation is a large picture, which needs --preset pixels or --preset transfer")
-            self._observations = observations_of(self._space)
+            self._observations = observations_of(self.observation_space)
             self._source = self._plain_source.wrapped(lambda env: held(env, hold))
         else:
-            from_observations = observes_frames(self._space, self._renders)
+            from_observations = observes_frames(self.observation_space, self._renders)
             if not (from_observations or self._renders):
                 raise InputError(
                     "it draws no frames to learn from: give it metadata = {'render_modes': ['rgb_array']}, "
@@ -278,8 +279,10 @@ class GymGame(Environment):
         if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping | None)):
             raise InputError("reset must return two things: observation, info (which may be {})")
         observation, info = answer
-        are_frames = is_large_picture(self._space)  # those are checked as they are reduced, and may change their size
-        if not are_frames and (fault := misfit(self._space, observation)):
+        are_frames = is_large_picture(
+            self.observation_space
+        )  # those are checked as they are reduced, and may change their size
+        if not are_frames and (fault := misfit(self.observation_space, observation)):
             raise InputError(fault)
         masks = [_mask_in(info)]
         [move] = self.numbering.for_environment(np.flatnonzero(self._allowed(masks[0]))[:1])
