@@ -1,27 +1,37 @@
 """Stands between the DQN and a user's subclass of it, so that a mistake there gets one line that says where it is."""
 
-import ast
 import contextlib
 import copy
 import inspect
-import pickle
-import random
+import math
 import re
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from dqn_games.games.contract import State
+from dqn_games.learners import attributes
 from dqn_games.learners.dqn import DQN, Batch, QNetwork
 from dqn_games.learners.transitions import Transitions
 from dqn_games.networks.backends import Tensor, tf
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.support.arrays import Array, NestedDict, Rng
+from dqn_games.support.chance import seeded
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.own_imports import shown_names
 
-CONTAINERS = (dict, list, set, np.ndarray)
+_PARTS = "settings game network replay pending progress"
+_PRIVATE_PARTS = (
+    "_rng _step _moves_since_update _game_reward _openings _held_moves _epsilon_wait _explored _returns "
+    "_batch _importance _fit _step_down _results"
+)
+_STEPS_BETWEEN_CHECKS = 0.25  # as a share of the steps so far, so that a long run makes only about fifty checks
+_ONCE = (
+    "it builds a graph, in which each Python number, random or not, keeps its first value. "
+    "Only tensors and DQN's self.epsilon may change there"
+)
 _PLAYED_Q = "Q of the played actions is tf.gather(q, batch.action, batch_dims=1)"
 
 # Each piece of advice follows the error whose text matches its pattern. The first match counts.
@@ -40,20 +50,24 @@ def members_of(subclass: type) -> dict[str, Any]:
     for base in reversed(subclass.__mro__):
         if base not in (*DQN.__mro__, Checked) and base.__module__ != "abc":
             found |= vars(base)
-    return {name: value for name, value in found.items() if not name.startswith("__") or name == "__init__"}
+    return {name: value for name, value in found.items() if not name.startswith("__") or name.endswith("init__")}
+
+
+def containers_of(subclass: type) -> dict[str, Any]:
+    """Return the lists, dicts, sets and arrays that the user's class holds, and that a run can save."""
+    containers = {name: value for name, value in members_of(subclass).items() if attributes.is_container(value)}
+    return {name: value for name, value in containers.items() if attributes.stored(value) is not None}
 
 
 def with_copied_containers(subclass: type[DQN]) -> type[DQN]:
-    """Return a subclass with its own copies of the class's lists, dicts and arrays, so a trial can fill those."""
-    members = members_of(subclass).items()
-    containers = {name: value for name, value in members if isinstance(value, CONTAINERS) and _storable(value)}
-    return type(subclass.__name__, (subclass,), copy.deepcopy(containers))
+    """Return a subclass with its own copies of the class's containers, so a trial can fill those."""
+    return type(subclass.__name__, (subclass,), copy.deepcopy(containers_of(subclass)))
 
 
 def fault(subclass: type, method: str, text: str, error: BaseException | None = None) -> InputError:
     """The error for a mistake in a method. Its line is the last of the user's file that ran, or else the `def`."""
-    code = getattr(inspect.unwrap(getattr(subclass, method)), "__code__", None)
-    if code is None:
+    code = getattr(inspect.unwrap(getattr(subclass, method, None)), "__code__", None)  # type: ignore[arg-type]
+    if code is None or code.co_filename == "<string>":  # a dataclass's __init__ is in no file
         return InputError(f"{subclass.__name__}.{method}: {text}")
     line = code.co_firstlineno
     call = error.__traceback__ if error else None
@@ -70,28 +84,79 @@ class Checked(DQN):
 
     _users_class: type[DQN]
     _replaced: frozenset[str]  # the methods that the user's class has
-    _kept: frozenset[str]  # the attributes that the user's methods may change
-    _epsilon_was_read = False
+    _own_settings: dict[str, float]
+    _after_init: dict[str, Any]  # the attributes as the user's __init__ left them
+    _first_names: frozenset[str] = frozenset()  # of the user's attributes before the first move
+    _unsavable: dict[str, bytes | None]  # a digest of each of those that a run cannot save
+    _first_graph: dict[str, list[Any]]
+    _running_method = ""  # the user's method that is running now
+    _next_check: float = 0  # the step at which `verify` is called again
+    _verified = True  # false in a stored run that began without `verify`
 
     def __init__(self) -> None:
-        with self._blaming("__init__"):
-            super().__init__()
-        self._warned = False
+        """The user's __init__ waits for `setup`, which brings the seed for any random numbers that it draws."""
+
+    def setup(self, settings: Any, game: Any, network: Any, replay: Any, pending: Any, rng: Rng) -> None:
+        vars(self).update(containers_of(type(self)))  # so `vars` holds all that the user's methods may change
+        parameters = inspect.signature(self._users_class.__init__).parameters  # a dataclass has one for each field
+        arguments = {name: value for name, value in self._own_settings.items() if name in parameters}
+        with seeded(zlib.crc32(repr(rng.bit_generator.state).encode())), self._blaming("__init__"):
+            super().__init__(**arguments)
+        self._after_init = dict(vars(self))
+        super().setup(settings, game, network, replay, pending, rng)
+        self._first_graph = self._traced()
+        mine = self._users_attributes()
+        self._first_names = frozenset(mine)
+        self._unsavable = {name: attributes.digest(mine[name]) for name in mine.keys() - self._saved().keys()}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._running_method and name in TAKEN:
+            raise InputError(f"it sets self.{name}, which DQN uses itself; choose another name")
+        super().__setattr__(name, value)
 
     @property
-    def epsilon(self) -> float:
-        """A subclass may set its own."""
-        self._epsilon_was_read = True
-        return float(vars(self).get("epsilon", super().epsilon))
+    def epsilon(self) -> Any:
+        """A subclass may set its own. Inside `target` and `loss` it is a tensor, which follows ε as that falls."""
+        if "epsilon" in vars(self):
+            return float(vars(self)["epsilon"])
+        if self._running_method in ("target", "loss") and "epsilon" not in self._replaced:
+            present = tf.numpy_function(lambda: np.float32(self.epsilon), [], tf.float32)
+            return tf.ensure_shape(present, [])
+        return float(super().epsilon)
 
     @epsilon.setter
     def epsilon(self, value: float) -> None:
         vars(self)["epsilon"] = value
 
+    def act(self, state: State) -> Array:
+        if self._step >= self._next_check:
+            self._next_check = (1 + _STEPS_BETWEEN_CHECKS) * max(self._step, 100)
+            try:
+                self.verify()
+            except InputError as error:
+                if self._verified:
+                    raise
+                notice(f"{error}. This run began that way, so it goes on.")
+                self._next_check = math.inf
+        return super().act(state)
+
+    def verify(self) -> None:
+        """Refuse a learner whose graph is out of date, or that keeps something which a resumed run would lack."""
+        saved = self._saved()
+        for name, value in self._users_attributes().items():
+            if name not in saved and attributes.digest(value) != self._unsavable.get(name):
+                raise InputError(
+                    f"{type(self).__name__}: self.{name} changes, and a run cannot save this {type(value).__name__}, "
+                    f"so it could not resume. {attributes.SAVABLE}. For random numbers, use the method's `rng`"
+                )
+        for method, operations in self._traced().items():
+            if operations != self._first_graph[method]:
+                raise self._fault(method, f"it uses a Python number that changes during the run, but {_ONCE}")
+
     def explore(self, q: Array, legal: Array, step: int, rng: Rng) -> Array:
         if not np.isfinite(q).all():
             raise NotFiniteError
-        with self._blaming("explore"):
+        with self._calling("explore"):
             returned = super().explore(q.copy(), legal.copy(), step, rng)
             actions = np.asarray(returned)
         self._check_returned("explore", returned)
@@ -105,7 +170,7 @@ class Checked(DQN):
         return actions
 
     def sample(self, size: int, count: int, rng: Rng) -> Array:
-        with self._blaming("sample"):
+        with self._calling("sample"):
             returned = super().sample(size, count, rng)
             places = np.asarray(returned)
         self._check_returned("sample", returned)
@@ -116,7 +181,7 @@ class Checked(DQN):
         if "reward" not in self._replaced:
             return super().reward(before, actions, after)
         everything = np.arange(len(before))  # the user gets copies, so that the game's score cannot be changed
-        with self._blaming("reward"):
+        with self._calling("reward"):
             returned = super().reward(before[everything], actions.copy(), after[everything])
         self._check_returned("reward", returned)
         with self._blaming("reward"):
@@ -166,48 +231,86 @@ class Checked(DQN):
 
     def get_state(self) -> NestedDict:
         """Attributes that the user's methods keep, such as counts of visits, are saved too."""
-        saved = {}
-        for name in sorted(self._kept):
-            value = getattr(self, name, None)
-            if not hasattr(self, name) or tf.is_tensor(value) or callable(value):
-                continue
-            if (form := _storable(value)) is not None:
-                saved[name] = form
-            elif not self._warned:
-                self._warned = True
-                notice(
-                    f"{type(self).__name__}.{name} cannot be saved, so a resumed run would start it afresh. "
-                    "Numbers, NumPy arrays, and lists, sets and dicts of plain values can be saved."
-                )
-        return {**super().get_state(), **({"own": saved} if saved else {})}
+        state = super().get_state()
+        if saved := self._saved():
+            state["own"] = saved
+        if self._replaced and self._verified:
+            state["verified"] = True
+        return state
 
     def set_state(self, state: NestedDict) -> None:
         super().set_state(state)
+        self._verified, self._next_check = "verified" in state, 0
         saved = state.get("own", {})
-        for name in self._kept - saved.keys():
-            if name in vars(self) and _storable(vars(self)[name]) is not None:
-                del vars(self)[name]
+        for name in self._users_attributes().keys() - saved.keys() - self._first_names:
+            del vars(self)[name]
         for name, form in saved.items():
-            value = ast.literal_eval(form["text"]) if "text" in form else form["array"].copy()[()]
-            present = getattr(self, name, None)
-            if isinstance(present, dict | set):  # a Counter or a defaultdict stays one
-                present.clear()
-                present.update(value)
-            else:
-                setattr(self, name, value)
+            vars(self)[name] = attributes.restored(form, vars(self).get(name))
+
+    def _users_attributes(self) -> dict[str, Any]:
+        """Tensors, and DQN's own parts under another name, are not the user's data."""
+        parts = [id(value) for name, value in vars(self).items() if name in TAKEN and not np.isscalar(value)]
+        mine = {name: value for name, value in vars(self).items() if name not in TAKEN and id(value) not in parts}
+        return {name: value for name, value in sorted(mine.items()) if not tf.is_tensor(value)}
+
+    def _saved(self) -> NestedDict:
+        forms = {name: attributes.stored(value) for name, value in self._users_attributes().items()}
+        return {name: form for name, form in forms.items() if form is not None}
+
+    def _traced(self) -> dict[str, list[Any]]:
+        """Build the user's `target` and `loss` again, aside. Return each one's operations and constants."""
+        methods = [method for method in ("target", "loss") if method in self._replaced]
+        if not methods:
+            return {}
+        batch, graphs = self._batch, {}
+
+        def any_network(states: Tensor) -> Tensor:
+            return tf.zeros([tf.shape(states)[0], self.game.actions])
+
+        def build() -> None:
+            graph = tf.compat.v1.get_default_graph()
+            for method in methods:
+                known = len(graph.get_operations())
+                sized = Batch(*map(self._sized, batch))
+                with self._blaming(method):
+                    if method == "target":
+                        super(Checked, self).target(sized, any_network, any_network)
+                    else:
+                        super(Checked, self).loss(sized, self._sized(self.network.q), sized.reward)
+                steps = graph.get_operations()[known:]
+                graphs[method] = [step.get_attr("value") if step.type == "Const" else step.type for step in steps]
+
+        with self.network.graph.as_default():
+            tf.function(build, autograph=False).get_concrete_function()
+        return graphs
+
+    @contextlib.contextmanager
+    def _calling(self, method: str) -> Iterator[None]:
+        """While a user's method runs, `random` and `np.random` follow from the run's seed and its progress."""
+        if method not in self._replaced:
+            yield
+            return
+        moment = (method, self._step, self.progress.updates, self._rng.bit_generator.state)
+        with seeded(zlib.crc32(repr(moment).encode())), self._blaming(method):
+            yield
 
     @contextlib.contextmanager
     def _blaming(self, method: str) -> Iterator[None]:
+        vars(self)["_running_method"] = method
         try:
             yield
         except (Exception, SystemExit) as error:
             if method not in self._replaced:
                 raise
             raise self._fault(method, self._explained(method, error), error) from None
+        finally:
+            vars(self)["_running_method"] = ""
 
     def _explained(self, method: str, error: BaseException) -> str:
         """An exception in one line, with the way to mend it if it is a common one."""
         message = " ".join(str(error).split())
+        if isinstance(error, InputError):
+            return message
         text = f"{message[:300]} ({type(error).__name__})"
         if method in ("target", "loss") and re.search("symbolic|numpy", message, re.IGNORECASE):
             return (
@@ -229,17 +332,10 @@ class Checked(DQN):
     def _building(self, method: str) -> Iterator[None]:
         graph = self.network.graph
         known = len(graph.get_operations())
-        chance_before = _global_chance()
-        self._epsilon_was_read = False
         with self._blaming(method), graph.name_scope(f"own_{method}"):
             yield
-        once = "it is called only once, to build a graph"
-        if _global_chance() != chance_before:
-            notice(self._fault(method, f"{once}, so every batch gets the same random numbers"))
-        if self._epsilon_was_read:
-            notice(self._fault(method, f"{once}, so its self.epsilon stays {self.epsilon:g} for the whole run"))
         for operation in graph.get_operations()[known:]:
-            if re.match("Random|Multinomial|TruncatedNormal", operation.type):
+            if re.match("Random|Rng|Multinomial|TruncatedNormal", operation.type):
                 raise self._fault(method, "it uses tf.random, whose numbers a run could not repeat or resume")
 
     def _sized(self, tensor: Tensor) -> Tensor:
@@ -287,18 +383,6 @@ class Checked(DQN):
         return fault(self._users_class, method, text, error)
 
 
-def _global_chance() -> bytes:
-    """The state of `random` and `np.random`. It changes whenever a number is drawn from either."""
-    return pickle.dumps((random.getstate(), np.random.get_state()))
-
-
-def _storable(value: Any) -> NestedDict | None:
-    """An array as it is, and any other value as its Python text. None if it would not come back the same."""
-    if isinstance(value, np.ndarray | np.generic):
-        return {"array": np.array(value)} if value.dtype.kind in "biuf" else None
-    plain = dict(value) if isinstance(value, dict) else value
-    with np.printoptions(legacy="1.25"), contextlib.suppress(ValueError, SyntaxError, RecursionError):
-        text = repr(plain)  # these print options write NumPy's numbers as Python's
-        if ast.literal_eval(text) == plain:
-            return {"text": text}
-    return None
+# A user's class may not use these names for anything of its own.
+TAKEN = frozenset({*_PARTS.split(), *_PRIVATE_PARTS.split(), *vars(DQN), *vars(Checked), *Checked.__annotations__})
+TAKEN -= {"__init__", "epsilon"}

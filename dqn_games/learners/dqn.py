@@ -183,7 +183,7 @@ class DQN:
     def _build_graph(self) -> None:
         """Write steps 4 to 7 into the network's TensorFlow graph, once. `update` then runs them on each batch.
 
-        A placeholder stands for numbers that come later. So `target` and `loss` are called only here.
+        A placeholder stands for numbers that come later. So `target` and `loss` are not called for each batch.
         `v1` is TensorFlow's first interface, of graphs and sessions, which the recipe uses.
         """
         network = self.network

@@ -2,25 +2,25 @@
 
 import copy
 import difflib
-import dis
 import importlib
 import inspect
-import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from types import CodeType
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from dqn_games.learners.checked import CONTAINERS, Checked, fault, members_of
+from dqn_games.learners.checked import TAKEN, Checked, fault, members_of
 from dqn_games.learners.dqn import DQN
 from dqn_games.learners.dqn_settings import DQNSettings
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.runs.config import Config
 from dqn_games.support import user_code
-from dqn_games.support.errors import InputError, notice, unknown
+from dqn_games.support.arrays import random_choice
+from dqn_games.support.chance import seeded
+from dqn_games.support.errors import InputError, unknown
 
 LearnerLike: TypeAlias = str | type[DQN]
 
@@ -51,15 +51,11 @@ def with_learner(config: Config, learner: LearnerLike | None, resumed: bool = Fa
 
     members = members_of(subclass)
     _refuse_wrong_names(subclass, members)
-    _refuse_uncalled_methods(subclass, members, resumed)
+    if not resumed:  # a stored run goes on as it began
+        _refuse_unused_members(subclass, members, settings)
     _refuse_ignored_methods(subclass, members, config, settings)
     own = _own_settings(subclass, members, config, resumed)
-    containers = {name for name, value in members.items() if isinstance(value, CONTAINERS)}
-    about = {
-        "_users_class": subclass,
-        "_replaced": frozenset(members),
-        "_kept": frozenset(_assigned_names(members.values()) | containers),
-    }
+    about = {"_users_class": subclass, "_replaced": frozenset(members), "_own_settings": own}
     checked = type(subclass.__name__, (Checked, subclass), {**own, **about})
     return config.model_copy(update={"learner": settings.using(checked), "own": config.own if resumed else own})
 
@@ -69,7 +65,9 @@ def try_out(play: SelfPlay, config: Config) -> None:
     settings = config.learner
     if not isinstance(settings, DQNSettings) or not settings.subclass:
         return
-    agents = cast(list[DQN], play.learners)
+    agents = cast(list[Checked], play.learners)
+    for agent in agents:
+        _refuse_overwritten_settings(agent, config)
     start = copy.deepcopy(play.get_state())
     rounds_to_fill_a_batch = math.ceil(settings.batch_size / config.parallel_games) + settings.n_step
     for _ in range(max(_TRIAL_ROUNDS, 2 * rounds_to_fill_a_batch)):
@@ -77,8 +75,48 @@ def try_out(play: SelfPlay, config: Config) -> None:
     for agent in agents:
         if len(agent.replay) >= settings.batch_size:
             places = agent.sample(len(agent.replay), settings.batch_size, np.random.default_rng(0))
-            agent.update(agent.replay.at(places), 0.0)
+            loss, mean_q, _ = agent.update(agent.replay.at(places), 0.0)
+            agent.progress.add(loss, mean_q)
+        agent.verify()
+    _refuse_unrepeatable(agents[0], play)
     play.set_state(start)
+
+
+def _refuse_overwritten_settings(agent: Checked, config: Config) -> None:
+    for name, value in config.own.items():
+        if not np.array_equal(agent._after_init.get(name, value), value):
+            raise InputError(
+                f"{type(agent).__name__}.__init__ sets self.{name}, so the setting own.{name} = {value} would be "
+                "ignored; give that number only in the class, and not in __init__"
+            )
+
+
+def _refuse_unrepeatable(agent: Checked, play: SelfPlay) -> None:
+    """Ask each method the same questions twice, from the same saved state. It must give the same answers."""
+    rng, before = np.random.default_rng(0), play.state
+    actions = random_choice(before.legal, rng)
+    after = play.game.step(before, actions, rng)
+    q = rng.random(before.legal.shape, np.float32)
+    questions = {
+        "explore": lambda rng: agent.explore(q, before.legal, play.step, rng),
+        "reward": lambda rng: agent.reward(before, actions, after),
+    }
+    if len(agent.replay) >= agent.settings.batch_size:
+        questions["sample"] = lambda rng: agent.sample(len(agent.replay), agent.settings.batch_size, rng)
+    state = copy.deepcopy(agent.get_state())
+    for method in sorted(questions.keys() & members_of(type(agent)).keys()):
+        answers = []
+        for _ in range(2):
+            agent.set_state(copy.deepcopy(state))
+            rng = np.random.default_rng(0)
+            answers.append([questions[method](rng) for _ in range(_TRIAL_ROUNDS)])
+        if not np.array_equal(*answers):
+            raise fault(
+                agent._users_class,
+                method,
+                "it gives other results when asked the same again, so a run could not repeat or resume. "
+                "Draw random numbers from `rng` or np.random, and keep what changes in attributes of self",
+            )
 
 
 def _loaded(learner: LearnerLike) -> type[DQN]:
@@ -88,7 +126,8 @@ def _loaded(learner: LearnerLike) -> type[DQN]:
             raise InputError(f"a learner is named as FILE.py:Class, not '{learner[:200]}'")
         # TensorFlow must load with our settings, before the user's file imports it.
         importlib.import_module("dqn_games.networks.backends.tensorflow")
-        found = user_code.member(*halves, "learner class")
+        with seeded(0):  # random numbers that the file draws as it loads must be the same in a resumed run
+            found = user_code.member(*halves, "learner class")
     if isinstance(found, DQN):
         raise InputError(f"a learner is a class, so write {type(found).__name__} without ()")
     if not (isinstance(found, type) and issubclass(found, DQN)):
@@ -99,32 +138,27 @@ def _loaded(learner: LearnerLike) -> type[DQN]:
 
 def _refuse_wrong_names(subclass: type, members: dict[str, Any]) -> None:
     """Refuse a name that DQN needs for something else."""
-    ours = {**vars(DQN), **vars(Checked)}
-    taken = (ours.keys() | _assigned_names([*vars(DQN).values(), Checked.__init__])) - {"__init__", "epsilon"}
-    for name, value in members.items():
+    for name in members:
         if name in METHODS and not callable(getattr(subclass, name)):
             raise fault(subclass, name, "DQN has a method of that name, so call this attribute something else")
-        if name in taken and name not in METHODS:
+        if name in TAKEN and name not in METHODS:
             raise fault(subclass, name, f"DQN uses that name itself, so choose another; {_CHOICES}")
-        for assigned in sorted(_assigned_names([value]) & taken):
-            raise fault(subclass, name, f"it sets self.{assigned}, which DQN uses itself; choose another name")
+        if inspect.ismemberdescriptor(members[name]):
+            raise fault(subclass, name, "a run cannot save a slot, so leave out __slots__ or slots=True")
 
 
-def _refuse_uncalled_methods(subclass: type, members: dict[str, Any], resumed: bool) -> None:
-    """Refuse a method that no other one names, since it is most likely misspelt. A stored run only gets a notice."""
+def _refuse_unused_members(subclass: type, members: dict[str, Any], settings: DQNSettings) -> None:
+    """Refuse a method that no other one names, which is most likely misspelt, and a number that DQN would ignore."""
     for name, value in members.items():
-        is_method = inspect.isfunction(value) or isinstance(value, staticmethod | classmethod)
-        if not is_method or name in (*METHODS, "__init__"):
-            continue
         others = [other for other_name, other in members.items() if other_name != name]
-        if name in _used_names(others):
+        if name in (*METHODS, "__init__", "__post_init__") or name in _used_names(others):
             continue
-        nearest = difflib.get_close_matches(name.lower(), METHODS, n=1, cutoff=0.5)
-        advice = f"did you mean '{nearest[0]}'?" if nearest else _CHOICES
-        error = fault(subclass, name, f"nothing would ever call this method; {advice}")
-        if not resumed:
-            raise error
-        notice(error)
+        if inspect.isfunction(value) or isinstance(value, staticmethod | classmethod):
+            nearest = difflib.get_close_matches(name.lower(), METHODS, n=1, cutoff=0.5)
+            advice = f"did you mean '{nearest[0]}'?" if nearest else _CHOICES
+            raise fault(subclass, name, f"nothing would ever call this method; {advice}")
+        if name in type(settings).model_fields:
+            raise fault(subclass, name, f"nothing uses this attribute; to change DQN's own, set learner.{name}")
 
 
 def _refuse_ignored_methods(subclass: type, members: dict[str, Any], config: Config, settings: DQNSettings) -> None:
@@ -152,12 +186,10 @@ def _own_settings(subclass: type, members: dict[str, Any], config: Config, resum
         for name, value in members.items()
         if isinstance(value, int | float | np.integer | np.floating) and math.isfinite(value) and name[0] != "_"
     }
-    for name in sorted(numbers.keys() & type(config.learner).model_fields.keys() - _used_names(members.values())):
-        notice(f"{subclass.__name__}.{name} is not used by the class. DQN's own is the setting learner.{name}.")
     for name, value in config.own.items():
         if name not in numbers and not resumed:
             if not numbers:
-                raise InputError(f"unknown setting 'own.{name[:80]}': {subclass.__name__} has no numeric attribute")
+                raise InputError(f"unknown setting 'own.{name[:80]}': {subclass.__name__} has no number in its class")
             raise unknown("setting", f"own.{name}", [f"own.{known}" for known in numbers], likeness=0.75)
         default = numbers.get(name, value)
         keeps_type = isinstance(default, float) or (type(default) is int and value == int(value))
@@ -165,49 +197,20 @@ def _own_settings(subclass: type, members: dict[str, Any], config: Config, resum
     return numbers
 
 
-def _code_of(members: Iterable[Any]) -> Iterator[CodeType]:
-    """The code of these methods and properties, and of the functions inside them."""
-    for member in members:
-        function = inspect.unwrap(getattr(member, "fget", member))
-        code = member if isinstance(member, CodeType) else getattr(function, "__code__", None)
-        if code is not None:
-            yield code
-            yield from _code_of(inner for inner in code.co_consts if isinstance(inner, CodeType))
-
-
 def _used_names(members: Iterable[Any]) -> set[str]:
-    """The names in these methods, and in the other functions of their file."""
-    methods = [member for member in members if inspect.isfunction(member) or hasattr(member, "fget")]
-    methods += [member.__func__ for member in members if isinstance(member, staticmethod | classmethod)]
-    beside = [value for method in methods for value in getattr(method, "__globals__", {}).values()]
-    code = list(_code_of([*methods, *filter(inspect.isfunction, beside)]))
-    texts = {value for part in code for value in part.co_consts if isinstance(value, str)}  # as in getattr(self, "f")
-    return texts | {name for part in code for name in _names_in(part)}
+    """Return the names in these methods and properties, and in the other functions of their file."""
+    unwrapped = [inspect.unwrap(getattr(member, "fget", member)) for member in members]
+    methods = [method for method in unwrapped if inspect.isfunction(method)]
+    methods = [method for method in methods if method.__code__.co_filename != "<string>"]  # a dataclass writes those
+    beside = [value for method in methods for value in method.__globals__.values() if inspect.isfunction(value)]
+    return {name for function in (*methods, *beside) for name in _names_in(function.__code__)}
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    """The names in this code, without those like the `rewards` of `after.rewards`, which are not the learner's."""
-    given = code.co_varnames[1 : code.co_argcount] if code.co_name in METHODS else ()
-    for earlier, step in itertools.pairwise(dis.get_instructions(code)):
-        of_an_argument = step.opname == "LOAD_ATTR" and _variable_loaded(earlier) in given
-        if step.opcode in dis.hasname and not of_an_argument:
-            yield step.argval
-
-
-def _assigned_names(members: Iterable[Any]) -> set[str]:
-    """Every NAME for which these methods have a line `self.NAME = ...`, and not `other.NAME` or `self.other.NAME`."""
-    names = set()
-    for code in _code_of(members):
-        selves = {"self", *code.co_varnames[: min(1, code.co_argcount)]}
-        for earlier, step in itertools.pairwise(dis.get_instructions(code)):
-            adds_in_place = earlier.opname == "SWAP"  # as in `self.NAME += 1`, whose owner was loaded long before
-            if step.opname == "STORE_ATTR" and (adds_in_place or _variable_loaded(earlier) in selves):
-                names.add(step.argval)
+def _names_in(code: CodeType) -> set[str]:
+    names = set(code.co_names)
+    for constant in code.co_consts:
+        if isinstance(constant, str):  # as in getattr(self, "helper")
+            names.add(constant)
+        elif isinstance(constant, CodeType):  # a function inside this one
+            names |= _names_in(constant)
     return names
-
-
-def _variable_loaded(step: dis.Instruction) -> str | None:
-    """The local variable that this step loads. From Python 3.13 on it may load two, and the second is given."""
-    if "LOAD_FAST" not in step.opname and step.opname != "LOAD_DEREF":
-        return None
-    return str(step.argval[-1] if isinstance(step.argval, tuple) else step.argval)

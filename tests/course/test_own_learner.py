@@ -1,6 +1,9 @@
 """A subclass of DQN: it trains as written, resumes exactly, and each mistake gets one line."""
 
+import ast
 import collections
+import dataclasses
+import random
 import runpy
 import textwrap
 from pathlib import Path
@@ -10,8 +13,11 @@ import numpy as np
 import pytest
 
 import dqn_games
+from dqn_games.learners.checked import TAKEN, Checked
 from dqn_games.networks.backends.tensorflow import tf
 from dqn_games.runs import config
+from dqn_games.runs.own_learner import with_learner
+from dqn_games.runs.parts import make_self_play
 from tests.small_games import Bet, Corridor
 from tests.support import ROOT, bits
 
@@ -185,10 +191,15 @@ REWARD = "def reward(self, before, actions, after):\n    "
         ("def targte(self, batch, online, frozen): ...", "", ["line 5", "did you mean 'target'"]),
         (REWARD.replace("reward", "rewards") + "return after.rewards", "", ["did you mean 'reward'"]),
         (LOSS.replace("loss", "Loss") + "return super().Loss(batch, q, y)", "", ["did you mean 'loss'"]),
-        ("def action(self): ...\n" + LOSS + "return batch.action", "", ["Mine.action", "nothing would ever call"]),
         ("def choose_action(self): ...", "", ["nothing would ever call"]),
         ("def update(self): ...", "", ["DQN uses that name"]),
         (EXPLORE + "self.q = q", "", ["self.q"]),
+        ("def __init__(self):\n    self.replay = []", "", ["line 6", "sets self.replay"]),
+        (EXPLORE + "self._step += 1", "", ["line 6", "sets self._step"]),
+        (TARGET + "return batch.reward * np.random.rand()", "", ["Mine.target", "keeps its first value"]),
+        (TARGET + "return batch.reward * self.progress.updates", "", ["Mine.target", "keeps its first value"]),
+        ("n = 0\n" + LOSS + "self.n += 1; return q[:, 0] / self.n", "", ["Mine.loss", "keeps its first value"]),
+        (f"dice = np.random.default_rng()\n{SAMPLE}return self.dice.integers(size, size=count)", "", ["not repeat"]),
         (TARGET + "...", "network.atoms=5", ["network.atoms=1"]),
         (SAMPLE + "...", "learner.priority=0.5", ["learner.priority=0"]),
         (LOSS + "...", "learner.epochs=1", ["learner.epochs=0"]),
@@ -202,8 +213,7 @@ def test_a_mistake_gets_one_line_and_no_folder(cli, body, setting, words):
     assert not Path("run").exists()
 
 
-@pytest.mark.slow
-def test_a_second_method_may_share_its_name_with_a_field_and_a_stored_run_may_have_an_uncalled_method(capsys):
+def test_a_second_method_may_share_its_name_with_a_field_and_a_stored_run_may_have_an_uncalled_method():
     class Mine(dqn_games.DQN):
         def rewards(self, after):
             return after.rewards
@@ -211,22 +221,132 @@ def test_a_second_method_may_share_its_name_with_a_field_and_a_stored_run_may_ha
         def reward(self, before, actions, after):
             return self.rewards(after)
 
-    train(Corridor(), "run", Mine, {"steps": 8})
+    settings = config.for_game(Corridor(), None, {"preset": "dqn"})
+    stored = with_learner(settings, Mine)
     del Mine.reward
-    dqn_games.train(Corridor(), settings={"steps": 16}, resume="run", learner=Mine)
-    assert "Mine.rewards: nothing would ever call" in capsys.readouterr().err
+    assert with_learner(stored, Mine, resumed=True).learner.subclass == "Mine"
+
+
+def test_every_attribute_of_dqn_is_known_to_be_taken():
+    for changes in ({}, {"learner.epochs": 1}):
+        settings = config.for_game(Corridor(), None, {"preset": "dqn", **SMALL, **changes})
+        assert vars(make_self_play(settings, Corridor()).learners[0]).keys() <= TAKEN
+
+
+FAST = {"learner.learning_rate": 0.08, "learner.schedule_steps": 800, "steps": 800, "learner.decay_share": 0.5}
+
+
+def test_epsilon_falls_inside_a_target():
+    class Following(dqn_games.DQN):
+        def target(self, batch, online, frozen):
+            return 0 * batch.reward + self.epsilon
+
+        def loss(self, batch, q, y):
+            return tf.reduce_sum(tf.square(q - y[:, None]), axis=1)
+
+    agent = train(Corridor(), "run", Following, FAST | {"learner.epsilon_final": 0.25, "network.output_scale": 1})
+    assert agent.values(Corridor().start(1, None)) == pytest.approx(0.25, abs=0.1)
+
+
+def test_a_number_of_the_target_that_changes_late_stops_the_run_but_not_one_that_began_unverified(capsys, monkeypatch):
+    class Late(dqn_games.DQN):
+        trust = 1.0
+
+        def explore(self, q, legal, step, rng):
+            self.trust = 1.0 if step < 400 else 0.5
+            return super().explore(q, legal, step, rng)
+
+        def target(self, batch, online, frozen):
+            return self.trust * batch.reward
+
+    with pytest.raises(ValueError, match=r"Late\.target: it uses a Python number that changes"):
+        train(Corridor(), "run", Late, {"steps": 800})
+    with pytest.raises(ValueError, match="a Python number that changes"):
+        dqn_games.train(Corridor(), resume="run", learner=Late)
+    with monkeypatch.context() as patch:
+        patch.setattr(Checked, "_verified", False)
+        train(Corridor(), "old", Late)
+    assert dqn_games.train(Corridor(), settings={"steps": 800}, resume="old", learner=Late).steps == 800
+    assert "This run began that way" in capsys.readouterr().err
+
+
+@dataclasses.dataclass
+class Paying(dqn_games.DQN):
+    bonus: float = 1.0
+
+    def __post_init__(self):
+        self.twice = 2 * self.bonus
+
+    def reward(self, before, actions, after):
+        return np.full_like(after.rewards, self.twice)
+
+
+def test_a_dataclass_takes_its_settings():
+    train(Corridor(), "run", Paying, {"own.bonus": 3})
+    assert set(bits("run")["agents"]["0"]["own"]["twice"].values()) == {"6.0"}
+
+
+class Overwriting(dqn_games.DQN):
+    bonus = 1.0
+
+    def __init__(self):
+        self.bonus = 1.0
+
+
+class Shadowing(dqn_games.DQN):
+    gamma = 0.5
+
+
+class Rolling(dqn_games.DQN):
+    def __init__(self):
+        self.dice = np.random.default_rng()
+
+    def sample(self, size, count, rng):
+        return self.dice.integers(size, size=count)
 
 
 @pytest.mark.parametrize(
-    ("number", "words"),
-    [("np.random.rand()", "the same random numbers"), ("self.epsilon", "self.epsilon stays 1 "), ("0.5", None)],
+    ("learner", "settings", "words"),
+    [
+        (Overwriting, {"own.bonus": 3}, "own.bonus = 3.0 would be ignored"),
+        (Shadowing, {}, "set learner.gamma"),
+        (Rolling, {}, "self.dice changes, and a run cannot save this Generator"),
+    ],
 )
-@pytest.mark.slow
-def test_a_number_that_a_target_would_read_only_once_gets_a_notice(capsys, number, words):
-    write(TARGET + f"return batch.reward + {number} * frozen(batch.next_state)[:, 0]")
-    train(Corridor(), "run", "mine.py:Mine", {"steps": 8})
-    notices = [line for line in capsys.readouterr().err.splitlines() if "called only once" in line]
-    assert [words in line for line in notices] == ([True] if words else [])
+def test_what_would_be_ignored_or_lost_is_refused(learner, settings, words):
+    with pytest.raises(ValueError, match=words):
+        train(Corridor(), "run", learner, settings)
+    assert not Path("run").exists()
+
+
+class Careless(dqn_games.DQN):
+    """It draws from the shared generators, and keeps an infinity, a NumPy number, a deque and a constant object."""
+
+    def __init__(self):
+        self.best, self.tilt = -np.inf, np.random.rand()
+        self.limits, self.recent, self.folder = [np.inf, np.nan], collections.deque(maxlen=3), Path("notes")
+
+    def explore(self, q, legal, step, rng):
+        self.best = max(self.best, q.max())
+        assert np.ndim(self.best) == 0 and self.recent.maxlen == 3 and self.limits[0] == np.inf
+        self.recent.append(random.random())
+        return np.where(legal, np.random.rand(*q.shape), -1).argmax(axis=1)
+
+    def reward(self, before, actions, after):
+        return after.rewards + self.tilt * sum(self.recent) * np.random.rand()
+
+    def sample(self, size, count, rng):
+        return np.array(random.choices(range(size), k=count))
+
+
+def test_shared_generators_follow_the_seed_and_resume_exactly_and_are_left_as_they_were():
+    np.random.seed(1)
+    train(Corridor(), "whole", Careless, {"learner.schedule_steps": 128})
+    assert np.random.rand() == np.random.RandomState(1).rand()
+    train(Corridor(), "parts", Careless, {"learner.schedule_steps": 128, "steps": 64})
+    dqn_games.train(Corridor(), settings={"steps": 128}, resume="parts", learner=Careless)
+    assert bits("parts") == bits("whole")
+    assert len(set(ast.literal_eval(bits("whole")["agents"]["0"]["own"]["recent"]["text"]))) == 3
 
 
 BATCH = SimpleNamespace(
