@@ -12,7 +12,6 @@ from dqn_games.games.grid import COLUMN, grid_of
 from dqn_games.games.layout import column_letters, layout_of
 from dqn_games.games.moves import children
 from dqn_games.games.statistics import game_statistics
-from dqn_games.games.symmetries import symmetries_of
 from dqn_games.players.agent import Agent
 from dqn_games.players.baselines import default_matches, make_baseline
 from dqn_games.records.notation import move_names
@@ -95,6 +94,7 @@ def _openings(game: Game, player: Player, games: int, rng: Rng) -> dict[int, Nes
     for action in leaders:
         possible = np.flatnonzero(starts.legal[:, action])
         tables.state = tables.state.replaced(forced == action, starts[np.resize(possible, each)])
+    tables.openers = tables.state.to_move.copy()
     tables.play(np.arange(len(forced)), forced)
     scores, keys = _play_itself(tables, player, rng)
     points = points_of(scores)
@@ -114,7 +114,7 @@ def _openings(game: Game, player: Player, games: int, rng: Rng) -> dict[int, Nes
 def _leaders(game: Game, starts: State) -> Array:
     """Return for each action the lowest one that is its image, under the symmetries that leave the start as it is."""
     leader = np.arange(game.actions)
-    for symmetry in symmetries_of(game):
+    for symmetry in game.symmetries:
         image = symmetry.turned(starts)
         if np.array_equal(image.board, starts.board) and np.array_equal(image.legal, starts.legal):
             leader = np.minimum(leader, symmetry.actions)
@@ -125,7 +125,8 @@ def _doubts(game: Game, player: Player, varied: Player, matches: Sequence[Nested
     """Return the signs that the agent is too weak for its games to say much about the game itself."""
     if isinstance(player, Agent) and not player.trained:
         return ["it is untrained"]
-    doubts, has_chance = [], game_statistics(game).chance
+    doubts = []
+    has_chance = game_statistics(game).chance or bool(game.secret)
     played = {match["opponent"]: match for match in matches}
     ladder = default_matches(game, 100)
     share = 1 / (len(ladder) + 1)  # of the work, for each opponent and for the games against itself
@@ -150,8 +151,9 @@ def _share_thrown(game: Game, player: Player, rng: Rng) -> float:
         progress.report()
         state = tables.state[live]
         moves = children(game, state, rng)
-        games, seats = live[moves.parents], state.to_move[moves.parents]
-        wins = moves.after.done & (tables.rewards[games, seats] + moves.rewards > 1e-6)
+        games, movers = live[moves.parents], state.to_move[moves.parents]
+        wins = moves.after.done & (tables.rewards[games, movers] + moves.rewards > 1e-6)
+        seats = (movers - tables.openers[games]) % game.players
         could_win[games[wins], seats[wins]] = True
         tables.play(live, player.choose(state, rng))
     won = np.column_stack([tables.scores(np.full(_WATCHED_GAMES, seat)) > 0 for seat in (0, 1)])

@@ -42,6 +42,11 @@ class GamesInProgress:
     def __init__(self, game: Game, count: int, rng: Rng) -> None:
         self.game, self._rng, self.state = game, rng, game.start(count, rng)
         self.rewards, self.lengths = np.zeros((count, game.players)), np.zeros(count, int)
+        self.openers = self.state.to_move.copy()
+
+    def movers(self, seats: Array) -> Array:
+        """Return the `to_move` [N] of one seat in each game. The first seat, 0, is whoever opens the game."""
+        return np.asarray((self.openers + seats) % self.game.players)
 
     def open(self, moves: int) -> None:
         """Up to `moves` random moves in each. None ends its game: where every move would, the opening stops."""
@@ -61,7 +66,7 @@ class GamesInProgress:
         """[N] for one seat in each game. Two players draw a game that is cut short."""
         drawn = self.state.truncated & (self.game.players == 2)
         # Rewards such as 0.1 + 0.2 - 0.3 add up to a draw.
-        return np.where(drawn, 0, self.rewards[np.arange(len(seats)), seats].round(6))
+        return np.where(drawn, 0, self.rewards[np.arange(len(seats)), self.movers(seats)].round(6))
 
     def _step(self, games: Array, actions: Array) -> State:
         return limited(self.game, self.game.step(self.state[games], actions, self._rng), self.lengths[games] + 1)
@@ -117,11 +122,12 @@ def play_out(
     A key is a hash of the seat, and of every position and move since the opening.
     """
     keys, forfeits = seats.astype(np.uint64), np.zeros((len(players), len(seats)), bool)
+    movers = in_progress.movers(seats)
     while len(live := np.flatnonzero(~in_progress.state.over & ~forfeits.any(axis=0))):
         progress.report(1 - len(live) / len(seats))
         state, actions = in_progress.state[live], np.zeros(len(live), int)
         for n, (player, rng) in enumerate(zip(players, streams, strict=True)):
-            turn = (state.to_move == seats[live]) == (n == 0)
+            turn = (state.to_move == movers[live]) == (n == 0)
             if turn.any():
                 faced = state if turn.all() else state[turn]
                 with progress.part(0, 0):

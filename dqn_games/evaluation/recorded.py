@@ -33,6 +33,7 @@ class RecordedGames(GamesInProgress):
             self._seeds = rng.spawn(1)[0].integers(2**31, size=count)
             self.state = joined([Record.new(game, seed).states[0] for seed in self._seeds.tolist()])
             self.rewards, self.lengths = np.zeros((count, game.players)), np.zeros(count, int)
+            self.openers = self.state.to_move.copy()
         self.records: list[Record] = []
         if recording:
             self.records = [Record([self.state[n : n + 1]], seed=seed) for n, seed in enumerate(self._seeds.tolist())]
@@ -41,7 +42,7 @@ class RecordedGames(GamesInProgress):
     def select(self, games: Array) -> None:
         """Go on with these games alone. One that is named twice is copied."""
         self.state, self.rewards, self.lengths = self.state[games], self.rewards[games], self.lengths[games]
-        self._seeds, self._tried = self._seeds[games], self._tried[games]
+        self._seeds, self._tried, self.openers = self._seeds[games], self._tried[games], self.openers[games]
         if self.records:
             self.records = [self.records[n].first(len(self.records[n].actions)) for n in games]
 
@@ -82,7 +83,8 @@ class GameFolder:
         stem, digits = self._free_stem(names), len(str(len(records)))
         for n, (record, forfeit) in enumerate(zip(records, forfeits, strict=True)):
             progress.report()
-            text = record_text(game, record, names[::-1] if n % 2 else names, forfeit)
+            opener = int(record.states[0].to_move[0])
+            text = record_text(game, record, names[::-1] if (n + opener) % 2 else names, forfeit)
             file = self._path / f"{stem}-{n + 1:0{digits}}{'-forfeit' if forfeit else ''}.txt"
             file.write_bytes(text.encode())
 

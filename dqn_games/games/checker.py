@@ -9,6 +9,7 @@ import numpy as np
 from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, Game, State
 from dqn_games.games.moves import make_moves, state_from
 from dqn_games.games.statistics import game_statistics
+from dqn_games.games.symmetries import checked_symmetries, declared_names
 from dqn_games.support.arrays import Array, Rng, random_choice
 from dqn_games.support.errors import InputError
 
@@ -22,6 +23,7 @@ _CLOSELY = 200  # moves of each game; after that, only its end and a sample are 
 
 def check_game(game: Game) -> None:
     _check_sizes(game)
+    names = _take_symmetry_names(game)
     _check_options(game)
     check_looks(game)
     ended = _play(game, _GAMES)
@@ -37,6 +39,17 @@ def check_game(game: Game) -> None:
     if game.players == 2 and game.best_return < math.inf and any((seen := game_statistics(game)).rewards):
         gained = f"a seat gained {seen.stake:g} in a game of random moves, which is more than `best_return`"
         require(seen.stake <= game.best_return + 1e-6, gained)
+    if names:
+        vars(game).update(symmetry_names=names, symmetries=checked_symmetries(game, names))
+
+
+def _take_symmetry_names(game: Game) -> str:
+    """Return the names, if the class gives its symmetries by name. The game has none until its rules are checked."""
+    if not any(isinstance(one, str) for one in game.symmetries):
+        return ""
+    names = declared_names(game.symmetries)
+    vars(game)["symmetries"] = ()
+    return names
 
 
 def check_looks(game: Game) -> None:
@@ -91,7 +104,7 @@ def _checked_step(game: Game, state: State, actions: Array, rng: Rng) -> State:
         _same(after, game.step(before, actions, twin)),
         "step gave two results for one seed; take all chance from `rng`, and keep nothing on `self`",
     )
-    _check_symmetries(game, after)
+    _check_symmetries(game, before, actions, after)
     return after
 
 
@@ -160,13 +173,20 @@ def _check_state(game: Game, state: State, count: int, method: str) -> None:
         require(agree, f"state_of and {method} disagree about `{name}`; the board and `extra` must decide it")
 
 
-def _check_symmetries(game: Game, state: State) -> None:
+def _check_symmetries(game: Game, before: State, actions: Array, after: State) -> None:
+    """The image of a move, made on the image of its board, must have the same result."""
     for n, symmetry in enumerate(game.symmetries):
-        image = state_from(game, symmetry.image(state.board), state.extra)
-        require(
-            np.array_equal(image.legal, state.legal[:, symmetry.actions]),
-            f"symmetry {n} changes what is legal",
-        )
+        for state in (before, after):
+            image = state_from(game, symmetry.image(state.board), state.extra)
+            is_alike = np.array_equal(image.legal, state.legal[:, symmetry.actions])
+            require(is_alike, f"symmetry {n} changes what is legal")
+        image = state_from(game, symmetry.image(before.board), before.extra)
+        turned_actions = np.argsort(symmetry.actions)[actions]
+        moves = make_moves(game, image, np.arange(len(image)), turned_actions, np.random.default_rng(0))
+        if moves.certain:
+            same_board = np.array_equal(moves.after.board, symmetry.image(after.board))
+            same_rewards = np.allclose(moves.after.rewards, after.rewards)
+            require(same_board and same_rewards, f"symmetry {n} changes what a move does")
 
 
 def _within(value: object, low: int, high: float) -> bool:

@@ -112,7 +112,7 @@ class Options(Rules):
     """What a game may add. docs/own-game.md shows each of these in use."""
 
     extra_values: Sequence[int] = ()  # for each number in a state's `extra`, how many values it takes
-    symmetries: Sequence[Symmetry] = ()  # all but the identity
+    symmetries: Sequence[Symmetry] = ()  # all but the identity. A class may give their names instead
     move_labels: Sequence[str] = ()  # what a person types for each action; by default, numbers from 1
     pass_action: int | None = None
     cell_shape = "square"  # or "hexagon", for which each row lies half a cell to the right of the one above
@@ -155,6 +155,8 @@ class Game(Options):
     has_cells = True  # whether a board is made of cells that hold 0 to `cell_values` - 1, and is not an observation
     has_frames = False  # whether a board is a stack of small gray frames: uint8 [F, side, side]
     plays_useless_moves = False  # whether `step` accepts a move that is not legal
+    symmetry_names = "none"  # those that `symmetries` was made from
+    secret = ""  # the name of something that a position holds and a player may not see, so no search may use it
     rewinds = True  # whether a state can be stepped more than once
     longest_duel = 0  # the most moves in a game, if seats alternate without chance until one of them wins 1
 
@@ -170,6 +172,10 @@ class Game(Options):
     def unparse(self, state: State) -> Any:
         """A state -> what `act` takes."""
         return state if self.extra_values else state.board
+
+    def as_own(self, state: State) -> State:
+        """Return a state from an opponent's copy of this game, with the board that this copy would give it."""
+        return state
 
     def table_index(self) -> tuple[int, BoardEncoding]:
         """How many rows a Q-table needs, and an encoder that gives each position's row."""

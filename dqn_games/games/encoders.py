@@ -51,7 +51,8 @@ class Encoder:
     def _row(self, state: State, *more: Array) -> Array:
         extra = [state.extra] if self.game.extra_values else []
         parts = [state.board.reshape(len(state), self._cells), *extra, *more]
-        return np.hstack(parts, dtype=np.int16 if extra else np.int8, casting="unsafe")
+        fits_a_byte = not extra and self.game.cell_values <= 128
+        return np.hstack(parts, dtype=np.int8 if fits_a_byte else np.int16, casting="unsafe")
 
 
 class MoverEncoder(Encoder):

@@ -13,6 +13,17 @@ from dqn_games.games.contract import Game
 from dqn_games.games.layout import layout_of
 from dqn_games.support.arrays import Array
 
+# The rotations and reflections of a board, by the names that a game declares them with.
+TURNS = (
+    "none",
+    "quarter_turn",
+    "half_turn",
+    "three_quarter_turn",
+    "diagonal",
+    "top_bottom",
+    "other_diagonal",
+    "left_right",
+)
 COLUMN = "a whole column"  # the detail of a move that names a column; its cell is the column's top one
 
 
@@ -65,20 +76,20 @@ class Grid:
         others = len(self.spots) - at_cells
         return others < min(at_cells, self.area)
 
-    def turns(self) -> list[tuple[Array, Array]]:
-        """Every rotation and reflection that keeps the board's shape and its set of moves. The identity is first.
+    def turns(self) -> dict[str, tuple[Array, Array]]:
+        """Return, by name, every rotation and reflection that keeps the board's shape and its set of moves.
 
         Each is a pair `cells`, `actions`: what stands at cell n of the image stood at `cells[n]`, and so for actions.
         """
         numbers = np.arange(self.area).reshape(self.rows, self.columns)
         images = [np.rot90(side, quarters) for side in (numbers, numbers.T) for quarters in range(4)]
         action_at = {spot: action for action, spot in enumerate(self.spots)}
-        turns = []
-        for image in images:
+        turns = {}
+        for name, image in zip(TURNS, images, strict=True):
             cells = image.ravel()
             moved = [Spot(tuple(int(cells[cell]) for cell in spot.cells), spot.detail) for spot in self.spots]
             if image.shape == numbers.shape and all(spot in action_at for spot in moved):
-                turns.append((cells, np.array([action_at[spot] for spot in moved])))
+                turns[name] = cells, np.array([action_at[spot] for spot in moved])
         return turns
 
     def _kind(self, spot: Spot) -> Hashable:

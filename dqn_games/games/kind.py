@@ -24,6 +24,11 @@ class GameKind(Settings, ABC):
         """The dotted keys that choose `game` in a config, if it is of this kind. They may name a default preset."""
         return {"game.name": cls.usage} if game.name == cls.usage else None
 
+    @classmethod
+    def declared_by(cls, game: Game) -> NestedDict:
+        """Return the dotted keys in which a new run keeps what the game declares, since its file may change later."""
+        return {}
+
     @property
     def title(self) -> str:
         """The `name` of the game that `make` gives."""

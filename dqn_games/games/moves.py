@@ -8,6 +8,7 @@ import numpy as np
 
 from dqn_games.games.contract import Game, OpaqueGame, State
 from dqn_games.support.arrays import Array, Rng
+from dqn_games.support.errors import InputError
 
 Number = TypeVar("Number", float, Array)
 
@@ -43,6 +44,15 @@ def children(game: Game, state: State, rng: Rng, moves: Array | None = None, to_
     """Every move that `moves` [B, A] marks; by default, every legal one."""
     parents, actions = np.nonzero(state.legal if moves is None else moves)
     return make_moves(game, state, parents, actions, rng, to_value)
+
+
+def require_no_secret(game: Game, who: str, instead: str) -> None:
+    """Refuse a method that tries moves in play, where that would show it what a player cannot see."""
+    if game.secret:
+        raise InputError(
+            f"{who} would see more than `board`, since {game.name} keeps {game.secret} outside it; {instead}. "
+            "If both players can see all of a game, give the class the line `perfect_information = True`"
+        )
 
 
 def as_mover_sees(before: State, after: State) -> tuple[Array, Array]:

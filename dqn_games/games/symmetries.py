@@ -1,15 +1,21 @@
-"""Finds a grid game's symmetries, by playing random games again on a board that is rotated or reflected."""
+"""Checks the symmetries that a game declares, by playing random games again on a rotated or reflected board.
 
-from collections.abc import Sequence
+Random games can miss a rare rule. So they can prove a symmetry wrong, or suggest one, but only the user declares one.
+"""
+
+import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from dqn_games.games.contract import Game, State, Symmetry
-from dqn_games.games.grid import Grid, grid_of
+from dqn_games.games.grid import TURNS, Grid, grid_of
 from dqn_games.games.moves import joined
 from dqn_games.games.statistics import game_statistics, once_per_game
 from dqn_games.support.arrays import Array, random_choice
+from dqn_games.support.errors import InputError, unknown
+
+FOUND = "found"  # the value of `game.symmetries` in a stored run that learned with those
 
 _GAMES = 64
 _MOST_MOVES = 400  # of each
@@ -41,19 +47,65 @@ def random_turns(game: Game) -> list[Turn]:
     return turns
 
 
-def symmetries_of(game: Game) -> Sequence[Symmetry]:
-    """Return the symmetries that a game declares, or else those that can be found."""
-    return game.symmetries or found_symmetries(game)
+def declared_names(declaration: object) -> str:
+    """Return the names in a class's `symmetries`, with commas between them. A method of that name declares nothing."""
+    if isinstance(declaration, str):
+        return declaration
+    if isinstance(declaration, list | tuple | set) and all(isinstance(name, str) for name in declaration):
+        return ",".join(sorted(declaration)) or "none"
+    if callable(declaration):
+        return "none"
+    raise InputError('`symmetries` must be a list of names, such as ["left_right"]')
+
+
+def with_symmetries(game: Game, names: str) -> Game:
+    """Return the game with the symmetries that a run's setting `game.symmetries` names."""
+    if names == game.symmetry_names:
+        return game
+    turned = copy.copy(game)
+    turned.symmetry_names, turned.symmetries = names, checked_symmetries(game, names)
+    return turned
+
+
+def checked_symmetries(game: Game, names: str) -> list[Symmetry]:
+    """Return the symmetries that `names` lists, or raise InputError for one that the game does not have."""
+    wanted = {name.strip().lower() for name in names.split(",")} - {"none"}
+    if not wanted:
+        return []
+    passing = _passing_symmetries(game)
+    if wanted == {FOUND}:
+        return list(passing.values())
+    grid = grid_of(game)
+    if grid is None:
+        raise InputError(f"symmetries need a board of rows and columns, which {game.name} lacks")
+    if game_statistics(game).chance:
+        raise InputError(f"{game.name} has chance in it, so its symmetries cannot be checked; declare none")
+    if "all" in wanted:
+        wanted = (wanted | grid.turns().keys()) - {"all", "none"}
+    for name in sorted(wanted):
+        if name not in TURNS:
+            raise unknown("symmetry", name, [*TURNS, "all"])
+        if name not in passing:
+            raise InputError(
+                f"{name} is not a symmetry of {game.name}: from the start, the same moves on the turned board give "
+                f"another game. Those that may be are: {', '.join(passing) or 'none'}"
+            )
+    return [symmetry for name, symmetry in passing.items() if name in wanted]
+
+
+def suggested_symmetries(game: Game) -> list[str]:
+    """Return the names of the symmetries that a game may have, if it declares none."""
+    return [] if game.symmetries else list(_passing_symmetries(game))
 
 
 @once_per_game
-def found_symmetries(game: Game) -> list[Symmetry]:
-    """Return the rotations and reflections of the grid under which every random game goes the same way."""
+def _passing_symmetries(game: Game) -> dict[str, Symmetry]:
+    """Return, by name, the rotations and reflections of the grid under which every random game goes the same way."""
     grid = grid_of(game)
     if grid is None or game_statistics(game).chance or not any(spot.cells for spot in grid.spots):
-        return []
-    tried = (_symmetry(game, grid, cells, actions) for cells, actions in grid.turns()[1:])
-    return [symmetry for symmetry in tried if symmetry is not None]
+        return {}
+    tried = {name: _symmetry(game, grid, *turn) for name, turn in grid.turns().items() if name != "none"}
+    return {name: symmetry for name, symmetry in tried.items() if symmetry is not None}
 
 
 @once_per_game
@@ -64,7 +116,7 @@ def second_seats_view(game: Game) -> tuple[Array, Array]:
     """
     grid = grid_of(game)
     assert grid is not None
-    turns = grid.turns()
+    turns = list(grid.turns().values())
     if game.players == 1 or game_statistics(game).chance:
         return turns[0]
     shares = [_share_alike_with_seats_exchanged(game, actions) for _, actions in turns]

@@ -10,7 +10,6 @@ import numpy as np
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import as_mover_sees, backup, best_values
 from dqn_games.games.planes import planes_of
-from dqn_games.games.symmetries import symmetries_of
 from dqn_games.learners.buffered import BufferedLearner
 from dqn_games.learners.in_progress import Recent, ReturnsKind
 from dqn_games.learners.replay import Replay
@@ -73,7 +72,7 @@ class CellsLearner(BufferedLearner):
         self.epsilon, self._settings, self._fit = settings.epsilon, settings, fit
         self._encoder, self._scale = fit.network.encoder, fit.network.settings.output_scale
         self._output_of_action = planes_of(game).output_of_action
-        self._symmetries = symmetries_of(game) if settings.augment else []
+        self._symmetries = game.symmetries if settings.augment else []
         columns = {
             "board": self._encoder.example().repeat(games, axis=0),
             **dict.fromkeys(("seat", "action"), np.zeros(games, np.int16)),

@@ -13,6 +13,7 @@ class Tally:
         self._reward = reward
         # For each game in progress: the first seat's score, its shaped reward, and the moves made.
         self._running = np.zeros((3, games))
+        self._openers = np.zeros(games, int)  # the first seat is whoever opens
         self.totals = dict.fromkeys(["games", "score", "reward", "length"], 0.0)
         if players == 2:
             self.totals |= {"wins_0": 0.0, "wins_1": 0.0}
@@ -22,8 +23,10 @@ class Tally:
         return np.asarray(self._running[2])
 
     def add(self, before: State, after: State) -> None:
-        self._running[1] += self._reward(before, after)[:, 0]
-        self._running[0] += after.rewards[:, 0]
+        self._openers = np.where(self.lengths == 0, before.to_move, self._openers)
+        first_seats = np.arange(len(before)), self._openers
+        self._running[1] += self._reward(before, after)[first_seats]
+        self._running[0] += after.rewards[first_seats]
         self._running[2] += 1
         if (over := after.over).any():
             score, reward, length = self._running[:, over]
@@ -33,7 +36,8 @@ class Tally:
             self.totals = {name: total + float(ended[name].sum()) for name, total in self.totals.items()}
 
     def get_state(self) -> NestedDict:
-        return {"running": self._running, "totals": self.totals}
+        return {"running": self._running, "openers": self._openers, "totals": self.totals}
 
     def set_state(self, state: NestedDict) -> None:
         self._running, self.totals = state["running"].copy(), dict(state["totals"])
+        self._openers = state.get("openers", np.zeros_like(self._openers))

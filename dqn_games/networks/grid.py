@@ -4,7 +4,6 @@ from typing import Literal
 
 from dqn_games.games.contract import Game
 from dqn_games.games.encoders import encoder_of
-from dqn_games.games.symmetries import symmetries_of
 from dqn_games.networks.neural import DescribedKind
 from dqn_games.networks.spec import NetworkSpec, Node
 from dqn_games.support.errors import InputError
@@ -22,8 +21,8 @@ class GridSettings(DescribedKind):
             raise InputError("the grid network needs an encoder with rows and columns, such as 'grid'")
         if self.atoms > 1:
             raise InputError("the grid network cannot have network.atoms")
-        if self.mirror and not symmetries_of(game):
-            raise InputError(f"network.mirror needs symmetries, and none were found in {game.name}")
+        if self.mirror and not game.symmetries:
+            raise InputError(f"network.mirror needs symmetries, and {game.name} declares none")
 
     def describe(self, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
         """Each block mixes a cell with its neighbours and with a summary of the whole board.

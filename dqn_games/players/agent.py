@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from dqn_games.games.contract import AfterstateGame, Environment, Game, State
-from dqn_games.games.moves import joined
-from dqn_games.games.symmetries import symmetries_of
+from dqn_games.games.moves import joined, require_no_secret
 from dqn_games.networks.contract import QFunction
 from dqn_games.players.library_moves import moves_of, restricted
 from dqn_games.runs.config import Config
@@ -87,6 +86,7 @@ class Agent:
         def of(function: QFunction, state: State) -> Array:
             return self._averaged(function, state) if averaged and self.mirror else function.values(state)
 
+        state = self.game.as_own(state)
         if len(self.q_functions) == 1:
             return of(self.q_functions[0], state)
         q = np.empty(state.legal.shape, np.float32)
@@ -99,7 +99,7 @@ class Agent:
         return self.config.network.averages_symmetries
 
     def _averaged(self, function: QFunction, state: State) -> Array:
-        symmetries = symmetries_of(self.game)
+        symmetries = self.game.symmetries
         images = joined([state, *(symmetry.turned(state) for symmetry in symmetries)])
         q, *others = np.split(function.values(images), 1 + len(symmetries))
         for symmetry, values in zip(symmetries, others, strict=True):
@@ -124,12 +124,14 @@ def unfinished(game: Game, boards: Any) -> State:
 
 
 def can_search(game: Game) -> bool:
-    return game.players == 2 or isinstance(game, AfterstateGame)
+    return (game.players == 2 and not game.secret) or isinstance(game, AfterstateGame)
 
 
 def check_search(game: Game, search: int) -> None:
     most = max(MAX_SEARCH, game.max_search)
     if not isinstance(search, int | np.integer) or not 0 <= search <= most:
         raise InputError(f"search is a whole number from 0 to {most:,}, not {search}")
+    if search:
+        require_no_secret(game, "a search", "play without one")
     if search and not can_search(game):
         raise InputError(f"search in a one-player game needs afterstates, which {game.name} does not offer")

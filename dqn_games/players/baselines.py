@@ -39,7 +39,7 @@ def default_matches(game: Game, games: int) -> list[tuple[str, int]]:
 
     If even a few would take too long, a cheaper one stands in. More than the usual count of games is never cut.
     """
-    if game.card_ladder or game.players == 1:
+    if game.card_ladder or game.players == 1 or game.secret:
         return [(name, games) for name in game.card_ladder or ["random"]]
     seen = game_statistics(game)
     step = (

@@ -96,6 +96,8 @@ def for_game(game: Game | None, path: Path | None, overrides: Mapping[str, Any])
     for source, given in ((path, values), ("--set", _normalized(overrides))):
         if game and (other := [k for k in chosen if k.startswith("game.") and given.get(k, chosen[k]) != chosen[k]]):
             raise InputError(f"{source} is for {given[other[0]]}, not {game.name}; leave out --game")
+    declared = kinds_of("game")[chosen["game.name"]].declared_by(game) if game else {}  # type: ignore[attr-defined]
+    values = {**declared, **values}
     with contextlib.suppress(InputError):
         # A complete config owes nothing to its preset, which may have gained keys since.
         values = validate(values).flat()

@@ -12,7 +12,6 @@ from dqn_games.games.encoders import encoder_of
 from dqn_games.games.grid import Grid, grid_of
 from dqn_games.games.planes import planes_of
 from dqn_games.games.statistics import GameStatistics, game_statistics
-from dqn_games.games.symmetries import symmetries_of
 from dqn_games.support.arrays import NestedDict
 
 AUTO = "auto"
@@ -51,10 +50,12 @@ def suits_grid_method(game: Game, encoder_name: str) -> bool:
 def sized_for(game: Game, encoder_name: str) -> NestedDict:
     """Return the values by dotted key."""
     seen = game_statistics(game)
+    # Random games may miss a rare large reward, so Q is limited only where the game declares its best return.
+    is_bounded = seen.win_or_lose and game.players == 2 and game.best_return <= 1
     if encoder_name == "grid":
         grid = planes_of(game).grid
         steps = min(_BUDGET / _grid_cost(game, grid), _GRID_STEPS_PER_CELL * grid.area)
-        network = {"network.mirror": bool(symmetries_of(game))}
+        network = {"network.mirror": bool(game.symmetries)}
     else:
         steps = _BUDGET / _lookahead_cost(game, encoder_name)
         if game.has_cells and (positions := game.table_index()[0]) < 10**6:
@@ -72,11 +73,12 @@ def sized_for(game: Game, encoder_name: str) -> NestedDict:
         "eval.every": steps // 10,
         "log.every": steps // 100,
         "network.dense": _dense_widths(game, _inputs(game, encoder_name)),
-        "network.output": "tanh" if seen.win_or_lose else "linear",
+        "network.output": "tanh" if is_bounded else "linear",
         "network.output_scale": min(1e6, float(f"{seen.stake:.2g}")),
-        "network.atoms": 11 if seen.win_or_lose else 51,
+        "network.atoms": 11 if is_bounded else 51,
+        "network.normalize_returns": not is_bounded,
         "network.support": [float(f"{end:.2g}") for end in _returns(seen, game.players)],
-        "learner.values": "moves" if seen.chance else "positions",
+        "learner.values": "moves" if seen.chance or game.secret else "positions",
         "learner.opening_moves": min(1000, int(seen.length / 3)),
     }
 
@@ -93,7 +95,7 @@ def _step_cost(game: Game) -> float:
 
 def _lookahead_cost(game: Game, encoder_name: str) -> float:
     seen, inputs = game_statistics(game), _inputs(game, encoder_name)
-    widths = [inputs, *_dense_widths(game, inputs), game.actions if seen.chance else 1]
+    widths = [inputs, *_dense_widths(game, inputs), game.actions if seen.chance or game.secret else 1]
     one_pass = np.dot(widths[:-1], widths[1:]) + _PER_INPUT * inputs
     return float(_PER_MOVE + seen.branching * (one_pass + _PER_CHILD + _step_cost(game)) + _LESSONS * one_pass)
 

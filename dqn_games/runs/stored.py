@@ -2,13 +2,20 @@
 
 from pathlib import Path
 
+from dqn_games.games.symmetries import FOUND
 from dqn_games.runs import checkpoint
 from dqn_games.runs.config import Config, flatten, validate
 from dqn_games.support.arrays import NestedDict
 
 
 def config_of(manifest: NestedDict) -> Config:
-    return validate(dict(flatten(manifest["config"])))
+    values = dict(flatten(manifest["config"]))
+    if values["game.name"] in ("custom", "openspiel") and "game.symmetries" not in values:
+        # Such a run took its symmetries from random games, if it was of a plain class or learned a Q for each cell.
+        is_plain = values["game.name"] == "custom" and "histories" in manifest.get("games", {})
+        if is_plain or values["learner.kind"] == "cells" or values.get("network.mirror"):
+            values["game.symmetries"] = FOUND
+    return validate(values)
 
 
 def weights_only(state: NestedDict) -> NestedDict:

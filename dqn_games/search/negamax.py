@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dqn_games.games.contract import Game, State
-from dqn_games.games.moves import backup, best_values, children
+from dqn_games.games.moves import backup, best_values, children, require_no_secret
 from dqn_games.games.statistics import game_statistics
 from dqn_games.support.arrays import Array, Rng, random_choice
 from dqn_games.support.errors import InputError
@@ -22,6 +22,7 @@ class Negamax:
         seen = game_statistics(game)
         if game.players != 2 or seen.chance:
             raise InputError(f"negamax needs two players and no chance, and {game.name} is not such a game")
+        require_no_secret(game, "negamax", "use random, or a trained agent")
         deepest = max(n for n in range(2, MAX_DEPTH + 1) if n == 2 or seen.branching**n <= MAX_LINES)
         if not 1 <= depth <= deepest:
             raise InputError(f"negamax looks from 1 to {deepest} plies ahead in {game.name}, not {depth}")

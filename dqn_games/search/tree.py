@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dqn_games.games.contract import Game, OpaqueGame, QuickPlayouts, State
-from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys
+from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys, require_no_secret
 from dqn_games.games.statistics import game_statistics
 from dqn_games.search import forest
 from dqn_games.search.result import Searched
@@ -44,6 +44,7 @@ class Mcts:
     def __init__(self, game: Game, playouts: int) -> None:
         if game.players != 2:
             raise InputError(f"mcts needs two players, and {game.name} has one")
+        require_no_secret(game, "mcts", "use random, or a trained agent")
         if not 1 <= playouts <= MAX_SEARCH:
             raise InputError(f"mcts takes from 1 to {MAX_SEARCH:,} playouts, not {playouts}")
         self._game, self._playouts = game, playouts

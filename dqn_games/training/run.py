@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dqn_games.games.contract import Game, Player
+from dqn_games.games.moves import require_no_secret
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.players.agent import Agent
 from dqn_games.players.names import AgentLike, open_opponent, read_weights
@@ -175,6 +176,8 @@ def _checked(config: Config, named: Game | None, typed: Container[str], resuming
     check_parts(config, game)
     if not resuming:
         config.game.check_new_run(config.flat())
+        if config.flat().get("learner.values") == "positions":
+            require_no_secret(game, 'learner.values = "positions"', "use --set learner.values=moves")
     if game.players == 1 or (resuming and not config.eval.every):
         return game, None
     if imports_code(name) and "eval.opponent" not in typed:
@@ -245,7 +248,9 @@ def _as_typed(value: Any) -> str:
 def _refuse_other_inputs(name: str, theirs: Config, ours: Config) -> None:
     """Weights mean something only to the same kind of network, reading the same board in the same way."""
     old, new = theirs.flat(), ours.flat()
-    board = [key for key in new if key.startswith("game.") and key != "game.move_limit"]
+    board = [key for key in new if key.startswith("game.") and key not in ("game.move_limit", "game.symmetries")]
+    if not old.get("game.board_range"):  # the shape of its weights shows whether its numbers fit
+        board = [key for key in board if key != "game.board_range"]
     reading = ["network.encoder", "network.normalize_inputs", "network.normalize_returns"]
     for key in [*board, "network.kind", *reading, "network.cells"]:
         if str(old.get(key)).removesuffix("_drawn") != str(new.get(key)).removesuffix("_drawn"):

@@ -12,6 +12,7 @@ from typing import Any
 from dqn_games.evaluation.symptoms import alike_frames_notice
 from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.contract import Game
+from dqn_games.games.symmetries import suggested_symmetries
 from dqn_games.players.names import AgentLike, read_weights
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config, for_game
@@ -166,6 +167,13 @@ def _announce(run: Run, time_limited: bool) -> None:
     else:
         for text in forecast(config, run.game, time_limited):
             notice(text)
+        if not step and config.learner.kind == "cells" and (names := suggested_symmetries(run.game)):
+            is_openspiel = config.game.name == "openspiel"
+            line = f"--set game.symmetries={','.join(names)}" if is_openspiel else f"the line `symmetries = {names}`"
+            notice(
+                "Random games go the same way on a turned board. If every rule does too, also the rare ones, "
+                f"a new run learns faster with {line}."
+            )
         if not step and (warning := alike_frames_notice(config, run.game)):
             notice(warning)
 

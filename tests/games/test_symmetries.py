@@ -5,7 +5,7 @@ from dqn_games.games.encoders import encoder_of
 from dqn_games.games.grid import grid_of
 from dqn_games.games.names import load_game
 from dqn_games.games.planes import planes_of
-from dqn_games.games.symmetries import found_symmetries
+from dqn_games.games.symmetries import checked_symmetries, suggested_symmetries
 from dqn_games.runs.config import for_game
 from tests.games.test_plain import game_of
 from tests.support import ROOT
@@ -15,12 +15,15 @@ from tests.support import ROOT
     ("name", "expected"),
     [("Hex5", [np.arange(25)[::-1]]), ("Pawns", [np.arange(12).reshape(4, 3)[:, ::-1].ravel()]), ("Race", [])],
 )
-def test_a_plain_games_symmetries_are_found(name, expected):
-    assert [one.cells.tolist() for one in game_of(name).symmetries] == [cells.tolist() for cells in expected]
+def test_a_plain_games_symmetries_are_only_suggested(name, expected):
+    game = game_of(name)
+    assert not game.symmetries
+    declared = checked_symmetries(game, ",".join(suggested_symmetries(game)) or "none")
+    assert [one.cells.tolist() for one in declared] == [cells.tolist() for cells in expected]
 
 
 def test_tic_tac_toe_has_seven():
-    assert len(found_symmetries(load_game(f"{ROOT}/examples/tic_tac_toe.py:TicTacToe"))) == 7
+    assert len(checked_symmetries(load_game(f"{ROOT}/examples/tic_tac_toe.py:TicTacToe"), "all")) == 7
 
 
 def test_the_second_seat_sees_hex_as_the_first_does():
@@ -49,5 +52,5 @@ def test_openspiels_grids(string, sizes, symmetries, method):
     pytest.importorskip("pyspiel")
     game = load_game(f"openspiel:{string}")
     assert (grid_of(game).rows, grid_of(game).columns) == sizes
-    assert len(found_symmetries(game)) == symmetries
+    assert len(suggested_symmetries(game)) == symmetries
     assert for_game(game, None, {}).learner.kind == method

@@ -13,6 +13,7 @@ from dqn_games.games.checker import MAX_CELLS
 from dqn_games.games.contract import BoardEncoding, Game, OpaqueGame, State
 from dqn_games.games.grid import Grid, grid_of_observation
 from dqn_games.games.kind import GameKind, plain_name, with_move_limit
+from dqn_games.games.symmetries import with_symmetries
 from dqn_games.support.arrays import Array, NestedDict, Rng, random_choice
 from dqn_games.support.errors import InputError, import_extra, stderr_unless_it_fails, unknown
 from dqn_games.support.settings import Count
@@ -26,6 +27,7 @@ class OpenSpielSettings(GameKind):
     name: Literal["openspiel"]
     string: str
     move_limit: Count = 0
+    symmetries: str = "none"  # their names, with commas between them
     usage: ClassVar[str] = f"{PREFIX}GAME_STRING"
 
     @classmethod
@@ -43,7 +45,8 @@ class OpenSpielSettings(GameKind):
         return plain_name(PREFIX + self.string)
 
     def make(self, named: Game | None) -> Game:
-        return with_move_limit(named or OpenSpielGame(self.string), self.move_limit)
+        game = with_symmetries(named or OpenSpielGame(self.string), self.symmetries)
+        return with_move_limit(game, self.move_limit)
 
 
 class OpenSpielGame(OpaqueGame):

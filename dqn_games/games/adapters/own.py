@@ -1,11 +1,14 @@
 """A game of the user's own, FILE.py:Class: a plain class, or a subclass of `Game`."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
 
 from dqn_games.games.adapters.plain import PlainGame, is_plain
 from dqn_games.games.checker import check_game
 from dqn_games.games.contract import Game
 from dqn_games.games.kind import GameKind, with_move_limit
+from dqn_games.games.symmetries import with_symmetries
 from dqn_games.support import user_code
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, UnnamedGameError, unknown
@@ -16,6 +19,9 @@ class OwnGameSettings(GameKind):
     name: Literal["custom"]
     class_name: str  # only ever compared with the class that the user names; never imported
     move_limit: Count = 0  # 0 leaves the game's own
+    symmetries: str = "none"  # their names, with commas between them. A class's own Symmetry objects need none
+    board_range: Annotated[list[int], Field(max_length=2)] = []  # noqa: RUF012 (the numbers on a plain class's board)
+
     usage: ClassVar[str] = "FILE.py:Class"
 
     @classmethod
@@ -46,6 +52,11 @@ class OwnGameSettings(GameKind):
         preset = {"preset": "strong"} if isinstance(game, PlainGame) else {}
         return {"game.name": "custom", "game.class_name": game.name, **preset}
 
+    @classmethod
+    def declared_by(cls, game: Game) -> NestedDict:
+        numbers = {"game.board_range": list(game.board_range)} if isinstance(game, PlainGame) else {}
+        return {"game.symmetries": game.symmetry_names, **numbers}
+
     @property
     def title(self) -> str:
         return self.class_name
@@ -55,4 +66,10 @@ class OwnGameSettings(GameKind):
             raise UnnamedGameError(
                 f"{self.title} is a game of your own; name its file with --game FILE.py:{self.title}"
             )
-        return with_move_limit(named, self.move_limit)
+        game = named
+        if isinstance(game, PlainGame):
+            game = game.with_numbers(self.board_range)
+        has_its_own = game.symmetries and game.symmetry_names == "none"
+        if not has_its_own:
+            game = with_symmetries(game, self.symmetries)
+        return with_move_limit(game, self.move_limit)

@@ -6,7 +6,8 @@ import re
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,16 +16,18 @@ import numpy as np
 from dqn_games.games.adapters import plain_rules as rules
 from dqn_games.games.adapters.plain_checker import check_plain
 from dqn_games.games.checker import check_looks
-from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, OpaqueGame, State, Symmetry
+from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, OpaqueGame, State
 from dqn_games.games.grid import Grid, Spot, grid_of_layout
 from dqn_games.games.layout import column_letters
-from dqn_games.games.symmetries import found_symmetries
+from dqn_games.games.symmetries import checked_symmetries, declared_names
 from dqn_games.support import user_code
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError
 
-_COST_OF_A_MOVE, _COST_OF_A_LINE = 300_000, 2000  # in a network's multiplications
-_MOST_CODES = 128
+# The time that a move by such rules usually takes, counted in a network's multiplications.
+_COST_OF_A_MOVE, _COST_OF_A_CELL = 700_000, 16_000
+_MOST_NUMBERS = 1024  # from the lowest on a board to the highest
+_MOST_ROUGH_CODES = 128
 _MOST_PIECES = 8  # kinds for each side, where the sign of a number tells the sides apart
 
 
@@ -33,6 +36,7 @@ class Position(NamedTuple):
 
     game: Any
     previous: "tuple[Any, int, int | None] | None"  # the history before the last move, its action, and its seed
+    reader: object = None  # stands for the numbers that its board was read with
 
 
 class PlainGame(OpaqueGame):
@@ -46,11 +50,10 @@ class PlainGame(OpaqueGame):
         found = check_plain(plain)
         self.moves, self.shape, self.actions = found.moves, found.shape, len(found.moves)
         self._action_of_move = {move: action for action, move in enumerate(found.moves)}
-        self._lowest, self._codes = found.lowest, _codes(found.lowest, found.highest)
-        self.cell_values = max(3, int(self._codes.max()) + 1)
-        self.step_cost = round(_COST_OF_A_MOVE + _COST_OF_A_LINE * found.lines)
-        self.hidden_bytes = 1000 + 16 * int(np.prod(self.shape))
-        self.playout_cost = round(_COST_OF_A_LINE * found.lines / 2)
+        cells = int(np.prod(self.shape))
+        self.step_cost = _COST_OF_A_MOVE + _COST_OF_A_CELL * cells
+        self.playout_cost = (_COST_OF_A_MOVE // 2 + _COST_OF_A_CELL * cells) // 2  # it makes no copies
+        self.hidden_bytes = 1000 + 16 * cells
         self.max_search = int(np.clip(3e10 / self.step_cost / self.actions, 50, 600))  # a search tries every move
         self.seconds_in_rules = 0.0  # only ever reported
 
@@ -61,15 +64,42 @@ class PlainGame(OpaqueGame):
         self.pass_action = next((n for n, move in enumerate(self.moves) if _label(move).lower() == "pass"), None)
         self._spots = [_spot(move, self.shape) for move in self.moves]
         self.move_labels = self._labels()
+        self.secret = found.secret
         check_looks(self)
+
+        self._seen_range = found.seen_range
+        self._use_numbers(found.board_range, rough=True)  # a run chooses how exact they are, with `with_numbers`
+        self.symmetry_names = declared_names(getattr(example, "symmetries", ()))
+        self.symmetries = checked_symmetries(self, self.symmetry_names)
 
     @property
     def name(self) -> str:
         return self.plain.__name__
 
-    @cached_property
-    def symmetries(self) -> Sequence[Symmetry]:  # type: ignore[override]
-        return found_symmetries(self)
+    def with_numbers(self, board_range: Sequence[int]) -> "PlainGame":
+        """Return the game for an agent that tells apart all the numbers in `board_range`, and refuses any other.
+
+        A stored run with no range learned roughly: it took each number for the nearest of those in random games.
+        """
+        game = copy.copy(self)
+        if not board_range:
+            game._use_numbers(self._seen_range, rough=True)
+        elif 0 < board_range[-1] - board_range[0] < _MOST_NUMBERS:
+            game._use_numbers((board_range[0], board_range[1]), rough=False)
+        else:
+            raise InputError(
+                f"the numbers on a board of {self.name} go from {board_range[0]:,} to {board_range[-1]:,}, and an "
+                f"agent can tell apart {_MOST_NUMBERS:,} in a row. Use small numbers, or two cells for a large count"
+            )
+        if not np.array_equal(game._codes, self._codes) or game.board_range != self.board_range:
+            vars(game).pop("_statistics", None)
+        return game
+
+    def _use_numbers(self, board_range: tuple[int, int], rough: bool) -> None:
+        self.board_range, self._is_rough = board_range, rough
+        self._reader = (board_range, rough)
+        self._codes = _codes(*board_range, _MOST_ROUGH_CODES if rough else _MOST_NUMBERS)
+        self.cell_values = max(3, int(self._codes.max()) + 1)
 
     # The rules
 
@@ -114,7 +144,7 @@ class PlainGame(OpaqueGame):
         count = len(positions)
         numbers, seats = np.zeros((count, *self.shape), int), np.zeros(count, int)
         legal, rewards = np.zeros((count, self.actions), bool), np.zeros((count, 2), np.float32)
-        for n, (game, _) in enumerate(positions):
+        for n, (game, _, _) in enumerate(positions):
             board = rules.board_of(game)
             if board.shape != self.shape:
                 raise InputError(f"a board of {self.name} has the shape {self.shape}, not {board.shape}")
@@ -123,9 +153,29 @@ class PlainGame(OpaqueGame):
                 rewards[n] = (1, -1) if winner == 1 else (-1, 1)
             elif actions := rules.legal_actions(game, self._action_of_move):
                 legal[n, actions], seats[n] = True, rules.seat_of(game)
-        boards = self._codes[np.clip(numbers - self._lowest, 0, len(self._codes) - 1)]
         done = np.asarray(~legal.any(axis=1))
-        return State(boards, seats, legal, rewards, done, np.fromiter(positions, object, count)[:, None])
+        lowest, highest = self.board_range
+        if not self._is_rough:
+            self._check_numbers(numbers[~done])  # a finished game is never valued
+        boards = self._codes[np.clip(numbers, lowest, highest) - lowest]
+        read = (Position(game, previous, self._reader) for game, previous, _ in positions)
+        return State(boards, seats, legal, rewards, done, np.fromiter(read, object, count)[:, None])
+
+    def as_own(self, state: State) -> State:
+        if not len(state) or state.extra[0, 0].reader == self._reader:
+            return state
+        return replace(state, board=self._state(list(state.extra[:, 0])).board)
+
+    def _check_numbers(self, numbers: Array) -> None:
+        lowest, highest = self.board_range
+        least, most = numbers.min(initial=lowest), numbers.max(initial=highest)
+        if least < lowest or most > highest:
+            wider = (2 * least if least < lowest else lowest, 2 * most if most > highest else highest)
+            raise InputError(
+                f"a board of {self.name} holds {most if most > highest else least}, and this agent knows only the "
+                f"numbers from {lowest} to {highest}. Give the class the lowest and the highest that a board can hold, "
+                f"in a line such as `board_range = ({wider[0]}, {wider[1]})`, and train a new agent"
+            )
 
     # Checkpoints
 
@@ -257,12 +307,13 @@ def _history(position: Position) -> list[list[int | None]]:
     return steps[::-1]
 
 
-def _codes(lowest: int, highest: int) -> Array:
-    """Return the code of each number from `lowest` to `highest`. A number beyond them counts as the nearest."""
-    numbers = np.arange(lowest, max(highest, 2 * (lowest == 0)) + 1)
+def _codes(lowest: int, highest: int, most_codes: int) -> Array:
+    """Return the code of each number from `lowest` to `highest`."""
+    numbers = np.arange(lowest, highest + 1)
     if lowest < 0 and max(-lowest, highest) <= _MOST_PIECES:  # 1, -1, 2, -2 become 1, 2, 3, 4
         return np.asarray(2 * np.abs(numbers) - (numbers > 0), np.int8)
-    return ((numbers - lowest) * min(len(numbers), _MOST_CODES) // len(numbers)).astype(np.int8)
+    codes = (numbers - lowest) * min(len(numbers), most_codes) // len(numbers)
+    return codes.astype(np.int8 if codes[-1] < 128 else np.int16)
 
 
 def _spot(move: Hashable, shape: tuple[int, ...]) -> Spot:

@@ -1,7 +1,9 @@
 """Plays a plain class's games at random, and explains the first of the usual mistakes that it meets."""
 
+import contextlib
 import inspect
-import sys
+import io
+import pickle
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -17,7 +19,8 @@ _GAMES = 32
 _ENOUGH_MOVES = 20_000  # in all games together
 _CLOSELY = 2  # games in which every move is checked against a copy
 _CLOSE_MOVES = 200  # of each
-_COUNTED_MOVES = 60
+_MOVES_TRIED_FOR_SECRETS = 600
+_SIBLINGS = 4  # moves that are compared in one position
 
 _SHARED = (
     "is shared between games: a move in one changed another. Make it anew in __init__, as `self.{0} = ...`, and not "
@@ -31,9 +34,9 @@ class Findings(NamedTuple):
     moves: list[Hashable]  # every move that can ever be made
     keeps_moves: bool  # each object has its own `moves`, which never changes, so that copies can share it
     shape: tuple[int, ...]
-    lowest: int  # number on a board
-    highest: int
-    lines: float  # of Python that run for one move, which is a measure of its cost that needs no clock
+    seen_range: tuple[int, int]  # the lowest and the highest number on their boards
+    board_range: tuple[int, int]  # the class's own, if it declares one
+    secret: str  # an attribute that a player may not see
 
 
 def check_plain(plain: type) -> Findings:
@@ -57,8 +60,25 @@ def check_plain(plain: type) -> Findings:
     )
     largest = rules.LARGEST_NUMBER
     require(max(-trial.lowest, trial.highest) <= largest, f"the numbers on a board must lie within ±{largest:,}")
-    lines = _lines_per_move(plain, moves, trial.keeps_moves, rng)
-    return Findings(moves, trial.keeps_moves, shape, trial.lowest, trial.highest, lines)
+    seen_range = (trial.lowest, trial.highest if trial.lowest else max(trial.highest, 2))
+    board_range = _declared_range(first, trial) or seen_range
+    return Findings(moves, trial.keeps_moves, shape, seen_range, board_range, _secret_of(first, moves, rng))
+
+
+def _declared_range(position: Any, trial: "_Trial") -> tuple[int, int] | None:
+    declared = getattr(position, "board_range", None)
+    if declared is None:
+        return None
+    is_pair = isinstance(declared, tuple | list) and len(declared) == 2
+    require(
+        is_pair and all(isinstance(number, int | np.integer) for number in declared) and declared[0] < declared[1],
+        "`board_range` must be the lowest and the highest number that a board can hold, such as (0, 20)",
+    )
+    lowest, highest = min(0, int(declared[0])), max(0, int(declared[1]))  # 0 fills up a short row
+    for number in (trial.lowest, trial.highest):
+        require(lowest <= number <= highest, f"a board held {number}, which is outside `board_range`")
+    require(max(-lowest, highest) <= rules.LARGEST_NUMBER, f"`board_range` must lie within ±{rules.LARGEST_NUMBER:,}")
+    return lowest, highest
 
 
 def _new_game(plain: type, rng: Rng) -> Any:
@@ -164,27 +184,68 @@ class _Trial:
         return board
 
 
-def _lines_per_move(plain: type, moves: list[Hashable], keeps_moves: bool, rng: Rng) -> float:
-    """Count the lines of Python that run to copy a position, make a move and read the result."""
-    action_of_move, lines = {move: action for action, move in enumerate(moves)}, 0
+def _secret_of(first: Any, moves: list[Hashable], rng: Rng) -> str:
+    """Return an attribute that a player may not be able to see, or "" if there is none.
 
-    def count(frame: Any, event: str, argument: Any) -> Any:
-        nonlocal lines
-        lines += 1
-        return count
+    A player who knows every move so far knows the whole game. So a secret comes from chance that is kept outside
+    `board`, or from a move that leaves the same board as another one. A class may also say so itself.
+    """
+    declared = getattr(first, "perfect_information", None)
+    require(declared in (None, True, False), "`perfect_information` must be True or False")
+    if declared is not None:
+        return "" if declared else "a secret"
 
-    position, actions = None, list[int]()
-    for _ in range(_COUNTED_MOVES):
+    plain, action_of_move = type(first), {move: action for action, move in enumerate(moves)}
+    for _ in range(_GAMES):
+        if name := _difference(first, _new_game(plain, rng)):
+            return f"`{name}`"
+    position, tried = first, 0
+    while tried < _MOVES_TRIED_FOR_SECRETS:
+        actions = [] if rules.winner_of(position) else sorted(rules.legal_actions(position, action_of_move))
         if not actions:
             position = _new_game(plain, rng)
-            actions = rules.legal_actions(position, action_of_move)
-        move, tracer = moves[sorted(actions)[rng.integers(len(actions))]], sys.gettrace()
-        with rules.keeping_random_states():
-            sys.settrace(count)
-            try:
-                position = rules.copied(position, keeps_moves)
-                rules.seeded(int(rng.integers(2**32)), position.play, move)
-                actions = [] if rules.winner_of(position) else rules.legal_actions(position, action_of_move)
-            finally:
-                sys.settrace(tracer)
-    return lines / _COUNTED_MOVES
+            continue
+        by_view: dict[bytes, Any] = {}
+        for action in rng.permutation(actions)[:_SIBLINGS]:
+            after, seed = rules.after_move(position, moves[action], rng)
+            tried += 1
+            if rules.winner_of(after) or not rules.legal_actions(after, action_of_move):
+                continue  # nobody moves there
+            view = rules.board_of(after).tobytes() + bytes([rules.seat_of(after)])
+            look_alike = by_view.setdefault(view, after)
+            other_outcome = after if seed is None else rules.after_move(position, moves[action], rng)[0]
+            if name := _difference(after, look_alike) or _difference(after, other_outcome):
+                return f"`{name}`"
+        position = after
+    return ""
+
+
+def _difference(one: Any, other: Any) -> str:
+    """Return the first attribute in which two games differ, beside those that the agent is shown."""
+    if one is other:
+        return ""
+    theirs = _attributes(other)
+    for name, value in _attributes(one).items():
+        if name not in ("board", "player", "moves") and _as_bytes(value) != _as_bytes(theirs.get(name)):
+            return name
+    return ""
+
+
+def _attributes(position: Any) -> dict[str, Any]:
+    slots = [name for kind in type(position).__mro__ for name in getattr(kind, "__slots__", ())]
+    return {name: getattr(position, name, None) for name in slots} | getattr(position, "__dict__", {})
+
+
+class _Describer(pickle.Pickler):
+    """It names classes and functions without looking them up, since a user's may be local ones."""
+
+    def persistent_id(self, thing: object) -> str | None:
+        return thing.__qualname__ if isinstance(thing, type) or inspect.isfunction(thing) else None
+
+
+def _as_bytes(value: object) -> bytes:
+    """Return bytes that differ for different values. They are only compared, and never read back."""
+    buffer = io.BytesIO()
+    with contextlib.suppress(TypeError, pickle.PicklingError):  # a library's object, such as a picture
+        _Describer(buffer).dump(value)
+    return buffer.getvalue()
