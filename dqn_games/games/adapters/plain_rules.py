@@ -4,19 +4,18 @@ import contextlib
 import copy
 import random
 import reprlib
-import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from dqn_games.support.arrays import Array, Rng
+from dqn_games.support.chance import shared_generators
 from dqn_games.support.errors import InputError
 
 MEMBERS = ("board", "player", "legal_moves", "play", "winner")
 LARGEST_NUMBER = 30_000  # on a board
 _AT_ONCE = 16  # calls between two looks at whether chance was drawn
-_lock = threading.RLock()  # `random` is shared by all threads
 
 Result = TypeVar("Result")
 
@@ -132,7 +131,7 @@ def with_chance(make: Callable[[int], Result], count: int, rng: Rng) -> tuple[li
     `rng` is drawn from only if some call uses `random` or `numpy.random`, since that is how a search knows that an
     outcome is certain. So the calls are first tried as they are, and made again from seeds if they drew.
     """
-    with _lock:
+    with shared_generators:
         before, results = _random_states(), list[Result]()
         for start in range(0, count, _AT_ONCE):
             results += map(make, range(start, min(count, start + _AT_ONCE)))
@@ -166,7 +165,7 @@ def replayed(plain: type, steps: Sequence[tuple[Hashable, int | None]]) -> Any:
 @contextlib.contextmanager
 def keeping_random_states() -> Iterator[None]:
     """Afterwards `random` and `numpy.random` are as the user's program left them."""
-    with _lock:
+    with shared_generators:
         before = _random_states()
         try:
             yield
