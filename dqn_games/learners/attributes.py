@@ -41,7 +41,7 @@ def restored(form: NestedDict, present: Any) -> Any:
     value = _literal(form["text"])
     if isinstance(present, dict | set) and isinstance(value, dict | set):
         present.clear()
-        present.update(value)  # type: ignore[arg-type]
+        present.update(value)
         return present
     if isinstance(present, list | deque) and isinstance(value, list):
         present.clear()

@@ -20,7 +20,7 @@ from dqn_games.networks.contract import NotFiniteError
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.chance import seeded
 from dqn_games.support.errors import InputError, notice
-from dqn_games.support.own_imports import shown_names
+from dqn_games.support.user_code import shown_names
 
 _PARTS = "settings game network replay pending progress"
 _PRIVATE_PARTS = (
@@ -262,7 +262,7 @@ class Checked(DQN):
         methods = [method for method in ("target", "loss") if method in self._replaced]
         if not methods:
             return {}
-        batch, graphs = self._batch, {}
+        graphs: dict[str, list[Any]] = {}
 
         def any_network(states: Tensor) -> Tensor:
             return tf.zeros([tf.shape(states)[0], self.game.actions])
@@ -271,7 +271,7 @@ class Checked(DQN):
             graph = tf.compat.v1.get_default_graph()
             for method in methods:
                 known = len(graph.get_operations())
-                sized = Batch(*map(self._sized, batch))
+                sized = Batch(*map(self._sized, self._batch))
                 with self._blaming(method):
                     if method == "target":
                         super(Checked, self).target(sized, any_network, any_network)

@@ -110,7 +110,7 @@ def _refuse_unrepeatable(agent: Checked, play: SelfPlay) -> None:
             agent.set_state(copy.deepcopy(state))
             rng = np.random.default_rng(0)
             answers.append([questions[method](rng) for _ in range(_TRIAL_ROUNDS)])
-        if not np.array_equal(*answers):
+        if not np.array_equal(answers[0], answers[1]):
             raise fault(
                 agent._users_class,
                 method,
