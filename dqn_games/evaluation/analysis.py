@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from dqn_games.evaluation.review import Review, review, solved
-from dqn_games.games.contract import Game, OpaqueGame, State
+from dqn_games.games.contract import Game, State
 from dqn_games.games.names import load_game
-from dqn_games.games.statistics import game_statistics
+from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.players.agent import Agent
 from dqn_games.players.names import AgentLike, Entrant, open_for_record, open_or_default
 from dqn_games.records.notation import board_numbers, move_name, move_names, played_names, read_board, read_moves
 from dqn_games.records.record import Record
 from dqn_games.records.saved_game import SavedGame
-from dqn_games.records.transcripts import read_transcript
+from dqn_games.records.transcripts import read_transcript, refuse_chance
 from dqn_games.search.result import Searched
 from dqn_games.support.arrays import Array, NestedDict
-from dqn_games.support.errors import InputError, notice
+from dqn_games.support.errors import InputError
 from dqn_games.support.files import user_path
 
 Written = str | int | Sequence[object] | Array
@@ -51,7 +51,7 @@ class Analysis(NamedTuple):
             "game": game.name,
             "search": self.search,
             "played": played_names(game, self.record),
-            "to_move": None if self.record.over else int(state.to_move[0]),
+            "to_move": None if self.record.over else self.record.seat(state.to_move[0]),
             "best": None if self.best is None else names[self.best],
             "moves": [self._move(state, action, names) for action in names],
             "review": self.review and self._review(self.review),
@@ -76,7 +76,7 @@ class Analysis(NamedTuple):
         game, record, moves = self.entrant.game, self.record, []
         for n, (name, verdict) in enumerate(zip(played_names(game, record), review.verdicts, strict=True)):
             better = None if verdict.better is None else move_names(game, record.states[n])[verdict.better]
-            seat = int(record.states[n].to_move[0])
+            seat = record.seat(record.states[n].to_move[0])
             moves.append({"seat": seat, "move": name, "grade": verdict.grade, "why": verdict.why, "better": better})
         curve = None if review.curve is None else [_number(value) for value in review.curve]
         return {"judge": review.judge, "moves": moves, "evaluation": curve}
@@ -102,9 +102,10 @@ def study(
     rules, trained = entrant.game, entrant.player if isinstance(entrant.player, Agent) else None
     if saved:
         record, players = saved.opened(rules)
+        saved.tell_of_forfeit()
     else:
         record = _position(rules, moves, board, game_number)
-        players = ["First", "Second"] if rules.players == 2 else ["The player"]
+        players = record.by_player(["First", "Second"]) if rules.players == 2 else ["The player"]
     state, best, q, found, scores = record.states[-1], None, None, None, None
     if not record.over:
         if trained:
@@ -116,26 +117,23 @@ def study(
 
 
 def _position(game: Game, moves: Written | None, board: Written | None, game_number: int | None) -> Record:
-    text = _text(board if moves is None else moves)
-    # Where chance has a say, moves do not give a position, so numbers that fill a board are taken for one.
-    numbers = (
-        board_numbers(text) if game.move_labels and not isinstance(game, OpaqueGame) and not game.extra_values else None
-    )
-    if moves is None or (numbers and len(numbers) == math.prod(game.shape) and game_statistics(game).chance):
-        return Record([read_board(game, text)])
-    record = read_moves(game, Record.new(game, 0), read_transcript(game, text, game_number, "--moves").moves)
-    if record.actions and game.rewinds and game_statistics(game).chance:
-        notice(
-            f"{game.name} has chance events, which were drawn again for these moves. Only a saved game keeps the "
-            "original ones."
-        )
-    return record
+    start = Record.new(game, 0)
+    fills_a_board = len(board_numbers(_text(moves)) or ()) == math.prod(game.shape)
+    if moves is None or (isinstance(game, Twenty48) and fills_a_board):  # its moves alone give no position
+        record = Record([read_board(game, _text(board if moves is None else moves, after_row="/"))])
+        record.opener = start.opener
+        return record
+    if game.rewinds and _text(moves).strip():
+        refuse_chance(game, "--moves")
+    return read_moves(game, start, read_transcript(game, _text(moves), game_number, "--moves").moves)
 
 
-def _text(written: object) -> str:
+def _text(written: object, after_row: str = "") -> str:
     if isinstance(written, np.ndarray):
-        return _text(written.tolist())
-    return ",".join(map(_text, written)) if isinstance(written, list | tuple) else str(written)
+        written = written.tolist()
+    if isinstance(written, list | tuple):
+        return ",".join(_text(part, after_row) for part in written) + after_row
+    return str(written)
 
 
 def _replies(game: Game, state: State, line: list[int]) -> list[str]:

@@ -39,6 +39,11 @@ class RecordedGames(GamesInProgress):
             self.records = [Record([self.state[n : n + 1]], seed=seed) for n, seed in enumerate(self._seeds.tolist())]
         self._tried = np.zeros(count, int)  # each game's latest action, which an opening may yet take back
 
+    def open(self, moves: int) -> None:
+        super().open(moves)
+        for record in self.records:
+            record.random_moves = len(record.actions)
+
     def select(self, games: Array) -> None:
         """Go on with these games alone. One that is named twice is copied."""
         self.state, self.rewards, self.lengths = self.state[games], self.rewards[games], self.lengths[games]

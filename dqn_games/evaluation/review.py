@@ -32,6 +32,9 @@ class Verdict(NamedTuple):
         return f"{self.grade}: {self.why}" if self.why else self.grade
 
 
+RANDOM_OPENING = Verdict("random opening", "no player chose this move")
+
+
 class Review(NamedTuple):
     judge: str
     verdicts: list[Verdict]
@@ -90,12 +93,14 @@ def review(game: Game, record: Record, agent: Agent | None) -> Review | None:
     for n, action in enumerate(record.actions):
         progress.report()
         judged = _Judged(values[n], outcomes[n], int(best[n]), float(leads[n]))
-        verdicts.append(_verdict(game, record.states[n], action, judged))
+        verdicts.append(RANDOM_OPENING if n < record.random_moves else _verdict(game, record.states[n], action, judged))
     if scores is None and agent is None:
         return Review(judge, verdicts, None, None)
     curve = (leads + values[np.arange(len(state)), best]) * (1 - 2 * state.to_move.astype(int))
     if record.over:
         curve = np.append(curve, 0 if game.players == 2 and record.winner is None else record.scores[0])
+    if record.opener:
+        curve = -curve
     return Review(judge, verdicts, values[:count], curve, fallible=scores is None)
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from dqn_games.games.contract import State
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.tiles import TILES
-from dqn_games.play.terminal import accept_any_text, open_console, read_line
+from dqn_games.play.terminal import accept_any_text, ask, open_console
 from dqn_games.play.views import view_of
 from dqn_games.players.agent import Agent
 from dqn_games.records.notation import action_named, board_numbers, read_board
@@ -17,8 +17,8 @@ from dqn_games.records.record import Record
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.meter import waiting
+from dqn_games.support.quantities import score_text
 
-_PROMPT = "The new tile after {}, such as b3 or b3 4: "
 _HELP = (
     "Make the advised move in your game. Then type where the new tile appeared: b3 for a 2 there, or b3 4 for a 4.",
     "If you made another move, type it first, as in: left b3. You can also type undo, quit, or a whole new board.",
@@ -28,9 +28,11 @@ _HELP = (
 class Advice:
     """`record` is the game since the last board that was typed whole."""
 
-    def __init__(self, game: Twenty48, agent: Agent, start: State) -> None:
+    def __init__(self, game: Twenty48, agent: Agent, board: str) -> None:
+        start = _board_to_advise_on(game, board)
         self._game, self._agent, self._console = game, agent, open_console()
         self._move_words = view_of(game).spellings(start)
+        self._move = 0  # the move that the person is taken to have made
         self.record = Record([start])
         self._replaced: list[Record] = []  # the games that a typed board has replaced, for undo
 
@@ -38,7 +40,8 @@ class Advice:
         accept_any_text()
         _say_help()
         while not self.record.over:
-            if not self._take_turn(self._advise()):
+            self._take_move(self._advise())
+            if not ask(self._prompt, self._answer):
                 return
         self._show("Your board", self.record.states[-1].board[0])
         print(f"No move is left. The largest tile is {TILES[self.record.states[-1].board.max()]:,}.")
@@ -48,37 +51,38 @@ class Advice:
         with waiting("Thinking"):
             searched = self._agent.searched(state)
         best = int(searched.best[0])
-        values = "  ".join(f"{names[move]}: {searched.values[0, move]:,.2f}" for move in np.flatnonzero(state.legal[0]))
+        values = "  ".join(
+            f"{names[move]}: {score_text(searched.values[0, move])}" for move in np.flatnonzero(state.legal[0])
+        )
         self._show("Your board", state.board[0])
         print(f"{'Value' if self._agent.search else 'Q'}  {values}")
         print(f"Advice: {names[best]}", flush=True)
         return best
 
-    def _take_turn(self, move: int) -> bool:
-        """Ask until the board changes. Return False at `quit` or the end of input."""
-        self._show_after(move)
-        while (line := read_line(_PROMPT.format(self._game.move_labels[move]))) is not None:
-            text = line.strip().lower()
-            try:
-                if text in ("quit", "q", "exit"):
-                    break
-                if text in ("", "help", "?", "h", "hint"):
-                    _say_help()
-                    continue
-                if text in ("undo", "u"):
-                    self._undo()
-                    return True
-                if len(board_numbers(text) or ()) > 3:  # a row, a column and a tile are only three numbers
-                    self._start_again(text)
-                    return True
-                move, tile_text = self._split_off_move(text, move)
-                if tile_text:
-                    self._add(move, *self._read_tile(tile_text))
-                    return True
-                self._show_after(move)
-            except InputError as error:
-                notice(f"{str(error)[0].upper()}{str(error)[1:]}.")
-        return False
+    def _prompt(self) -> str:
+        return f"The new tile after {self._game.move_labels[self._move]}, such as b3 or b3 4: "
+
+    def _answer(self, line: str) -> bool:
+        """Return whether the board has changed."""
+        text = line.lower()
+        if text in ("", "help", "?", "h", "hint"):
+            _say_help()
+            return False
+        try:
+            if text in ("undo", "u"):
+                self._undo()
+            elif len(board_numbers(text) or ()) > 3:  # a row, a column and a tile are only three numbers
+                self._start_again(text)
+            else:
+                self._move, tile_text = self._split_off_move(text, self._move)
+                if not tile_text:
+                    self._take_move(self._move)
+                    return False
+                self._add(self._move, *self._read_tile(tile_text))
+        except InputError as error:
+            notice(f"{str(error)[0].upper()}{str(error)[1:]}.")
+            return False
+        return True
 
     def _split_off_move(self, text: str, otherwise: int) -> tuple[int, str]:
         """Return the move that the text begins with, if it names one, and the rest of the text."""
@@ -117,7 +121,7 @@ class Advice:
         self.record.add(move, after)
 
     def _start_again(self, text: str) -> None:
-        start = board_to_advise_on(self._game, text)
+        start = _board_to_advise_on(self._game, text)
         self._replaced.append(self.record)
         self.record = Record([start])
 
@@ -134,7 +138,8 @@ class Advice:
         boards, points, _ = self._game.afterstates(self.record.states[-1].board)
         return boards[0, move], float(points[0, move])
 
-    def _show_after(self, move: int) -> None:
+    def _take_move(self, move: int) -> None:
+        self._move = move
         self._show(f"After {self._game.move_labels[move]}", self._slid(move)[0], name_empty_cells=True)
 
     def _show(self, title: str, board: Array, name_empty_cells: bool = False) -> None:
@@ -154,7 +159,7 @@ def _say_help() -> None:
         notice(line)
 
 
-def board_to_advise_on(game: Twenty48, text: str) -> State:
+def _board_to_advise_on(game: Twenty48, text: str) -> State:
     state = read_board(game, text)
     if not state.board.any():
         raise InputError("that board has no tile on it")

@@ -46,11 +46,6 @@ def width_of(words: str, size: float, bold: bool = False) -> int:
     return _line(printable(words)[:300], max(9, round(size)), INK, bold, 10_000).get_width()
 
 
-def short(value: float) -> str:
-    """A number for an axis."""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
-
-
 def tag(surface: pygame.Surface, word: str, size: float, centre: Point, colour: Colour) -> None:
     """A word on a patch of colour."""
     rect = write(surface, word, size, centre, "center", colour, bold=True)

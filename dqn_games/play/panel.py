@@ -13,6 +13,7 @@ from dqn_games.play import paint
 from dqn_games.play.views.view import View
 from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import Array
+from dqn_games.support.quantities import score_text
 
 ROW = 20  # of the list of moves, in units
 
@@ -73,7 +74,7 @@ def span(values: Array, *include: float) -> dict[float, str]:
     low, high = min([float(values.min()), *include]), max([float(values.max()), *include])
     if low == high:
         low, high = low - (abs(low) or 1), high + (abs(high) or 1)
-    return {value: paint.short(value) for value in (low, high)}
+    return {value: score_text(value) for value in (low, high)}
 
 
 def draw_moves(

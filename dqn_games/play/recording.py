@@ -17,6 +17,8 @@ from dqn_games.support.files import replace_file
 MAX_MOMENTS = 400
 _SIZE = (720, 480)
 _ANIMATED_UP_TO = 130  # moments; a longer recording shows each as a still
+_REST = 2500  # milliseconds, at the end of a game
+_SHORTEST_FRAME = 20  # milliseconds; browsers slow a shorter one down
 _FALL = (0.35, 0.65, 0.87)
 
 
@@ -56,24 +58,39 @@ class Recording:
 
     def _frames(self) -> Iterator[Image.Image]:
         scenes = self._scenes
-        slow = len(scenes) <= _ANIMATED_UP_TO and self._view.moves_a_second < 10
         # One palette for all frames lets the GIF store only what changes.
         samples = [self._image(scene) for scene in (*scenes[:: 1 + len(scenes) // 8], scenes[-1])]
         sheet = Image.new("RGB", (_SIZE[0], _SIZE[1] * len(samples)))
         for n, sample in enumerate(samples):
             sheet.paste(sample, (0, n * _SIZE[1]))
         palette = sheet.quantize(255)
-        pace = 450 if slow else 100
-        if self._view.real_time:  # a GIF counts in hundredths of a second, and browsers show at most 50 frames in one
-            pace = 10 * max(2, round(100 / self._view.moves_a_second))
-        for scene in scenes:
-            moment = scene.moment
-            rest = 2500 if moment.state.over[0] else pace
-            steps = [(progress, 50) for progress in _FALL if slow and self._view.animation_seconds and moment.before]
-            for progress, milliseconds in (*steps, (1.0, rest)):
-                frame = self._image(scene, progress).quantize(palette=palette, dither=Image.Dither.NONE)
-                frame.info["duration"] = milliseconds
-                yield frame
+        for scene, progress, milliseconds in self._timed() if self._view.own_speed else self._paced():
+            frame = self._image(scene, progress).quantize(palette=palette, dither=Image.Dither.NONE)
+            frame.info["duration"] = _REST if scene.moment.state.over[0] and progress == 1 else milliseconds
+            yield frame
+
+    def _paced(self) -> Iterator[tuple[Scene, float, int]]:
+        """Yield each frame of a board game: its scene, how far the move has got, and its milliseconds."""
+        slow = len(self._scenes) <= _ANIMATED_UP_TO and self._view.moves_a_second < 10
+        for scene in self._scenes:
+            if slow and self._view.animation_seconds and scene.moment.before:
+                for progress in _FALL:
+                    yield scene, progress, 50
+            yield scene, 1.0, 450 if slow else 100
+
+    def _timed(self) -> Iterator[tuple[Scene, float, int]]:
+        """Yield the frames of a game that has a speed of its own, so that together they last as long as it does.
+
+        A GIF counts in hundredths of a second. So what one frame lacks is owed to the next, and a frame that would be
+        too short for a browser is left out.
+        """
+        owed = 0.0
+        for scene in self._scenes:
+            owed += 1000 * self._stride / self._view.moves_a_second
+            milliseconds = 10 * round(owed / 10)
+            if milliseconds >= _SHORTEST_FRAME or scene.moment.state.over[0] or scene is self._scenes[-1]:
+                yield scene, 1.0, max(milliseconds, _SHORTEST_FRAME)
+                owed -= milliseconds
 
     def _image(self, scene: Scene, progress: float = 1.0) -> Image.Image:
         return scene_image(self._view, replace(scene, marks=replace(scene.marks, progress=progress)), _SIZE)

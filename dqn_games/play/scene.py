@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from dqn_games.evaluation.review import Review
+from dqn_games.evaluation.review import RANDOM_OPENING, Review
 from dqn_games.evaluation.saliency import saliency
 from dqn_games.play.panel import MoveLine, seen_pixels
 from dqn_games.play.session import Moment, PlaySession, q_values, result
@@ -79,6 +79,8 @@ def review_scene(view: View, record: Record, names: Sequence[str], review: Revie
         move = view.called(move_names(view.game, moment.state)[action])
         status = f"Move {cursor + 1:,} ({move}): {verdict.grade}"
         detail = f"Played by {names[moment.state.to_move[0]]}{': ' * bool(verdict.why)}{verdict.why}."
+        if verdict == RANDOM_OPENING:
+            detail = f"{verdict.why.capitalize()}."
         values = None if review.values is None else review.values[cursor]
         marks = Marks(hint=verdict.better, hint_word="better", played=action, values=values, value_room=room)
     return Scene(

@@ -36,15 +36,17 @@ class Moment(NamedTuple):
     state: State
     action: int | None = None
     before: State | None = None
-    score: float = 0.0  # the first seat's rewards so far
+    score: float = 0.0  # the rewards so far of the player whose `to_move` is 0
+    opener: int = 0
 
     @classmethod
     def of(cls, record: Record, moves: int | None = None) -> "Moment":
         """After so many moves; by default, all."""
         n = len(record.actions) if moves is None else moves
         if not n:
-            return cls(record.states[0])
-        return cls(record.states[n], record.actions[n - 1], record.states[n - 1], round(float(record.totals[n][0]), 6))
+            return cls(record.states[0], opener=record.opener)
+        score = round(float(record.totals[n][0]), 6)
+        return cls(record.states[n], record.actions[n - 1], record.states[n - 1], score, record.opener)
 
 
 class _Sampler(NamedTuple):
@@ -71,7 +73,7 @@ class PlaySession:
         every_game: bool = False,
         adviser: Agent | None = None,
     ) -> None:
-        """There are always two sides, in seat order. In a one-player game the second sits out.
+        """There are always two sides, in the order of play. In a one-player game the second sits out.
 
         `opening` makes the first game from a seed, or `every_game`. `adviser` gives values where no side can.
         """
@@ -83,6 +85,7 @@ class PlaySession:
         self._shelved: list[tuple[Record, list[Side], int]] = []  # unfinished games that a new one has replaced
         self._opening = opening or partial(Record.new, game)
         self.record = self._opening(self._seed())
+        self.sides[: game.players] = self.record.by_player(sides)  # from here on, `to_move` indexes them
         self._opening_moves = len(self.record.actions) if every_game else 0
         if self.over or not every_game:
             self._opening = partial(Record.new, game)
@@ -130,10 +133,14 @@ class PlaySession:
         return [n for n in range(first, len(movers)) if movers[n].player is None]
 
     def _begin(self) -> None:
+        """Start a game. The side that opened the last game opens this one too."""
+        opener = self.record.opener
         try:
             self.record = self._opening(self._seed())
         except InputError:  # this time, chance has made one of the opening's moves impossible
             self.record = self._opening(self.record.seed)
+        if self.record.opener != opener:
+            self.sides.reverse()
         self._opening_moves = len(self.record.actions)
         self._changed()
 
@@ -248,4 +255,4 @@ def result(record: Record, names: Sequence[str]) -> str:
         return f"{names[0]} scored {round(record.scores[0], 6):,.10g} in {moves}{cut}"
     if record.winner is None:
         return f"A draw after {moves}{cut}"
-    return f"{names[record.winner]} won in {moves}, playing {('first', 'second')[record.winner]}"
+    return f"{names[record.winner]} won in {moves}, playing {('first', 'second')[record.seat(record.winner)]}"

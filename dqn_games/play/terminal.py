@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -39,7 +39,21 @@ def accept_any_text() -> None:
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
 
 
-def read_line(prompt: str) -> str | None:
+def ask(prompt: Callable[[], str], answer: Callable[[str], bool], names: Container[str] = ()) -> bool:
+    """Give each typed line to `answer`, until it returns True because the board has changed.
+
+    Return False at `quit` or the end of input. A word among `names` is a move, and never a command.
+    """
+    while (line := _read_line(prompt())) is not None:
+        word = line.strip().lower()
+        if word in ("quit", "q", "exit") and word not in names and line.strip() not in names:
+            break
+        if answer(line.strip()):
+            return True
+    return False
+
+
+def _read_line(prompt: str) -> str | None:
     """Return None at the end of input, or where there is none to read. Only a person sees the prompt."""
     interactive = sys.stdin.isatty()
     if interactive:
@@ -61,9 +75,10 @@ def board_text(view: View, moment: Moment, marks: Marks, names: Sequence[str] = 
     if view.game.players == 1:
         text.append(f"Score: {moment.score:,.10g}\n")
     elif moment.score and not moment.state.over[0]:
-        text.append(f"Score: {moment.score:+,.10g} to the first seat\n")
+        lead = -moment.score if moment.opener else moment.score
+        text.append(f"Score: {lead:+,.10g} to the first seat\n")
     if view.game.players == 2 and names:
-        text.append(printable(view.legend(names)) + "\n")
+        text.append(printable(view.legend(names, moment.opener)) + "\n")
     if marks.choosing and (choices := view.choices(moment.state)):
         text.append(choices + "\n")
     return text
@@ -109,7 +124,7 @@ class Terminal:
         while not session.over:
             if session.mover.player is None:
                 self._show(Marks(choosing=True))
-                if not self._take_turn():
+                if not ask(self._prompt, self._answer, self._view.spellings(session.state)):
                     return False
                 continue
             if session.watching:
@@ -144,39 +159,36 @@ class Terminal:
                 session.play(session.thinking()())
             live.update(board())
 
-    def _take_turn(self) -> bool:
-        """Ask until the board changes. False at `quit` or the end of input. A move's name wins over a command."""
-        session, words = self._session, self._view.spellings(self._session.state)
-        while (line := self._read()) is not None:
-            action, word = action_named(words, line), line.strip().lower()
-            if action is not None and session.is_legal(action):
-                session.play(action)
+    def _answer(self, line: str) -> bool:
+        """Return whether the board has changed. A move's name wins over a command."""
+        session = self._session
+        action, word = action_named(self._view.spellings(session.state), line), line.lower()
+        if action is not None and session.is_legal(action):
+            session.play(action)
+            return True
+        if action is not None:
+            notice(self._view.refusal(fixed_names(self._game, session.state).get(action, word)))
+        elif word in ("hint", "h"):
+            self._hint()
+        elif word in ("values", "v"):
+            self._show_q = not self._show_q
+            if not (self._show_q and self._say_q()):
+                notice("Q-values are off." if session.agent else "Only a trained agent has Q-values.")
+        elif word in ("undo", "u"):
+            if not (obstacle := session.undo()):
                 return True
-            if action is not None:
-                notice(self._view.refusal(fixed_names(self._game, session.state).get(action, word)))
-            elif word in ("quit", "q", "exit"):
-                break
-            elif word in ("hint", "h"):
-                self._hint()
-            elif word in ("values", "v"):
-                self._show_q = not self._show_q
-                if not (self._show_q and self._say_q()):
-                    notice("Q-values are off." if session.agent else "Only a trained agent has Q-values.")
-            elif word in ("undo", "u"):
-                if not (obstacle := session.undo()):
-                    return True
-                notice(obstacle)
-            elif word:
-                notice(f"'{word[:20]}' is not a move; type {self._help}.")
-                if choices := self._view.choices(session.state):
-                    notice(choices)
+            notice(obstacle)
+        elif word:
+            notice(f"'{word[:20]}' is not a move; type {self._help}.")
+            if choices := self._view.choices(session.state):
+                notice(choices)
         return False
 
-    def _read(self) -> str | None:
+    def _prompt(self) -> str:
         session = self._session
         both = self._game.players == 2 and not any(side.player for side in session.sides)
         whose = f"{session.mover.name} to move" if both else "Your move"
-        return read_line(f"{whose} ({self._help}): ")
+        return f"{whose} ({self._help}): "
 
     def _hint(self) -> None:
         if (work := self._session.hinting()) is None:

@@ -8,6 +8,7 @@ import pygame
 from dqn_games.games.contract import Game
 from dqn_games.play import paint
 from dqn_games.support.arrays import Array
+from dqn_games.support.quantities import score_text
 
 MOST_BARS = 8
 _WORST_LOSS = 0.1  # for one player, a move that gives up this share of the best one's value is fully red
@@ -70,6 +71,6 @@ def draw_bars(
     bottom = area.top + len(actions) * pitch
     pygame.draw.line(surface, paint.FAINT, (x_of(0), area.top), (x_of(0), bottom))
     for value, anchor in ((low, "topleft"), (high, "topright"), *([(0.0, "midtop")] if low == -high else [])):
-        paint.write(surface, paint.short(value), 11 * unit, (x_of(value), bottom + 2 * unit), anchor, paint.FAINT)
+        paint.write(surface, score_text(value), 11 * unit, (x_of(value), bottom + 2 * unit), anchor, paint.FAINT)
     if (more := len(colours) - len(actions)) > 0:
         paint.write(surface, f"{more} more", 11 * unit, (area.right, bottom + 2 * unit), "topright", paint.FAINT)

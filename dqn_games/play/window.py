@@ -401,7 +401,7 @@ class Window:
         if self._job and self.busy and self._job.share and time.monotonic() - self._changed_at > 1:
             return f"Thinking… {self._job.share:.0%}"
         if session.watching:
-            return "Paused" if self._paused else f"Speed: {self._speeds[self._speed]:g} moves a second"
+            return "Paused" if self._paused else f"Speed: {self._speeds[self._speed]:.3g} moves a second"
         if self._in_real_time:
             return "Press a key to start. " * self._paused + self._view.advice()
         if self.busy or not self._persons_turn:

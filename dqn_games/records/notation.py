@@ -22,6 +22,7 @@ _RESULT = re.compile(r"(1-0|0-1|1/2-1/2|½-½|\*)[ ,;]*$")
 _FINAL_SCORE = re.compile(r"[0-9]{1,4} ?[-–:] ?[0-9]{1,4}[ ,;]*$")
 _PASS = re.compile(r"(pass|pa|ps|--)(?=[ ,;]|$)", re.IGNORECASE)
 _CELLS = re.compile(r"[^\s,;/|\[\]()]+")
+_ROW_END = re.compile(r"[\n;/|\])]")
 _MOST_PASSES = 100  # in a row
 _LISTED = 12
 
@@ -156,6 +157,8 @@ class MoveReader:
         self._is_one_word = not re.search("[ ,;]", self._text.rstrip(" ,;"))
         self._inside_word = False  # the last move ended in the middle of one
         self._number = 0  # the last move number that was written
+        self._first_digits = ""  # the first move that is written as a number
+        self._only_own_names = True  # no move was written in another way, such as by its number
         self._passes = 0  # put in since the last written move
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -179,6 +182,7 @@ class MoveReader:
             raise InputError(f"{place}, '{word}', comes after the end of the game")
         action, end = self._move_here(words, word, place)
         if action is not None and state.legal[0, action]:
+            self._refuse_numbers_among_names(self._text[self._at : end], move_name(self._game, state, action))
             self._at, self._passes = end, 0
             self._inside_word = not _WORD_END.match(self._text, end)
             return action
@@ -193,6 +197,17 @@ class MoveReader:
                 f"{place}, '{shown}', is not a move in {self._game.name}; the legal ones there are {legal}"
             )
         raise InputError(f"{place}, '{self._text[self._at : end]}', cannot be played there; the legal ones are {legal}")
+
+    def _refuse_numbers_among_names(self, written: str, name: str) -> None:
+        """At Hex, `1 d4 2 c5` could be two numbered moves, or four moves of which two are written by number."""
+        self._only_own_names &= written.lower() == name.lower()
+        if written.isdigit():
+            self._first_digits = self._first_digits or written
+        elif (number := self._first_digits) and not self._only_own_names:
+            raise InputError(
+                f"before a name such as '{written}', '{number}' could be a move or a move number; "
+                f"write a move number as '{number}.', and all moves by name or all by number"
+            )
 
     def _words(self, state: State) -> dict[str, int]:
         """The spellings, and those of chess without their marks of check or with zeros for castling."""
@@ -209,7 +224,9 @@ class MoveReader:
             return
         if number := self.take(_MOVE_NUMBER):
             passes = self._passes + (forced_pass(self._game, record.states[-1]) is not None)
-            if not max(self._number, 1) <= int(number[1]) <= self._number + 1 + passes:
+            goes_on = ".." in number[0] or "…" in number[0]  # as in `1. e4 1... e5`
+            lowest = max(self._number, 1) if goes_on else self._number + 1
+            if not lowest <= int(number[1]) <= self._number + 1 + passes:
                 raise InputError(f"the move number '{number[0]}' is out of order; expected {self._number + 1}")
             self._number = int(number[1])
             self.take(_GAP)
@@ -257,16 +274,21 @@ def board_numbers(text: str) -> list[int] | None:
 
 def read_board(game: Game, text: str) -> State:
     """Cells of one character each may be run together, as whole rows or as the whole board."""
-    cells, count = board_numbers(text), math.prod(game.shape)
+    cells, count, width = board_numbers(text), math.prod(game.shape), game.shape[-1]
     words = _CELLS.findall(text)
     lengths = {len(word) for word in words}
-    if len(words) != count and lengths in ({count}, {game.shape[-1]}):
-        cells = board_numbers(" ".join("".join(words)))
+    rows = [_CELLS.findall(row) for row in _ROW_END.split(text)]
+    row_lengths = [len(row) for row in rows if row]
+    if len(words) != count and lengths in ({count}, {width}):
+        cells, row_lengths = board_numbers(" ".join("".join(words))), []
     if isinstance(game, OpaqueGame) or game.extra_values:
         raise InputError(f"a board does not show all of a position in {game.name}; give its moves, or a saved game")
     if cells is None or len(cells) != count:
         found = "something else" if cells is None else f"{len(cells)}"
         raise InputError(f"a {game.board_title} board is {count} whole numbers, top row first, and this has {found}")
+    uneven = [length for length in row_lengths if length % width]
+    if uneven and len(game.shape) > 1 and max(row_lengths) > 1:  # a mark after every cell does not end rows
+        raise InputError(f"a row of a {game.board_title} board has {width} cells, and one here has {uneven[0]}")
     try:
         return game.parse(np.reshape(cells, (1, *game.shape)))
     except ValueError as error:

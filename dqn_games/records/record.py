@@ -1,12 +1,16 @@
 """One game as it was played, with what chance did. Play, saving, review and analysis share it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
 from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import limited
 from dqn_games.support.arrays import Array, Rng
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -16,9 +20,12 @@ class Record:
     states: list[State]
     actions: list[int] = field(default_factory=list)
     seed: int = 0  # of the chance in `new` and `play`
+    random_moves: int = 0  # so many moves at the start were drawn at random, and chosen by no player
+    opener: int = field(init=False)  # the `to_move` of the player who opened the game, whom people call the first
     totals: list[Array] = field(init=False)  # beside each state, each seat's rewards so far [players]
 
     def __post_init__(self) -> None:
+        self.opener = int(self.states[0].to_move[0])
         paid = [np.zeros(self.states[0].rewards.shape[1]), *(state.rewards[0] for state in self.states[1:])]
         self.totals = list(np.cumsum(paid, axis=0))
 
@@ -43,7 +50,17 @@ class Record:
 
     def first(self, moves: int) -> "Record":
         """A copy that stops after so many moves."""
-        return Record(self.states[: moves + 1], self.actions[:moves], self.seed)
+        copy = Record(self.states[: moves + 1], self.actions[:moves], self.seed, min(moves, self.random_moves))
+        copy.opener = self.opener
+        return copy
+
+    def seat(self, player: int) -> int:
+        """Return the place in the order of play, from 0, of the player whose `to_move` is `player`."""
+        return (int(player) - self.opener) % len(self.scores)
+
+    def by_player(self, in_order_of_play: Sequence[T]) -> list[T]:
+        """Return the items of the first seat, the second and so on as a list that `to_move` can index."""
+        return [in_order_of_play[self.seat(player)] for player in range(len(self.scores))]
 
     @property
     def over(self) -> bool:
@@ -56,6 +73,6 @@ class Record:
 
     @property
     def winner(self) -> int | None:
-        """The seat that won a game of two. None for a draw, which a game that was cut short is too."""
+        """The `to_move` of who won a game of two. None for a draw, which a game that was cut short is too."""
         lead = round(float(self.scores[0]), 6)  # rewards such as 0.1 + 0.2 - 0.3 add up to a draw
         return int(lead < 0) if lead and self.states[-1].done[0] else None

@@ -17,10 +17,9 @@ from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import AfterstateGame, Environment, Game, OpaqueGame, State
 from dqn_games.games.moves import joined, limited, make_moves, state_from
 from dqn_games.games.names import BUILT_IN, GAMES, keys_of
-from dqn_games.games.statistics import game_statistics
 from dqn_games.records.notation import MoveReader, played_names, read_moves, separator
 from dqn_games.records.record import Record
-from dqn_games.records.transcripts import choose_game, is_episode, read_episode, read_transcript
+from dqn_games.records.transcripts import choose_game, is_episode, read_episode, read_transcript, refuse_chance
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, notice, printable, unknown
 from dqn_games.support.files import read_text, replace_file
@@ -29,9 +28,14 @@ VERSION = 1
 MAX_MEGABYTES = 8
 _TITLE = "dqn-games record"
 _SEATS = ("first", "second")
-_KEYS = ("game", "settings", "board", *_SEATS, "start", "seed", "check", "forfeit", "moves")
+_KEYS = ("game", "settings", "board", *_SEATS, "start", "seed", "check", "random moves", "forfeit", "moves")
 _OUTCOME = re.compile(r" ?\{([^{}]*)\}")
 _MOVES_A_LINE = 20
+
+
+def seat_names(game: Game) -> list[str]:
+    """Return what to call players who have no names, in the order of play."""
+    return ["First", "Second"][: game.players]
 
 
 def save_record(path: Path, game: Game, record: Record, players: Sequence[str]) -> None:
@@ -54,6 +58,8 @@ def record_text(game: Game, record: Record, players: Sequence[str], forfeit: str
             head["start"] = _changes(0, _numbers(record.states[0]))
         if _has_chance(game, record):
             moves = [name + _written_outcome(game, record, n) for n, name in enumerate(moves)]
+    if record.random_moves:
+        head["random moves"] = str(record.random_moves)
     if forfeit:
         head["forfeit"] = forfeit
     count = 1 if any(move.endswith("}") for move in moves) else _MOVES_A_LINE
@@ -130,14 +136,18 @@ class SavedGame:
             record = self._replayed(game, seed)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
+        usual = record.by_player(seat_names(game))
+        return record, [self.fields.get(seat) or name for seat, name in zip(_SEATS, usual, strict=False)]
+
+    def tell_of_forfeit(self) -> None:
         if forfeit := self.fields.get("forfeit"):
             notice(f"This game was forfeited: {forfeit}")
-        return record, self.players
 
     def record(self, game: Game, seed: int = 0) -> Record:
         return self.opened(game, seed)[0]
 
     def _transcribed(self, game: Game, text: str, seed: int) -> tuple[Record, list[str]]:
+        refuse_chance(game, self.path)
         transcript, record = read_transcript(game, text, self.number, self.path), Record.new(game, seed)
         try:
             read_moves(game, record, transcript.moves)
@@ -148,13 +158,8 @@ class SavedGame:
             raise InputError(f"{self.path} is {what}: {error}") from None
         if not record.actions:
             raise InputError(f"{self.path}: that game has no moves")
-        if game_statistics(game).chance:
-            notice(
-                f"{game.name} has chance events, which were drawn again for these moves. Only a saved game keeps the "
-                "original ones."
-            )
-        names = zip_longest(transcript.players(game), self.players)
-        return record, [name or usual for name, usual in names]
+        names = zip_longest(transcript.players(game)[: game.players], seat_names(game))
+        return record, record.by_player([name or usual for name, usual in names])
 
     def _replayed(self, game: Game, seed: int) -> Record:
         fields, plain = self.fields, _is_plain(game)
@@ -169,7 +174,10 @@ class SavedGame:
             raise InputError("it needs its `seed`, a whole number")
         record = Record.new(game, seed if plain else int(fields["seed"]))
         if plain and "start" in fields:
-            record = Record([_checked_start(game, record.states[0], fields["start"])], seed=seed)
+            usual_start = record
+            record = Record([_checked_start(game, usual_start.states[0], fields["start"])], seed=seed)
+            if _is_usual_start(game, usual_start.states[0]):  # then `start` is a position from the middle of a game
+                record.opener = usual_start.opener
         elif plain and not _is_usual_start(game, record.states[0]):
             raise InputError("this game begins by chance, so it needs its `start`")
         reader = MoveReader(game, fields["moves"])
@@ -182,6 +190,9 @@ class SavedGame:
                 record.play(game, action)
         if not plain and fields.get("check", _checksum(record)).lower() != _checksum(record):
             raise InputError("its moves now lead to another position than they did; if you edited them, delete `check`")
+        if not re.fullmatch("[0-9]{1,9}", random_moves := fields.get("random moves", "0")):
+            raise InputError("`random moves` must be a whole number")
+        record.random_moves = min(int(random_moves), len(record.actions))
         return record
 
 

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import Game
+from dqn_games.games.statistics import game_statistics
 from dqn_games.records.notation import read_moves
 from dqn_games.records.record import Record
 from dqn_games.support.errors import InputError, notice
@@ -20,6 +21,7 @@ _MARKUP = re.compile(f"{_TAG}|(?P<comment>{_COMMENT})|(?P<first>{_FIRST_NUMBER})
 _HAS_MARKUP = re.compile(f"{_TAG}|{_FIRST_NUMBER}", re.MULTILINE)
 _SIDE_LINE = re.compile(r"\(\s*[0-9]+\.[^()]*\)")
 _DEEPEST_SIDE_LINE = 20
+_LINES_TRIED = 200  # of an archive, which may hold many thousands
 
 
 class Transcript(NamedTuple):
@@ -29,22 +31,56 @@ class Transcript(NamedTuple):
     moves: str
 
     def players(self, game: Game) -> list[str]:
-        """The names in the order of play. Where the game does not say which colour begins, the first tag's does."""
-        colours = [key for key in self.tags if key in ("black", "white")]
+        """Return the names in the order of play, or none if it is not known which colour begins in this game."""
         if re.search("othello|reversi", game.name.lower()):
-            colours = ["black", "white"]
-        elif "chess" in game.name.lower():
-            colours = ["white", "black"]
-        return [self.tags.get(colour, "") for colour in colours] if len(colours) == 2 else []
+            return [self.tags.get("black", ""), self.tags.get("white", "")]
+        if "chess" in game.name.lower():
+            return [self.tags.get("white", ""), self.tags.get("black", "")]
+        return []
 
 
-def read_transcript(game: Game, text: str, number: int | None, source: object) -> Transcript:
+def read_transcript(
+    game: Game, text: str, number: int | None, source: object, aliases: Mapping[str, int] | None = None
+) -> Transcript:
     """Return the game of that `number` in `text`. `source` is what a message calls the text."""
-    games = _marked_up_games(text) if _HAS_MARKUP.search(text) else _bare_games(game, text)
+
+    def played(moves: str) -> Record | None:
+        """Return the game that these moves make from the start, or None if they make none."""
+        try:
+            record = read_moves(game, Record.new(game, 0), moves, aliases)
+        except InputError:
+            return None
+        return record if record.actions else None
+
+    markup = _HAS_MARKUP.search(text)
+    if markup and played(text[: markup.start()]):
+        raise InputError(f"{source}: what stands before the first tag or '1.' could be moves or a title")
+    games = _marked_up_games(text) if markup else _bare_games(text, played)
+    if number is None and len(games) > 1 and not games[0].tags:
+        first = played(games[0].moves)
+        if first and not first.over:
+            raise InputError(
+                f"{source} could be {len(games):,} games, or one game on several lines; "
+                "choose a game with --game-number, or write all of one game's moves on one line"
+            )
     transcript = choose_game(games, number, source)
     if "fen" in transcript.tags:
         raise InputError(f"{source}: its FEN tag sets up a position, and a transcript must begin at the usual start")
+    if markup and ";" in text:
+        with_comments = _marked_up_games(text.replace(";", ","))[games.index(transcript)]
+        longer, shorter = played(with_comments.moves), played(transcript.moves)
+        if longer and shorter and longer.actions != shorter.actions:
+            raise InputError(f"{source}: a ';' could begin a comment or part two moves; use {{braces}} or a comma")
     return transcript
+
+
+def refuse_chance(game: Game, source: object) -> None:
+    """Moves alone do not say what the dice did, so they would be played into a game that never happened."""
+    if game_statistics(game).chance:
+        raise InputError(
+            f"{source}: {game.name} has chance events, so its moves alone do not give a position; "
+            "use a game that dqn-play --save wrote"
+        )
 
 
 def choose_game(games: Sequence[T], number: int | None, source: object) -> T:
@@ -83,19 +119,25 @@ def _main_line(tags: dict[str, str], pieces: list[str]) -> Transcript:
     moves = " ".join(" ".join(pieces).split())
     for _ in range(_DEEPEST_SIDE_LINE):
         moves = _SIDE_LINE.sub(" ", moves)
-    if result := tags.get("result"):
+    if (result := tags.get("result")) and not result.isalnum():  # a plain word or number may be the last move
         moves = moves.removesuffix(f" {result}")
     return Transcript(tags, moves)
 
 
-def _bare_games(game: Game, text: str) -> list[Transcript]:
-    """If the first line is a whole game, each line is one. Otherwise the lines are one game's."""
+def _bare_games(text: str, played: Callable[[str], Record | None]) -> list[Transcript]:
+    """Each line is a game if the first is a finished one, or if each can be played from the start.
+
+    Otherwise the lines are one game's. So is a column of single moves.
+    """
     lines = [line for line in text.splitlines() if line.strip()]
-    try:
-        one_a_line = len(lines) > 1 and read_moves(game, Record.new(game, 0), lines[0]).over
-    except InputError:
-        one_a_line = False
-    return [Transcript({}, moves) for moves in (lines if one_a_line else [text])]
+    if len(lines) < 2 or not (first := played(lines[0])):
+        return [Transcript({}, text)]
+    if not first.over:
+        records = [played(line) for line in lines[:_LINES_TRIED]]
+        lengths = {len(record.actions) if record else 0 for record in records}
+        if 0 in lengths or lengths == {1}:
+            return [Transcript({}, text)]
+    return [Transcript({}, line) for line in lines]
 
 
 def is_episode(text: str) -> bool:

@@ -14,6 +14,7 @@ from dqn_games.play.views import view_of
 from dqn_games.play.views.view import Marks
 from dqn_games.records.record import Record
 from dqn_games.support.errors import notice
+from dqn_games.support.quantities import score_text
 from dqn_games.training.observers import Logger
 from dqn_games.training.run import Run
 
@@ -125,5 +126,5 @@ def _curve(
     plot = pygame.Rect(inner.left, inner.top + 24 * unit, inner.width - 4 * unit, inner.height - 38 * unit)
     last = panel.draw_chart(surface, plot, steps / (steps[-1] or 1), values, panel.span(values, *include), unit)[-1]
     paint.disc(surface, last, 4 * unit, paint.SEATS[1])
-    paint.write(surface, paint.short(values[-1]), 15 * unit, inner.topright, "topright")
+    paint.write(surface, score_text(values[-1]), 15 * unit, inner.topright, "topright")
     paint.write(surface, f"step {steps[-1]:,.0f}", 12 * unit, inner.bottomright, "bottomright", paint.FAINT)

@@ -66,6 +66,17 @@ def test_rewards_on_the_way_count_in_the_verdicts_and_the_curve():
     assert graded.curve.tolist() == [0.5, -0.5, -0.5, -0.5]
 
 
+def test_a_tournaments_random_opening_is_no_players_mistake(no_solver):
+    dqn_games.tournament(["random", "negamax:2"], games=10, opening_moves=16, save="games")
+    blunders = 0
+    for file in Path("games").iterdir():
+        moves = dqn_games.analyze("random", load=file)["review"]["moves"]
+        assert [(move["grade"], move["better"]) for move in moves[:16]] == [("random opening", None)] * 16
+        assert moves[16]["grade"] != "random opening"
+        blunders += len(reviewed("".join(move["move"] for move in moves[:16])).mistakes)
+    assert blunders, "these openings would have shown no mistake anyway"
+
+
 def test_a_position_has_each_legal_moves_q_value_proof_and_line(cli):
     answer = json.loads(cli("dqn-analyze", "--agent", "pretrained@200", "--moves", "1111112233", "--json").out)
     assert answer == dqn_games.analyze("pretrained", moves=[1, 1, 1, 1, 1, 1, 2, 2, 3, 3], search=200) | {

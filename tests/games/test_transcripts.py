@@ -85,6 +85,68 @@ def test_what_could_be_misread_is_refused(text, words):
         opened(text)
 
 
+HEX, TIC_TAC_TOE = f"{ROOT}/examples/hex.py:Hex", f"{ROOT}/examples/tic_tac_toe.py:TicTacToe"
+
+
+@pytest.mark.parametrize(
+    ("game", "text", "words"),
+    [
+        (HEX, "1 d4 2 c5", "'1' could be a move or a move number"),
+        (HEX, "1 d4 c5\n2 e3 f2", "a move or a move number"),
+        (HEX, "1d4 2c5", "a move or a move number"),
+        (HEX, "d4 c5 2 e3", "a move or a move number"),
+        (TIC_TAC_TOE, "1 b2 2 c3", "a move or a move number"),
+        (HEX, "d4 c5\ne3 f2", "could be 2 games, or one game"),
+        ("connect4", "4435\n\n3321\n7", "could be 3 games, or one game"),
+        ("connect4", "1. 4 4\n1. 3 5", "could be 2 games, or one game"),
+        ("connect4", "1. 4 4 1. 3 5", "'1.' is out of order"),
+        ("connect4", "4 4\n1. 3 5", "could be moves or a title"),
+        ("connect4", "1. 4 4 ; 2. 3 5", "could begin a comment or part two moves"),
+        ("2048", "left up", "has chance events"),
+    ],
+    ids=lambda value: value[-12:],
+)
+def test_a_text_with_two_readings_is_refused(game, text, words):
+    with pytest.raises(InputError, match=words):
+        opened(text, game)
+    with pytest.raises(InputError, match=words):
+        dqn_games.analyze("random", text, game=loaded_once(game))
+
+
+@pytest.mark.parametrize(
+    ("game", "text", "number", "moves"),
+    [
+        (HEX, "1. d4 2. c5", None, "d4 c5"),
+        (HEX, "1 2", None, "a1 b1"),
+        (HEX, "d4 c5\ne3 f2", 2, "e3 f2"),
+        (HEX, "d4\nc5\ne3", None, "d4 c5 e3"),
+        (OTHELLO, "f5 f6\nf7 f4", None, "f5 f6 f7 f4"),  # no game can begin with f7
+        ("connect4", "1 1 2 2 3 3", None, "1 1 2 2 3 3"),
+        ("connect4", '[Result "1"]\n1. 4 1', None, "4 1"),
+    ],
+    ids=lambda value: str(value)[-12:],
+)
+def test_a_text_with_one_reading_is_read(game, text, number, moves):
+    assert opened(text, game, number)[0] == moves.split()
+
+
+def test_names_are_not_given_to_seats_by_the_order_of_their_tags():
+    assert opened('[White "W"] [Black "B"] 1. d4', HEX)[2] == ["First", "Second"]
+
+
+@pytest.mark.parametrize(
+    ("game", "board"),
+    [
+        ("2048", "2 4 0 / 0 8 0 0 0 / 0 0 0 0 / 0 0 0 2"),
+        ("2048", "2 4 0\n" * 4 + "0 0 0 2"),
+        ("connect4", np.zeros((7, 6), int)),
+    ],
+)
+def test_a_boards_rows_must_have_its_width(game, board):
+    with pytest.raises(InputError, match=r"a row of a .* board has"):
+        dqn_games.analyze("random", board=board, game=game)
+
+
 def test_a_kaggle_episode_ends_on_its_own_last_board():
     _, record, players = opened(EPISODE.replace("First", "Ada"))
     assert record.states[-1].board.ravel().tolist() == json.loads(EPISODE)["steps"][-1][0]["observation"]["board"]

@@ -7,11 +7,12 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 
-from dqn_games import load_agent
+from dqn_games import analyze, load_agent
 from dqn_games.players.levels import for_play
 from dqn_games.support import meter
+from dqn_games.training.progress_report import ProgressReport
 from tests.support import ROOT, small_flags
 
 AGAINST_NEGAMAX = ["--agent", "negamax:4", "--opponent", "human", "--seed", 0]
@@ -122,6 +123,60 @@ def test_undo_takes_back_one_of_two_turns_running_and_a_drawing_is_the_games_own
     out = typed("roll\nhold\nundo\n", "--game", PIG, "--agent", "hold:8", "--opponent", "human", "--seed", 1).out
     boards = [line for line in out.splitlines() if line.startswith("Banked")]
     assert len(boards) == 4 and boards[3] == boards[1] not in (boards[0], boards[2])
+
+
+SECOND_OPENS = """
+class Nim:
+    moves = ["one", "two"]
+
+    def __init__(self):
+        self.board, self.player = [1] * 4, 2
+
+    def legal_moves(self):
+        return self.moves[: sum(self.board)]
+
+    def play(self, move):
+        for _ in range(1 + self.moves.index(move)):
+            self.board[self.board.index(1)] = 0
+        self.player = 3 - self.player
+
+    def winner(self):
+        return 0 if any(self.board) else 3 - self.player
+"""
+
+
+def test_the_first_seat_is_whoever_opens(typed):
+    Path("nim.py").write_text(SECOND_OPENS)
+    flags = ["--game", "nim.py:Nim", "--agent", "mcts:50", "--opponent", "human"]
+    assert "mcts:50 won in 3 moves, playing first" in typed("two\n", *flags, "--seat", "second").out
+    assert "plays" not in typed("", *flags, "--save", "game").out
+    assert "plays" not in typed("", *flags, "--load", "game").out
+    out = typed("one\none\ntwo\n", "--game", "nim.py:Nim", "--agent", "human").out
+    assert "First won in 3 moves, playing first" in out
+    review = analyze("random", "one one two", game="nim.py:Nim")["review"]
+    assert [move["seat"] for move in review["moves"]] == [0, 1, 0]
+
+
+@pytest.mark.parametrize(("speed", "frames"), [(4, False), (60, False), (30, True), (120, True)])
+def test_a_recording_lasts_as_long_as_the_game_at_its_own_speed(cli, speed, frames):
+    base = "Side" if frames else "Numbers"
+    Path("paced.py").write_text(
+        f"from tests.games.video_games import {base}\n"
+        f"class Paced({base}):\n    metadata = {{'render_modes': ['rgb_array'], 'render_fps': {speed}}}\n"
+    )
+    out = cli("dqn-play", "--game", "gym:paced.py:Paced", "--agent", "random", "--seed", 0, "--record", "a.gif").out
+    moves = int(re.search(r"in (\d+) moves", out)[1])
+    with Image.open("a.gif") as gif:
+        durations = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
+    assert sum(durations[:-1]) == pytest.approx(1000 * moves / speed, abs=15) and min(durations) >= 20
+
+
+@pytest.mark.parametrize(("score", "text"), [(0.6, "0.6"), (0.004, "0.004"), (-12.34, "-12.3"), (45678.9, "45,679")])
+def test_the_progress_line_shows_a_scores_digits(capsys, score, text):
+    play = Mock(step=1, updates=1, learners=[])
+    run, logger = Mock(play=play, config=Mock(steps=10)), Mock(latest={"score": score, "eval_score": score})
+    ProgressReport(run, logger).after_round(play, last=True)
+    assert f"score {text}  eval {text}\n" in capsys.readouterr().err
 
 
 def test_rewards_on_the_way_decide_the_result(typed):

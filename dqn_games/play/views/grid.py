@@ -115,8 +115,8 @@ class GridView(View):
         numbered = not self.game.move_labels and action_labels(self.game)[0] == "1"
         return f"1 to {self.game.actions}" if numbered else "a move"
 
-    def legend(self, names: Sequence[str]) -> str:
-        return "X: {}, O: {}".format(*names) if self._pieces and not self._own_text else super().legend(names)
+    def legend(self, names: Sequence[str], opener: int) -> str:
+        return "X: {}, O: {}".format(*names) if self._pieces and not self._own_text else super().legend(names, opener)
 
     def text(self, moment: Moment, marks: Marks) -> Text:
         """The last move's changes are in brackets. A * marks a legal move, and a ! the hint."""

@@ -34,7 +34,6 @@ class VideoView(View):
     def __init__(self, game: Game) -> None:
         super().__init__(game)
         self._video = video = cast("GymGame", game)
-        self.moves_a_second = round(video.controls.steps_a_second / video.hold, 1) or 0.1
         self._combinations = video.controls.keys
         self._own_keys = frozenset().union(*self._combinations)
         # Where a game is played by W, A, S and D, the arrows do the same.

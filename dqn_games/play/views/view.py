@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache, partial
 from types import MappingProxyType
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pygame
 from rich.text import Text
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.contract import Environment, Game, State
 from dqn_games.games.encoders import encoder_of
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
@@ -18,10 +19,14 @@ from dqn_games.records.notation import fixed_names, move_names, spellings
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import printable
 
+if TYPE_CHECKING:
+    from dqn_games.games.adapters.gym_game import GymGame
+
 ActionAt = Callable[[Point], int | None]
 """The move that a click on a drawn board would make."""
 
 _MOST_LISTED = 200
+_USUAL_FRAMES_A_SECOND = 30
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,17 @@ class Marks:
     saliency: Array | None = field(default=None, compare=False)  # where the network looks, in a video game
 
 
+def _own_speed(game: Game) -> float | None:
+    """Return the moves a second of a video game, or of another environment that has a `render_fps`."""
+    if not isinstance(game, Environment):
+        return None
+    environment = cast("GymGame", game)
+    steps_a_second = environment.controls.steps_a_second
+    if not steps_a_second and not game.has_frames:
+        return None
+    return (steps_a_second or _USUAL_FRAMES_A_SECOND) / environment.hold
+
+
 class View:
     keys: Mapping[int, int] = MappingProxyType({})  # pygame's keys that make a move at once, instead of typed names
     aliases: Mapping[str, int] = MappingProxyType({})  # further spellings of moves
@@ -50,7 +66,8 @@ class View:
 
     def __init__(self, game: Game) -> None:
         self.game = game
-        self.moves_a_second: float = 2 if game.players == 2 else 16  # when watched
+        self.own_speed = _own_speed(game)
+        self.moves_a_second = self.own_speed or (2 if game.players == 2 else 16)  # when watched
         self.encoder = cache(partial(encoder_of, game))  # by encoder
 
     def spellings(self, state: State) -> dict[str, int]:
@@ -80,8 +97,9 @@ class View:
         more = f", and {len(shown) - _MOST_LISTED:,} more" if len(shown) > _MOST_LISTED else ""
         return f"Legal: {', '.join(shown[:_MOST_LISTED])}{more}"
 
-    def legend(self, names: Sequence[str]) -> str:
-        return "First: {}, second: {}".format(*names)
+    def legend(self, names: Sequence[str], opener: int) -> str:
+        """Say who is who. `to_move` indexes the names."""
+        return f"First: {names[opener]}, second: {names[1 - opener]}"
 
     # The window
 

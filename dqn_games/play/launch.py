@@ -1,4 +1,4 @@
-"""Use mode: who plays whom, and on what."""
+"""Starts what `dqn-play` was asked for: who plays whom and on what, or advice on a game that is played elsewhere."""
 
 import contextlib
 import os
@@ -6,10 +6,13 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from dqn_games.games.contract import Game
 from dqn_games.games.names import DEFAULT_GAME, load_game
+from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.play import screen
+from dqn_games.play.advice import Advice
 from dqn_games.play.recording import Recording
 from dqn_games.play.session import YOU, PlaySession, Side
 from dqn_games.play.terminal import Terminal
@@ -28,7 +31,7 @@ from dqn_games.support.errors import InputError, notice
 from dqn_games.support.files import check_output
 
 
-def use(
+def play(
     game: str | None,
     agent: str | None,
     opponent: str | None,
@@ -71,20 +74,22 @@ def use(
         open_ours = open_for_record if saved else open_or_default
         ours = _at_level(open_ours(agent, named, search or 0), level, search, epsilon)
         rules, sides = ours.game, _sides(ours, opponent, epsilon, display)
-    if seat is None and saved and saved.players[1] == YOU == sides[0].name:
-        seat = "second"
+    if seat is None and saved and rules.players == 2 and YOU in saved.players and sides[0].name == YOU:
+        seat = "second" if saved.record(rules).seat(saved.players.index(YOU)) else "first"
     if seat == "second" and rules.players == 2 and not _is_human(agent):
         sides.reverse()
 
-    written = read_transcript(rules, moves, game_number, "--moves").moves if moves else ""
+    view = view_of(rules)
+    written = read_transcript(rules, moves, game_number, "--moves", view.aliases).moves if moves else ""
 
     def opening(seed: int) -> Record:
         if saved:
             return saved.record(rules, seed)
         return read_moves(rules, Record.new(rules, seed), written, view.aliases)
 
-    view = view_of(rules)
     session = PlaySession(rules, sides, seed, opening, every_game=not saved, adviser=adviser)
+    if saved:
+        saved.tell_of_forfeit()
     if saliency and not (rules.has_frames and session.agent):
         raise InputError("--saliency is for an agent that learned a Gymnasium environment from its frames")
     view.shows_saliency = bool(saliency)
@@ -93,8 +98,28 @@ def use(
         if record:
             leaving.callback(Recording(session, view).save, record)
         if save:
-            leaving.callback(_save, save, session)
+            leaving.callback(lambda: _save(save, rules, *session.latest))
         show()
+
+
+def advise(
+    board: str, game: str | None, agent: str | None, level: str | None, search: int | None, save: Path | None
+) -> None:
+    _check_outputs(None, save)
+    named = load_game(game or "2048")
+    if not isinstance(named, Twenty48):
+        raise InputError(f"--board is for 2048; begin a game of {named.name} with --moves or --load")
+    entrant = open_or_default(agent, named, search or 0)
+    if not isinstance(entrant.player, Agent):
+        raise InputError(f"advice needs a trained agent, not a baseline or player like {entrant.name}")
+    player = for_play(entrant.player, level, search, epsilon=0)
+    advice = Advice(cast(Twenty48, entrant.game), player, board)
+    notice(f"Agent: {entrant.name} ({player.steps:,} steps; search {player.search}).")
+    try:
+        advice.run()
+    finally:  # also on Ctrl-C
+        if save:
+            _save(save, entrant.game, advice.record, [YOU])
 
 
 def _display_on(
@@ -180,12 +205,11 @@ def _adviser(game: Game, search: int) -> Agent | None:
     return for_play(agent, "hard", search) if isinstance(agent, Agent) else None
 
 
-def _save(path: Path, session: PlaySession) -> None:
-    record, players = session.latest
+def _save(path: Path, game: Game, record: Record, players: list[str]) -> None:
     if not record.actions and path.exists():
         notice(f"No move was made, so {path} is left as it was.")
         return
-    save_record(path, session.game, record, players)
+    save_record(path, game, record, players)
     notice(f"Saved the game in {path}.")
 
 
