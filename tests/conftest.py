@@ -8,6 +8,8 @@ from importlib.metadata import entry_points
 import pytest
 from hypothesis import settings
 
+from dqn_games.support import user_code
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 gc.set_threshold(200_000)  # building graphs would set off collection after collection of TensorFlow's many objects
@@ -35,6 +37,13 @@ def _in_an_empty_folder_with_no_display(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     if sys.platform != "linux":  # Windows and macOS always have a display, so SDL is given a driver that it lacks
         monkeypatch.setenv("SDL_VIDEODRIVER", "absent")
+
+
+@pytest.fixture(autouse=True)
+def _with_no_files_of_earlier_tests(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(user_code, "_folders", user_code._folders.copy())
+    monkeypatch.setattr(user_code, "_late_imports", {})
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath, say
     type=Duration(),
     default="5s",
     show_default=True,
-    help="The time limit for each move of a player in a .py file.",
+    help="The time limit for each move of a player that you wrote.",
 )
 @click.option("--seed", type=SEED, default=0, help="The same seed gives the same results. Default: 0.")
 @click.option("--save", type=UserPath(), metavar="FOLDER", help="Keep every game in this new folder.")

@@ -3,12 +3,9 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
-from dqn_games.evaluation.hosts import Host, LostError, ProcessHost, ThreadHost, loaded_in_time
 from dqn_games.evaluation.referee import Referee
 from dqn_games.evaluation.submissions import Submission
 from dqn_games.games.contract import Game, Player
@@ -16,9 +13,10 @@ from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines
 from dqn_games.players.agent import Agent
 from dqn_games.players.names import AgentLike, Entrant, has_weights, name_of, open_agent, open_opponent, parsed
-from dqn_games.players.own import OwnPlayer
+from dqn_games.players.own import OwnPlayer, line_length
+from dqn_games.players.process import LostError, PlayerFile, PlayerProcess
 from dqn_games.players.spelling import Spelling, split_label
-from dqn_games.support import progress
+from dqn_games.support import progress, user_code
 from dqn_games.support.errors import InputError, RunError, UnnamedGameError
 
 MAX_ENTRIES = 200
@@ -29,6 +27,7 @@ Agents = Mapping[str, AgentLike] | Iterable[AgentLike]
 class Field(NamedTuple):
     game: Game
     players: dict[str, Player]
+    played: dict[str, str]  # for each player, the code or the run that it is
     left_out: dict[str, str]  # the reason for each
 
 
@@ -78,13 +77,17 @@ def opened(entries: dict[str, AgentLike], game: Game | None, move_time: float) -
     with contextlib.ExitStack() as running:
         for name, agent in agents.items():
             with excused(name):
-                players[name] = _player(agent, game, move_time, running, handed_in=name in submissions)
+                players[name] = _player(agent, game, move_time, running)
         left_out = {
             name: submissions.get(name, Submission()).relative(errors[name]) for name in entries if name in errors
         }
         if len(players) < 2:
             raise TooFewError(left_out)
-        yield Field(game, players, left_out)
+        played = {
+            name: submissions.get(name, Submission()).relative(_what_plays(agents[name], entries[name], player))
+            for name, player in players.items()
+        }
+        yield Field(game, players, played, left_out)
 
 
 def _with_name(agent: AgentLike) -> tuple[str, AgentLike]:
@@ -100,8 +103,12 @@ def _loaded_if_trained(entry: AgentLike, game: Game | None) -> AgentLike:
     agent = entry.agent if isinstance(entry, Submission) else parsed(entry)
     if not has_weights(agent, game):
         return agent
-    load = partial(open_agent, agent, game)
-    return loaded_in_time(load) if isinstance(agent, Spelling) and agent.network else load()
+    if isinstance(agent, Spelling) and (network := user_code.split_name(agent.network or "")):
+        # A network's file must run in this process. It is tried in another first, in case it hangs or crashes.
+        trial = PlayerProcess(PlayerFile(*network, is_only_tried=True), 0, in_tournament=True)
+        trial.start()
+        trial.stop()
+    return open_agent(agent, game)
 
 
 def _game_of(agents: list[AgentLike], named: Game | None, handed_in_players: int, errors: list[Exception]) -> Game:
@@ -128,15 +135,21 @@ def _home(agents: Iterable[AgentLike]) -> Game:
     return load_game(DEFAULT_GAME)
 
 
-def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.ExitStack, handed_in: bool) -> Player:
-    host: Host
+def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.ExitStack) -> Player:
+    code: PlayerFile | Callable[..., Any]
     if isinstance(agent, Spelling) and agent.player and not agent.search:
-        file, name = agent.player
-        host = ProcessHost(Path(file.name), name, game, file.parent) if handed_in else ProcessHost(file, name, game)
+        code = PlayerFile(*agent.player)
     elif isinstance(player := open_opponent(agent, game).player, OwnPlayer):
-        host = ThreadHost(player.act)
+        code = player.function
     else:
         return player
-    running.callback(host.stop)
-    host.start()
-    return Referee(host, game, move_time)
+    process = PlayerProcess(code, line_length(game), in_tournament=True)
+    running.callback(process.stop)
+    process.start()
+    return Referee(process, game, move_time)
+
+
+def _what_plays(agent: AgentLike, entry: AgentLike, player: Player) -> str:
+    if isinstance(agent, Spelling) and agent.player and isinstance(player, Referee):
+        return f"{agent.player[0]}:{player.process.loaded_name}"
+    return name_of(entry.agent if isinstance(entry, Submission) else entry)

@@ -1,5 +1,6 @@
 """A class's submissions, as a learning platform hands them over. This finds each one's agent, and runs nothing."""
 
+import ast
 import contextlib
 import lzma
 import os
@@ -16,33 +17,34 @@ from typing import NamedTuple
 
 from dqn_games.games.kind import plain_name
 from dqn_games.networks.keras import KerasSettings
-from dqn_games.players.candidates import PREFERRED, Candidate, Source, candidates
+from dqn_games.players.candidates import PLAY, candidates_among, could_be_kaggles
 from dqn_games.players.spelling import Spelling
 from dqn_games.records.notation import listed
 from dqn_games.runs import stored
 from dqn_games.runs.folder import RunFolder
-from dqn_games.support import progress
+from dqn_games.support import progress, sources
 from dqn_games.support.errors import InputError, describe, notice
 from dqn_games.support.files import MEGABYTE
 
 MAX_MEGABYTES = 500  # of one entry, unpacked
 MAX_FILES = 10_000
 _DEEPEST_ZIP = 3
-_RUN_IN_A_ZIP = re.compile(r"step-\d+[/\\]manifest\.json$")
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "venv", "site-packages", "node_modules"}
+_CODE = (".py", ".ipynb", ".html")  # Moodle saves the text that a student has typed as a page
 _OTHER_ARCHIVE = "only a zip can be unpacked; hand in a .zip, a folder or a .py file"
 _ADVICE = {
     ".ipynb": (
-        f"a notebook cannot play; hand in a .py file with a function {PREFERRED}(boards), or a run folder with its "
+        f"a notebook cannot play; hand in a .py file with a function {PLAY}(boards), or a run folder with its "
         "network's .py file"
     ),
     ".py.txt": "its name ends in .py.txt; rename it so that it ends in .py",
     **dict.fromkeys([".rar", ".7z", ".tar.gz", ".tgz", ".tar"], _OTHER_ARCHIVE),
 }
 # Such as the folder `Ada Lovelace_4411_assignsubmission_file`, or the file `..._assignsubmission_file_me.py`.
-_MOODLE = re.compile(r"(?P<student>.+)_(?P<number>\d+)_assignsubmission_(?P<kind>[a-z]+)_?(?P<file>.*)")
-# Such as `lovelaceada_LATE_88124_5512002_me.py`.
-_CANVAS = re.compile(r"(?P<student>[^_]+)_(?:LATE_|late_)?(?P<number>\d{3,})_(?P<upload>\d{3,})_(?P<file>.+)")
+_MOODLE = re.compile(r"(?P<student>.+)_(?P<number>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)")
+# Such as `lovelaceada_LATE_88124_5512002_me.py`, or `anon_x7Kq2_5512002_me.py` if marking is anonymous.
+_CANVAS = re.compile(r"(?P<student>.+?)_(?:LATE_|late_)?(?P<number>\d+)_\d+_(?P<file>.+)")
+_ANONYMOUS_CANVAS = re.compile(r"(?:LATE_)?(?P<student>anon_(?P<number>[^_]+))_(?:LATE_)?\d+_(?P<file>.+)")
 _UPLOADED_AGAIN = re.compile(r"-\d{1,2}(?=\.\w+$)")  # Canvas calls a second upload of me.py `me-1.py`
 
 
@@ -52,6 +54,7 @@ class Submission(NamedTuple):
     agent: Spelling | None = None
     problem: str = ""
     folder: Path | None = None  # messages give paths from here
+    not_played: tuple[str, ...] = ()  # the files of code that the agent does not import
 
     def relative(self, message: object) -> str:
         return str(message).replace(f"{self.folder}{os.sep}", "") if self.folder else str(message)
@@ -64,8 +67,6 @@ class _Upload(NamedTuple):
     student: str
     number: str  # the platform's, for that student
     own_name: str  # what the student called it
-    order: int = 0  # higher for a later upload, where the platform tells
-    is_text: bool = False  # it was typed into the platform's page
 
 
 @contextlib.contextmanager
@@ -85,7 +86,7 @@ def submissions_in(folder: Path, most: int) -> Iterator[dict[str, Submission]]:
     if not 1 <= (count := len(students) + len(entries)) <= most:
         raise InputError(f"{folder} must hold from 1 to {most} folders, zips or .py files, not {count}")
     if others := [path.name for path in paths if path not in uploaded and path not in entries]:
-        notice(f"These are ignored, because an entry must be a folder, a zip or a .py file: {listed(others)}.")
+        notice(f"These are ignored, because an entry must be a folder, a zip or a .py file: {', '.join(others)}.")
     counts = Counter([*map(entry_name, entries), *(student for student, _ in students)])
     with contextlib.ExitStack() as unpacked:
         found = {}
@@ -104,66 +105,64 @@ def _moodle_uploads(paths: list[Path]) -> list[_Upload]:
     for path in paths:
         if match := _MOODLE.fullmatch(unicodedata.normalize("NFC", path.name)):
             own_name = match["file"] if match["file"].rpartition(".")[0] else path.name
-            uploads.append(_Upload(path, match["student"], match["number"], own_name, is_text=match["kind"] != "file"))
+            uploads.append(_Upload(path, match["student"], match["number"], own_name))
     return uploads
 
 
 def _canvas_uploads(paths: list[Path]) -> list[_Upload]:
     """Return none unless the names fit a class. Those like `lab_2026_001_ada.py` only look like Canvas's."""
-    named = {path: _CANVAS.fullmatch(unicodedata.normalize("NFC", path.name)) for path in paths}
+    names = {path: unicodedata.normalize("NFC", path.name) for path in paths}
+    named = {path: _ANONYMOUS_CANVAS.fullmatch(name) or _CANVAS.fullmatch(name) for path, name in names.items()}
     matches = {path: match for path, match in named.items() if match}
     student_of = {match["number"]: match["student"] for match in matches.values()}
     are_several = len(set(student_of.values())) > 1
     share_a_number = any(student_of[match["number"]] != match["student"] for match in matches.values())
     if not are_several or share_a_number:
         return []
-    uploads = []
-    for path, match in sorted(matches.items(), key=lambda pair: int(pair[1]["upload"])):
-        own_name = _UPLOADED_AGAIN.sub("", match["file"]) if _ending(path) in (".py", ".zip") else match["file"]
-        uploads.append(_Upload(path, match["student"], match["number"], own_name, int(match["upload"])))
-    return uploads
-
-
-def _without_replaced(uploads: list[_Upload]) -> list[_Upload]:
-    """Where a student has uploaded a file again, only the last upload counts."""
-    last = {upload.own_name: upload for upload in uploads}
-    replaced = [upload for upload in uploads if upload.order < last[upload.own_name].order]
-    for upload in replaced:
-        notice(f"{upload.path.name} is ignored, because {last[upload.own_name].path.name} was uploaded later.")
-    return [upload for upload in uploads if upload not in replaced]
+    return [_Upload(path, match["student"], match["number"], match["file"]) for path, match in matches.items()]
 
 
 @contextlib.contextmanager
 def _submission_of(uploads: list[_Upload]) -> Iterator[Submission]:
     """Give one student's entry. Their files are copied to one folder, under the names by which they use each other."""
-    uploads = _without_replaced([upload for upload in uploads if not upload.is_text] or uploads)
-    with contextlib.ExitStack() as stack:
-        if len(uploads) == 1 and uploads[0].path.is_dir():
-            yield stack.enter_context(submission_at(uploads[0].path))
-            return
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="dqn-games-", ignore_cleanup_errors=True))
+    with tempfile.TemporaryDirectory(prefix="dqn-games-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch, plain_name(uploads[0].student)[:30] or "entry")
         try:
             _gather(uploads, folder)
         except OSError as error:
             yield Submission(problem=describe(error))
         else:
-            yield stack.enter_context(submission_at(folder))
+            with submission_at(folder) as submission:
+                yield submission
 
 
 def _gather(uploads: list[_Upload], folder: Path) -> None:
     folder.mkdir()
+    files = [upload for upload in uploads if not upload.path.is_dir()]
     for upload in uploads:
-        name = upload.path.name if (folder / upload.own_name).exists() else upload.own_name
-        if upload.path.is_dir():
-            shutil.copytree(upload.path, folder / name)
-        else:
-            shutil.copyfile(upload.path, folder / name)
-    # Data called w-1.npy may be the student's own name, or Canvas's for w.npy. It is given both.
-    for file in sorted(folder.iterdir()):
-        first_name = folder / _UPLOADED_AGAIN.sub("", file.name)
-        if file.is_file() and not _ending(file) and not first_name.exists():
-            shutil.copyfile(file, first_name)
+        if upload not in files:
+            _copy_folder(upload.path, folder)
+    first_names = Counter(_UPLOADED_AGAIN.sub("", upload.own_name) for upload in files)
+    for upload in files:
+        # The name w-1.npy may be the student's own, or Canvas's for w.npy. It is given both, unless a w-2.npy is
+        # there too. Code is given only the first name, since the other cannot be imported.
+        first_name = _UPLOADED_AGAIN.sub("", upload.own_name)
+        names = {upload.own_name}
+        if first_names[first_name] == 1:
+            names = {first_name} if _ending(upload.path) else {first_name, upload.own_name}
+        for name in names:
+            shutil.copyfile(upload.path, folder / (upload.path.name if (folder / name).exists() else name))
+
+
+def _copy_folder(folder: Path, copy: Path) -> None:
+    def clutter(place: str, names: list[str]) -> list[str]:
+        return [name for name in names if _is_clutter(Path(place, name))]
+
+    shutil.copytree(
+        folder, copy, ignore=clutter, copy_function=shutil.copyfile, ignore_dangling_symlinks=True, dirs_exist_ok=True
+    )
+    for place, _, _ in os.walk(copy):  # a folder that may only be read has been copied as one
+        Path(place).chmod(0o700)
 
 
 @contextlib.contextmanager
@@ -173,11 +172,10 @@ def submission_at(path: Path) -> Iterator[Submission]:
     with tempfile.TemporaryDirectory(prefix="dqn-games-", ignore_cleanup_errors=True) as scratch:
         entry = _Entry(path.absolute(), Path(scratch))
         try:
-            agent, problem = entry.agent(), ""
+            submission = entry.submission()
         except (InputError, OSError) as error:
-            agent, problem = None, describe(error)
-        submission = Submission(agent, folder=entry.folder)
-        yield submission._replace(problem=submission.relative(problem))
+            submission = Submission(problem=Submission(folder=entry.folder).relative(describe(error)))
+        yield submission
 
 
 def entry_name(path: Path) -> str:
@@ -196,74 +194,82 @@ class _Entry:
         self._path, self._scratch = path, scratch
         self._runs: list[Path] = []
         self._files: list[Path] = []
+        self._zip_of: dict[Path, str] = {}  # for each file from a zip inside the entry, that zip's name
         self._unpacked_bytes = 0
 
-    def agent(self) -> Spelling:
-        if self._path.is_dir():
-            self._list(self._path)
+    def submission(self) -> Submission:
+        self._open()
+        for file in self._files:  # the player could be in a file that cannot be read
+            if _ending(file) in _ADVICE and _ending(file) != ".ipynb":
+                raise InputError(f"{file}: {_ADVICE[_ending(file)]}")
+        trees = {file: sources.parse(file) for file in self._ending_in(".py")}
+        candidates, runs = candidates_among(trees), self._runs
+        files = list(dict.fromkeys(candidate.file for candidate in candidates))
+        if not files and not runs:
+            files = [file for file, tree in trees.items() if could_be_kaggles(tree)]
+        if [candidate.name for candidate in candidates] == [PLAY] and _opens_a_run(files[0]):
+            runs = []  # they are the player's helpers
+        if len(files) + len(runs) > 1:
+            names = [f"{self._shown(file)}:{name}" for file, name in candidates] or [*map(self._shown, files)]
+            names += [f"the run {self._shown(run)}" for run in runs]
+            raise InputError(
+                f"it could be any of {', '.join(names)}; hand in one player, named `{PLAY}`, with only the files "
+                "that it imports, or one run"
+            )
+        if not files and not runs:
+            raise InputError(self._why_empty())
+        if runs:
+            agent, code = self._run(runs[0], trees)
         else:
-            self._files = [self._path]
-        for depth in range(_DEEPEST_ZIP):
-            zips = self._ending_in(".zip")
-            if self._ending_in(".py"):  # a platform takes no folders, so a run comes zipped beside its code
-                zips = [archive for archive in zips if _holds_a_run(archive)]
-            if not zips or self._runs:
-                break
-            old_folder = self.folder
-            beside = [file for file in self._files if file not in zips] if self._ending_in(".py") else []
-            # A notice about a run gives its path, which should say whose it is.
-            self.folder = self._scratch / f"{plain_name(entry_name(self._path))[:30]}-{depth}"
-            self._files = []
-            for archive in zips:
-                self._unpack(archive, self.folder if len(zips) == 1 else self.folder / archive.name)
-            for file in filter(Path.is_file, beside):
-                copy = self.folder / file.relative_to(old_folder)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
-            self._list(self.folder)
-        return self._chosen()
+            agent, code = Spelling(str(files[0]), str(files[0]), player=(files[0], "")), files[0]
+        used = sources.with_helpers(code) if code else {}
+        others = [file for file in self._files if file.suffix.lower() in _CODE and file not in used]
+        return Submission(agent, folder=self.folder, not_played=tuple(map(self._shown, others)))
 
-    def _chosen(self) -> Spelling:
-        sources, unreadable = [], []
-        for file in self._ending_in(".py"):
-            try:
-                sources.append(Source.read(file))
-            except InputError as error:
-                unreadable.append(error)
-        players = candidates(sources)
-        if self._runs or unreadable:  # then a function that merely has one parameter is a helper
-            players = [player for player in players if player.is_sure]
-        if len(players) == 1 and (players[0].name == PREFERRED or not self._runs or _opens_a_run(players[0])):
-            return _spelling_of(players[0])
-        if len(self._runs) == 1 and not players:
-            return self._run(self._runs[0], sources, unreadable)
-        if players or self._runs:
-            names = [f"{player.file}:{player.name}" for player in players]
-            names += [f"the run {run if run != self.folder else run.name}" for run in self._runs]
-            advice = f"name the player `{PREFERRED}`, or hand in only one"
-            if any(player.name == PREFERRED for player in players):
-                advice = f"hand in only one file with a `{PREFERRED}`"
-            raise InputError(f"it could be any of {listed(names)}; {advice}")
-        if unreadable:
-            raise unreadable[0]
-        raise InputError(self._why_empty())
+    def _open(self) -> None:
+        """List the entry's files and runs. If it has zips, they are unpacked in a copy of it."""
+        self._list()
+        if not self._ending_in(".zip"):
+            return
+        # A notice about a run gives its path, which should say whose it is.
+        self.folder = self._scratch / (plain_name(entry_name(self._path))[:30] or "entry")
+        unpacked: set[Path] = set()
+        if self._path.is_dir():
+            _copy_folder(self._path, self.folder)
+        else:
+            self.folder.mkdir()
+            self._unpack(self._path, self.folder)
+        self._path = self.folder
+        for _ in range(_DEEPEST_ZIP):
+            self._list()
+            for archive in sorted(set(self._ending_in(".zip")) - unpacked):
+                self._unpack(archive, archive.parent)
+                unpacked.add(archive)
+        self._list()
+        if deeper := sorted(set(self._ending_in(".zip")) - unpacked):
+            raise InputError(f"{deeper[0]} is inside too many other zips; hand in one zip")
 
-    def _run(self, run: Path, sources: list[Source], unreadable: list[InputError]) -> Spelling:
+    def _run(self, run: Path, trees: dict[Path, ast.Module]) -> tuple[Spelling, Path | None]:
+        """Return a run as an agent, and the file of its network if it has one."""
         network = stored.config_of(RunFolder(run).read(lambda path, manifest: manifest)).network
         if not isinstance(network, KerasSettings):
-            return Spelling(str(run), str(run))
-        files = [source.file for source in sources if network.function in source.definitions()]
-        if not files and unreadable:
-            raise unreadable[0]
+            return Spelling(self._shown(run), str(run)), None
+        files = [file for file, tree in trees.items() if network.function in sources.definitions(tree)]
         if not files:
             raise InputError(f"its run needs the network function {network.function}; hand in that .py file beside it")
         if len(files) > 1:
-            raise InputError(f"its run's network {network.function} could be that of {listed(list(map(str, files)))}")
+            names = ", ".join(map(self._shown, files))
+            raise InputError(f"its run's network {network.function} could be that of {names}")
         function = f"{files[0]}:{network.function}"
-        return Spelling(f"{run}+{function}", str(run), network=function)
+        return Spelling(f"{self._shown(run)}+{function}", str(run), network=function), files[0]
+
+    def _shown(self, path: Path) -> str:
+        """Return a path as the student knows it, with the zip that it came from."""
+        name = path.name if path == self.folder else str(path.relative_to(self.folder))
+        return f"{name} in {self._zip_of[path]}" if path in self._zip_of else name
 
     def _why_empty(self) -> str:
-        wanted = f"a function {PREFERRED}(boards), a class with act(boards), or a run folder"
+        wanted = f"a function {PLAY}(boards), a class with act(boards), or a run folder"
         advice = [_ADVICE[_ending(file)] for file in self._files if _ending(file) in _ADVICE]
         if advice:
             return advice[0]
@@ -274,9 +280,10 @@ class _Entry:
     def _ending_in(self, ending: str) -> list[Path]:
         return [file for file in self._files if _ending(file) == ending]
 
-    def _list(self, top: Path) -> None:
-        """Find the runs and the files under `top`."""
-        for count, (place, folders, files) in enumerate(os.walk(top)):
+    def _list(self) -> None:
+        """Find the runs and the files."""
+        self._runs, self._files = [], [] if self._path.is_dir() else [self._path]
+        for count, (place, folders, files) in enumerate(os.walk(self._path)):
             here = Path(place)
             checkpoints = [*RunFolder(here).checkpoints(), *RunFolder(here).checkpoints("best")]
             if RunFolder(here).checkpoints():
@@ -302,8 +309,13 @@ class _Entry:
                     )
                 if any(member.flag_bits & 1 for member in members):
                     raise InputError(f"{archive.name} needs a password; hand in a zip without one")
+                tops = {member.filename.lstrip("./").partition("/")[0] for member in members} - {""}
+                if any((folder / top).exists() for top in tops):
+                    folder /= f"{archive.name}-unpacked"  # so that nothing is overwritten
                 for member in members:
-                    opened.extract(member, folder)
+                    file = Path(opened.extract(member, folder))
+                    if archive != self._path:
+                        self._zip_of[file] = archive.name
         except InputError:
             raise
         except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError):
@@ -323,21 +335,10 @@ def _member_name(member: zipfile.ZipInfo) -> str:
     return name
 
 
-def _holds_a_run(archive: Path) -> bool:
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            return any(_RUN_IN_A_ZIP.search(name) for name in opened.namelist())
-    except (zipfile.BadZipFile, OSError, RuntimeError, ValueError):
-        return False
-
-
-def _opens_a_run(player: Candidate) -> bool:
-    return b"load_agent" in player.file.read_bytes()
-
-
-def _spelling_of(player: Candidate) -> Spelling:
-    text = f"{player.file}:{player.name}"
-    return Spelling(text, text, player=(player.file, player.name))
+def _opens_a_run(file: Path) -> bool:
+    """Whether a file, or one of its helpers, calls `load_agent`."""
+    nodes = [node for tree in sources.with_helpers(file).values() for node in ast.walk(tree)]
+    return any(isinstance(node, ast.Call) and sources.last_word(node.func) == "load_agent" for node in nodes)
 
 
 def _ending(file: Path) -> str:

@@ -1,6 +1,7 @@
 """A round robin, as the object that `dqn-tournament --json` prints.
 
-Each match has random streams and batches of its own, so that no result depends on who else has entered.
+Each match has random streams, batches and players' processes of its own.
+So no result depends on who else has entered.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ from dqn_games.evaluation.matches import default_opening, mixed, play_out, point
 from dqn_games.evaluation.ratings import Pairing, rate
 from dqn_games.evaluation.recorded import GameFolder, RecordedGames
 from dqn_games.evaluation.referee import Referee
-from dqn_games.evaluation.submissions import entry_name, submission_at, submissions_in
+from dqn_games.evaluation.submissions import Submission, entry_name, submission_at, submissions_in
 from dqn_games.games.contract import Game, Player
 from dqn_games.games.moves import fingerprints
 from dqn_games.games.names import load_game
@@ -25,6 +26,7 @@ from dqn_games.support import progress
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.meter import waiting
+from dqn_games.support.quantities import score_text
 
 _LONGEST_OPENING = 12
 _DRAWS = 3  # openings drawn for each that is needed, to find ones that differ
@@ -51,7 +53,8 @@ def hold_tournament(
     folder = GameFolder(save) if save else None
     with contextlib.ExitStack() as leaving:
         handed_in = leaving.enter_context(submissions_in(submissions, entries.MAX_ENTRIES)) if submissions else {}
-        field = leaving.enter_context(entries.opened(entries.named(agents, handed_in), game, move_time))
+        entered = entries.named(agents, handed_in)
+        field = leaving.enter_context(entries.opened(entered, game, move_time))
         game, names = field.game, sorted(field.players)
         if games % game.players:
             notice(f"Each opening is played from both seats, so each pair plays {games + 1} games.")
@@ -64,6 +67,10 @@ def hold_tournament(
                 players = {name: field.players[name] for name in meeting}
                 results[meeting] = _play(game, players, rounds, opening, rng, folder)
     ranking, matches = (_of_pairs if game.players == 2 else _of_singles)(names, results)
+    for line in ranking:
+        entry = entered[line["agent"]]
+        line["played"] = field.played[line["agent"]]
+        line["not_played"] = list(entry.not_played) if isinstance(entry, Submission) else []
     return {
         "game": game.name,
         "players": game.players,
@@ -93,14 +100,15 @@ def check_entry(
             result = hold_tournament({"entry": entry, "random": "random"}, named, games, opening_moves, move_time, seed)
         except entries.TooFewError as error:
             raise InputError(f"{name} would be left out: {error.left_out['entry']}") from None
-    assert entry.agent
     (line,) = (line for line in result["ranking"] if line["agent"] == "entry")
-    taken = f"{name} plays {result['game']} as {entry.relative(entry.agent.text)}"
+    taken = f"{name} plays {result['game']} as {line['played']}"
+    if line["not_played"]:
+        taken += f" (and not {', '.join(line['not_played'])})"
     if result["faults"]:
         reason = result["faults"][0]["reason"]
         raise RunError(f"{taken}, and forfeited {line['forfeits']:,} of {line['games']:,} games: it {reason}")
     against = " against random" if result["players"] == 2 else ""
-    return f"{taken}. It forfeited none of {line['games']:,} games, and scored {line['score']:,.2f}{against}."
+    return f"{taken}. It forfeited none of {line['games']:,} games, and scored {score_text(line['score'])}{against}."
 
 
 def _opening_length(game: Game, rounds: int, seed: int) -> int:
@@ -133,6 +141,9 @@ def _play(
     games = _opened(game, rounds, opening, rng, recording=folder is not None)
     seats = np.tile(np.arange(game.players), rounds)
     keys, forfeits = play_out(games, list(players.values()), seats, streams)
+    for player in players.values():
+        if isinstance(player, Referee):
+            player.end_match()
     if folder:
         faults = [""] * len(seats)
         for (name, player), forfeited in zip(players.items(), forfeits, strict=True):

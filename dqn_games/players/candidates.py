@@ -1,17 +1,22 @@
-"""Finds the player in files whose user has not named it. The files are only read: one may be a training script."""
+"""Says which is the player, where nobody has named it. Two candidates are never chosen between.
+
+The rule: the player is what is named `play`. Without one, it is the only function of `boards` or class with `act`.
+A file of Kaggle's agents follows Kaggle's rule, which takes the last callable.
+
+`candidates_among` finds an entry's file by reading, since one of the others may be a training script. That file then
+runs, and `the_player_in` finds the player in it.
+"""
 
 import ast
-import os
-import warnings
-from collections.abc import Iterator, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from dqn_games.support import sources
 from dqn_games.support.errors import InputError
-from dqn_games.support.files import read_bytes
 
-PREFERRED = "play"
-_MAX_MEGABYTES = 100  # Kaggle's agents hold their weights
+PLAY = "play"
 
 
 class Candidate(NamedTuple):
@@ -19,142 +24,112 @@ class Candidate(NamedTuple):
 
     file: Path
     name: str
-    is_sure: bool  # it has `act`, or its parameters have the names that players' have
 
 
-class Source(NamedTuple):
-    """A Python file, parsed."""
-
-    file: Path
-    tree: ast.Module
-
-    @classmethod
-    def read(cls, file: Path) -> "Source":
-        data = read_bytes(file, _MAX_MEGABYTES)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return cls(file, ast.parse(data))
-        except SyntaxError as error:
-            place = f"{file}, line {error.lineno}" if error.lineno else file
-            if "utf-8" in error.msg.lower() or "null bytes" in error.msg:  # as in Windows' ANSI and UTF-16
-                raise InputError(f"{file} is not UTF-8 text; save it again with the encoding UTF-8") from None
-            raise InputError(f"{place}: {type(error).__name__}: {error.msg}") from None
-        except (ValueError, RecursionError, MemoryError):
-            raise InputError(f"{file} is not Python source; save it as UTF-8 text") from None
-
-    def definitions(self) -> dict[str, ast.AST]:
-        """By name, what the file defines at its top level, in the order of its module's dict."""
-        found: dict[str, ast.AST] = {}
-        for node in _top_level(self.tree.body):
-            if isinstance(node, ast.FunctionDef | ast.ClassDef):
-                found[node.name] = node
-            elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-                targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-                found |= {target.id: node.value for target in targets if isinstance(target, ast.Name)}
-        return found
-
-    def imported_modules(self) -> set[str]:
-        """Every word of every name that the file imports."""
-        names = [node.name for node in ast.walk(self.tree) if isinstance(node, ast.alias)]
-        names += [node.module or "" for node in ast.walk(self.tree) if isinstance(node, ast.ImportFrom)]
-        return {word for name in names for word in name.split(".")}
+def candidates_among(trees: Mapping[Path, ast.Module]) -> list[Candidate]:
+    """Return what could be the player in an entry's files. The helpers of a single `play` are not candidates."""
+    defined = {file: sources.definitions(tree) for file, tree in trees.items()}
+    declared = [file for file in trees if _declares_play(defined[file])]
+    helpers = sources.with_helpers(declared[0]) if len(declared) == 1 else {}
+    acting = _classes_with_act(list(defined.values()))
+    found = []
+    for file, definitions in defined.items():
+        if file in declared:
+            found.append(Candidate(file, PLAY))
+        elif file not in helpers:
+            names = [name for name, node in definitions.items() if name in acting or _looks_like_player(name, node)]
+            found += [Candidate(file, name) for name in names]
+    return found
 
 
-def the_player_in(file: Path) -> str:
-    """Return the name of the player that a bare FILE.py stands for."""
-    if not os.path.isfile(file):  # noqa: PTH113 (false for any impossible path)
-        raise InputError(f"there is no file {file}")
-    found = candidates([Source.read(file)])
-    if len(found) != 1:
-        could_be = f"it could be {', '.join(one.name for one in found)}" if found else "none was found there"
-        raise InputError(f"name the function or class too, as {file}:Name; {could_be}")
-    return found[0].name
+def could_be_kaggles(tree: ast.Module) -> bool:
+    """Whether a file ends with a function of two parameters, whatever their names, that does not make a network."""
+    functions = [node for node in sources.definitions(tree).values() if isinstance(node, ast.FunctionDef)]
+    parameters = _parameter_names(functions[-1]) if functions else []
+    return len(parameters) >= 2 and parameters[0] != "input_shape"
 
 
-def candidates(sources: Sequence[Source]) -> list[Candidate]:
-    """Return what is most likely to be the player in these files. More than one means that it is ambiguous."""
-    by_file = {source.file: _candidates_in(source) for source in sources}
-    with_player = [source for source in sources if any(one.is_sure for one in by_file[source.file])]
-    helpers = {name for source in with_player for name in source.imported_modules() - {source.file.stem}}
-    every = [one for found in by_file.values() for one in found]
-    outer = [one for one in every if one.file.stem not in helpers] or every
-    for group in (outer, every):
-        if named := [one for one in group if one.name == PREFERRED and one.is_sure]:
-            return named
-    sure_files = {one.file for one in outer if one.is_sure}
-    return [one for one in outer if one.file in sure_files] or outer
+def the_player_in(file: Path, members: Mapping[str, Any], is_connect4: bool) -> str:
+    """Return the name of the player among the `members` of a file that has run."""
+    defined = sources.definitions(sources.parse(file))
+    if _declares_play(defined):
+        return PLAY
+    players = [name for name, thing in members.items() if name in defined and _is_player(name, thing)]
+    callables = [name for name, thing in members.items() if callable(thing)]
+    is_for_kaggle = not players or is_kaggles(members[players[-1]], is_connect4)
+    if is_for_kaggle and callables:
+        last = callables[-1]
+        if is_kaggles(members[last], is_connect4):
+            return last
+        if players:
+            raise InputError(
+                f"{file}: Kaggle would call {last}, the last callable, and not {players[-1]}; "
+                f"end the file with the line `{PLAY} = {players[-1]}`"
+            )
+    if len(players) != 1:
+        could_be = f"it could be any of {', '.join(players)}" if players else "no player was found"
+        raise InputError(f"{file}: {could_be}; name the player `{PLAY}`, or give it as {file}:Name")
+    return players[0]
 
 
-def are_kaggles(parameters: Sequence[str]) -> bool:
-    """Whether parameters are named as in `agent(obs, config)`."""
-    names = [name.lower().lstrip("_") for name in parameters]
-    return len(names) == 2 and names[0].startswith("obs") and names[1].startswith(("conf", "cfg"))
+def is_kaggles(function: Callable[..., Any], is_connect4: bool) -> bool:
+    """Whether a function is like `agent(obs, config)` or `agent(obs)`, and so takes one board in Kaggle's form."""
+    parameters = positional_parameters(function)
+    if sum(parameter.default is parameter.empty for parameter in parameters) == 2:
+        return True
+    is_ours = getattr(function, "__name__", "") in (PLAY, "act") and len(parameters) == 1
+    return is_connect4 and not is_ours and bool(parameters) and _is_observation(parameters[0].name)
 
 
-def _candidates_in(source: Source) -> list[Candidate]:
-    definitions = source.definitions()
-    functions = {name: node for name in definitions if (node := _function(name, definitions))}
-    classes = [name for name in definitions if _has_act(name, definitions)]
-    last = list(functions)[-1] if functions else None  # Kaggle calls the last function of a file
-
-    def parameters(name: str) -> list[str]:
-        return [argument.arg for argument in (*functions[name].args.posonlyargs, *functions[name].args.args)]
-
-    def required(name: str) -> int:
-        return len(parameters(name)) - len(functions[name].args.defaults)
-
-    def uses(user: str, used: str) -> bool:
-        names = (node.id for node in ast.walk(definitions[user]) if isinstance(node, ast.Name))
-        return user != used and used in names
-
-    kaggles = [name for name in functions if are_kaggles(parameters(name))]
-    if PREFERRED in definitions and not isinstance(definitions[PREFERRED], ast.Constant):
-        is_helper = PREFERRED in functions and required(PREFERRED) != 1  # such as play(board, column)
-        if not is_helper or PREFERRED in kaggles:
-            return [Candidate(source.file, PREFERRED, is_sure=True)]
-    if last in kaggles:
-        return [Candidate(source.file, last, is_sure=True)]
-
-    objects = [name for name in definitions if _class_of(definitions[name]) in classes]
-    classes = [name for name in classes if not any(uses(other, name) for other in (*objects, *classes))]
-    sure = [*objects, *classes, *kaggles, *(name for name in functions if parameters(name)[:1] == ["boards"])]
-    sure = [name for name in sure if name not in functions or name in kaggles or required(name) <= 1]
-    unsure = [name for name in functions if required(name) == 1 or (name == last and required(name) == 2)]
-    unsure = [name for name in unsure if name not in sure and parameters(name)[0] != "input_shape"]
-    unsure = [name for name in unsure if not any(uses(other, name) for other in (*sure, *unsure))]
-    if sure:
-        unsure = [name for name in unsure if any(uses(name, other) for other in sure)]
-    public = [name for name in definitions if name in (*sure, *unsure) and not name.startswith("_")]
-    return [Candidate(source.file, name, name in sure) for name in public]
+def positional_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    if isinstance(function, type):  # those would be the parameters of its __init__
+        return []
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):  # it is not callable, or is written in C
+        return []
+    return [one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
 
 
-def _top_level(statements: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
-    """The statements that run on import, those inside `try`, `with` and `if` included."""
-    for node in statements:
-        if isinstance(node, ast.If) and "__main__" in ast.dump(node.test):
-            continue
-        if isinstance(node, ast.If | ast.Try | ast.With):
-            yield from _top_level(node.body)
-        else:
-            yield node
+def _is_player(name: str, thing: Any) -> bool:
+    parameters = [parameter.name for parameter in positional_parameters(thing)]
+    return hasattr(thing, "act") or _is_signature_of_player(name, parameters)
 
 
-def _function(name: str, definitions: dict[str, ast.AST]) -> ast.FunctionDef | ast.Lambda | None:
-    node = definitions[name]
-    if isinstance(node, ast.Name):  # another name for something
-        node = definitions.get(node.id, node)
-    return node if isinstance(node, ast.FunctionDef | ast.Lambda) else None
+def _looks_like_player(name: str, definition: ast.AST) -> bool:
+    """Whether this is a player's function, or a function or class that makes one."""
+    if isinstance(definition, ast.ClassDef):
+        definition = sources.definitions(definition).get("__call__", ast.Pass())
+    functions = [node for node in ast.walk(definition) if isinstance(node, ast.FunctionDef | ast.Lambda)]
+    return any(_is_signature_of_player(name, _parameter_names(function)) for function in functions)
 
 
-def _has_act(name: str, definitions: dict[str, ast.AST]) -> bool:
-    node = definitions.get(name)
-    if not isinstance(node, ast.ClassDef):
-        return False
-    others = {other: value for other, value in definitions.items() if other != name}
-    inherits = any(isinstance(base, ast.Name) and _has_act(base.id, others) for base in node.bases)
-    return inherits or any(isinstance(member, ast.FunctionDef) and member.name == "act" for member in node.body)
+def _is_signature_of_player(name: str, parameters: Sequence[str]) -> bool:
+    return bool(parameters) and (name == "agent" or parameters[0] == "boards" or _is_observation(parameters[0]))
 
 
-def _class_of(node: ast.AST) -> str | None:
-    """The `Name` of `Name(...)`."""
-    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+def _is_observation(parameter: str) -> bool:
+    return parameter.lower().strip("_").partition("_")[0] in ("obs", "observation")
+
+
+def _declares_play(definitions: Mapping[str, ast.AST]) -> bool:
+    """A helper such as `play(board, column)` does not count, and nor does a flag such as `play = True`."""
+    play = definitions.get(PLAY)
+    if not isinstance(play, ast.FunctionDef):
+        return play is not None and not isinstance(play, ast.Constant)
+    parameters = _parameter_names(play)
+    return len(parameters) - len(play.args.defaults) == 1 or _is_signature_of_player(PLAY, parameters)
+
+
+def _classes_with_act(files: Sequence[Mapping[str, ast.AST]]) -> set[str]:
+    """Return the names of the classes that have `act`, or inherit it from a class in any of the files."""
+    classes = [node for definitions in files for node in definitions.values() if isinstance(node, ast.ClassDef)]
+    acting = {node.name for node in classes if "act" in sources.definitions(node)}
+    while heirs := {node.name for node in classes if acting & set(map(sources.last_word, node.bases))} - acting:
+        acting |= heirs
+    return acting
+
+
+def _parameter_names(function: ast.FunctionDef | ast.Lambda) -> list[str]:
+    names = [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
+    return [name for name in names if name != "self"]

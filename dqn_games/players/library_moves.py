@@ -13,7 +13,7 @@ import numpy as np
 from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.contract import Environment, Game, State
 from dqn_games.support.arrays import Array
-from dqn_games.support.errors import InputError, notice
+from dqn_games.support.errors import InputError
 
 
 class IllegalMoveError(InputError):
@@ -53,23 +53,11 @@ def restricted(game: Game, state: State, legal: Any) -> State:
     wanted = f"`legal` holds a mask for each board, with 0 or 1 for each of the {game.actions:,} actions"
     try:
         masks = [game.numbering.flags(mask) if isinstance(game, Environment) else np.asarray(mask) for mask in legal]
-    except (TypeError, ValueError):
-        raise ValueError(wanted) from None
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{wanted}: {error}") from None
     if len(masks) != len(state) or not all(m.shape == (game.actions,) and np.isin(m, (0, 1)).all() for m in masks):
         raise ValueError(wanted)
     allowed = state.legal & np.array(masks, bool).reshape(state.legal.shape)
     if len(stuck := np.flatnonzero(~allowed.any(axis=1))):
         raise ValueError(f"`legal` leaves no move on board {stuck[0]}")
     return replace(state, legal=allowed)
-
-
-def remind_of_masks(agent: Any, boards: Any, legal: Any) -> None:
-    """Say once that an agent which learned under masks was given none. It never learned what a masked move is worth."""
-    had_masks = isinstance(agent.game, Environment) and agent.game.has_masks
-    lacks_masks = had_masks and legal is None and not isinstance(boards, State)
-    if lacks_masks and not vars(agent).get("_reminded"):
-        vars(agent)["_reminded"] = True
-        notice(
-            f"{agent.name} learned under action masks, and may choose moves that they forbid. "
-            'Pass them on: act([observation], legal=[info["action_mask"]]).'
-        )

@@ -1,50 +1,75 @@
 """A player of the user's own: a function of boards, an object with `act(boards)`, or an agent for Kaggle's ConnectX."""
 
 import copy
-import inspect
 import reprlib
 import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dqn_games.games.adapters.plain import Positions
 from dqn_games.games.contract import Game, State
-from dqn_games.players.candidates import are_kaggles, the_player_in
+from dqn_games.players.candidates import is_kaggles, positional_parameters
 from dqn_games.players.library_moves import legal_action, move_shape
+from dqn_games.players.process import NO_LIMIT, LostError, PlayerFile, PlayerProcess
 from dqn_games.support import user_code
 from dqn_games.support.arrays import Array, Rng
-from dqn_games.support.errors import InputError
-from dqn_games.support.own_imports import shown_names
+from dqn_games.support.errors import InputError, notice
 
 Act = Callable[[Any], Any]
 """Takes a batch of boards, and returns a move for each."""
+
+load_function = PlayerFile
 
 _KAGGLE_LIMITS = {"episodeSteps": 1000, "actTimeout": 2, "runTimeout": 1200, "agentTimeout": 60, "timeout": 2}
 
 
 class OwnPlayer:
-    """Any fault is an InputError that names the player. A tournament asks through `worker.py` instead."""
+    """A file's player runs in a process of its own, and a function runs here. A fault is an InputError that names it.
 
-    def __init__(self, name: str, game: Game, function: Callable[..., Any]) -> None:
+    A tournament asks through `evaluation/referee.py` instead.
+    """
+
+    def __init__(self, name: str, game: Game, function: PlayerFile | Callable[..., Any]) -> None:
         self.name, self.game, self.function = name, game, function
-        self.act = act_of(function, line_length(game))
+        self._process: PlayerProcess | None = None
+        if isinstance(function, PlayerFile):
+            self._process = PlayerProcess(function, line_length(game), in_tournament=False)
+            self._start(self._process)
+            if not function.name:
+                notice(f"The player in {name} is {self._process.loaded_name}.")
+        else:
+            self._act = act_of(function, line_length(game))
 
     def choose(self, state: State, rng: Rng) -> Array:
-        boards = copy.deepcopy(self.game.unparse(state))
+        boards = self.game.unparse(state)
         try:
-            answer = self.act(boards)
-        except (Exception, SystemExit) as error:
-            raise InputError(f"the player {self.name} {failure(error)}") from error
-        try:
-            answer = boards.actions_of(answer) if isinstance(boards, Positions) else answer
-            moves = actions_of(answer, len(state), move_shape(self.game))
+            if self._process:
+                answer = self._ask(self._process, boards, rng)
+            else:
+                answer = moves_from(self._act, copy.deepcopy(boards))
+            moves = whole_moves(answer, len(state), move_shape(self.game))
             actions = [legal_action(self.game, move, legal) for move, legal in zip(moves, state.legal, strict=True)]
-        except InputError as error:
-            raise InputError(f"the player {self.name} {error}{_place(self.function)}") from None
+        except (InputError, LostError) as error:
+            raise InputError(f"the player {self.name} {error}") from error.__cause__
         return np.array(actions)
+
+    def _start(self, process: PlayerProcess) -> None:
+        try:
+            process.start()
+        except LostError as error:
+            raise InputError(f"the player {self.name} did not load: {error}") from None
+
+    def _ask(self, process: PlayerProcess, boards: Any, rng: Rng) -> Any:
+        if not process.is_running:  # it has crashed, or was interrupted
+            process.start()
+        seed = int(rng.spawn(1)[0].integers(2**32))  # this leaves the numbers of `rng` to the game and the opponent
+        process.ask([boards], NO_LIMIT, seed)
+        reply = process.receive(NO_LIMIT, "never answered")
+        if isinstance(reply, str):
+            raise InputError(reply)
+        return reply
 
 
 class _Struct(dict[str, Any]):
@@ -59,17 +84,12 @@ class _Struct(dict[str, Any]):
         self[name] = value
 
 
-def load_function(path: Path, name: str) -> Callable[..., Any]:
-    """Run a player's file. With an empty `name`, the file must hold one clear player."""
-    return function_of(user_code.member(path, name or the_player_in(path), "player"))
-
-
 def function_of(player: Any) -> Callable[..., Any]:
     """Return what to call for a move: the function itself, or `act`. A class is made with no arguments."""
     try:
         made = player() if isinstance(player, type) and hasattr(player, "act") else player
     except (Exception, SystemExit) as error:
-        raise InputError(f"the player {name_of(player)}, made with no arguments, {failure(error)}") from error
+        raise InputError(f"the player {name_of(player)}, made with no arguments, {_failure(error)}") from error
     if isinstance(made, type) or not callable(act := getattr(made, "act", made)):
         raise InputError(f"a player is a function of boards or has a method act(boards), and {name_of(made)} is not")
     return act  # type: ignore[no-any-return]
@@ -82,13 +102,14 @@ def line_length(game: Game) -> int:
 
 def act_of(function: Callable[..., Any], in_a_row: int) -> Act:
     """A function of boards stays as it is. One like `agent(obs, config)` is called as kaggle-environments calls it."""
-    if not _is_kaggles(function):
+    if not is_kaggles(function, is_connect4=bool(in_a_row)):
         return function
     if not in_a_row:
         raise InputError(
             f"{name_of(function)} takes two arguments, as Kaggle's agents for connect4 do; in this game, a player "
             "takes only `boards`"
         )
+    arguments = len(positional_parameters(function))
 
     def act(boards: Array) -> list[Any]:
         actions = []
@@ -97,37 +118,29 @@ def act_of(function: Callable[..., Any], in_a_row: int) -> Act:
             step = int(np.count_nonzero(board))
             observation = _Struct(board=board.ravel().tolist(), mark=1 + step % 2, step=step, remainingOverageTime=60)
             configuration = _Struct(rows=rows, columns=columns, inarow=in_a_row, **_KAGGLE_LIMITS)
-            actions.append(function(observation, configuration))
+            actions.append(function(*(observation, configuration)[:arguments]))
         return actions
 
     return act
-
-
-def _is_kaggles(function: Callable[..., Any]) -> bool:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):  # some functions written in C have no signature
-        return False
-    positional = [one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
-    required = [one for one in positional if one.default is one.empty]
-    return len(required) == 2 or are_kaggles([one.name for one in positional])
 
 
 def name_of(thing: object) -> str:
     return str(getattr(thing, "__name__", type(thing).__name__))
 
 
-def failure(error: BaseException) -> str:
-    """What a player did, to follow its name. The error was caught just outside the player."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if frame.filename != __file__]
-    text = f"{type(error).__name__}: {error}"
-    if frames:  # of a notebook's function, the innermost frame in its own cell
-        frame = [frame for frame in frames if frame.filename == frames[0].filename][-1]
-        text = f"{frame.name}, line {frame.lineno}: {text}"
-    return f"{'exited' if isinstance(error, SystemExit) else 'raised an error'}: {user_code.blame(error) or text}"[:400]
+def moves_from(act: Act, boards: Any) -> list[Any]:
+    """Call a player, and return its moves as whole numbers. The text of an InputError follows the player's name."""
+    count = len(boards)
+    try:
+        answer = act(boards)
+    except (Exception, SystemExit) as error:
+        raise InputError(_failure(error) + (advice_on(error) or _advice_on_batches(act, error))) from error
+    if isinstance(boards, Positions):
+        answer = boards.actions_of(answer)
+    return whole_moves(answer, count, shape=None)
 
 
-def actions_of(answer: Any, count: int, shape: tuple[int, ...] | None = ()) -> list[Any]:
+def whole_moves(answer: Any, count: int, shape: tuple[int, ...] | None) -> list[Any]:
     """Return a player's answer as `count` moves of whole numbers. A move has that `shape`, or with None, any."""
     try:
         array = np.asarray(answer)
@@ -142,8 +155,30 @@ def actions_of(answer: Any, count: int, shape: tuple[int, ...] | None = ()) -> l
     return list(np.frompyfunc(int, 1, 1)(array).tolist())
 
 
-def _place(function: Callable[..., Any]) -> str:
-    code = getattr(function, "__code__", None)
-    if code is None:
-        return ""
-    return f" ({shown_names.get(code.co_filename, code.co_filename)}, line {code.co_firstlineno})"
+def advice_on(error: BaseException | None) -> str:
+    """What to do about an error that a student may never have seen on their own machine. It follows the error."""
+    if isinstance(error, EOFError) and "reading a line" in str(error):
+        return '; nobody can type to a player, so keep input() under `if __name__ == "__main__":`'
+    if isinstance(error, FileNotFoundError):
+        return "; put that file beside the player, and open it by its name alone"
+    if isinstance(error, ModuleNotFoundError):
+        return "; it is neither installed on this machine nor beside the player"
+    return ""
+
+
+def _advice_on_batches(act: Act, error: BaseException) -> str:
+    """A function of `board` that trips over an array was probably written for a single board."""
+    takes_one_board = any(parameter.name == "board" for parameter in positional_parameters(act))
+    if takes_one_board and isinstance(error, ValueError | IndexError | TypeError):
+        return "; a player is given a batch of boards, not one board, and returns a list with a move for each"
+    return ""
+
+
+def _failure(error: BaseException) -> str:
+    """What a player did, to follow its name. The error was caught just outside the player."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if frame.filename != __file__]
+    text = f"{type(error).__name__}: {error}"
+    if frames:  # of a notebook's function, the innermost frame in its own cell
+        frame = [frame for frame in frames if frame.filename == frames[0].filename][-1]
+        text = f"{frame.name}, line {frame.lineno}: {text}"
+    return f"{'exited' if isinstance(error, SystemExit) else 'raised an error'}: {user_code.blame(error) or text}"[:400]

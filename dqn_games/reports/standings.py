@@ -15,6 +15,7 @@ from dqn_games.reports.card import counted, html_table, html_tag, text_table
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import printable, spreadsheet_cell
 from dqn_games.support.files import check_output, replace_file, user_path
+from dqn_games.support.quantities import score_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -153,7 +154,7 @@ class Standings(dict[str, Any]):
         for n, (line, row) in enumerate(zip(self["ranking"], rows, strict=True), 1):
             low, high, elo = np.interp([*line["interval"], line["elo"]], [min(ends), max(ends)], [0, 100])
             bar = f'<line x1="{low:.1f}%" x2="{high:.1f}%" y1="50%" y2="50%"/><circle cx="{elo:.1f}%" cy="50%" r="3"/>'
-            cells = "".join(f"<td>{cell}</td>" for cell in row[1:])
+            cells = "".join(f"<td>{_isolated(cell)}</td>" for cell in row[1:])
             cells += f'<td><svg aria-hidden="true">{bar}</svg></td>'
             lines.append(f"<tr><th>{n}. {_isolated(line['agent'])}</th>{cells}</tr>")
         for entry in self["left_out"]:
@@ -187,13 +188,16 @@ class Standings(dict[str, Any]):
                 f"{n}. {line['agent']}",
                 f"{round(line['elo']):+d}",
                 " to ".join(f"{round(end):+d}" for end in line["interval"]),
-                f"{line['score']:,.{0 if abs(line['score']) >= 100 else 3}f}",
+                f"{line['score']:.3f}" if self["players"] == 2 else score_text(line["score"]),
                 f"{line['games']:,}",
                 f"{line['forfeits']:,}",
             ]
             for n, line in enumerate(self["ranking"], 1)
         ]
-        return ["agent", "Elo", "95%", "score" if self["players"] == 2 else "mean score", "games", "forfeits"], rows
+        headings = ["agent", "Elo", "95%", "score" if self["players"] == 2 else "mean score", "games", "forfeits"]
+        if all(line["played"] == line["agent"] for line in self["ranking"]):
+            return headings, rows
+        return [*headings, "played"], [[*row, line["played"]] for row, line in zip(rows, self["ranking"], strict=True)]
 
     def _cross_table(self) -> Rows:
         rows = [
@@ -223,6 +227,9 @@ class Standings(dict[str, Any]):
             counts = [(fault["games"], f": it {fault['reason']}") for fault in faults[:_REASONS_SHOWN]]
             counts.append((sum(fault["games"] for fault in faults[_REASONS_SHOWN:]), " for other reasons"))
             notes += [f"{name} forfeited {counted(games, 'game')}{why}" for games, why in counts if games]
+        for line in self["ranking"]:
+            if line["not_played"]:
+                notes.append(f"{line['agent']} also handed in {', '.join(line['not_played'])}, which did not play.")
         ties = [f"{rank} to {rank + count - 1}" for rank, count in Counter(self._ranks()).items() if count > 1]
         if ties:
             notes.append(f"These places are tied, and in the order of their names: {', '.join(ties)}.")
@@ -235,16 +242,16 @@ class Standings(dict[str, Any]):
         text = io.StringIO()
         writer = csv.writer(text)
         versus = [f"v {printable(line['agent'])}" for line in self["ranking"]]
-        headings = ["rank", "agent", "elo", "low", "high", "games", "score", "forfeits", *versus, "reason"]
+        headings = ["rank", "agent", "elo", "low", "high", "games", "score", "forfeits", *versus]
+        headings += ["played", "not_played", "reason"]
         writer.writerow(headings)
         for rank, line, shares in zip(self._ranks(), self["ranking"], self._shares().tolist(), strict=True):
             elos = [round(elo, 1) for elo in (line["elo"], *line["interval"])]
-            figures = [*elos, line["games"], round(line["score"], 4), line["forfeits"]]
+            figures = [*elos, line["games"], round(line["score"], 9), line["forfeits"]]
             cells = ["" if np.isnan(share) else round(share, 4) for share in shares]
             faults = [f"forfeits: it {fault['reason']}" for fault in self["faults"] if fault["agent"] == line["agent"]]
-            writer.writerow(
-                [rank, spreadsheet_cell(line["agent"]), *figures, *cells, spreadsheet_cell(faults[0]) if faults else ""]
-            )
+            texts = [line["played"], ", ".join(line["not_played"]), faults[0] if faults else ""]
+            writer.writerow([rank, spreadsheet_cell(line["agent"]), *figures, *cells, *map(spreadsheet_cell, texts)])
         for entry in self["left_out"]:
             blanks = [""] * (len(headings) - 3)
             writer.writerow(

@@ -49,6 +49,22 @@ def test_a_bare_file_means_its_last_function_here_and_in_a_process_of_its_own():
     assert imports_code("submission.py")
 
 
+@pytest.mark.parametrize(
+    "last",
+    [
+        "def agent(obs, config, depth=3): return depth + 2",
+        "def agent(obs): return obs.mark + 4",
+        "def better(o, c): return c.columns - 2",
+        "class Agent:\n def __call__(self, obs, config): return 5\nmine = Agent()\nDEPTH = abs(3)",
+        "def make(n): return lambda obs, config: n\nmine = make(5)",
+        "import functools\ndef fixed(obs, config, n=1): return n\nmine = functools.partial(fixed, n=5)",
+    ],
+)
+def test_the_last_callable_plays_as_on_kaggle(last):
+    Path("me.py").write_text(f"def random_agent(obs, config): return 0\n{last}")
+    assert dqn_games.load_agent("me.py").act(np.zeros((1, 6, 7), int)).tolist() == [5]
+
+
 def test_our_own_export_comes_back_in(cli):
     cli("dqn-export", "pretrained:strong", "--format", "kaggle", "-o", "ours.py")
     state = random_states(ConnectFour(), 4)

@@ -66,7 +66,7 @@ def test_a_function_and_a_class_that_spoils_its_boards_play_the_same_games(cli):
     [
         ("me.py:raises", ["me.py, line 13", "Exception: oh"]),
         ("me.py:exits", ["exited", "me.py, line 16"]),
-        ("me.py:scalar", ["returned 3", "me.py, line 18"]),
+        ("me.py:scalar", ["me.py:scalar returned 3"]),
         ("me.py:stubborn", ["illegal move: action 0"]),
         ("me.py:negative", ["illegal move: action -1"]),
         ("me.py:halves", ["whole number"]),
@@ -83,6 +83,26 @@ def test_a_function_and_a_class_that_spoils_its_boards_play_the_same_games(cli):
 )
 def test_a_fault_is_one_line(cli, name, words):
     cli("dqn-eval", name, "--games", 20, "--opponent", "random").refused(*words)
+
+
+def test_a_player_finds_its_files_wherever_it_is_used(cli):
+    Path("ada").mkdir()
+    Path("ada/w.txt").write_text("5")
+    Path("w.txt").write_text("99")
+    Path("ada/me.py").write_text(
+        "import numpy\nFIRST = int(numpy.loadtxt('w.txt'))\n"
+        "def play(boards):\n    return [max(range(7), key=lambda c: (b[0, c] == 0, c == FIRST)) for b in boards]"
+    )
+    assert dqn_games.load_agent("ada/me.py").act(np.zeros((1, 6, 7), int)).tolist() == [5]
+    Path("w.txt").unlink()
+    assert card(cli, "ada/me.py")["matches"][0]["games"] == 6
+
+
+def test_what_a_player_prints_is_shown_and_its_crash_is_one_line(capfd):
+    Path("me.py").write_text("import os\ndef play(boards):\n    print('thinking', flush=True)\n    os._exit(7)")
+    with pytest.raises(ValueError, match="play ended its process, with code 7"):
+        dqn_games.load_agent("me.py:play").act(np.zeros((1, 6, 7), int))
+    assert tuple(text.strip() for text in capfd.readouterr()) == ("", "thinking")
 
 
 def test_a_player_of_2048_sees_tiles():

@@ -11,9 +11,11 @@ from matplotlib import font_manager
 import dqn_games
 from dqn_games.evaluation import submissions
 from dqn_games.games.names import load_game
+from dqn_games.players.candidates import the_player_in
 from dqn_games.players.spelling import split_label
 from dqn_games.records.saved_game import SavedGame
 from dqn_games.reports.fonts import families_for
+from dqn_games.support import user_code
 from dqn_games.support.files import PRETRAINED
 from tests.course.test_own_imports import write
 from tests.support import ROOT
@@ -32,31 +34,50 @@ def zipped(path, files):
     return Path(path).read_bytes()
 
 
+def player_of(entry):
+    """The entry's problem, or its player. The file runs in this process, which is quicker."""
+    if not entry.agent:
+        return entry.problem
+    file = entry.agent.player[0]
+    try:
+        return entry.relative(f"{file}:{the_player_in(file, vars(user_code.load(file)), is_connect4=True)}")
+    except ValueError as error:
+        return entry.relative(error)
+
+
 def found(path):
     with submissions.submission_at(Path(path)) as entry:
-        return (entry.relative(entry.agent.text) if entry.agent else entry.problem).replace("\\", "/")
+        return player_of(entry).replace("\\", "/")
 
 
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
         ({"a.py": MINE + PLAY + CLASS}, "a.py:play"),
-        ({"a.py": "def one(board): ...\ndef mine(b): return [one(x) for x in b]"}, "a.py:mine"),
-        ({"a.py": CLASS + "class Better(Bot): ...\ndef show(board): ..."}, "a.py:Better"),
-        ({"a.py": CLASS + "deep = Bot(4)"}, "a.py:deep"),
+        ({"a.py": "def one(board): ...\ndef mine(boards): return [one(x) for x in boards]"}, "a.py:mine"),
+        ({"a.py": CLASS + "def show(board): ..."}, "a.py:Bot"),
         ({"a.py": "def make(depth): ...\nplay = make(3)"}, "a.py:play"),
         ({"a.py": "def play(board, column): ...\ndef old(obs, conf): ...\ndef new(obs, conf): ..."}, "a.py:new"),
+        ({"a.py": "def mine(o, c): ..."}, "a.py:mine"),
         (
-            {"x/me.py": "import util\n" + MINE, "x/util.py": HELPERS, "train.py": "def go(n): ...\ngo(1)"},
-            "x/me.py:mine",
+            {"x/me.py": "import util\n" + PLAY, "x/util.py": HELPERS, "train.py": "def go(n): ...\n1 / 0"},
+            "x/me.py:play",
         ),
+        ({"a.py": PLAY, ".ipynb_checkpoints/a.py": PLAY, "env/pyvenv.cfg": "", "env/b.py": PLAY}, "a.py:play"),
+        ({"a.py": MINE + CLASS}, "a.py: it could be any of mine, Bot; name the player `play`"),
+        ({"a.py": CLASS + "class Better(Bot): ..."}, "a.py: it could be any of Bot, Better"),
+        ({"a.py": CLASS + "deep = Bot()"}, "a.py: it could be any of Bot, deep"),
+        ({"a.py": "def agent(obs, config): ...\ndef main(): ..."}, "a.py: Kaggle would call main"),
+        ({"a.py": PLAY, "b.py": PLAY}, "it could be any of a.py:play, b.py:play; hand in one"),
+        ({"me.py": CLASS, "starter.py": PLAY}, "it could be any of me.py:Bot, starter.py:play"),
+        ({"me.py": "import starter\n" + MINE, "starter.py": PLAY}, "it could be any of me.py:mine, starter.py:play"),
+        ({"me.py": "def agent(o): ...", "starter.py": PLAY}, "it could be any of me.py:agent, starter.py:play"),
         (
-            {"a.py": PLAY, "old.py": "def (", ".ipynb_checkpoints/a.py": PLAY, "env/pyvenv.cfg": "", "env/b.py": PLAY},
-            "a.py:play",
+            {"me.py": "import starter\nclass Mine(starter.Bot): ...", "starter.py": CLASS},
+            "it could be any of me.py:Mine, starter.py:Bot",
         ),
-        ({"a.py": MINE + CLASS}, "it could be any of a.py:mine, a.py:Bot; name"),
-        ({"a.py": PLAY, "b.py": PLAY}, "it could be any of a.py:play, b.py:play; hand in only one file"),
-        ({"a.py": "\ndef play(boards)\n"}, "a.py, line 2: SyntaxError"),
+        ({"me.py": "\ndef play(boards)\n", "starter.py": PLAY}, "me.py, line 2: SyntaxError"),
+        ({"me.py.txt": PLAY, "starter.py": PLAY}, "me.py.txt: its name ends in .py.txt"),
         ({"net.py": "def net(input_shape, actions): ..."}, "there is no player in net.py"),
         ({"lab.ipynb": "{}"}, "a notebook cannot play; hand in"),
         ({"a.zip": "not one"}, "a.zip cannot be unpacked: it is damaged"),
@@ -71,7 +92,7 @@ def test_the_player_is_found_in_a_folder_or_a_zip_or_the_reason_is_given(files, 
 
 def entered(folder):
     with submissions.submissions_in(Path(folder), 200) as entries:
-        return {name: one.relative(one.agent.text) if one.agent else one.problem for name, one in entries.items()}
+        return {name: player_of(one) for name, one in entries.items()}
 
 
 def test_moodle_gives_one_entry_for_each_student():
@@ -114,18 +135,28 @@ def test_a_students_files_from_canvas_find_each_other():
     assert bob["agent"] == "bob" and bob["reason"].startswith("there is no player in report.pdf")
 
 
-def test_only_the_last_upload_of_a_file_from_canvas_counts(capsys):
-    write(
-        {
-            "in/ada_101_999_me.py": f"{PLAY}\n# first",
-            "in/ada_101_1000_me-1.py": f"{PLAY}\n# second",
-            "in/bob_102_5005_me.py": PLAY,
-        }
-    )
-    with submissions.submissions_in(Path("in"), 10) as entries:
-        assert list(entries) == ["ada", "bob"]
-        assert entries["ada"].agent.player[0].read_text().endswith("# second")
-    assert "ada_101_999_me.py is ignored" in capsys.readouterr().err
+def test_no_upload_to_canvas_is_dropped():
+    write({"in/ada_101_999_agent-1.py": PLAY, "in/ada_101_1000_agent-2.py": PLAY, "in/de_la_cruz_7_8_me.py": PLAY})
+    write({"in/bob_102_5005_me.py": PLAY, "in/anon_x7Kq2_61_me.py": "import h\n" + PLAY, "in/anon_x7Kq2_62_h.py": ""})
+    zipped("in/bob_102_5006_final.zip", {"agent.py": CLASS})
+    entries = entered("in")
+    assert entries.pop("ada").startswith("it could be any of agent-1.py:play, agent-2.py:play")
+    assert entries.pop("bob").startswith("it could be any of agent.py in final.zip:Bot, me.py:play")
+    assert entries == {"de_la_cruz": "me.py:play", "anon_x7Kq2": "me.py:play"}
+
+
+def test_the_results_say_what_played_and_what_did_not():
+    write({"in/ada/b.py": "", "in/ada/lab.ipynb": "{}"})
+    write({"in/ada/a&b.py": "import util\n" + MINE, "in/ada/util.py": ""})
+    standings = dqn_games.tournament(["random"], games=2, submissions="in")
+    lines = {line["agent"]: line for line in standings["ranking"]}
+    assert (lines["ada"]["played"], lines["random"]["played"]) == ("a&b.py:mine", "random")
+    assert lines["ada"]["not_played"] == ["b.py", "lab.ipynb"]
+    standings.save("t.csv")
+    standings.save("t.html")
+    page, table = (Path(name).read_text(encoding="utf-8") for name in ("t.html", "t.csv"))
+    assert all("a&b.py:mine" in text and "lab.ipynb" in text for text in (str(standings), table))
+    assert "a&amp;b.py:mine" in page and "lab.ipynb" in page
 
 
 @pytest.mark.parametrize("last", ["lab_2026_003_cy", "redo_2026_003_cy"])
@@ -135,20 +166,23 @@ def test_names_that_only_look_like_those_of_canvas_stay_apart(last):
     assert list(entered("in")) == names
 
 
+OPENS_A_RUN = "def play(boards):\n    import dqn_games\n    return dqn_games.load_agent('run').act(boards)"
+
+
 def test_a_player_beside_a_run_is_taken_if_it_is_the_one_that_opens_the_run():
-    write({"entry/run/step-1/manifest.json": "", "entry/me.py": MINE})
-    assert found("entry").startswith("it could be any of me.py:mine, the run run")
-    write({"entry/me.py": f"import dqn_games\nagent = dqn_games.load_agent('run')\n{MINE}"})
-    assert found("entry") == "me.py:mine"
+    write({"entry/run/step-1/manifest.json": "", "entry/me.py": PLAY})
+    assert found("entry").startswith("it could be any of me.py:play, the run run")
+    write({"entry/me.py": OPENS_A_RUN})
+    assert found("entry") == "me.py:play"
 
 
-def test_a_zipped_run_is_unpacked_beside_the_code_and_other_zips_are_not():
-    write({"entry/me.py": f"import dqn_games\nagent = dqn_games.load_agent('run')\n{MINE}", "entry/w.txt": ""})
+def test_a_zip_is_unpacked_beside_the_code_and_overwrites_nothing():
+    write({"entry/me.py": OPENS_A_RUN, "entry/w.txt": ""})
     zipped("entry/run.zip", {"run/step-1/manifest.json": ""})
-    zipped("entry/old.zip", {"old.py": PLAY})
     with submissions.submission_at(Path("entry")) as entry:
-        file, name = entry.agent.player
-        assert name == "mine" and {path.name for path in file.parent.iterdir()} == {"me.py", "old.zip", "run", "w.txt"}
+        assert {path.name for path in entry.agent.player[0].parent.iterdir()} == {"me.py", "run.zip", "run", "w.txt"}
+    zipped("entry/old.zip", {"me.py": PLAY})
+    assert found("entry").startswith("it could be any of me.py:play, old.zip-unpacked/me.py in old.zip:play")
 
 
 def test_a_zip_stays_in_its_place_and_within_the_limit(monkeypatch, tmp_path):
@@ -249,7 +283,7 @@ def test_a_student_checks_an_entry(cli):
     assert "as good.py:mine. It forfeited none of 2" in cli("dqn-tournament", "--check", "good.py", "--games", 2).out
     bad = cli("dqn-tournament", "--check", "bad.py", "--games", 2)
     assert bad.code == 1 and "forfeited 2 of 2 games: it returned 3" in bad.err
-    cli("dqn-tournament", "--check", "two.py").refused("two would be left out", "two.py:Bot")
+    cli("dqn-tournament", "--check", "two.py").refused("two would be left out", "mine, Bot")
 
 
 @pytest.mark.slow

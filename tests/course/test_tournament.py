@@ -6,6 +6,7 @@ import threading
 import time
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import psutil
 import pytest
@@ -42,6 +43,12 @@ reads = once(lambda boards: input())
 """
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _as_in_a_notebook():
+    """This file's functions are copied to a player's process, which then need not import the tests."""
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+
+
 def leftmost(boards):
     return (boards[:, 0] == 0).argmax(axis=1)
 
@@ -51,7 +58,10 @@ def once(fault):
 
     def act(boards):
         calls.append(None)
-        return fault(boards) if len(calls) == 3 else leftmost(boards)
+        if len(calls) == 3 and not Path("failed").exists():
+            Path("failed").touch()
+            return fault(boards)
+        return (boards[:, 0] == 0).argmax(axis=1)
 
     return act
 
@@ -100,15 +110,10 @@ def test_one_opening_is_no_more_evidence_for_being_replayed():
     ],
 )
 def test_a_functions_fault_forfeits_that_game_alone(fault, reason):
-    threads = threading.active_count()
     result = hold_tournament({"bad": once(fault), "good": leftmost}, games=6, move_time=0.5)
     assert (line(result, "bad")["forfeits"], line(result, "good")["forfeits"]) == (1, 0)
     assert [(f["agent"], f["games"]) for f in result["faults"]] == [("bad", 1)]
     assert reason in result["faults"][0]["reason"]
-    deadline = time.monotonic() + 10
-    while threading.active_count() > threads:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.mark.parametrize(("name", "reason"), [("crashes", "code 7"), ("hangs_in_c", "than 1 s"), ("reads", "EOFError")])
@@ -130,6 +135,27 @@ def test_nobody_elses_match_changes():
     assert [entry["agent"] for entry in joined["left_out"]] == ["nowhere", "corner", "no.py:x"]
 
 
+@pytest.mark.parametrize("kind", ["file", "object"])
+def test_a_player_with_its_own_generator_meets_each_opponent_afresh(kind):
+    code = (
+        "import random\nclass Mine:\n    def __init__(self): self.rng = random.Random(1)\n"
+        "    def act(self, boards): return [self.rng.choice((b[0] == 0).nonzero()[0]) for b in boards]"
+    )
+    Path("me.py").write_text(code)
+    exec(code, notebook := {"__name__": "__main__"})
+    mine = "me.py" if kind == "file" else notebook["Mine"]()
+    hold_tournament({"me": mine, "z": "random"}, games=4, save=Path("alone"))
+    hold_tournament({"a": "random", "me": mine, "z": "random"}, games=4, save=Path("joined"))
+    alone, joined = ([file.read_text() for file in sorted(Path(one).glob("me-vs-z*"))] for one in ("alone", "joined"))
+    assert alone == joined and len(alone) == 4
+
+
+def test_a_player_that_cannot_be_copied_is_left_out_with_the_cause():
+    lock = threading.Lock()
+    (entry,) = hold_tournament({"a": "random", "b": "random", "c": lambda boards: lock}, games=2)["left_out"]
+    assert "lock" in entry["reason"] and "put it in a file" in entry["reason"]
+
+
 def test_compiling_is_not_timed():
     slept = []
 
@@ -140,20 +166,18 @@ def test_compiling_is_not_timed():
     assert not hold_tournament([compiles, "random"], games=2, move_time=0.5)["faults"]
 
 
-def test_a_player_that_always_hangs_is_not_waited_for_in_every_game(monkeypatch):
-    monkeypatch.setattr(referee, "COMPILE_SECONDS", 0.01)
-    calls = []
-    result = hold_tournament([lambda boards: calls.append(0) or time.sleep(1), "random"], games=200, move_time=0.01)
-    assert line(result, "<lambda>")["forfeits"] == 200 and len(calls) < 20
+def stuck(boards):
+    with Path("calls").open("a") as calls:
+        calls.write(".")
+    time.sleep(60)
 
 
-def test_a_player_that_has_never_answered_is_not_waited_for_in_every_match(monkeypatch):
+def test_a_player_that_always_hangs_is_not_waited_for_in_every_game_or_match(monkeypatch):
     monkeypatch.setattr(referee, "COMPILE_SECONDS", 0.01)
     monkeypatch.setattr(referee, "PATIENCE", 2)
-    calls = []
-    agents = {"stuck": lambda boards: calls.append(0) or time.sleep(1), **dict.fromkeys("abcde", "random")}
-    result = hold_tournament(agents, games=2, move_time=0.01)
-    assert line(result, "stuck")["forfeits"] == 10 and len(calls) <= 3  # the warm-up, and two moves
+    result = hold_tournament({"stuck": stuck, **dict.fromkeys("abc", "random")}, games=20, move_time=0.2)
+    assert line(result, "stuck")["forfeits"] == 60
+    assert len(Path("calls").read_text()) <= 3  # the warm-up, and two moves
 
 
 def test_an_agent_for_another_board_is_the_one_left_out(cli):
