@@ -123,7 +123,7 @@ def _position(game: Game, moves: Written | None, board: Written | None, game_num
         record = Record([read_board(game, _text(board if moves is None else moves, after_row="/"))])
         record.opener = start.opener
         return record
-    if game.rewinds and _text(moves).strip():
+    if _text(moves).strip():
         refuse_chance(game, "--moves")
     return read_moves(game, start, read_transcript(game, _text(moves), game_number, "--moves").moves)
 

@@ -120,7 +120,8 @@ class Checked(DQN):
         if "epsilon" in vars(self):
             return float(vars(self)["epsilon"])
         if self._running_method in ("target", "loss") and "epsilon" not in self._replaced:
-            present = tf.numpy_function(lambda: np.float32(self.epsilon), [], tf.float32)
+            first = super().epsilon  # a stored run that began without `verify` has always used this one
+            present = tf.numpy_function(lambda: np.float32(self.epsilon if self._verified else first), [], tf.float32)
             return tf.ensure_shape(present, [])
         return float(super().epsilon)
 
