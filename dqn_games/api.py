@@ -87,10 +87,12 @@ def train(
             None if path is None or path is False else user_path(path) for path in (config, run, resume)
         )
         allowed = None if budget is None else seconds_of(budget)
-        request = session.Request(_game(game), changes, config_file, folder, init, resumed, network, learner, allowed)
         seconds = None if max_time is None else seconds_of(max_time)
+        request = session.Request(
+            _game(game), changes, config_file, folder, init, resumed, network, learner, allowed, seconds
+        )
         try:
-            trained, stopped_by = session.train(request, seconds, wants_more=wants_more)
+            trained, stopped_by = session.train(request, wants_more=wants_more)
         except SystemExit as error:
             if callback_exits:  # the caller may end their own program
                 raise

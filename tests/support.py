@@ -1,12 +1,15 @@
 """Small runs, and boards from diagrams."""
 
+import contextlib
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 from dqn_games.games.moves import joined
 from dqn_games.runs import checkpoint, config
 from dqn_games.runs.folder import RunFolder
+from dqn_games.training import session
 
 ROOT = Path(__file__).parent.parent
 
@@ -60,9 +63,21 @@ def small_config(name, **changes):
 
 
 def bits(run):
-    """Everything that the newest checkpoint holds, files by checksum, but for the clock and the config."""
+    """Everything that the newest checkpoint holds, files by checksum, but for the clock, config and origin."""
     manifest = checkpoint.read_manifest(RunFolder(Path(run)).checkpoints()[0])
-    return {key: value for key, value in manifest.items() if key not in ("seconds", "config")}
+    return {key: value for key, value in manifest.items() if key not in ("seconds", "config", "origin")}
+
+
+@contextlib.contextmanager
+def stopped_at(step):
+    """Training inside this block stops at `step`, as if by Ctrl-C, so its plan stays as it was."""
+
+    def train_run(run, *more, real=session.train_run):
+        run.until = step
+        real(run, *more)
+
+    with mock.patch.object(session, "train_run", train_run):
+        yield
 
 
 def played(game, columns):

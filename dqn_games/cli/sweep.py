@@ -42,11 +42,17 @@ def main(file: Path, address: str | None) -> None:
     with RunFolder(folder).locked():
         failures = sweep.run_trials(left, folder, address) if left else 0
 
-    if table := sweep.standings(trials, folder):
-        _print_standings(table)
+    if tables := sweep.standings(trials, folder):
+        for table in tables:
+            _print_standings(table)
         labels = {folder / trial.name: trial.label for trial in trials if sweep.is_finished(trial, folder)}
         plot_runs(list(labels), folder / "sweep.png", labels)
-        say(f"Best: {', '.join(map(str, table[0].folders))}")
+        if len(tables) > 1:
+            say("The tables are for different games or opponents, so a score in one says nothing about another.")
+        elif tables[0][0].untrained:
+            say("No row was trained, so the scores are luck. Give more steps, or a lower learner.learning_starts.")
+        else:
+            say(f"Best: {', '.join(map(str, tables[0][0].folders))}")
         say(f"Plot: {folder / 'sweep.png'}")
     if failures:
         raise RunError(f"{failures} of {len(trials)} trials failed; the same command tries them again")
@@ -57,12 +63,13 @@ def _print_standings(table: Sequence["Standing"]) -> None:
     from dqn_games.reports.card import print_table
     from dqn_games.reports.comparison import chance_text, meanings
 
-    versus_best = [compare_seeds(standing.scores, table[0].scores) for standing in table[1:]]
+    versus_best = [compare_seeds(standing.scores, table[0].scores) for standing in table[1:] if not standing.untrained]
     chances = ["-", *(chance_text(**pair) for pair in versus_best)]
     rows = []
-    for standing, chance in zip(table, chances, strict=True):
+    for place, standing in enumerate(table):
+        chance = "untrained" if standing.untrained else chances[place]
         interval = " to ".join(f"{end:.5g}" for end in standing.interval or ())
         rows.append([standing.label, f"{standing.score:.5g}", interval, str(len(standing.folders)), chance])
     print_table(["settings, best first", "score", "95%", "seeds", "beats the best"], rows)
-    for line in meanings(versus_best):
+    for line in [*meanings(versus_best), *(finding for standing in table for finding in standing.findings)]:
         say(line)

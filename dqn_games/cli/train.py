@@ -44,9 +44,7 @@ _SETTING_OF_FLAG = {
     metavar="KEY=VALUE",
     help="Change one setting; --print-config lists the keys. Can be repeated.",
 )
-@click.option(
-    "--steps", type=Count(1), help="The total number of moves in the run, including those made before a resume."
-)
+@click.option("--steps", type=Count(1), help="The run's total number of moves, to which its schedules are fitted.")
 @click.option("--max-time", type=Duration(), help="Save and stop after this long: 90s, 10m, 2h.")
 @click.option(
     "--budget",
@@ -95,12 +93,12 @@ def main(
     changes |= {_SETTING_OF_FLAG[flag]: value for flag, value in flags.items() if value is not None}
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
         named = None if game is None else load_game(game)
-        request = session.Request(named, changes, config_file, run, init, resume, network, learner, budget)
+        request = session.Request(named, changes, config_file, run, init, resume, network, learner, budget, max_time)
         config = request.config() if print_config else None
     if config:
         click.echo(config.to_toml(), nl=False)
         return 0
-    trained, signal = session.train(request, max_time, render)
+    trained, signal = session.train(request, render)
     lines = [session.summary(trained), *_next_steps(trained, game, network, learner)]
     with unless_broken(sys.stdout):
         for line in lines:

@@ -13,7 +13,7 @@ from dqn_games.players.agent import Agent
 from dqn_games.players.folders import is_run
 from dqn_games.players.names import AgentLike, Entrant, open_player
 from dqn_games.players.spelling import spelling
-from dqn_games.runs.config import Config
+from dqn_games.runs.identity import Identity, recipes_of, seed_groups, settings_apart
 from dqn_games.support import progress
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, RunError
@@ -21,17 +21,20 @@ from dqn_games.support.user_code import blame, cause_of
 
 CLEAR, UNCLEAR, TOO_FEW = "clear", "unclear", "too few seeds"
 _SIGNIFICANCE = 0.05
-_NOT_LEARNED_FROM = ("seed", "threads", "save", "eval", "log")
+_MOST_ORDERS = 20_000  # all are tried for up to eight seeds a side; for more, this many are drawn
 
 
 class Measured(NamedTuple):
-    """One agent's card, and what decides its row. An agent that was not trained has no `seed`."""
+    """One agent's card, and what decides its row. An agent that was not trained has no `identity`."""
 
     name: str
     card: NestedDict
-    recipe: NestedDict
-    seed: int | None
+    identity: Identity | None
     move_limit: int | None
+
+    @property
+    def seed(self) -> int | None:
+        return self.identity.config.seed if self.identity else None
 
 
 def compare_agents(
@@ -66,24 +69,18 @@ def compare_agents(
         measured[n].card if n in measured else {"agent": name, "error": _reason(errors[n])}
         for n, (name, _) in enumerate(agents)
     ]
-    rows = _rows([measured[n] for n in sorted(measured)])
-    recipes = [row[0].recipe for row in rows if row[0].recipe]
-    groups = [_group(row, recipes) for row in rows]
+    runs = [measured[n] for n in sorted(measured)]
+    recipes = _recipes(runs)
+    places = seed_groups(recipes, [run.seed for run in runs], [score_of(run.card) for run in runs])
+    rows, row_recipes = [[runs[place] for place in row] for row in places], [recipes[row[0]] for row in places]
+    trained = [recipe for recipe in recipes if recipe]
+    groups = [_group(row, settings_apart(recipe, trained)) for row, recipe in zip(rows, row_recipes, strict=True)]
     pairs = [
         {"groups": [a, b], **_compare_groups(groups[a], groups[b])}
         for a, b in itertools.combinations(range(len(groups)), 2)
+        if rows[a][0].move_limit == rows[b][0].move_limit
     ]
-    return {"cards": cards, "groups": groups, "pairs": pairs, "warnings": _warnings(rows)}
-
-
-def recipe_of(config: Config) -> NestedDict:
-    """Return the settings that decide what a run learns, apart from its seed."""
-    return {key: value for key, value in config.flat().items() if key.partition(".")[0] not in _NOT_LEARNED_FROM}
-
-
-def settings_apart(recipe: NestedDict, recipes: Sequence[NestedDict]) -> list[str]:
-    """Return KEY=VALUE for each setting in which `recipe` differs from any of `recipes`."""
-    return [f"{key}={value}" for key, value in recipe.items() if any(other.get(key) != value for other in recipes)]
+    return {"cards": cards, "groups": groups, "pairs": pairs, "warnings": _warnings(rows, row_recipes)}
 
 
 def score_of(card: NestedDict) -> tuple[float, Sequence[float] | None]:
@@ -96,14 +93,17 @@ def score_of(card: NestedDict) -> tuple[float, Sequence[float] | None]:
 
 def compare_seeds(ours: Sequence[float], theirs: Sequence[float]) -> NestedDict:
     """Return the `chance` that one of our runs beats one of theirs, and the `verdict` on whether to believe it."""
-    from scipy.stats import mannwhitneyu
+    from scipy.stats import PermutationMethod, mannwhitneyu
 
     chance = _chance(ours, theirs)
     # If the recipes were equally good, every order of the runs would be equally likely. In two, one side wins all.
     luck_of_winning_all = 2 / math.comb(len(ours) + len(theirs), len(ours))
     if min(len(ours), len(theirs)) < 2 or luck_of_winning_all > _SIGNIFICANCE:
         return {"chance": chance, "verdict": TOO_FEW}
-    differ = chance != 0.5 and mannwhitneyu(ours, theirs).pvalue <= _SIGNIFICANCE
+    # SciPy's own formulas are only approximate when scores tie, so the orders are counted.
+    counting = PermutationMethod(_MOST_ORDERS, random_state=0)
+    sides = sorted([sorted(ours), sorted(theirs)])  # so that the order of the arguments cannot matter
+    differ = chance != 0.5 and mannwhitneyu(*sides, method=counting).pvalue <= _SIGNIFICANCE
     return {"chance": chance, "verdict": CLEAR if differ else UNCLEAR}
 
 
@@ -150,36 +150,18 @@ def _reason(error: BaseException) -> str:
 
 
 def _measured(name: str, entrant: Entrant, card: NestedDict) -> Measured:
-    agent, limit = entrant.player, entrant.game.move_limit
-    if not isinstance(agent, Agent):
-        return Measured(name, card, {}, None, limit)
-    spelt = spelling(agent.name)
-    recipe = {
-        **recipe_of(agent.config),
-        "search": agent.search,
-        "checkpoint": "best" if spelt.base.lower().endswith(":best") else "last",
-        "network file": spelt.network,
-    }
-    return Measured(name, card, recipe, agent.config.seed, limit)
+    agent = entrant.player
+    identity = Identity(agent.config, agent.origin) if isinstance(agent, Agent) else None
+    return Measured(name, card, identity, entrant.game.move_limit)
 
 
-def _rows(agents: Sequence[Measured]) -> list[list[Measured]]:
-    """Runs with one recipe share a row. Any other agent has its own.
-
-    If two runs have one recipe and one seed, and yet play differently, they differ in something that a config does not
-    show, such as the code in a user's file. So they do not share a row.
-    """
-    rows: list[list[Measured]] = []
-    for agent in agents:
-        for row in rows:
-            same_recipe = agent.seed is not None and agent.recipe == row[0].recipe
-            twins = [run for run in row if run.seed == agent.seed]
-            if same_recipe and all(score_of(twin.card) == score_of(agent.card) for twin in twins):
-                row.append(agent)
-                break
-        else:
-            rows.append([agent])
-    return rows
+def _recipes(agents: Sequence[Measured]) -> list[NestedDict]:
+    """Return each run's recipe, with how it plays here. An agent that was not trained has an empty one."""
+    recipes = iter(recipes_of([agent.identity for agent in agents if agent.identity]))
+    return [
+        {**next(recipes), "search": agent.card["search"], "epsilon": agent.card["epsilon"]} if agent.identity else {}
+        for agent in agents
+    ]
 
 
 def _one_per_seed(row: Sequence[Measured]) -> list[Measured]:
@@ -190,7 +172,7 @@ def _one_per_seed(row: Sequence[Measured]) -> list[Measured]:
     return list(runs.values())
 
 
-def _group(row: Sequence[Measured], recipes: Sequence[NestedDict]) -> NestedDict:
+def _group(row: Sequence[Measured], settings: list[str]) -> NestedDict:
     runs = _one_per_seed(row)
     scores, over_games = zip(*(score_of(run.card) for run in runs), strict=True)
     interval = seed_interval(scores, over_games, is_share=bool(runs[0].card["matches"]))
@@ -198,7 +180,7 @@ def _group(row: Sequence[Measured], recipes: Sequence[NestedDict]) -> NestedDict
     errors = [solved["error"] for run in runs for solved in run.card["positions"]]
     return {
         "agents": [run.name for run in row],
-        "settings": settings_apart(row[0].recipe, recipes),
+        "settings": settings,
         "seeds": [run.seed for run in runs if run.seed is not None],
         "scores": list(scores),
         "mean": float(np.mean(scores)),
@@ -209,25 +191,28 @@ def _group(row: Sequence[Measured], recipes: Sequence[NestedDict]) -> NestedDict
     }
 
 
-def _warnings(rows: Sequence[Sequence[Measured]]) -> list[str]:
+def _warnings(rows: Sequence[Sequence[Measured]], recipes: Sequence[NestedDict]) -> list[str]:
     """Say what makes the table less fair than it looks."""
     warnings = []
-    for row in rows:
+    for row, recipe in zip(rows, recipes, strict=True):
         first_with = {run.seed: run for run in _one_per_seed(row)}
         for run in row:
             if (first := first_with[run.seed]) is not run:
                 warnings.append(
                     f"{run.name} has the settings and the seed of {first.name}, so it is not counted again."
                 )
-        steps = [run.card["steps"] for run in row]
-        if min(steps) < max(steps) and row[0].recipe["checkpoint"] == "last":
-            warnings.append(f"The runs in the row of {row[0].name} stopped at {min(steps):,} to {max(steps):,} steps.")
-    for (first, *_), (second, *_) in itertools.combinations(rows, 2):
-        if first.recipe and first.recipe == second.recipe:
+        own_parts = recipe.get("learner.subclass") or recipe.get("network.function") or recipe.get("game.class_name")
+        if own_parts and len(first_with) > 1 and not any(key.endswith(".code") for key in recipe):
             warnings.append(
-                f"The rows of {first.name} and {second.name} have the same settings, yet one seed plays differently in "
-                "each. Something else differs, such as your own code, --init, or where the runs stopped."
+                f"The runs in the row of {row[0].name} are too old to show whether their code was the same."
+            )
+        if recipe and recipes.count(recipe) > 1:
+            warnings.append(
+                f"{row[0].name} stands alone, since two runs with its settings and one seed play differently. "
+                "They differ in something that a run does not store, such as a file of data or the machine."
             )
     if len({row[0].move_limit for row in rows}) > 1:
-        warnings.append("These agents play with different move limits, so their scores do not measure the same thing.")
+        warnings.append(
+            "Rows with different move limits are not compared, since their scores measure different things."
+        )
     return warnings

@@ -5,6 +5,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from dqn_games.support.files import write_synced
 from dqn_games.training.observers import train_run
 
 RESULT = "result.json"
+# These keys of `[game]` say how an agent sees or plays a game. Any other changes what a score means.
+_NOT_RULES = ("frames", "frame_size", "reduction", "hold", "symmetries", "board_range")
 
 
 class Standing(NamedTuple):
@@ -30,6 +33,8 @@ class Standing(NamedTuple):
     interval: Sequence[float] | None
     folders: list[Path]
     scores: list[float]  # one for each seed
+    untrained: bool  # with any of its seeds
+    findings: list[str]
 
 
 def run_trial(job: Job) -> dict[str, bytes]:
@@ -39,8 +44,11 @@ def run_trial(job: Job) -> dict[str, bytes]:
             train_run(run)
         # It is measured on other games than those of the evaluations during training.
         opponent = run.config.eval.opponent if run.game.players == 2 else "random"
-        card = report_card(Entrant("trial", run.game, run.agent), [opponent], job.games)
+        agent = replace(run.agent, trained=run.trained)
+        card = report_card(Entrant("trial", run.game, agent), [opponent], job.games)
         line = card["matches"][0] if card["matches"] else {"score": card["mean"], "interval": card["interval"]}
+        findings = {found["finding"]: found["text"] for found in (*card["diagnosis"], *run.diagnosis)}
+        line |= {"untrained": card["untrained"], "findings": list(findings.values())}
         folder = run.folder.path
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
         return {**files, RESULT: json.dumps(line).encode()}
@@ -67,19 +75,34 @@ def is_finished(trial: Trial, folder: Path) -> bool:
     return (folder / trial.name / RESULT).is_file()
 
 
-def standings(trials: Sequence[Trial], folder: Path) -> list[Standing]:
-    """Best first. With several seeds the interval is over their scores; with one, over its games."""
-    groups: dict[str, list[Path]] = {}
+def standings(trials: Sequence[Trial], folder: Path) -> list[list[Standing]]:
+    """Return a table for each game and opponent, since only their own scores can be compared.
+
+    The best comes first in a table, and the untrained last.
+    """
+    tables: dict[str, dict[str, list[Trial]]] = {}
     for trial in trials:
         if is_finished(trial, folder):
-            groups.setdefault(trial.label, []).append(folder / trial.name)
-    table = []
-    for label, runs in groups.items():
-        results: list[NestedDict] = [json.loads((run / RESULT).read_bytes()) for run in runs]
-        scores, over_games = [result["score"] for result in results], [result["interval"] for result in results]
-        interval = seed_interval(scores, over_games, is_share="opponent" in results[0]) or over_games[0]
-        table.append(Standing(label, float(np.mean(scores)), interval, runs, scores))
-    return sorted(table, key=lambda standing: -standing.score)
+            rules = {key: value for key, value in trial.config.game if key not in _NOT_RULES}
+            table = tables.setdefault(repr([rules, trial.config.eval.opponent]), {})
+            table.setdefault(trial.label, []).append(trial)
+    unsorted = [[_standing(seeds, folder) for seeds in table.values()] for table in tables.values()]
+    return [sorted(table, key=lambda standing: (standing.untrained, -standing.score)) for table in unsorted]
+
+
+def _standing(seeds: Sequence[Trial], folder: Path) -> Standing:
+    """With several seeds the interval is over their scores; with one, over its games."""
+    runs = [folder / trial.name for trial in seeds]
+    results: list[NestedDict] = [json.loads((run / RESULT).read_bytes()) for run in runs]
+    scores, over_games = [result["score"] for result in results], [result["interval"] for result in results]
+    interval = seed_interval(scores, over_games, is_share="opponent" in results[0]) or over_games[0]
+    findings = [
+        f"{trial.label}, seed {trial.config.seed}: {text}"
+        for trial, result in zip(seeds, results, strict=True)
+        for text in result["findings"]
+    ]
+    untrained = any(result["untrained"] for result in results)
+    return Standing(seeds[0].label, float(np.mean(scores)), interval, runs, scores, untrained, findings)
 
 
 def _store(files: dict[str, bytes], target: Path) -> None:

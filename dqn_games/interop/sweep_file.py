@@ -1,6 +1,6 @@
 """A sweep file -> its trials, every one checked before any starts."""
 
-import hashlib
+import codecs
 import itertools
 import math
 from dataclasses import dataclass, field
@@ -15,8 +15,10 @@ from dqn_games.players.spelling import imports_code
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
 from dqn_games.runs.folder import RUNS
+from dqn_games.runs.identity import Identity, code_of, recipes_of
 from dqn_games.support import user_code
 from dqn_games.support.arrays import NestedDict
+from dqn_games.support.checksums import checksum
 from dqn_games.support.errors import InputError, unknown
 from dqn_games.support.files import AnchoredPath, read_toml
 from dqn_games.support.settings import Settings, Whole
@@ -78,13 +80,16 @@ class Trial:
     config: Config
     label: str  # its name, and its point in the grid
     job: Job = field(compare=False)
+    code: NestedDict  # the checksums of the user's code
 
     @property
     def name(self) -> str:
         """Any change to what the trial does, or to a user's file, gives it a new folder."""
-        own_files = [code.files for code in self.job.own_parts.values()]
-        recipe = self.config.to_toml(), self.job.games, self.job.game.files, *own_files
-        return f"trial-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:10]}-seed{self.config.seed}"
+        (recipe,) = recipes_of([Identity(self.config, {"code": self.code})])
+        measuring = self.job.games, self.config.threads, self.config.save, self.config.eval, self.config.log
+        own_files = [data for code in (self.job.game, *self.job.own_parts.values()) for data in code.files.values()]
+        texts = sorted(data.removeprefix(codecs.BOM_UTF8).splitlines() for data in own_files)
+        return f"trial-{checksum([recipe, measuring, texts])}-seed{self.config.seed}"
 
 
 def read_sweep(path: Path) -> tuple[Path, list[Trial]]:
@@ -134,17 +139,19 @@ def _trials(sweep: SweepFile, beside: AnchoredPath) -> list[Trial]:
         try:
             if imports_code(str(changes.get("eval.opponent", ""))):
                 raise InputError("eval.opponent cannot be a player in a file; measure the runs with dqn-eval instead")
-            config = Request(game, changes, **own).config()  # type: ignore[arg-type]
+            request = Request(game, changes, **own)  # type: ignore[arg-type]
+            config = request.config()
         except InputError as error:
             raise InputError(f"trial '{name}': {error}" if name else str(error)) from None
         label = ", ".join(filter(None, [name, *(f"{key}={value}" for key, value in point.items())])) or config.preset
         own_code = {part: _code(_beside(text, beside)) for part, text in typed.items()}
         job = Job(game_code, own_code, changes, sweep.games)
-        if (owner := owners.setdefault(Trial(config, label, job).name, name)) != name:
-            raise InputError(f"the trials '{owner}' and '{name}' have the same settings")
+        code = code_of(config, game, request.learner_class, {})
+        if (owner := owners.setdefault(Trial(config, label, job, code).name, label)) != label:
+            raise InputError(f"the trials '{owner}' and '{label}' have the same settings")
         for seed in sweep.seeds:
             seeded = job._replace(changes={**changes, "seed": seed})
-            trial = Trial(configs.with_changes(config, {"seed": seed}), label, seeded)
+            trial = Trial(configs.with_changes(config, {"seed": seed}), label, seeded, code)
             trials[trial.name] = trial
     return list(trials.values())
 

@@ -19,6 +19,7 @@ from dqn_games.players.library_moves import moves_of, restricted
 from dqn_games.players.spelling import Spelling, spelling
 from dqn_games.runs import parts, stored
 from dqn_games.runs.fingerprint import check_fingerprint
+from dqn_games.runs.identity import changed_code, code_of
 from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
@@ -126,15 +127,23 @@ def open_agent(
     config = stored.config_of(state)
     game = parts.make_game(config, game)
     check_search(game, search)
-    check_fingerprint(name, state.get("fingerprint"), config, game)
+    check_fingerprint(name, state, config, game)
     config = with_network(config, network or spelt.network, resumed=True)
     functions = [config.learner.for_play(game, config.network) for _ in state["agents"]]
     for function, saved in zip(functions, state["agents"].values(), strict=True):
         function.set_state(saved["q"])
     if not (trained := stored.updates_of(state) > 0):
         notice(f"{name} is untrained: its run stopped before learning started.")
+    origin = stored.origin_of(state)
+    code = code_of(config, game, None, origin)
+    if names := changed_code(origin, code).get("network"):
+        notice(f"The network's code has changed since {name} was trained, in {names}. The agent may play badly.")
+        origin["code"] = {**origin["code"], "changed network": code["network"]}  # so it is not taken for its old self
     folder = AnchoredPath(user_path(spelt.base)) if is_run(spelt.base) else None
-    return Agent(game, config, functions, name, stored.steps_of(state), trained, search, folder=folder)
+    steps, had_masks = stored.steps_of(state), state["had_masks"]
+    return Agent(
+        game, config, functions, name, steps, trained, search, folder=folder, origin=origin, had_masks=had_masks
+    )
 
 
 def read_weights(agent: AgentLike, game: Game | None) -> tuple[str, NestedDict]:

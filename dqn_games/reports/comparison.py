@@ -12,6 +12,7 @@ from dqn_games.reports.card import counted, html_table, html_tag, print_table, t
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import printable, spreadsheet_cell
 from dqn_games.support.files import check_output, replace_file, user_path
+from dqn_games.support.quantities import score_text
 
 FORMATS = ("csv",)
 _MOST_SETTINGS = 3  # rows that differ in more are told apart by their names alone
@@ -80,7 +81,7 @@ class Comparison(dict[str, Any]):
         columns = {
             "agent": [f"{n}. {_name(group)}" for n, group in enumerate(groups, 1)],
             "seeds": [str(len(group["seeds"]) or "-") for group in groups],
-            "score": [_number(group["mean"]) for group in groups],
+            "score": [score_text(group["mean"]) for group in groups],
             "95% over seeds": [_span(group["interval"]) for group in groups],
         }
         if any(group["interval"] is None for group in groups):
@@ -104,7 +105,7 @@ class Comparison(dict[str, Any]):
                 f"The score is the share of games won, with a draw as half a win, against {', '.join(opponents)}."
             )
         if baselines := self._measured[0].get("baselines"):
-            scores = [f"{line['agent']} scores {_number(line['mean'])}" for line in baselines]
+            scores = [f"{line['agent']} scores {score_text(line['mean'])}" for line in baselines]
             notes.append(f"For scale, {', '.join(scores)}.")
         if self["pairs"]:
             notes.append('"beats N" is the chance that a run of this row scores more than a run of row N.')
@@ -154,12 +155,8 @@ def _name(group: NestedDict) -> str:
     return f"{name} ({', '.join(settings)})" if 1 <= len(settings) <= _MOST_SETTINGS else name
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
 def _span(interval: Sequence[float] | None) -> str:
-    return " to ".join(map(_number, interval)) if interval else "-"
+    return " to ".join(map(score_text, interval)) if interval else "-"
 
 
 def _as_text(words: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,11 +15,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from dqn_games.evaluation.comparison import recipe_of, settings_apart
 from dqn_games.evaluation.diagnosis import DEAD, FLAT
 from dqn_games.evaluation.intervals import seed_margins
 from dqn_games.runs import stored
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.identity import Identity, recipes_of, seed_groups, settings_apart
 from dqn_games.runs.metrics import Row, read_rows
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError, printable
@@ -33,10 +34,8 @@ _SPREAD_PANEL = "Spread of Q (dead below the dotted line)"
 
 class Curves(NamedTuple):
     name: str
-    settings: NestedDict  # without those that do not change the recipe
-    seed: int
+    identity: Identity
     rows: list[Row]
-    label: str | None
 
 
 class Picture(Figure):
@@ -48,14 +47,19 @@ class Picture(Figure):
 
 def plot_runs(paths: Sequence[Path], output: Path | None, labels: Mapping[Path, str] = {}) -> Figure:
     """`labels` replaces a run's name and settings in the legend."""
-    runs = [_read(path, labels.get(path)) for path in paths]
+    runs = [_read(path, name) for path, name in zip(paths, _names(paths), strict=True)]
     if output:
         check_output(output, FORMATS)
-    groups: dict[str, list[Curves]] = {}
-    for run in runs:
-        groups.setdefault(repr((run.label, run.settings)), []).append(run)
+    recipes = recipes_of([run.identity for run in runs])
+    for recipe, run, path in zip(recipes, runs, paths, strict=True):
+        recipe.pop("stopped", None)  # a run that stopped early only draws a shorter curve
+        recipe["eval.opponent"] = run.identity.config.eval.opponent  # but another opponent gives another curve
+        recipe["label"] = labels.get(path)
+    places = seed_groups(recipes, [run.identity.config.seed for run in runs], [_course(run) for run in runs])
+    groups = [[runs[place] for place in group] for group in places]
+    texts = [_label(group, recipes[first], recipes) for group, (first, *_) in zip(groups, places, strict=True)]
     columns = {name for run in runs for row in run.rows for name in row}
-    versus = {run.settings["eval.opponent"] for run in runs if any("wins_0" in row for row in run.rows)}
+    versus = {run.identity.config.eval.opponent for run in runs if any("wins_0" in row for row in run.rows)}
     against = f"score v {min(versus)}" if len(versus) == 1 else "score v each run's opponent"
     panels = {
         "Loss": ["loss_0", "loss_1"],
@@ -77,13 +81,15 @@ def plot_runs(paths: Sequence[Path], output: Path | None, labels: Mapping[Path, 
         panels |= {_SPREAD_PANEL: ["q_spread"], "Share of dead units": ["dead_units"]}
     across = min(len(panels) // 2, 4)
     down = math.ceil(len(panels) / across)
-    figure = Picture(figsize=(4 * across, 3.3 * down + 0.22 * len(groups)), layout="constrained")
+    texts = [textwrap.fill(text, 45 * across) for text in texts]
+    legend_lines = sum(len(text.splitlines()) for text in texts)
+    figure = Picture(figsize=(4 * across, 3.3 * down + 0.22 * legend_lines), layout="constrained")
     grid = list(figure.subplots(down, across, sharex=True).flat)
     for spare in grid[len(panels) :]:
         spare.remove()
     looks: list[NestedDict] = [{"color": _COLOURS[n % 7], "linestyle": _STYLES[n // 7 % 4]} for n in range(len(groups))]
     for axes, (title, names) in zip(grid, panels.items(), strict=False):
-        for group, look in zip(groups.values(), looks, strict=True):
+        for group, look in zip(groups, looks, strict=True):
             _draw(axes, group, names, {**look, "linestyle": "-"} if title == _Q_PANEL else look)
             if title == _Q_PANEL:
                 _draw(axes, group, ["q_earned"], {**look, "linestyle": "--"})
@@ -101,7 +107,6 @@ def plot_runs(paths: Sequence[Path], output: Path | None, labels: Mapping[Path, 
             axes.axhline(DEAD, color="gray", linestyle=":")
         if title == "Loss" and 0 < 100 * axes.dataLim.ymin < axes.dataLim.ymax:
             axes.set_yscale("log")
-    texts = [_label(group, runs) for group in groups.values()]
     legend = figure.legend([Line2D([], [], **look) for look in looks], texts, loc="outside lower center", frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -114,20 +119,34 @@ def plot_reward(path: Path, output: Path) -> None:
     """The 2048 recipe's result: reward against training."""
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    _draw(axes, [_read(path)], ["reward"], {"color": _COLOURS[0]})
+    _draw(axes, [_read(path, path.name)], ["reward"], {"color": _COLOURS[0]})
     _dress(axes, "Reward per game while training")
     save_figure(figure, output)
 
 
-def _read(path: Path, label: str | None = None) -> Curves:
+def _names(paths: Sequence[Path]) -> list[str]:
+    """Name each run by its folder, with as many of the folders above it as tell it from the other runs."""
+    folders = [path.resolve().parts for path in paths]
+    names = []
+    for folder in folders:
+        length = 1
+        while any(other != folder and other[-length:] == folder[-length:] for other in folders):
+            length += 1
+        names.append("/".join(folder[-length:]))
+    return names
+
+
+def _read(path: Path, name: str) -> Curves:
     folder = RunFolder(path)
     if not folder.metrics_file.is_file():
         raise InputError(f"{path} is not a run folder with a metrics.csv")
-    config = folder.read(lambda _, manifest: stored.config_of(manifest))
-    # A longer run only draws a longer curve, but another opponent gives another curve.
-    settings = {**recipe_of(config), "eval.opponent": config.eval.opponent}
-    del settings["steps"]
-    return Curves(path.resolve().name, settings, config.seed, read_rows(folder.metrics_file), label)
+    identity = folder.read(lambda _, manifest: Identity(stored.config_of(manifest), stored.origin_of(manifest)))
+    return Curves(name, identity, read_rows(folder.metrics_file))
+
+
+def _course(run: Curves) -> list[Row]:
+    """Return the rows without the clock's columns, which differ even between a run and its exact repeat."""
+    return [{name: value for name, value in row.items() if "second" not in name} for row in run.rows]
 
 
 def _series(rows: list[Row], names: list[str]) -> tuple[Array, Array]:
@@ -155,9 +174,8 @@ def _draw(axes: Axes, group: list[Curves], names: list[str], look: NestedDict) -
 
 
 def _one_per_seed(group: list[Curves]) -> list[Curves]:
-    """Runs with one seed repeat each other, so only the longest of them counts."""
-    shortest_first = sorted(group, key=lambda run: run.rows[-1]["step"] if run.rows else 0)
-    return list({run.seed: run for run in shortest_first}.values())
+    """The runs of a group that share a seed have the very same curves, so they count once."""
+    return list({run.identity.config.seed: run for run in group}.values())
 
 
 def _dress(axes: Axes, title: str) -> None:
@@ -171,15 +189,15 @@ def _dress(axes: Axes, title: str) -> None:
         axes.text(0.5, 0.5, f"nothing yet; see {interval}", transform=axes.transAxes, ha="center", color="gray")
 
 
-def _label(group: list[Curves], runs: list[Curves]) -> str:
-    """The run's name, and the settings that set it apart, if they are few."""
-    first = group[0]
-    notes = [] if first.label else settings_apart(first.settings, [run.settings for run in runs])
+def _label(group: list[Curves], recipe: NestedDict, recipes: list[NestedDict]) -> str:
+    """Name every run of the group, and the settings that set it apart, if they are few."""
+    notes = [] if recipe["label"] else settings_apart(recipe, recipes)
     if len("".join(notes)) > 90:
         notes = [note for note in notes if note.startswith("eval.opponent=")]
     if (seeds := len(_one_per_seed(group))) > 1:
         notes.append(f"mean and 95% interval of {seeds} seeds")
-    return printable((first.label or first.name) + (f" ({', '.join(notes)})" if notes else ""))[:160]
+    names = recipe["label"] or ", ".join(dict.fromkeys(run.name for run in group))
+    return printable(names + (f" ({', '.join(notes)})" if notes else ""))
 
 
 def save_figure(figure: Figure, output: Path) -> None:

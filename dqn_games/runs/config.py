@@ -3,7 +3,7 @@
 import contextlib
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Union, cast
 
@@ -23,6 +23,13 @@ from dqn_games.support.files import CONFIGS, read_toml
 from dqn_games.support.settings import Count, Positive, Settings, Whole
 
 MAX_THREADS = 64
+MOST_STEPS = 10**13
+
+# The settings that stretch with the run's length, and those that shrink with it but never grow.
+_STRETCHING = ("learner.schedule_steps", "learner.epsilon_updates", "eval.every", "log.every")
+_SHRINKING = ("learner.learning_starts", "learner.restart_after", "save.every")
+SIZED_KEYS = ("steps", *_STRETCHING, *_SHRINKING)
+_FEWEST_GAMES = 20  # in an evaluation
 
 _NAMED_BY_THE_GAME = ("network.encoder", "learner.reward")
 _KEEP_THEIR_CASE = ("eval.opponent", "network.function", "learner.subclass", *_NAMED_BY_THE_GAME)
@@ -101,7 +108,40 @@ def for_game(game: Game | None, path: Path | None, overrides: Mapping[str, Any])
     with contextlib.suppress(InputError):
         # A complete config owes nothing to its preset, which may have gained keys since.
         values = validate(values).flat()
-    return resolve({**chosen, **values, **overrides}, game)
+    if "steps" not in values or "steps" not in overrides:
+        return resolve({**chosen, **values, **overrides}, game)
+    asked = resolve({**chosen, **values, **overrides}, game)
+    as_in_the_file = resolve({**chosen, **values, **overrides, "steps": values["steps"]}, game)
+    return _with_steps(as_in_the_file, asked.steps, given_keys(path, overrides))
+
+
+def given_keys(path: Path | None, overrides: Mapping[str, Any]) -> set[str]:
+    """Return the keys whose values the user chose, and which therefore stay when a flag gives the run another length.
+
+    A complete config lists every key, chosen or not, so it is resized as a preset is.
+    """
+    values = _normalized(dict(flatten(read_toml(path)))) if path else {}
+    with contextlib.suppress(InputError):
+        validate(values)
+        return set(overrides)
+    if values.get("learner.schedule_steps") == values.get("steps"):  # this only says that it ends with the run
+        values.pop("learner.schedule_steps", None)
+    return {*values, *overrides}
+
+
+def resized(config: Config, steps: int, given: Container[str] = ()) -> Config:
+    """Return the config for a run of `steps`, with its schedules in proportion. The `given` keys stay."""
+    old, factor = config.flat(), steps / config.steps
+    keys = _STRETCHING + _SHRINKING if factor < 1 else _STRETCHING
+    changes = {key: min(max(1, round(old[key] * factor)), MOST_STEPS) for key in keys if old.get(key)}
+    if factor < 1:
+        changes["eval.games"] = max(min(config.eval.games, _FEWEST_GAMES), round(config.eval.games * factor))
+    changes = {key: value for key, value in changes.items() if key not in given}
+    # A copy keeps the user's network and learner, which a config made anew from its values would lose.
+    checked = with_changes(config, {**changes, "steps": steps})
+    of_learner = {key.partition(".")[2]: value for key, value in changes.items() if key.startswith("learner.")}
+    learner = config.learner.model_copy(update=of_learner)
+    return checked.model_copy(update={"network": config.network, "learner": learner})
 
 
 def resolve(values: Mapping[str, Any], game: Game | None = None) -> Config:
@@ -114,12 +154,26 @@ def resolve(values: Mapping[str, Any], game: Game | None = None) -> Config:
         raise unknown("game", name, [kind.usage for kind in BUILT_IN])
     preset = str(values.get("preset", "classic"))
     base = _strong_values(name, values, game) if preset == "strong" else _preset_values(name, preset)
-    values = _laid_over(base, values)
+    given, values = set(values), _laid_over(base, values)
     values |= _in_the_games_spelling(values, game)
+    planned = base["steps"]
     if any(value == AUTO for key, value in values.items() if key != "eval.opponent"):
         sized = sized_for(game_of(values, game), str(values.get("network.encoder", "cells")))
         values |= {key: value for key, value in sized.items() if values.get(key) == AUTO}
-    return validate(values)
+        planned = sized["steps"] if planned == AUTO else planned
+    config = validate(values)
+    if planned == AUTO:  # the user has given every value that the preset leaves open
+        return config
+    return _with_steps(config.model_copy(update={"steps": planned}), config.steps, given)
+
+
+def _with_steps(config: Config, steps: int, given: Container[str]) -> Config:
+    """A published recipe keeps its values. Only a falling rate is stretched, since a rate of 0 teaches nothing."""
+    is_published = config.preset == "transfer" or (config.preset == "classic" and isinstance(config.game, BUILT_IN))
+    if is_published:
+        may_change = {"learner.schedule_steps"} if steps > config.steps else set()
+        given = {key for key in config.flat() if key in given or key not in may_change}
+    return resized(config, steps, given)
 
 
 def game_of(values: Mapping[str, Any], named: Game | None = None) -> Game:

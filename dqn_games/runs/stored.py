@@ -1,5 +1,6 @@
 """What a checkpoint's manifest says about its run, and the weights-only form of a checkpoint."""
 
+import math
 from pathlib import Path
 
 from dqn_games.games.symmetries import FOUND
@@ -18,6 +19,19 @@ def config_of(manifest: NestedDict) -> Config:
     return validate(values)
 
 
+def origin_of(state: NestedDict) -> NestedDict:
+    """Return the stored origin, which `identity.py` describes, with how it `stopped` if that was not at its end."""
+    origin = dict(state.get("origin", {}))
+    if "init" not in origin and state["inherited_updates"]:  # this is all that an older run knows of its start
+        origin["init"] = {"recipe": f"{state['inherited_updates']} updates", "seed": state["config"]["seed"]}
+    if "eval_score" in state:
+        origin["stopped"] = "at its best"
+    elif state["step"] < state["config"]["steps"]:
+        by_the_clock = state["seconds"] >= origin.get("max_time", math.inf)
+        origin["stopped"] = f"after {origin['max_time']:g}s" if by_the_clock else f"at step {state['step']}"
+    return origin
+
+
 def weights_only(state: NestedDict) -> NestedDict:
     """What play needs of a full state or manifest."""
     agents = {
@@ -26,7 +40,8 @@ def weights_only(state: NestedDict) -> NestedDict:
     }
     return {
         **{key: state[key] for key in ("config", "step", "seconds", "inherited_updates")},
-        **{key: state[key] for key in ("inherited_steps", "fingerprint") if key in state},  # older runs lack these
+        **{key: state[key] for key in ("inherited_steps", "fingerprint", "origin", "eval_score") if key in state},
+        "had_masks": state.get("had_masks") or state.get("games", {}).get("has_masks", False),
         "agents": agents,
     }
 

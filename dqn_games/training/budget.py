@@ -8,11 +8,9 @@ from collections.abc import Callable, Container
 from datetime import timedelta
 
 from dqn_games.games.contract import Game
-from dqn_games.learners.cells import CellsSettings
-from dqn_games.learners.lookahead import LookaheadSettings
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.runs import parts
-from dqn_games.runs.config import Config, with_changes
+from dqn_games.runs.config import Config, resized
 from dqn_games.runs.sizing import rounded
 from dqn_games.support.errors import InputError, notice
 from dqn_games.training.loop import train
@@ -20,13 +18,8 @@ from dqn_games.training.loop import train
 _TRIAL_SHARE = 0.03  # of the budget...
 _TRIAL_SECONDS = (1.0, 15.0)  # ...but within these
 _LEARNING_SHARE = 0.88  # of the time; the rest is for evaluating and saving
-_FEWEST_GAMES = 20  # in an evaluation
 _TRIAL_HORIZON = 2  # moves; a longer one costs the same for each step, but puts off the first update
 _TOO_SHORT = "--budget was over before the first update; give it more time"
-
-# The settings that stretch with the run's length, and those that shrink with it but never grow.
-_STRETCHING = ("learner.schedule_steps", "learner.epsilon_updates", "save.every", "eval.every", "log.every")
-_SHRINKING = ("learner.learning_starts", "learner.restart_after")
 
 
 def within_budget(config: Config, game: Game, seconds: float, typed: Container[str]) -> Config:
@@ -52,24 +45,9 @@ def within_budget(config: Config, game: Game, seconds: float, typed: Container[s
     return sized
 
 
-def resized(config: Config, steps: int, typed: Container[str] = ()) -> Config:
-    """Return the config for a run of `steps`, with its schedules in proportion."""
-    old, factor = config.flat(), steps / config.steps
-    changes = {key: max(1, round(old[key] * factor)) for key in _STRETCHING if old.get(key)}
-    if factor < 1:
-        changes |= {key: max(1, round(old[key] * factor)) for key in _SHRINKING if old.get(key)}
-        changes["eval.games"] = max(min(config.eval.games, _FEWEST_GAMES), round(config.eval.games * factor))
-    changes = {key: value for key, value in changes.items() if key not in typed}
-    # A copy keeps the user's network and learner, which a config made anew from its values would lose.
-    checked = with_changes(config, {**changes, "steps": steps})
-    of_learner = {key.partition(".")[2]: value for key, value in changes.items() if key.startswith("learner.")}
-    learner = config.learner.model_copy(update=of_learner)
-    return checked.model_copy(update={"network": config.network, "learner": learner})
-
-
 def _horizon(config: Config) -> int:
     """Return how many moves of each game are played before they enter the replay together, or 0 if none wait so."""
-    return config.learner.horizon if isinstance(config.learner, LookaheadSettings | CellsSettings) else 0
+    return int(config.flat()["learner.horizon"]) if config.learner.kind in ("lookahead", "cells") else 0
 
 
 def _seconds_per_step(config: Config, game: Game, seconds: float, deadline: float) -> tuple[float, float]:

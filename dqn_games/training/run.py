@@ -19,9 +19,11 @@ from dqn_games.runs.checks import check_parts
 from dqn_games.runs.config import Config
 from dqn_games.runs.fingerprint import check_fingerprint, take_fingerprint
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.identity import Identity, after_training, changed_code, code_of, recipes_of
 from dqn_games.runs.own_learner import LearnerLike, try_out, with_learner
 from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.support.arrays import NestedDict
+from dqn_games.support.checksums import PYTHON, checksum
 from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.files import read_toml, replace_file
 
@@ -32,11 +34,13 @@ class Run:
     folder: RunFolder
     opponent: Player | None = None  # in evaluations
 
-    def __init__(self, config: Config, game: Game) -> None:
-        self.config, self.game = config, game
+    def __init__(self, config: Config, game: Game, learner: LearnerLike | None = None) -> None:
+        """`learner` is the user's own class, if they gave one."""
+        self.config, self.game, self._learner = config, game, learner
         self.play = parts.make_self_play(config, game)
         self.agent = Agent(game, config, [learner.q for learner in self.play.learners])
         self.fingerprint = take_fingerprint(config, game)
+        self.origin: NestedDict = {"python": PYTHON, "code": code_of(config, game, learner, {})}
         self.inherited_updates = self.inherited_steps = 0  # of the agent that `--init` started from
         self.diagnosis: list[NestedDict] = []  # what was found at the end of this invocation
         self.until = config.steps  # where this invocation stops
@@ -76,7 +80,9 @@ class Run:
         self.saving, self._saved = False, self.play.step
 
     def get_state(self) -> NestedDict:
-        about = {"config": self.config.model_dump(), "seconds": self.seconds}
+        code = code_of(self.config, self.game, self._learner, self.origin)
+        self.origin["code"] = after_training(self.origin["code"], code)
+        about = {"config": self.config.model_dump(), "origin": dict(self.origin), "seconds": self.seconds}
         inherited = {"inherited_updates": self.inherited_updates, "inherited_steps": self.inherited_steps}
         return {**about, **inherited, "fingerprint": self.fingerprint, **self.play.get_state()}
 
@@ -93,14 +99,21 @@ def checked_game(config: Config, named: Game | None, typed: Container[str] = (),
 
 @contextlib.contextmanager
 def new_run(
-    config: Config, named: Game | None, path: Path | None, init: AgentLike | None = None, typed: Container[str] = ()
+    config: Config,
+    named: Game | None,
+    path: Path | None,
+    init: AgentLike | None,
+    learner: LearnerLike | None,
+    typed: Container[str],
+    origin: NestedDict,
 ) -> Iterator[Run]:
-    """Every refusal comes before the folder is made."""
+    """Every refusal comes before the folder is made. `origin` has what the clock decides in this run."""
     game, opponent = _checked(config, named, typed, resuming=False)
     folder = RunFolder(path) if path else None
     if folder:
         _refuse_unless_free(folder)
-    run = Run(config, game) if init is None else _started_from(init, config, game)
+    run = Run(config, game, learner) if init is None else _started_from(init, config, game, learner)
+    run.origin |= origin
     run.opponent = opponent
     try_out(run.play, config)
     run.folder = folder or RunFolder.numbered(game.name.lower(), config.preset)
@@ -130,9 +143,10 @@ def resumed_run(
         if until < state["step"]:  # a run cannot be shortened to less than it has done
             but_steps = {key: value for key, value in changes.items() if key != "steps"}
             config = resumed_config(folder, but_steps, network, learner)
-        check_fingerprint(str(folder.path), state.get("fingerprint"), config, game)
-        run = Run(config, game)
+        check_fingerprint(str(folder.path), state, config, game)
+        run = Run(config, game, learner)
         run.set_state(state)
+        run.origin = _resumed_origin(state, config, game, learner)
         run.folder, run.until, run.opponent = folder, until, opponent
         # Nothing is written before here, and nothing is refused after.
         folder.set_aside_after(state["step"])
@@ -148,7 +162,10 @@ def resumed_config(
     network: NetworkLike | None = None,
     learner: LearnerLike | None = None,
 ) -> Config:
-    """The stored config with `changes` and any edits to config.toml, none of which may affect learning."""
+    """The stored config with `changes` and any edits to config.toml, none of which may affect learning.
+
+    The one exception is a run that goes on past its planned end. Its rate's schedule is stretched to the new end.
+    """
     if not folder.checkpoints():
         raise InputError(f"there is no run to resume in {folder.path}")
     manifest = folder.read(lambda _, manifest: manifest)
@@ -156,6 +173,9 @@ def resumed_config(
         raise InputError(f"{folder.path} holds weights only; start a new run from them with --init")
     saved = stored.config_of(manifest)
     edits = dict(configs.flatten(read_toml(folder.config_file))) if folder.config_file.exists() else {}
+    # A resume that was killed before its first save has already written its longer schedule into the file.
+    if edits.get("learner.schedule_steps") == edits.get("steps") != saved.steps:
+        edits.pop("learner.schedule_steps", None)
     config = configs.with_changes(saved, {**edits, **changes})
     before = saved.flat()
     for key, value in config.flat().items():
@@ -168,7 +188,34 @@ def resumed_config(
                 f"{key} is {before.get(key)} in this run and cannot become {value}{where}; a resume may change only "
                 f"{', '.join(CHANGEABLE)}. To go on with other settings, start a new run with --init"
             )
+    if config.steps > saved.steps and 0 < saved.learner.schedule_steps < config.steps:
+        config = configs.with_changes(config, {"learner.schedule_steps": config.steps})
     return with_learner(with_network(config, network, resumed=True), learner, resumed=True)
+
+
+def _resumed_origin(state: NestedDict, config: Config, game: Game, learner: LearnerLike | None) -> NestedDict:
+    """Refuse another network or learner, and write down whatever else makes the run differ from an unbroken one."""
+    origin, saved = dict(state.get("origin", {})), stored.config_of(state)
+    code = code_of(config, game, learner, origin)
+    changed = changed_code(origin, code)
+    for part in ("network", "learner"):
+        if part in changed:
+            raise InputError(
+                f"this {part} is not the one that the run was trained with: its code differs in {changed[part]}. "
+                "Go back to that code, or start a new run from these weights with --init"
+            )
+    if code and origin.get("python", PYTHON) != PYTHON:
+        notice(f"This run was trained with Python {origin['python']}, so your code cannot be checked for changes.")
+
+    changes = ["the game changed"] if changed else []
+    if config.learner.schedule_steps != saved.learner.schedule_steps:
+        changes.append(f"the schedule grew from {saved.learner.schedule_steps}")
+    if changes:
+        origin["resumed"] = [*origin.get("resumed", []), f"{' and '.join(changes)} at step {state['step']}"]
+    if config.steps != saved.steps:
+        origin.pop("budget", None)
+    origin.pop("max_time", None)
+    return {**origin, "python": PYTHON, "code": code}
 
 
 def _checked(config: Config, named: Game | None, typed: Container[str], resuming: bool) -> tuple[Game, Player | None]:
@@ -200,22 +247,23 @@ def _refuse_unless_free(folder: RunFolder) -> None:
         raise InputError(f"{folder.path} holds other files; choose a new or empty folder for --run")
 
 
-def _started_from(init: AgentLike, config: Config, game: Game) -> Run:
+def _started_from(init: AgentLike, config: Config, game: Game, own_learner: LearnerLike | None) -> Run:
     """Return a new run whose networks have the weights of the agent `init`."""
     name, weights = read_weights(init, game)
     theirs, agents = stored.config_of(weights), list(weights["agents"].values())
     their_game = parts.make_game(theirs, game)
-    check_fingerprint(name, weights.get("fingerprint"), theirs, their_game)
+    check_fingerprint(name, weights, theirs, their_game)
     with _naming_what_fits(theirs, game):
         _refuse_other_inputs(name, theirs, config)
-    run = Run(config, game)
+    run = Run(config, game, own_learner)
     with _naming_what_fits(theirs, game):
         if len(agents) > len(run.play.learners):
             raise InputError(f"{name} has a network per seat, and this preset has one for both")
         for seat, learner in enumerate(run.play.learners):
             learner.q.set_state(agents[seat % len(agents)]["q"])
     run.inherited_updates, run.inherited_steps = stored.updates_of(weights), stored.steps_of(weights)
-    _warn_of_other_scales(name, theirs, config)
+    (recipe,) = recipes_of([Identity(theirs, stored.origin_of(weights))])
+    run.origin["init"] = {"recipe": checksum(sorted(recipe.items())), "seed": theirs.seed}
     return run
 
 
@@ -255,13 +303,6 @@ def _refuse_other_inputs(name: str, theirs: Config, ours: Config) -> None:
     for key in [*board, "network.kind", *reading, "network.cells"]:
         if str(old.get(key)).removesuffix("_drawn") != str(new.get(key)).removesuffix("_drawn"):
             raise InputError(f"{name} has another shape: its {key} is {old.get(key)}, and this run's {new.get(key)}")
-
-
-def _warn_of_other_scales(name: str, theirs: Config, ours: Config) -> None:
-    old, new = theirs.flat(), ours.flat()
     for key in ("network.input_scale", "network.output"):
-        if old.get(key) != new.get(key):
-            notice(
-                f"Warning: {name} learned with {key} = {old.get(key)} and this run has {new.get(key)}, so its weights "
-                f"give other values here. --set {key}={old.get(key)} keeps their meaning."
-            )
+        if key in old and key in new and old[key] != new[key]:
+            raise InputError(f"{name} learned with {key} = {old[key]}, so its weights mean nothing with {new[key]}")

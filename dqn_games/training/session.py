@@ -1,13 +1,15 @@
 """One invocation of training, for `dqn-train` and `dqn_games.train` alike: notices, signals and progress."""
 
 import contextlib
+import importlib
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from dqn_games.evaluation.symptoms import alike_frames_notice
 from dqn_games.games.adapters.plain import PlainGame
@@ -15,13 +17,14 @@ from dqn_games.games.contract import Game
 from dqn_games.games.symmetries import suggested_symmetries
 from dqn_games.players.names import AgentLike, read_weights
 from dqn_games.runs import config as configs
-from dqn_games.runs.config import Config, for_game
+from dqn_games.runs.config import Config
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import Row
 from dqn_games.runs.own_learner import LearnerLike, with_learner
 from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.runs.parts import make_game
 from dqn_games.runs.stored import config_of
+from dqn_games.support import user_code
 from dqn_games.support.errors import InputError, SideJob, notice
 from dqn_games.support.files import read_toml
 from dqn_games.support.interrupts import held_signals
@@ -46,6 +49,7 @@ class Request:
     network: NetworkLike | None = None
     learner: LearnerLike | None = None
     budget: float | None = None  # seconds
+    max_time: float | None = None  # seconds
 
     def __post_init__(self) -> None:
         for flag, value in (
@@ -59,19 +63,34 @@ class Request:
         if self.budget and "steps" in self.changes:
             raise InputError("--budget chooses the number of steps, so give either --budget or --steps")
 
-    def config(self) -> configs.Config:
+    @cached_property
+    def learner_class(self) -> LearnerLike | None:
+        """The file is run only once, so that the class which trains is the one that the run keeps checksums of."""
+        if isinstance(self.learner, str) and (halves := user_code.split_name(self.learner)):
+            # TensorFlow must load with our settings, before the user's file imports it.
+            importlib.import_module("dqn_games.networks.backends.tensorflow")
+            return cast(LearnerLike, user_code.member(*halves, "learner class"))
+        return self.learner
+
+    def config(self) -> Config:
         """Checked, with nothing written."""
         if self.resume:
-            config = resumed_config(RunFolder(self.resume), self.changes, self.network, self.learner)
+            config = resumed_config(RunFolder(self.resume), self.changes, self.network, self.learner_class)
         else:
-            config = self._new()
+            config = self._within_budget(self._new())
         checked_game(config, self.game, self.changes, bool(self.resume))
         return config
 
     def opened(self) -> contextlib.AbstractContextManager[Run]:
         if self.resume:
-            return resumed_run(self.resume, self.game, self.changes, self.network, self.learner)
-        return new_run(self._new(), self.game, self.run, self.init, self.changes)
+            return resumed_run(self.resume, self.game, self.changes, self.network, self.learner_class)
+        unsized = self._new()
+        config = self._within_budget(unsized)
+        origin: dict[str, Any] = {"max_time": self.max_time} if self.max_time else {}
+        if self.budget:
+            before = {key: value for key, value in unsized.flat().items() if key in configs.SIZED_KEYS}
+            origin["budget"] = {"seconds": self.budget, "settings": before}
+        return new_run(config, self.game, self.run, self.init, self.learner_class, self.changes, origin)
 
     def _new(self) -> configs.Config:
         config = configs.for_game(self.game, self.config_file, self.changes)
@@ -80,10 +99,13 @@ class Request:
             config = configs.for_game(self.game, None, {**kept, **self.changes}) if kept else config
         if config.preset == "strong" and config.learner.kind == "cells" and self._needs_lookahead(config):
             config = configs.for_game(self.game, self.config_file, {"learner.kind": "lookahead", **self.changes})
-        config = with_learner(with_network(config, self.network), self.learner)
+        return with_learner(with_network(config, self.network), self.learner_class)
+
+    def _within_budget(self, config: Config) -> Config:
         if self.budget is None:
             return config
-        return within_budget(config, checked_game(config, self.game, self.changes), self.budget, self.changes)
+        game = checked_game(config, self.game, self.changes)
+        return within_budget(config, game, self.budget, configs.given_keys(self.config_file, self.changes))
 
     def _method_of_init(self, init: AgentLike, config: Config) -> dict[str, Any]:
         """A preset may have had another network in the release that trained `init`. The new run then keeps that one."""
@@ -110,7 +132,6 @@ class Request:
 
 def train(
     request: Request,
-    max_time: float | None = None,
     render: bool = False,
     wants_more: Callable[[Row], bool] = lambda row: True,
 ) -> tuple[Run, int | None]:
@@ -122,8 +143,8 @@ def train(
 
             require_display("--render")
         run = opened = stack.enter_context(request.opened())
-        deadline = time.monotonic() + (max_time or math.inf)
-        _announce(run, max_time is not None)
+        deadline = time.monotonic() + (request.max_time or math.inf)
+        _announce(run)
 
         def watchers(logger: Logger) -> list[Observer]:
             views: list[Observer] = [stack.enter_context(contextlib.closing(ProgressReport(opened, logger, deadline)))]
@@ -154,7 +175,7 @@ def summary(run: Run) -> str:
     )
 
 
-def _announce(run: Run, time_limited: bool) -> None:
+def _announce(run: Run) -> None:
     config, step = run.config, run.play.step
     notice(
         f"{f'Resuming from step {step:,}:' if step else 'Training'} {run.game.name}, preset {config.preset}, "
@@ -165,8 +186,11 @@ def _announce(run: Run, time_limited: bool) -> None:
     elif step >= run.until:
         notice(f"This run is already past step {run.until:,}, so it is left as it is, to end at {config.steps:,}.")
     else:
-        for text in forecast(config, run.game, time_limited):
-            notice(text)
+        if config.steps <= config.learner.warm_up:
+            notice(
+                f"This run ends at step {config.steps:,}, before learning starts (learner.learning_starts is "
+                f"{config.learner.warm_up:,}), so its agent will be untrained."
+            )
         if not step and config.learner.kind == "cells" and (names := suggested_symmetries(run.game)):
             is_openspiel = config.game.name == "openspiel"
             line = f"--set game.symmetries={','.join(names)}" if is_openspiel else f"the line `symmetries = {names}`"
@@ -176,32 +200,3 @@ def _announce(run: Run, time_limited: bool) -> None:
             )
         if not step and (warning := alike_frames_notice(config, run.game)):
             notice(warning)
-
-
-def forecast(config: Config, game: Game, time_limited: bool) -> Iterator[str]:
-    learner, steps = config.learner, config.steps
-    if steps <= (warm_up := learner.warm_up):
-        yield (
-            f"This run ends at step {steps:,}, before learning starts (learner.learning_starts is {warm_up:,}), "
-            "so its agent will be untrained."
-        )
-    if not (end := learner.schedule_steps):
-        return
-    fix = f"--set learner.schedule_steps={steps} makes the schedule fit, if you start a new run with it."
-    if steps < end:
-        yield f"This run stops at step {steps:,}, before its learning rate has fallen to zero at {end:,}. {fix}"
-    elif steps > end:
-        yield f"The learning rate is zero from step {end:,}, so the steps after that teach nothing. {fix}"
-    elif time_limited and _has_the_presets_schedule(config, game):
-        yield (
-            f"--max-time may stop this run before its learning rate has fallen, at step {end:,}, and much of the "
-            "improvement comes during that fall. For a short run, start a new one with --budget instead."
-        )
-
-
-def _has_the_presets_schedule(config: Config, game: Game) -> bool:
-    """Whoever chose another has followed the advice already."""
-    try:
-        return config.learner.schedule_steps == for_game(game, None, {"preset": config.preset}).learner.schedule_steps
-    except InputError:  # a stored run's preset may be gone
-        return False

@@ -11,7 +11,7 @@ import dqn_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.networks import keras_checks
 from dqn_games.runs.own_network import with_network
-from tests.support import bits, random_states, small_config
+from tests.support import bits, random_states, small_config, stopped_at
 
 SETTINGS = {
     **{"steps": 192, "parallel_games": 16, "eval.every": 0, "threads": 1},
@@ -103,7 +103,8 @@ def test_recurrent_layers_and_constants_train_resume_and_play_as_keras_computes_
     )
     settings = {**SETTINGS, "network.mirror": False}
     agent = dqn_games.train("connect4", "dqn", "whole", settings, network=network)
-    early = dqn_games.train("connect4", "dqn", "parts", {**settings, "steps": 128}, network=network)
+    with stopped_at(128):
+        early = dqn_games.train("connect4", "dqn", "parts", settings, network=network)
     dqn_games.train(resume="parts", settings={"steps": 192}, network=network)
     assert bits("parts") == bits("whole")
     (before, *_), (after, *_) = early.q_functions, agent.q_functions

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dqn_games
-from tests.support import ROOT, bits, random_states, small_flags
+from tests.support import ROOT, bits, random_states, small_flags, stopped_at
 
 NETWORKS = """\
 import keras
@@ -91,7 +91,8 @@ def test_every_learner_trains_it_and_resumes_exactly(cli, learner):
     flags, network, steps = RUNS[learner]
     game, named = flags[:2], ["--network", network]
     assert cli("dqn-train", *flags, *named, "--steps", steps, "--run", "whole").code == 0
-    assert cli("dqn-train", *flags, *named, "--steps", steps * 3 // 4, "--run", "parts").code == 0
+    with stopped_at(steps * 3 // 4):
+        assert cli("dqn-train", *flags, *named, "--steps", steps, "--run", "parts").code == 0
     early = dqn_games.load_agent(f"parts+{network}", game[1])
     assert cli("dqn-train", *game, *named, "--resume", "parts", "--steps", steps).code == 0
     assert bits("parts") == bits("whole")

@@ -49,10 +49,12 @@ def test_a_seed_counts_once(runs):
     assert result["groups"][0]["seeds"] == [0] and "same has the settings and the seed of one" in str(result)
 
 
-def test_runs_that_differ_in_what_a_config_does_not_show_are_not_one_row(runs):
-    dqn_games.train("2048", "tabular", "warm", {**SMALL, "seed": 0}, init=runs["a1"])
-    result = dqn_games.compare([runs["a0"], "warm"], games=30)
-    assert len(result["groups"]) == 2 and "--init" in result["warnings"][0]
+def test_scores_under_different_move_limits_are_not_compared():
+    settings = {"steps": 8, "parallel_games": 4, "eval.every": 0, "learner.learning_starts": 99}
+    runs = [dqn_games.train("gym:CartPole-v1", settings={**settings, "game.move_limit": limit}) for limit in (3, 6)]
+    result = dqn_games.compare(runs, games=2)
+    assert [group["mean"] for group in result["groups"]] == [3, 6] and not result["pairs"]
+    assert "not compared" in str(result)
 
 
 def test_an_agent_that_fails_gets_a_row_with_the_reason(cli, runs):
@@ -88,12 +90,15 @@ def test_with_two_players_the_score_is_the_mean_over_the_opponents():
         ([1, 1, 1], [0, 0, 0], 1, "too few seeds"),
         ([1, 2, 3, 4], [5, 6, 7, 8], 0, "clear"),
         ([1, 6, 7, 8], [2, 3, 4, 6], 11.5 / 16, "unclear"),
+        ([0, 0, 0, 1], [1, 1, 2, 2], 1 / 16, "unclear"),  # 6 of the 70 orders are as uneven
+        ([0] * 4, [1] * 4, 0, "clear"),
+        (list(range(30)), list(range(20, 50)), 50 / 900, "clear"),
         ([500] * 5, [500] * 5, 0.5, "unclear"),
         ([99], list(range(50)), 1, "too few seeds"),
     ],
 )
 def test_the_chance_and_its_verdict(ours, theirs, chance, verdict):
-    assert compare_seeds(ours, theirs) == {"chance": chance, "verdict": verdict}
+    assert compare_seeds(ours, theirs) == {"chance": pytest.approx(chance), "verdict": verdict}
 
 
 def test_an_interval_over_three_seeds_holds_the_truth_95_times_in_100():

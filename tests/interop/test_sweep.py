@@ -123,6 +123,39 @@ def test_only_a_cluster_needs_ray(cli, monkeypatch):
     assert not Path("checkpoints").exists()
 
 
+def test_a_trial_is_done_again_after_its_learners_helper_is_edited_but_not_for_line_endings():
+    learner = "import dqn_games\nclass Mine(dqn_games.DQN):\n    def reward(self, before, actions, after):\n"
+    learner += "        import sweep_helper\n        return after.rewards + sweep_helper.BONUS\n"
+    names = []
+    for line_end, bonus in (("\n", 0), ("\r\n", 0), ("\n", 1)):
+        Path("mine.py").write_bytes(learner.replace("\n", line_end).encode())
+        Path("sweep_helper.py").write_bytes(f"BONUS = {bonus}{line_end}".encode())
+        names.append(trials_of('game = "2048"\npreset = "tabular"\nlearner = "mine.py:Mine"')[0].name)
+    assert names[0] == names[1] != names[2]
+
+
+@pytest.mark.parametrize(
+    ("lines", "words", "best"),
+    [
+        ("steps = 64\nlearner.learning_starts = 1e6\n[grid]\nlearner.gamma = [0.5, 0.9]", "seed 0: ", False),
+        ("steps = 640\n[grid]\neval.opponent = ['random', 'negamax:1']", "different games or opponents", False),
+        ("steps = 640\n[grid]\nlearner.learning_starts = [1e6, 0]", "untrained", True),
+    ],
+    ids=["untrained", "unlike", "mixed"],
+)
+def test_the_best_is_named_only_among_trained_runs_with_like_scores(cli, monkeypatch, lines, words, best):
+    def in_this_process(function, tasks):
+        yield from (workers.Ending(place, function(task.argument)) for place, task in enumerate(tasks))
+
+    monkeypatch.setattr(workers, "here", in_this_process)
+    monkeypatch.setattr("dqn_games.reports.plots.plot_runs", lambda *_: None)
+    small = "parallel_games = 16\nlearner.batch_size = 16\nlearner.moves_per_update = 16\neval.every = 0"
+    trials = trials_of(f'game = "connect4"\npreset = "tabular"\ngames = 4\n[set]\n{small}\n{lines}')
+    result = cli("dqn-sweep", "grid.toml")
+    assert result.code == 0 and words in result.out and ("Best:" in result.out) == best, result
+    assert not best or trials[1].name in result.out.partition("Best:")[2]
+
+
 def unreliable(task):
     if task == "raises":
         raise ValueError("no good")

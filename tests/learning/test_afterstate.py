@@ -15,7 +15,7 @@ from dqn_games.runs.config import from_preset
 from dqn_games.support.threads import Team
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
-from tests.support import bits, random_states, small_config, small_flags
+from tests.support import bits, random_states, small_config, small_flags, stopped_at
 
 GAME = Twenty48()
 SMALL_DEEP = {"network.dense": [32], "parallel_games": 64}
@@ -116,8 +116,9 @@ def test_a_long_try_goes_on_from_its_middle_and_only_first_tries_are_logged(long
     ids=["restarts", "deep"],
 )
 def test_a_resumed_run_is_the_unbroken_one(cli, flags):
-    for run, steps in (("whole", 4800), ("halves", 2400)):
-        assert cli("dqn-train", *flags, "--set=eval.every=0", f"--set=steps={steps}", "--run", run).code == 0
+    for run, step in (("whole", 4800), ("halves", 2400)):
+        with stopped_at(step):
+            assert cli("dqn-train", *flags, "--set=eval.every=0", "--set=steps=4800", "--run", run).code == 0
     assert cli("dqn-train", "--resume", "halves", "--set=steps=4800").code == 0
     assert bits("halves") == bits("whole")
     assert np.isfinite(load_agent("whole").q_values([[[2, 2, 0], [4, 0, 0], [0, 0, 0]]])).all()

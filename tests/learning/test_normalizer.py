@@ -10,7 +10,7 @@ from dqn_games.networks.normalizer import Normalizer
 from dqn_games.runs import config
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run
-from tests.support import bits
+from tests.support import bits, stopped_at
 
 SMALL = {
     "parallel_games": 8,
@@ -92,6 +92,7 @@ def test_the_statistics_resume_exactly_also_with_a_network_of_ones_own():
 
     game = scaled(100, 0.01)
     dqn_games.train(game, "dqn", "whole", SMALL | {"steps": 96}, network=network)
-    dqn_games.train(game, "dqn", "parts", SMALL | {"steps": 56}, network=network)
+    with stopped_at(56):
+        dqn_games.train(game, "dqn", "parts", SMALL | {"steps": 96}, network=network)
     dqn_games.train(game, resume="parts", settings={"steps": 96}, network=network)
     assert bits("parts") == bits("whole")

@@ -13,7 +13,7 @@ from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
 from tests.small_games import Bet, Boxes, Corridor, Loot
 from tests.solving import solve
-from tests.support import bits
+from tests.support import bits, stopped_at
 
 QUICK = {
     "parallel_games": 64,
@@ -79,7 +79,8 @@ def test_rainbow_resumes_to_the_same_bits(cli):
     small += " learner.learning_starts=0 learner.buffer_size=100 learner.schedule_steps=400 eval.every=0"
     flags = ["--game", "connect4", "--preset", "rainbow", *(f"--set={setting}" for setting in small.split())]
     assert cli("dqn-train", *flags, "--steps", 320, "--run", "whole").code == 0
-    cli("dqn-train", *flags, "--steps", 176, "--run", "parts")
+    with stopped_at(176):
+        cli("dqn-train", *flags, "--steps", 320, "--run", "parts")
     cli("dqn-train", "--resume", "parts", "--steps", 320)
     assert bits("parts") == bits("whole")
     assert bits("whole")["agents"]["0"]["progress"]["updates"] > 15

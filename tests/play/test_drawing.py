@@ -37,7 +37,7 @@ def test_a_plot_groups_seeds_and_keeps_names_as_text(cli):
         cli("dqn-train", *small_flags("tabular", "log.every=500", *changes), "--run", name)
     assert cli("dqn-plot", *runs, "-o", "all.svg").out == "all.svg\n"
     svg = Path("all.svg").read_text(encoding="utf-8")
-    assert "$a^$ (learner.gamma=0.95, mean and 95% interval of 2 seeds)" in svg
+    assert "$a^$, b (learner.gamma=0.95, mean and 95% interval of 2 seeds)" in svg
     assert "_&amp;c; (learner.gamma=0.5)" in svg
     cli("dqn-plot", "absent").refused("not a run folder")
     cli("dqn-plot", "b", "-o", "plot.doc").refused(".png")

@@ -7,9 +7,11 @@ import pytest
 
 import dqn_games
 from dqn_games.games.names import load_game
-from dqn_games.runs import checkpoint, config
+from dqn_games.runs import checkpoint, config, fingerprint
 from dqn_games.runs.fingerprint import check_fingerprint, take_fingerprint
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.identity import game_code_of
+from dqn_games.support.checksums import PYTHON
 
 RACE = """
 import numpy as np
@@ -72,32 +74,31 @@ REFUSED, NOTICED, UNCHANGED = "refused", "noticed", "unchanged"
     ("name", "old", "new", "verdict"),
     [
         ("race", "import numpy", "# a comment\nimport numpy", UNCHANGED),
-        ("race", "= 0, 12, 1, 10", "= 1, 12, 1, 10", REFUSED),  # the cells change places
-        ("race", "= 0, 12, 1, 10", "= 0, 12, 1, 20", REFUSED),  # another encoding
-        ("race", "= 0, 12, 1, 10", "= 0, 15, 1, 20", REFUSED),  # and another rule as well
         ("race", '"one", "two"', '"two", "one"', REFUSED),
+        ("race", '"three"', '"four"', REFUSED),
+        ("race", "= 0, 12, 1, 10", "= 0, 12, 1, 20", NOTICED),  # another encoding
         ("race", "= 0, 12, 1, 10", "= 0, 15, 1, 10", NOTICED),  # a longer race
-        ("race", "= 0, 12, 1, 10", "= 0, 12, -1, 10", NOTICED),  # the last mover loses
-        ("grid", "self.place.astype", "self.place[::-1].astype", REFUSED),
+        ("grid", "\n", "\r\n", UNCHANGED),
         ("grid", "Discrete(4)", "Discrete(3)", REFUSED),
-        ("grid", "[2, 3]", "[4, 3]", NOTICED),
+        ("grid", "Box(-9, 9, (2,))", "Tuple([gymnasium.spaces.Box(-9, 9, ())] * 2)", REFUSED),
+        ("grid", "self.place.astype", "self.place[::-1].astype", NOTICED),
         ("grid", "-1.0", "-2.0", NOTICED),
-        ("pole", "seen: seen", "seen: seen * np.float32(1.0000001)", UNCHANGED),
-        ("pole", "seen: seen", "seen: -seen", REFUSED),
+        ("pole", "seen: seen", "seen: -seen", NOTICED),
         ("pole", "9.8", "9.9", NOTICED),
     ],
 )
-def test_a_changed_input_is_refused_and_a_changed_rule_is_noticed(capsys, name, old, new, verdict):
+def test_other_spaces_or_moves_are_refused_and_other_code_is_noticed(capsys, name, old, new, verdict):
     source, spelling = GAMES[name]
     changes = {"preset": "dqn", "network.encoder": "scaled", "network.convolutions": []} if name == "race" else {}
     Path("game.py").write_text(source)
     settings = config.for_game(game := load_game(spelling), None, changes)
-    fingerprint = take_fingerprint(settings, game)
+    origin = {"python": PYTHON, "code": game_code_of(settings, game, {})}
+    state = {"fingerprint": take_fingerprint(settings, game), "origin": origin}
     assert old in source
-    Path("game.py").write_text(source.replace(old, new))
+    Path("game.py").write_bytes(source.replace(old, new).encode())
     try:
-        check_fingerprint("run", fingerprint, settings, load_game(spelling))
-        found = NOTICED if "learned the old rules" in capsys.readouterr().err else UNCHANGED
+        check_fingerprint("run", state, settings, load_game(spelling))
+        found = NOTICED if "its code differs" in capsys.readouterr().err else UNCHANGED
     except ValueError as error:
         assert "has changed since run was trained" in str(error)
         found = REFUSED
@@ -109,25 +110,51 @@ def test_play_resume_and_init_all_check_and_an_older_run_opens(cli):
     Path("game.py").write_text(RACE)
     assert cli("dqn-train", *game, *flags, "--run", "run").code == 0
     Path("game.py").write_text(RACE.replace("= 0, 12", "= 0, 15"))
-    assert "learned the old rules" in cli("dqn-eval", "run", *game, "--games", 2, "--opponent", "random").err
-    Path("game.py").write_text(RACE.replace("= 0, 12", "= 1, 12"))
-    cli("dqn-eval", "run", *game).refused("other numbers")
-    cli("dqn-train", *game, "--resume", "run").refused("other numbers")
-    cli("dqn-train", *game, *flags, "--init", "run").refused("other numbers")
+    assert "differs in GOAL" in cli("dqn-eval", "run", *game, "--games", 2, "--opponent", "random").err
+    Path("game.py").write_text(RACE.replace('"one", "two"', '"two", "one"'))
+    cli("dqn-eval", "run", *game).refused("another order")
+    cli("dqn-train", *game, "--resume", "run").refused("another order")
+    cli("dqn-train", *game, *flags, "--init", "run").refused("another order")
 
     folder = RunFolder(Path("run"))
     state = folder.read(checkpoint.load)
-    del state["fingerprint"], state["inherited_steps"]
+    del state["fingerprint"], state["inherited_steps"], state["origin"]
     folder.save(state, keep=2)
     assert "fingerprint" not in json.loads((folder.checkpoints()[0] / "manifest.json").read_text())["state"]
     assert dqn_games.load_agent("run", "game.py:Race").steps == state["step"]
 
 
-@pytest.mark.slow
-def test_an_openspiel_tensor_that_changes_its_meaning_is_refused():
-    game = load_game("openspiel:connect_four")
-    settings = config.for_game(game, None, {})
-    fingerprint = take_fingerprint(settings, game)
-    check_fingerprint("run", fingerprint, settings, load_game("openspiel:connect_four"))
-    with pytest.raises(ValueError, match="other numbers"):
-        check_fingerprint("run", fingerprint, settings, load_game("openspiel:connect_four(egocentric_obs_tensor=True)"))
+@pytest.mark.parametrize("name", ["gym:CartPole-v1", pytest.param("openspiel:tic_tac_toe", marks=pytest.mark.slow)])
+def test_another_version_of_a_games_library_is_noticed(capsys, monkeypatch, name):
+    settings = config.for_game(game := load_game(name), None, {})
+    state = {"fingerprint": take_fingerprint(settings, game)}
+    check_fingerprint("run", state, settings, game)
+    assert "has changed" not in capsys.readouterr().err
+    monkeypatch.setattr(fingerprint.metadata, "version", lambda library: "99.0")
+    check_fingerprint("run", state, settings, game)
+    assert "is now 99.0" in capsys.readouterr().err
+
+
+LIVES = """
+import gymnasium
+from gymnasium.spaces import Discrete
+
+class Lives(gymnasium.Env):
+    action_space, observation_space, place = Discrete(2), Discrete(15), 0
+
+    def reset(self, seed=None, options=None):
+        return self.place, {}
+
+    def step(self, action):
+        pay, self.place = 10.0 ** (self.place // 5), (self.place + 1) % 15
+        return self.place, pay, self.place % 5 == 0, False, {}
+"""
+
+
+def test_a_game_whose_reset_goes_on_where_it_was_opens_and_resumes(cli):
+    Path("lives.py").write_text(LIVES)
+    game = ["--game", "gym:lives.py:Lives"]
+    assert cli("dqn-train", *game, "--steps", 128, "--set", "eval.every=0", "--run", "run").code == 0
+    for command in (["dqn-eval", "run", "--games", 2], ["dqn-train", "--resume", "run", "--steps", 256]):
+        result = cli(*command, *game)
+        assert result.code == 0 and "has changed" not in result.err

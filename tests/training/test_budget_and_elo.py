@@ -5,21 +5,12 @@ import pytest
 
 import dqn_games
 from dqn_games.games.names import load_game
-from dqn_games.runs.config import for_game, from_preset
+from dqn_games.runs.config import for_game
 from dqn_games.runs.metrics import read_rows
 from dqn_games.support.errors import InputError
 from dqn_games.training import budget
 from dqn_games.training.elo import performance
-from tests.support import ROOT, bits, small_flags
-
-
-def test_schedules_keep_their_share_of_a_resized_run():
-    full = from_preset("connect4", "dqn")
-    tenth = budget.resized(full, full.steps // 10, typed={"log.every"})
-    for key in ("learner.schedule_steps", "learner.epsilon_updates", "learner.learning_starts", "eval.every"):
-        assert tenth.flat()[key] == pytest.approx(full.flat()[key] / 10, abs=1)
-    assert tenth.log.every == full.log.every
-    assert budget.resized(full, 10 * full.steps).learner.learning_starts == full.learner.learning_starts
+from tests.support import ROOT, bits, small_flags, stopped_at
 
 
 def test_a_budget_sets_the_steps_from_the_trials_speed(monkeypatch, cli):
@@ -77,7 +68,8 @@ def test_the_elo_curve_starts_early_rises_and_survives_a_resume():
     game = f"{ROOT}/examples/tic_tac_toe.py:TicTacToe"
     settings = {"eval.every": 40_960, "learner.schedule_steps": 81_920}
     dqn_games.train(game, "strong", "whole", {**settings, "steps": 81_920})
-    dqn_games.train(game, "strong", "parts", {**settings, "steps": 40_960})
+    with stopped_at(40_960):
+        dqn_games.train(game, "strong", "parts", {**settings, "steps": 81_920})
     dqn_games.train(game, resume="parts", settings={"steps": 81_920})
     whole, parts = (
         {row["step"]: row["elo"] for row in read_rows(Path(run, "metrics.csv")) if "elo" in row}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dqn_games.runs.metrics import read_rows
-from tests.support import SMALL, bits, small_config, small_flags
+from tests.support import SMALL, bits, small_config, small_flags, stopped_at
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -15,7 +15,8 @@ def test_a_run_stopped_twice_ends_with_the_bits_of_an_unbroken_one(cli, name):
     """The first stop is in the warm-up of the presets that have one."""
     steps = small_config(name).steps
     assert cli("dqn-train", *small_flags(name), "--run", "whole").code == 0
-    cli("dqn-train", *small_flags(name), "--run", "parts", "--steps", steps // 4)
+    with stopped_at(steps // 4):
+        cli("dqn-train", *small_flags(name), "--run", "parts")
     cli("dqn-train", "--resume", "parts", "--steps", steps * 3 // 4)
     assert bits("parts") != bits("whole")
     cli("dqn-train", "--resume", "parts", "--steps", steps)
@@ -65,12 +66,6 @@ def test_a_run_that_ends_in_warm_up_is_called_untrained_everywhere(cli):
     assert "Agent: pretrained" in cli("dqn-play", "--mode", "use").err
 
 
-@pytest.mark.parametrize(("end", "words"), [(5000, "before its learning rate has fallen"), (100, "rate is zero")])
-def test_a_length_that_does_not_suit_the_schedule_is_pointed_out(cli, end, words):
-    err = cli("dqn-train", *small_flags("strong", f"learner.schedule_steps={end}")).err
-    assert words in err and "--set learner.schedule_steps=960" in err
-
-
 def test_init_starts_from_an_agents_weights(cli):
     cli("dqn-train", *small_flags("classic"), "--run", "old")
     result = cli("dqn-train", *small_flags("classic"), "--init", "old", "--steps", 20, "--seed", 5, "--run", "new")
@@ -86,18 +81,11 @@ def test_max_time_stops_and_saves(cli):
     assert 0 < bits("run")["step"] < 1e12
 
 
-def test_a_schedule_that_was_fitted_to_the_run_gets_no_more_advice(cli):
-    fitted = cli("dqn-train", *small_flags("strong", "steps=64", "learner.schedule_steps=64"), "--max-time", "1h")
-    assert fitted.code == 0 and "schedule_steps" not in fitted.err
-    assert "--max-time may stop" in cli("dqn-train", "--preset", "strong", "--max-time", "0.001s").err
-
-
 @pytest.mark.parametrize("setting", ["network.input_scale=0.5", "network.output=tanh"])
-def test_init_warns_when_the_weights_will_mean_something_else(cli, setting):
+def test_init_is_refused_when_the_weights_would_mean_something_else(cli, setting):
     flags = small_flags("transfer", "steps=1")
     cli("dqn-train", *flags, "--run", "old")
-    result = cli("dqn-train", *flags, "--set", setting, "--init", "old")
-    assert result.code == 0 and f"Warning: old learned with {setting.partition('=')[0]}" in result.err
+    cli("dqn-train", *flags, "--set", setting, "--init", "old").refused(f"learned with {setting.partition('=')[0]}")
 
 
 def test_steps_below_the_current_step_change_nothing(cli):
