@@ -274,20 +274,20 @@ class Positions(list[Any]):
         return Positions(self._game, self._positions)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A player in another process loads the game's file too, and plays the moves again."""
-        if self._game.source is None:
-            raise InputError(f'to meet players from files, name the game by its file: "FILE.py:{self._game.name}"')
-        return _positions_from, (*self._game.source, [_history(one) for one in self._positions])
+        """A player in another process makes the game too, from its file or its class, and plays the moves again."""
+        return _positions_from, (self._game.source or self._game.plain, [_history(one) for one in self._positions])
 
 
-def _positions_from(file: Path, name: str, histories: list[Any]) -> Positions:
-    game = _game_from(file, name)
+def _positions_from(origin: tuple[Path, str] | type, histories: list[Any]) -> Positions:
+    game = _game_from(origin)
     return game.unparse(game.unpack_state({"histories": histories}))
 
 
 @cache
-def _game_from(file: Path, name: str) -> PlainGame:
-    return PlainGame(user_code.member(file, name, "game class"), (file, name))
+def _game_from(origin: tuple[Path, str] | type) -> PlainGame:
+    if isinstance(origin, type):
+        return PlainGame(origin)
+    return PlainGame(user_code.member(*origin, "game class"), origin)
 
 
 def is_plain(thing: object) -> bool:
