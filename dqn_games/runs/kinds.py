@@ -1,9 +1,8 @@
 """The one list of networks, and of learners. A config's `kind` chooses among them."""
 
 from dqn_games.learners.afterstate import AfterstateSettings
-from dqn_games.learners.cells import CellsSettings
 from dqn_games.learners.dqn_settings import DQNSettings
-from dqn_games.learners.lookahead import FullWidthSettings, LookaheadSettings
+from dqn_games.learners.returns import CellsSettings, FullWidthSettings, LookaheadSettings
 from dqn_games.networks.columns import ColumnsSettings
 from dqn_games.networks.grid import GridSettings
 from dqn_games.networks.keras import KerasSettings

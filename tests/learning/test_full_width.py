@@ -18,9 +18,7 @@ BY_COLUMN = SimpleNamespace(values=lambda boards: np.tile([0.8, 0.1, 0.2, 0.5, 0
 
 def targets_after(moves):
     state = played(GAME, moves)
-    return move_targets(
-        Lookahead(0.9, replies=True), GAME, state, state.legal, BY_COLUMN.values, np.random.default_rng(0)
-    )
+    return move_targets(Lookahead(0.9, replies=True), GAME, state, BY_COLUMN.values, np.random.default_rng(0))
 
 
 def test_a_child_is_worth_minus_its_best_legal_q():
