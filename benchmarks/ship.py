@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import card
-from dqn_games.networks import sparse
+from dqn_games.networks.table import pack_table, stored_entries, unpack_table
 from dqn_games.runs import checkpoint, stored
 from dqn_games.runs.folder import RunFolder
 from dqn_games.support.files import PRETRAINED
@@ -25,12 +25,12 @@ def rounded(table, history):
     An entry's Σ |error| stands for how often it is read. Steps in proportion to 1 / √ of that give the least squared
     error for the bits spent.
     """
-    places, values = sparse.entries(table, tuple(table["shape"]))
-    use = sparse.unpack(history, (*table["shape"], 2))[places, 1]
+    places, values = stored_entries(table, tuple(table["shape"]))
+    use = unpack_table(history, (*table["shape"], 2))[places, 1]
     steps = 2 ** np.clip(np.round(np.log2(COARSENESS / np.sqrt(use + 1))), 0, 10)
     points = np.zeros(table["shape"], np.int32)
     points[places] = np.round(values / steps) * steps
-    return sparse.pack(points)
+    return pack_table(points)
 
 
 def main(run, *flags):

@@ -49,7 +49,8 @@ def stable_baselines3():
 
 
 def arithmetic_limit():
-    from dqn_games.networks.backends.tensorflow import new_session, tf
+    from dqn_games.networks.backends.tensorflow import tf
+    from dqn_games.networks.graph import new_session
 
     with tf.Graph().as_default() as graph:
         matrices = [tf.Variable(tf.ones([1024, 1024])) for _ in range(THREADS)]

@@ -17,10 +17,9 @@ from dqn_games.export.whole import DescribedNetwork, WholeAgent
 from dqn_games.games.twenty48 import downgrading
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.learners.afterstate import AfterstateSettings
-from dqn_games.networks import sparse
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.networks.spec import NetworkSpec, Node
-from dqn_games.networks.table import TableSettings
+from dqn_games.networks.table import TableSettings, stored_entries
 from dqn_games.networks.tuples import TuplesSettings
 from dqn_games.players.agent import Agent
 from dqn_games.players.levels import LEVELS, search_at
@@ -147,7 +146,7 @@ def _sparse_tables(stored: list[NestedDict]) -> list[NestedDict]:
         raise InputError(f"these tables hold {count:,} numbers, and a page holds at most {MAX_NUMBERS:,}")
     tables = []
     for table in stored:
-        _, values = sparse.entries(table, tuple(table["shape"]))
+        _, values = stored_entries(table, tuple(table["shape"]))
         bits = np.packbits(np.unpackbits(table["present"]), bitorder="little")
         whole_words = np.pad(bits, (0, -len(bits) % 4))
         tables.append({"present": whole_words.view("<f4"), "values": values})

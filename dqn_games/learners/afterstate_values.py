@@ -1,19 +1,21 @@
 """Q(s, a) = the move's reward + V(the board that it leaves, before chance), where V is tuples or a neural network."""
 
 import math
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from dqn_games.games.contract import AfterstateGame, Game, State
-from dqn_games.networks.contract import QFunction
+from dqn_games.learners.fit import Fit
+from dqn_games.networks.contract import NeuralNetwork, QFunction
+from dqn_games.networks.graph import Network
 from dqn_games.support.arrays import Array, NestedDict, compiled
-
-if TYPE_CHECKING:
-    from dqn_games.networks.graph import Network
 
 
 class ValueFunction(Protocol):
+    @property
+    def neural_network(self) -> NeuralNetwork | None: ...
+
     def board_values(self, boards: Array) -> Array:
         """boards [B, ...] -> V [B]."""
 
@@ -31,6 +33,10 @@ class AfterstateQ:
     def __init__(self, game: Game, value: ValueFunction) -> None:
         assert isinstance(game, AfterstateGame)
         self._game, self._value = game, value
+
+    @property
+    def neural_network(self) -> NeuralNetwork | None:
+        return self._value.neural_network
 
     def values(self, state: State) -> Array:
         """An illegal move is valued as if the board stood still."""
@@ -50,6 +56,7 @@ class NeuralValue:
 
     def __init__(self, game: Game, network: QFunction) -> None:
         self._game, self._network = game, network
+        self.neural_network = network.neural_network
         self._views = np.stack([np.arange(math.prod(game.shape)), *(symmetry.cells for symmetry in game.symmetries)])
 
     def board_values(self, boards: Array) -> Array:
@@ -67,9 +74,7 @@ class NeuralValue:
 
 
 class FittedValue(NeuralValue):
-    def __init__(self, game: Game, network: "Network") -> None:
-        from dqn_games.learners.fit import Fit
-
+    def __init__(self, game: Game, network: Network) -> None:
         super().__init__(game, network)
         self._fit, self._encoder = Fit(network), network.encoder
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from dqn_games.games.contract import State
 from dqn_games.learners.losses import cross_entropy
-from dqn_games.networks.backends.tensorflow import tf, v1
+from dqn_games.networks.backends import tf, v1
 from dqn_games.networks.graph import Network
 from dqn_games.support.arrays import Array
 
@@ -33,6 +33,7 @@ class Padded:
 
     def __init__(self, network: Network, multiple: int) -> None:
         self._network, self._multiple = network, multiple
+        self.neural_network = network.neural_network
         self.get_state, self.set_state = network.get_state, network.set_state
 
     def values(self, state: State) -> Array:

@@ -52,6 +52,7 @@ class ThroughChildren:
 
     def __init__(self, gamma: float, game: Game, network: QFunction) -> None:
         self._how, self._game, self._network = Lookahead(gamma, of_positions=True), game, network
+        self.neural_network = network.neural_network
         self.get_state, self.set_state = network.get_state, network.set_state
 
     def values(self, state: State) -> Array:

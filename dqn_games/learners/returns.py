@@ -11,7 +11,7 @@ which costs a step of the rules and a pass for each: see `lookahead.py`. Either 
 
 from abc import abstractmethod
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from dqn_games.games.moves import as_mover_sees, backup, best_values
 from dqn_games.games.planes import planes_of
 from dqn_games.games.statistics import game_statistics
 from dqn_games.learners.contract import Progress
+from dqn_games.learners.fit import Fit
 from dqn_games.learners.in_progress import WaitingMoves, from_format_1
 from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.lookahead import Lookahead, ThroughChildren, move_targets
@@ -28,9 +29,6 @@ from dqn_games.networks.contract import NetworkKind, QFunction
 from dqn_games.support.arrays import Array, NestedDict, Rng, compiled, masked_argmax, random_choice
 from dqn_games.support.errors import InputError
 from dqn_games.support.settings import Opening, Scale, Share, Span
-
-if TYPE_CHECKING:
-    from dqn_games.learners.fit import Fit
 
 
 class Method(NamedTuple):
@@ -54,7 +52,7 @@ class Method(NamedTuple):
 
 
 class ReturnsLearner:
-    def __init__(self, settings: "ReturnsSettings", game: Game, fit: "Fit", games: int, rng: Rng) -> None:
+    def __init__(self, settings: "ReturnsSettings", game: Game, fit: Fit, games: int, rng: Rng) -> None:
         self._settings, self._method = settings, settings.method
         self._game, self._fit, self._rng = game, fit, rng
         method, network = self._method, fit.network
@@ -282,6 +280,7 @@ class ByAction:
 
     def __init__(self, game: Game, network: QFunction) -> None:
         self._network, self._output_of_action = network, planes_of(game).output_of_action
+        self.neural_network = network.neural_network
         self.get_state, self.set_state = network.get_state, network.set_state
 
     def values(self, state: State) -> Array:
@@ -330,8 +329,6 @@ class ReturnsSettings(BufferedKind):
         return needed
 
     def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> ReturnsLearner:
-        from dqn_games.learners.fit import Fit
-
         trained = self.neural(network).for_training(game, self._outputs(game), rng, threads)
         fit = Fit(trained, self.method.optimizer, batch_multiple=128 if self.method.wide else 32)
         return ReturnsLearner(self, game, fit, games, rng)

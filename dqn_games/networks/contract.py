@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Protocol
 
 from dqn_games.games.contract import Game, State
+from dqn_games.games.encoders import Encoder
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.settings import Settings
 
@@ -12,7 +13,21 @@ class NotFiniteError(ArithmeticError):
     """A loss or a weight has become infinite or NaN."""
 
 
+class NeuralNetwork(Protocol):
+    encoder: Encoder
+
+    @property
+    def weights(self) -> dict[str, Array]: ...
+
+    def outputs(self, seen: Array) -> Array:
+        """What the encoder observed [B, ...] -> the network's outputs [B, outputs]."""
+
+
 class QFunction(Protocol):
+    @property
+    def neural_network(self) -> NeuralNetwork | None:
+        """The neural network that this is, or that it asks. A table has none."""
+
     def values(self, state: State) -> Array:
         """Q [B, actions], from the mover's side."""
 

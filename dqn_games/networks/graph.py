@@ -3,17 +3,17 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import encoder_of
-from dqn_games.networks.backends.tensorflow import Tensor, new_session, tf, v1
+from dqn_games.networks.backends import Tensor, tf, v1
+from dqn_games.networks.backends.tensorflow_ops import NOISE
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.networks.muon import muon
 from dqn_games.networks.neural import Model, NeuralKind, in_chunks
-from dqn_games.networks.noisy import NOISE
 from dqn_games.networks.normalizer import INPUT_LIMIT
 from dqn_games.networks.saver import MemorySaver
 from dqn_games.support.arrays import Array, NestedDict, Rng
@@ -181,6 +181,10 @@ class Network:
         """A network that follows the size of the returns cannot learn before it has seen a reward."""
         return self.settings.normalize_returns and self.normalizer is not None and not self.normalizer.has_seen_reward
 
+    @property
+    def neural_network(self) -> Self:
+        return self
+
     def values(self, state: State) -> Array:
         return self.outputs(self.encoder.observe(state))
 
@@ -220,11 +224,24 @@ class Network:
             self.copy_to_target()
 
 
+def new_session(graph: Any, threads: int) -> Any:
+    """A Session that runs up to `threads` operations at a time, each on one thread.
+
+    These networks are too small for an operation to gain from being split, and whole operations add their
+    numbers in a fixed order, which keeps runs repeatable. Even one thread is a pool of TensorFlow's own:
+    only there are denormal numbers, which Adam breeds and many CPUs crawl through, flushed to zero.
+    """
+    config = v1.ConfigProto(intra_op_parallelism_threads=1, allow_soft_placement=True)
+    config.inter_op_parallelism_threads, config.use_per_session_threads = threads, True
+    config.gpu_options.allow_growth = True
+    return v1.Session(graph=graph, config=config)
+
+
 def _prepared(session: Any, fetches: list[Tensor], placeholders: list[Tensor]) -> Callable[[Iterable[Any]], list[Any]]:
     """A function from the placeholders' values to the fetched tensors' values.
 
-    `Session.run` looks up its arguments afresh on each call, which takes longer than a small network's arithmetic.
-    The public `Session.make_callable` only calls `run`, so this asks for the kind that Keras's graph mode used.
+    This makes a private call of TensorFlow, for speed. `Session.run` looks up its arguments afresh on each call, so a
+    small network's pass takes about 150 microseconds in place of 30. The public `make_callable` only calls `run`.
     """
     from tensorflow.core.protobuf.config_pb2 import CallableOptions
 

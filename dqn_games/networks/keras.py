@@ -1,18 +1,46 @@
-"""A network of the user's own: `function(input_shape, actions)`, which returns a Keras model."""
+"""A network of the user's own: `function(input_shape, actions)`, which returns a Keras model.
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, Self
+The model runs on variables of our own graph, so that it trains and resumes as any network does. Training takes it for
+a pure function of its weights and one board. It saves and copies the weights, and nothing else, and it minimises the
+learner's loss, and nothing else. A model that needs more would not train as it is written, so it is refused.
+"""
 
+import contextlib
+import importlib
+import math
+import random
+import re
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
+
+import numpy as np
 from pydantic import PrivateAttr
+from rich.text import Text
 
 from dqn_games.games.contract import Game
+from dqn_games.networks.backends import Tensor, tf
 from dqn_games.networks.contract import QFunction
+from dqn_games.networks.graph import Network
 from dqn_games.networks.neural import Model, NeuralKind
-from dqn_games.support.arrays import Rng
+from dqn_games.networks.spec import NetworkSpec
+from dqn_games.support import user_code
+from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError, notice
 
-if TYPE_CHECKING:
-    from dqn_games.networks.keras_model import Built
+Result = TypeVar("Result")
+
+_RANDOM = "draws random numbers, which a run could not repeat"
+
+_seeding = threading.Lock()
+
+
+class Built(NamedTuple):
+    model: Any
+    shape: tuple[int, ...]
+    first: dict[str, Array]  # by name, the first values of the trainable variables and then of the others
 
 
 class KerasSettings(NeuralKind):
@@ -36,13 +64,9 @@ class KerasSettings(NeuralKind):
         return self._make
 
     def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
-        from dqn_games.networks.keras_model import KerasModel
-
         return KerasModel(self._build(shape, outputs, int(rng.integers(2**31))), prefix)
 
     def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
-        from dqn_games.networks.keras_model import sizes
-
         weights, activations = sizes(self._build(self.input_shape(game), outputs, 0))
         return {
             "the network's weights": 4 * 8 * weights,
@@ -50,15 +74,10 @@ class KerasSettings(NeuralKind):
         }
 
     def for_play(self, game: Game, outputs: int) -> QFunction:
-        from dqn_games.networks.keras_model import KerasNetwork
-
         return KerasNetwork(self, game, outputs)
 
-    def _build(self, shape: tuple[int, ...], outputs: int, seed: int) -> "Built":
+    def _build(self, shape: tuple[int, ...], outputs: int, seed: int) -> Built:
         """Call the user's function. For a new run, the first call also tries whether the model trains as written."""
-        from dqn_games.networks.keras_checks import check_trainable
-        from dqn_games.networks.keras_model import blaming_network, build, eagerly
-
         if not self._accepted:
             one, twin = (build(self.named(), self.function, shape, outputs, n) for n in range(2))
             with blaming_network(self.function, shape):
@@ -67,3 +86,262 @@ class KerasSettings(NeuralKind):
                 notice(f"Warning: the network {self.function} {warning}.")
             self._accepted = True
         return build(self.named(), self.function, shape, outputs, seed)
+
+
+class KerasModel:
+    def __init__(self, built: Built, prefix: str) -> None:
+        self.keras = built.model
+        self.variables = {name: tf.Variable(value, name=prefix + name) for name, value in built.first.items()}
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return call_in_graph(self.keras, [tf.identity(variable) for variable in self.variables.values()], inputs)
+
+
+class KerasNetwork(Network):
+    """One that only plays."""
+
+    def __init__(self, settings: NeuralKind, game: Game, outputs: int) -> None:
+        super().__init__(settings, game, outputs, np.random.default_rng(0))
+        with self.building():
+            pass
+
+    def logits_of(self, inputs: Tensor, model: Model) -> Tensor:
+        """Each board goes through alone. In a batch, its values would be rounded differently by its place there."""
+        signature = tf.TensorSpec([self.width], tf.float32)
+
+        def one_by_one(boards: Tensor) -> Tensor:
+            return tf.map_fn(lambda board: model(board[None])[0], boards, fn_output_signature=signature)
+
+        return super().logits_of(inputs, cast(Model, one_by_one))
+
+    @property
+    def spec(self) -> NetworkSpec:
+        """For exports: one step, in which the weights are constants."""
+        assert isinstance(self.model, KerasModel)
+        model, values = self.model.keras, list(self.session.run(list(self.model.variables.values())))
+
+        def logits(inputs: Tensor) -> Tensor:
+            return call_with(model, list(map(tf.constant, values)), inputs)
+
+        body = NetworkSpec(self.settings.input_shape(self.encoder.game))
+        body.tensorflow(body.input, logits, self.width)
+        return self.settings.spec_around(body, self.normalizer)
+
+
+def build(make: Callable[..., Any], name: str, shape: tuple[int, ...], outputs: int, seed: int) -> Built:
+    """Call the user's function, and refuse a model that does not give `outputs` numbers for a board."""
+
+    importlib.import_module("dqn_games.networks.backends.tensorflow")  # quietly, before Keras imports it
+
+    def built() -> Built:
+        model = _seeded(make, shape, outputs, seed)
+        result = model(np.zeros((3, *shape), np.float32))
+        if not tf.is_tensor(result) or tuple(result.shape) != (3, outputs):
+            given = f"shape {tuple(result.shape[1:])}" if tf.is_tensor(result) else f"a {type(result).__name__}"
+            raise InputError(f"must give an output of shape ({outputs},) for each board, and gives {given}")
+        return Built(model, shape, _first_values(model))
+
+    with _seeding, blaming_network(name, shape):
+        return eagerly(built)
+
+
+def eagerly(work: Callable[[], Result]) -> Result:
+    """A new thread runs eagerly, whichever graph this one is building."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()
+
+
+@contextlib.contextmanager
+def blaming_network(name: str, shape: tuple[int, ...]) -> Iterator[None]:
+    """Whatever goes wrong inside becomes one line about the user's function `name`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"the network {name} {error}") from None
+    except (Exception, SystemExit) as error:
+        line = user_code.blame(error) or traceback.format_exception_only(error)[0]
+        cause = " ".join(Text.from_ansi(line).plain.split())[:400]  # Keras's messages have many lines, in colour
+        raise InputError(f"the network {name} fails for inputs of shape {shape}: {cause}") from error
+
+
+def sizes(built: Built) -> tuple[int, int]:
+    """The number of weights, and roughly that of one board's activations."""
+    results = [getattr(layer, "output", None) for layer in layers_of(built.model)]
+    shapes = [built.shape, *(result.shape[1:] for result in results if hasattr(result, "shape"))]  # type: ignore[union-attr]
+    return sum(value.size for value in built.first.values()), sum(math.prod(n or 1 for n in s) for s in shapes)
+
+
+def call_with(model: Any, values: list[Tensor], inputs: Tensor) -> Tensor:
+    """Return the model's output, with `values` in the place of its own variables."""
+    count = len(model.trainable_variables)
+    return model.stateless_call(values[:count], values[count:], tf.cast(inputs, tf.float32))[0]
+
+
+def call_in_graph(model: Any, values: list[Tensor], inputs: Tensor) -> Tensor:
+    """Do what `call_with` does, inside a graph that a Session runs.
+
+    A layer may hold a constant that was made eagerly, as Normalization does. Only a traced function can take such a
+    constant in, and the graph is then given a copy of it.
+    """
+    count = len(model.trainable_variables)
+    values = [*values[:count], *map(tf.stop_gradient, values[count:])]
+    value_specs, input_spec = [tf.TensorSpec.from_tensor(value) for value in values], tf.TensorSpec.from_tensor(inputs)
+    function = tf.function(lambda values, inputs: call_with(model, values, inputs), autograph=False)
+    traced = function.get_concrete_function(value_specs, input_spec)
+    traced.set_external_captures([tf.constant(held.numpy()) for held in traced.captured_inputs])
+    return traced(values, inputs)
+
+
+def layers_of(model: Any) -> Iterator[Any]:
+    """Inner layers come before those that hold them.
+
+    This makes a private call, since Keras has no public way to reach the layers inside a custom layer. They must be
+    checked too, and their places are in the names under which a run stores its weights.
+    """
+    for layer in model._flatten_layers(include_self=False, recursive=False):
+        yield from layers_of(layer)
+    if type(model).__name__ != "InputLayer":
+        yield model
+
+
+def variables_of(model: Any) -> list[Any]:
+    return [*model.trainable_variables, *model.non_trainable_variables]
+
+
+def _seeded(make: Callable[..., Any], shape: tuple[int, ...], outputs: int, seed: int) -> Any:
+    """Keras seeds its initializers from the global generators, which are left as they were found."""
+    import keras
+
+    if keras.backend.backend() != "tensorflow":
+        raise InputError(f"needs Keras on TensorFlow, not {keras.backend.backend()}; set KERAS_BACKEND=tensorflow")
+    states = random.getstate(), np.random.get_state()
+    try:
+        keras.utils.set_random_seed(seed)
+        model = make(shape, outputs)
+        if not isinstance(model, keras.Layer):
+            raise InputError(f"must return a Keras model, not {type(model).__name__}")
+        model(np.zeros((2, *shape), np.float32))  # a model with no Input makes its weights now
+        return model
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+
+
+def _first_values(model: Any) -> dict[str, Array]:
+    """Keras's own names depend on what else was built. These hold each layer's place, class and activation, so that
+    a checkpoint is refused by a function that has since been changed."""
+    owners: dict[int, str] = {}
+    for place, layer in enumerate(layers_of(model), 1):
+        activation = getattr(getattr(layer, "activation", None), "__name__", "")
+        for variable in layer.variables:
+            owners.setdefault(
+                id(variable), re.sub(r"\W", "", f"layer{place}_{type(layer).__name__}_{activation}", flags=re.A)
+            )
+    # Some variables hold integers, such as the unused seed of an LSTM.
+    return {f"{owners[id(v)].rstrip('_')}/{n}": np.array(v) for n, v in enumerate(variables_of(model))}
+
+
+# The checks before a new run starts.
+
+
+def check_trainable(built: Built, twin: Built) -> list[str]:
+    """Raise InputError, or return warnings. `twin` is the same function's model from another seed. Call it eagerly."""
+    model = built.model
+    if not model.trainable_variables:
+        raise InputError("has no weights to train")
+    rng = np.random.default_rng(0)
+    # Boards of unlike sizes show best whether one affects another.
+    sizes = np.reshape([1.0, 0.5, 0.1], (3, *[1] * len(built.shape)))
+    boards = tf.constant(rng.random((3, *built.shape)) * sizes, tf.float32)
+    # A layer that starts at zero would hide what comes before it, so all the weights are moved a little.
+    values = [tf.constant(value) for value in built.first.values()]
+    for n, variable in enumerate(model.trainable_variables):
+        values[n] += tf.constant(rng.normal(0, 0.02, tuple(variable.shape)), values[n].dtype)
+
+    _check_layers(model, boards)
+    _check_weights_are_its_own(model, boards)
+    _check_is_pure(built, twin, values, boards)
+    warnings = _check_gradients(built)
+    if getattr(model, "compiled", False):
+        warnings.append("was compiled, but the preset's optimizer and loss train it, not those given to `compile`")
+    return warnings
+
+
+def _check_layers(model: Any, boards: Tensor) -> None:
+    """Run the model as Keras's `fit` would, and name the layer that does more than give an output."""
+    before = [variable.value for variable in model.non_trainable_variables]
+    trainable = [variable.value for variable in model.trainable_variables]
+    _, after = model.stateless_call(trainable, before, boards, training=True)
+    changes = zip(model.non_trainable_variables, before, after, strict=True)
+    moving = {id(variable) for variable, old, new in changes if not np.array_equal(old, tf.convert_to_tensor(new))}
+    if not moving:
+        model(boards, training=True)  # this leaves each layer's losses in `layer.losses`
+    for layer in layers_of(model):
+        if obstacle := _obstacle(layer, moving):
+            raise InputError(f"has a layer that cannot be supported: {type(layer).__name__} '{layer.name}' {obstacle}")
+
+
+def _obstacle(layer: Any, moving: set[int]) -> str | None:
+    if any(id(variable) in moving for variable in layer.weights):
+        return "changes its own weights as it runs; LayerNormalization does not"
+    if any(id(variable) in moving for variable in layer.variables):
+        return "remembers earlier boards" if getattr(layer, "stateful", False) else _RANDOM
+    if layer.losses or any(variable.constraint for variable in layer.weights):
+        return "has a regularizer, a loss of its own or a constraint, which training would ignore"
+    if layer.compute_dtype != "float32":
+        return f"computes in {layer.compute_dtype}, not float32"
+    return None
+
+
+def _check_weights_are_its_own(model: Any, boards: Tensor) -> None:
+    with tf.GradientTape() as tape:
+        model(boards)
+    own = {id(variable.value) for variable in variables_of(model)}
+    if any(id(variable) not in own for variable in tape.watched_variables()):
+        raise InputError(
+            "uses weights that are not among its `weights`, so they would never be trained or saved; "
+            "do not hide a layer or a tf.Variable inside a Lambda or a global"
+        )
+
+
+def _check_is_pure(built: Built, twin: Built, values: list[Tensor], boards: Tensor) -> None:
+    """The output must depend on the weights and the board, and on nothing else."""
+    model, count = built.model, len(built.model.trainable_variables)
+    outputs = call_with(model, values, boards)
+    others = [variable.value for variable in model.non_trainable_variables]
+    in_training, _ = model.stateless_call(values[:count], others, boards, training=True)
+    if not _close(outputs, in_training) or not _close(outputs, call_with(model, values, boards)):
+        raise InputError("must give the same output for a board each time, in training and in play")
+    alone = [call_with(model, values, boards[n : n + 1]) for n in range(len(boards))]
+    if not _close(outputs, tf.concat(alone, axis=0)):
+        raise InputError(
+            "gives a board an output that depends on the other boards in its batch; do not combine values along axis 0"
+        )
+    shapes = [[(name, value.shape) for name, value in one.first.items()] for one in (built, twin)]
+    if shapes[0] != shapes[1] or not _close(outputs, call_with(twin.model, values, boards)):
+        raise InputError(
+            "comes out differently each time it is made, apart from its weights, so it could not be saved; "
+            "give its random constants a fixed seed, or make them weights with trainable=False"
+        )
+
+
+def _check_gradients(built: Built) -> list[str]:
+    """Build the gradients in a graph, as training will."""
+    model = built.model
+    with tf.Graph().as_default():
+        inputs = tf.compat.v1.placeholder(tf.float32, [None, *built.shape])
+        values = [tf.compat.v1.placeholder(value.dtype, value.shape) for value in built.first.values()]
+        gradients = tf.gradients(call_in_graph(model, values, inputs), values[: len(model.trainable_variables)])
+    pairs = zip(model.trainable_variables, gradients, strict=True)
+    stuck = [variable.path for variable, gradient in pairs if gradient is None]
+    if len(stuck) == len(gradients):
+        raise InputError("has no gradient from its output to any weight")
+    return [f"has no gradient from its output to {', '.join(stuck[:4])}, so these will not learn"] if stuck else []
+
+
+def _close(one: Tensor, other: Tensor) -> bool:
+    """Equal but for rounding, which is measured against the largest output."""
+    if one.shape != other.shape:
+        return False
+    largest = np.abs(np.nan_to_num(one, posinf=0, neginf=0)).max()
+    return bool(np.allclose(one, other, rtol=0, atol=1e-4 * largest + 1e-7, equal_nan=True))

@@ -5,7 +5,7 @@ The step's size and the weight decay follow Liu et al., 2025, so that Adam's lea
 
 from collections.abc import Sequence
 
-from dqn_games.networks.backends.tensorflow import Tensor, tf, v1
+from dqn_games.networks.backends import Tensor, tf, v1
 
 _MOMENTUM = 0.9
 _WEIGHT_DECAY = 0.05

@@ -11,9 +11,11 @@ from pydantic import Field, model_validator
 from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import encoder_of
 from dqn_games.networks.backends import numpy_ops
+from dqn_games.networks.backends.tensorflow_ops import DescribedModel, NoisyModel
 from dqn_games.networks.contract import NetworkKind, QFunction
 from dqn_games.networks.normalizer import INPUT_LIMIT, Normalizer
-from dqn_games.networks.spec import NetworkSpec
+from dqn_games.networks.saver import read_variables
+from dqn_games.networks.spec import NetworkSpec, dense_layers, spread_of
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError
 from dqn_games.support.settings import Scale, Share, Whole
@@ -148,9 +150,6 @@ class DescribedKind(NeuralKind):
         return self.spec_around(self.describe(self.input_shape(game), outputs * self.atoms), normalizer)
 
     def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
-        from dqn_games.networks.backends.tensorflow_ops import DescribedModel
-        from dqn_games.networks.noisy import NoisyModel
-
         net = self.describe(shape, outputs * self.atoms)
         return NoisyModel(net, self.noise, rng, prefix) if self.noise else DescribedModel(net, rng, prefix)
 
@@ -180,6 +179,10 @@ class NumpyNetwork:
         self._chunk = max(1, 2**21 // _activations(spec))
         self._stored: NestedDict = {}
 
+    @property
+    def neural_network(self) -> Self:
+        return self
+
     def values(self, state: State) -> Array:
         return self.outputs(self.encoder.observe(state))
 
@@ -196,28 +199,12 @@ class NumpyNetwork:
         return {"weights": self._stored}
 
     def set_state(self, state: NestedDict) -> None:
-        """Saver's data file is the variables' little-endian values end to end, in the order of their names."""
         self._stored = state["weights"]
-        data = np.frombuffer(self._stored["data-00000-of-00001"], "<f4")
-        shapes = dict(sorted(self._shapes.items()))
-        ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
-        if len(data) != ends[-1]:
-            raise InputError(f"the stored network has another shape: {len(data):,} weights there and {ends[-1]:,} here")
-        parts = zip(shapes, np.split(data, ends[:-1]), strict=True)
-        self.weights = {name: values.reshape(shapes[name]) for name, values in parts if name in self.spec.weights}
+        variables = read_variables(self._stored, self._shapes)
+        self.weights = {name: values for name, values in variables.items() if name in self.spec.weights}
         if normalizer := self._settings.new_normalizer(self.spec.input.shape):
             normalizer.set_state(self._stored["normalizer"])
             self.spec = self._settings.spec(self._game, self._outputs, normalizer)
-
-
-def dense_layers(net: NetworkSpec) -> list[tuple[str, ...]]:
-    """The names of each one's weights and biases."""
-    return [step["weights"] for step in net.steps if step["op"] == "dense"]
-
-
-def spread_of(name: str) -> str:
-    """The name of a noisy weight's spread."""
-    return f"{name}_spread"
 
 
 def in_chunks(function: Callable[[Array], Array], seen: Array, size: int, outputs: int) -> Array:

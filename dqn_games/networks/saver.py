@@ -5,15 +5,19 @@ TensorFlow's in-memory file system; the run folder stores the bytes of its two f
 """
 
 import contextlib
+import math
 import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from dqn_games.networks.backends.tensorflow import Tensor, tf, v1
-from dqn_games.support.arrays import NestedDict
+import numpy as np
+
+from dqn_games.networks.backends import Tensor, tf, v1
+from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
 
-_SUFFIXES = ("index", "data-00000-of-00001")
+_DATA = "data-00000-of-00001"
+_SUFFIXES = ("index", _DATA)
 
 
 class MemorySaver:
@@ -43,6 +47,24 @@ class MemorySaver:
                         f"there and {self._shapes.get(name, 'absent')} here"
                     )
             self._saver.restore(session, prefix)
+
+
+def read_variables(files: NestedDict, shapes: dict[str, tuple[int, ...]]) -> dict[str, Array]:
+    """Return the float32 variables that `MemorySaver.save` put into `files`, given the shape of each by name.
+
+    TensorFlow's own reader would load TensorFlow, which makes a game wait seconds before its first move. Saver sorts
+    the variables by name, and writes their little-endian values end to end. A test compares the two readers.
+    """
+    data = np.frombuffer(files[_DATA], "<f4")
+    expected = sum(math.prod(shape) for shape in shapes.values())
+    if len(data) != expected:
+        raise InputError(f"the stored network has another shape: {len(data):,} weights there and {expected:,} here")
+    variables, start = {}, 0
+    for name in sorted(shapes):
+        end = start + math.prod(shapes[name])
+        variables[name] = data[start:end].reshape(shapes[name])
+        start = end
+    return variables
 
 
 @contextlib.contextmanager

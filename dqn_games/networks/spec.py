@@ -153,5 +153,15 @@ class NetworkSpec:
         return f"{name}/weights", f"{name}/biases"
 
 
+def dense_layers(net: NetworkSpec) -> list[tuple[str, ...]]:
+    """The names of each one's weights and biases."""
+    return [step["weights"] for step in net.steps if step["op"] == "dense"]
+
+
+def spread_of(name: str) -> str:
+    """The name of a noisy weight's spread."""
+    return f"{name}_spread"
+
+
 def _strided(x: Node, stride: int) -> tuple[int, ...]:
     return tuple(math.ceil(n / stride) for n in x.shape[:2])

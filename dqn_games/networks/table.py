@@ -7,8 +7,7 @@ import numpy as np
 from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import Encoder
 from dqn_games.games.moves import backup
-from dqn_games.networks import sparse
-from dqn_games.networks.contract import NetworkKind
+from dqn_games.networks.contract import NetworkKind, NotFiniteError
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError
 from dqn_games.support.settings import gigabytes
@@ -34,6 +33,7 @@ class TableSettings(NetworkKind):
 
 
 class Table:
+    neural_network = None
     normalizer = None
     waits_for_a_reward = False
 
@@ -63,7 +63,30 @@ class Table:
         return float(np.mean(errors**2)), float(current.mean()), np.abs(errors)
 
     def get_state(self) -> NestedDict:
-        return {"weights": sparse.pack(self._q)}
+        return {"weights": pack_table(self._q)}
 
     def set_state(self, state: NestedDict) -> None:
-        self._q = sparse.unpack(state["weights"], self._q.shape)
+        self._q = unpack_table(state["weights"], self._q.shape)
+
+
+def pack_table(table: Array) -> NestedDict:
+    """Tables are mostly zeros, so they are stored as a bit per entry and the values of the others."""
+    present = table.ravel() != 0
+    values = np.compress(present, table.ravel())
+    if not np.isfinite(values).all():
+        raise NotFiniteError
+    return {"present": np.packbits(present), "values": values, "unit": 1.0, "shape": list(table.shape)}
+
+
+def stored_entries(packed: NestedDict, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The flat positions that are stored, and their values: `unit` times those stored, which may be small integers."""
+    if tuple(packed["shape"]) != shape:
+        raise InputError(f"the stored table has another shape: {packed['shape']} there and {list(shape)} here")
+    return np.flatnonzero(np.unpackbits(packed["present"]).view(bool)), packed["values"] * np.float32(packed["unit"])
+
+
+def unpack_table(packed: NestedDict, shape: tuple[int, ...]) -> Array:
+    positions, values = stored_entries(packed, shape)
+    table = np.zeros(shape, np.float32)
+    table.ravel()[positions] = values
+    return table

@@ -11,8 +11,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from dqn_games.games.contract import Game, State
-from dqn_games.networks import lookups, sparse
+from dqn_games.networks import lookups
 from dqn_games.networks.contract import NetworkKind, QFunction
+from dqn_games.networks.table import pack_table, stored_entries, unpack_table
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
 from dqn_games.support.threads import Team
@@ -49,6 +50,8 @@ class TuplesSettings(NetworkKind):
 
 class TupleNetwork:
     """What it learns is the same, bit for bit, on any number of threads: each table is written by one alone."""
+
+    neural_network = None
 
     def __init__(self, settings: TuplesSettings, game: Game, coherence: bool = False, team: Team | None = None) -> None:
         self._team, self._area = team or Team(1), math.prod(game.shape)
@@ -94,14 +97,14 @@ class TupleNetwork:
             parts = (lookups.places(entries, length) for entries in (np.arange(0, len(arrays[0]), low), np.arange(low)))
             places = np.add.outer(*parts, dtype=np.intp).ravel()
             for tables, array in zip(state.values(), arrays, strict=False):
-                tables[name] = sparse.pack(array.take(places, axis=0))
+                tables[name] = pack_table(array.take(places, axis=0))
         return state
 
     def set_state(self, state: NestedDict) -> None:
         if list(state["weights"]) != self._names:
             raise InputError("the stored tables have another shape: they are for other tuples of cells")
         for name, length, table, history in zip(self._names, self._lengths, self._tables, self._histories, strict=True):
-            entries, weights = sparse.entries(state["weights"][name], table.shape)
+            entries, weights = stored_entries(state["weights"][name], table.shape)
             if not self._blank:  # clearing new memory would make the system provide all of it
                 table[:] = history[:] = 0
             table[lookups.places(entries, length)] = weights
@@ -120,6 +123,6 @@ def _history(packed: NestedDict, size: int, used: Array) -> tuple[Array, Array]:
     In some checkpoints the entries of a large table share 2²² rows, by Fibonacci hashing. Each takes a copy of its row.
     """
     if not size > packed["shape"][0] == 2**_HASHED_BITS:
-        return sparse.entries(packed, (size, 2))
+        return stored_entries(packed, (size, 2))
     rows = used.astype(np.uint32) * np.uint32(0x9E3779B1) >> 32 - _HASHED_BITS
-    return (2 * used[:, None] + [0, 1]).ravel(), sparse.unpack(packed, (2**_HASHED_BITS, 2))[rows].ravel()
+    return (2 * used[:, None] + [0, 1]).ravel(), unpack_table(packed, (2**_HASHED_BITS, 2))[rows].ravel()

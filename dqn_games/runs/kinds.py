@@ -3,10 +3,8 @@
 from dqn_games.learners.afterstate import AfterstateSettings
 from dqn_games.learners.dqn_settings import DQNSettings
 from dqn_games.learners.returns import CellsSettings, FullWidthSettings, LookaheadSettings
-from dqn_games.networks.columns import ColumnsSettings
-from dqn_games.networks.grid import GridSettings
 from dqn_games.networks.keras import KerasSettings
-from dqn_games.networks.layers import LayersSettings
+from dqn_games.networks.models import ColumnsSettings, GridSettings, LayersSettings
 from dqn_games.networks.table import TableSettings
 from dqn_games.networks.tuples import TuplesSettings
 

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dqn_games.learners import losses
 from dqn_games.networks.backends.tensorflow import tf, v1
-from dqn_games.networks.noisy import NOISE, NoisyModel
+from dqn_games.networks.backends.tensorflow_ops import NOISE, NoisyModel
 from dqn_games.networks.spec import NetworkSpec
 from dqn_games.runs import config, parts
 from tests.support import random_states

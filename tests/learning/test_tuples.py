@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.networks import sparse
+from dqn_games.networks.table import pack_table, unpack_table
 from dqn_games.networks.tuples import TupleNetwork, TuplesSettings
 from dqn_games.support.threads import Team
 from tests.support import random_states
@@ -72,7 +72,7 @@ def test_the_stored_tables_are_those_that_plain_python_learns(size, cells, count
         for (tuple_, entry), weight in weights.items():
             if tuple_ == name:
                 expected[entry] = weight
-        np.testing.assert_allclose(sparse.unpack(packed, expected.shape), expected, atol=1e-4)
+        np.testing.assert_allclose(unpack_table(packed, expected.shape), expected, atol=1e-4)
     assert q.board_values(boards) == pytest.approx([sum(weights[key] for key in keys) for keys in read], abs=1e-3)
     assert q.board_values(boards[:0]).shape == (0,)
 
@@ -103,6 +103,6 @@ def test_a_history_stored_in_hashed_rows_goes_on_where_it_was():
     for entry in readings(board[0], "012345"):
         weights[entry], history[entry * 0x9E3779B1 % 2**32 // 2**10] = 1, (-10, 40)
     q = network(["012345"], coherence=True)
-    q.set_state({"weights": {"0-012345": sparse.pack(weights)}, "training": {"0-012345": sparse.pack(history)}})
+    q.set_state({"weights": {"0-012345": pack_table(weights)}, "training": {"0-012345": pack_table(history)}})
     q.fit(board, np.array([108.0]), 1.0)
     assert q.board_values(board).tolist() == [8 + 100 / 4]
