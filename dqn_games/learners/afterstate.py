@@ -14,6 +14,7 @@ from dqn_games.learners.kind import LearnerKind
 from dqn_games.learners.restarts import KEPT, Restarts
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NetworkKind, QFunction
+from dqn_games.networks.graph import Network
 from dqn_games.networks.tuples import TupleNetwork, TuplesSettings
 from dqn_games.support.arrays import Array, NestedDict, Rng, compiled
 from dqn_games.support.errors import InputError
@@ -45,7 +46,7 @@ class AfterstateSettings(LearnerKind):
         if isinstance(network, TuplesSettings):
             team = Team(threads if games >= 2 * _GAMES_A_THREAD else 1)
             return AfterstateLearner(self, game, TupleNetwork(network, game, self.coherence, team), games, team)
-        value = FittedValue(game, self.neural(network).for_training(game, 1, rng, threads))
+        value = FittedValue(game, Network(self.neural(network), game, 1, rng, threads))
         return AfterstateLearner(self, game, value, games, Team(1))  # the network has threads of its own
 
     def self_play(self, game: Game, learners: Sequence[Learner], games: int, rng: Rng) -> SelfPlay:

@@ -26,6 +26,7 @@ from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.lookahead import Lookahead, ThroughChildren, move_targets
 from dqn_games.learners.replay import Replay
 from dqn_games.networks.contract import NetworkKind, QFunction
+from dqn_games.networks.graph import Network
 from dqn_games.support.arrays import Array, NestedDict, Rng, compiled, masked_argmax, random_choice
 from dqn_games.support.errors import InputError
 from dqn_games.support.settings import Opening, Scale, Share, Span
@@ -329,7 +330,7 @@ class ReturnsSettings(BufferedKind):
         return needed
 
     def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> ReturnsLearner:
-        trained = self.neural(network).for_training(game, self._outputs(game), rng, threads)
+        trained = Network(self.neural(network), game, self._outputs(game), rng, threads)
         fit = Fit(trained, self.method.optimizer, batch_multiple=128 if self.method.wide else 32)
         return ReturnsLearner(self, game, fit, games, rng)
 
