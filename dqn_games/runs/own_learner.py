@@ -45,7 +45,7 @@ def with_learner(config: Config, learner: LearnerLike | None, resumed: bool = Fa
         )
     if resumed and not stored_name:
         raise InputError("that run was not trained with a learner of your own")
-    subclass = _loaded(learner)
+    subclass = load_learner(learner)
     if resumed and subclass.__name__ != stored_name:
         raise InputError(f"that run's learner is the class {stored_name}, not {subclass.__name__}")
 
@@ -119,7 +119,8 @@ def _refuse_unrepeatable(agent: Checked, play: SelfPlay) -> None:
             )
 
 
-def _loaded(learner: LearnerLike) -> type[DQN]:
+def load_learner(learner: LearnerLike) -> type[DQN]:
+    """Return the class, and run its file if it is named as FILE.py:Class."""
     found: Any = learner
     if isinstance(learner, str):
         if not (halves := user_code.split_name(learner)):

@@ -19,7 +19,7 @@ from dqn_games.runs import config
 from dqn_games.runs.own_learner import with_learner
 from dqn_games.runs.parts import make_self_play
 from tests.small_games import Bet, Corridor
-from tests.support import ROOT, bits
+from tests.support import ROOT, bits, stopped_at
 
 SMALL = {
     "steps": 128,
@@ -94,10 +94,11 @@ def test_all_five_methods_are_obeyed_and_the_run_resumes_exactly_with_its_own_se
     assert bits("whole")["tally"]["totals"]["score"] >= 0, "the shaping reached the game's score"
     assert config.for_game(None, Path("whole/config.toml"), {}).own == {"bonus": -7.5}
 
-    train(Corridor(), "parts", Everything, settings | {"steps": 400})
+    with stopped_at(400):
+        train(Corridor(), "parts", Everything, settings)
     with pytest.raises(ValueError, match=r"`learner` FILE\.py:Everything"):
         dqn_games.train(Corridor(), resume="parts")
-    dqn_games.train(Corridor(), settings={"steps": 800}, resume="parts", learner=Everything)
+    dqn_games.train(Corridor(), resume="parts", learner=Everything)
     assert bits("parts") == bits("whole")
 
 
@@ -341,10 +342,11 @@ class Careless(dqn_games.DQN):
 
 def test_shared_generators_follow_the_seed_and_resume_exactly_and_are_left_as_they_were():
     np.random.seed(1)
-    train(Corridor(), "whole", Careless, {"learner.schedule_steps": 128})
+    train(Corridor(), "whole", Careless)
     assert np.random.rand() == np.random.RandomState(1).rand()
-    train(Corridor(), "parts", Careless, {"learner.schedule_steps": 128, "steps": 64})
-    dqn_games.train(Corridor(), settings={"steps": 128}, resume="parts", learner=Careless)
+    with stopped_at(64):
+        train(Corridor(), "parts", Careless)
+    dqn_games.train(Corridor(), resume="parts", learner=Careless)
     assert bits("parts") == bits("whole")
     assert len(set(ast.literal_eval(bits("whole")["agents"]["0"]["own"]["recent"]["text"]))) == 3
 
