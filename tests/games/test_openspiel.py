@@ -11,7 +11,7 @@ from dqn_games.support.errors import InputError
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
 from tests.games.test_own_games import OTHELLO, tiny
-from tests.support import bits
+from tests.support import bits, stopped_at
 
 pytestmark = pytest.mark.slow
 
@@ -55,7 +55,8 @@ def test_a_game_resumes_exactly_and_is_evaluated_and_searched_without_being_name
 
     flags = tiny(game, "strong", "learner.horizon=5")
     assert cli("dqn-train", *flags, "--steps", 320, "--run", "whole").code == 0
-    cli("dqn-train", *flags, "--steps", 112, "--run", "parts")
+    with stopped_at(112):
+        cli("dqn-train", *flags, "--steps", 320, "--run", "parts")
     cli("dqn-train", "--resume", "parts", "--steps", 320)
     assert bits("parts") == bits("whole")
     card = json.loads(cli("dqn-eval", "whole", "--games", 2, "--search", 10, "--json").out)

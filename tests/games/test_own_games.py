@@ -15,7 +15,7 @@ from dqn_games.games.moves import children
 from dqn_games.games.names import load_game
 from dqn_games.players.baselines import RandomPlayer
 from tests.small_games import Boxes, Corridor, Duel, Standoff
-from tests.support import ROOT, bits, random_states
+from tests.support import ROOT, bits, random_states, stopped_at
 
 SMALL = f"{ROOT}/tests/small_games.py"
 OTHELLO, PIG = f"{ROOT}/examples/othello.py:Othello", f"{ROOT}/examples/pig.py:Pig"
@@ -78,7 +78,8 @@ def test_near_counts_look_alike_to_the_network():
 def test_resume_is_exact_and_the_agent_takes_states(cli, game, preset):
     flags = tiny(game, preset, *(["learner.horizon=5"] if preset == "strong" else []))
     assert cli("dqn-train", *flags, "--steps", 320, "--run", "whole").code == 0
-    cli("dqn-train", *flags, "--steps", 112, "--run", "parts")
+    with stopped_at(112):
+        cli("dqn-train", *flags, "--steps", 320, "--run", "parts")
     cli("dqn-train", "--resume", "parts", "--game", game, "--steps", 320)
     assert bits("parts") == bits("whole") and bits("whole")["agents"]["0"]["progress"]["updates"] > 5
     agent = dqn_games.load_agent("whole", game, search=8)

@@ -24,7 +24,7 @@ from dqn_games.support.arrays import random_choice
 from dqn_games.support.errors import InputError
 from dqn_games.training.slow_rules import SlowRulesNotice
 from tests.games import plain_games
-from tests.support import ROOT, bits
+from tests.support import ROOT, bits, stopped_at
 
 FILE = plain_games.__file__
 STORED = ROOT / "tests" / "stored" / "plain-class" / "cells"
@@ -192,7 +192,8 @@ def test_unlike_games_train_resume_exactly_and_search(name, preset):
     game = game_of(name)
     settings = {**TINY, **({"network.blocks": 1, "learner.optimizer": "adam"} if preset == "grid" else {})}
     dqn_games.train(game, preset, "whole", {**settings, "steps": 192})
-    dqn_games.train(game, preset, "parts", {**settings, "steps": 80})
+    with stopped_at(80):
+        dqn_games.train(game, preset, "parts", {**settings, "steps": 192})
     dqn_games.train(game, resume="parts", settings={"steps": 192})
     assert bits("whole") == bits("parts")
     own = getattr(plain_games, name)()

@@ -32,7 +32,7 @@ class OwnGameSettings(GameKind):
             return None
         path, class_name = halves
         file = path.absolute()  # before it runs, since it may change the working directory
-        module = user_code.run_file(path)
+        module = user_code.load(path)
         with user_code.explained(path):
             classes = {name: thing for name, thing in vars(module).items() if isinstance(thing, type)}
             games = {name: one for name, one in classes.items() if issubclass(one, Game) and one is not Game}
