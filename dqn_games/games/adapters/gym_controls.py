@@ -10,7 +10,6 @@ import pygame
 from dqn_games.games.adapters.gym_spaces import Actions
 
 _ATARI_FRAMES_A_SECOND = 60
-_USUAL_STEPS_A_SECOND = 30
 
 # For a game that names no keys, by its number of actions. Holding no key plays action 0, unless () is listed.
 _USUAL_KEYS: dict[int, dict[tuple[int, ...], int]] = {
@@ -20,7 +19,7 @@ _USUAL_KEYS: dict[int, dict[tuple[int, ...], int]] = {
 
 
 class Controls(NamedTuple):
-    steps_a_second: float
+    steps_a_second: float | None  # None if the environment does not say
     keys: dict[frozenset[int], int]  # for a set of pygame's keys that are held together, the action
     meanings: list[str]  # a word for each action, if the environment has them
 
@@ -37,10 +36,11 @@ def controls_of(env: Any, numbering: Actions) -> Controls:
     return Controls(_speed(env), keys, meanings if len(meanings) == numbering.count else [])
 
 
-def _speed(env: Any) -> float:
+def _speed(env: Any) -> float | None:
     if hasattr(env.unwrapped, "ale"):  # its `render_fps` is the same whatever the frames in a step
         return float(_ATARI_FRAMES_A_SECOND / np.mean(env.unwrapped._frameskip))
-    return float(env.metadata.get("render_fps") or _USUAL_STEPS_A_SECOND)
+    speed = env.metadata.get("render_fps")
+    return float(speed) if speed else None
 
 
 def _key_codes(held: Any) -> frozenset[int]:

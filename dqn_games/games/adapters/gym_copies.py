@@ -13,7 +13,6 @@ import importlib.util
 import inspect
 import random
 import sys
-import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
@@ -25,14 +24,15 @@ import numpy as np
 from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
 from dqn_games.games.adapters.atari import with_quick_reset
-from dqn_games.games.adapters.gym_spaces import parts_of
+from dqn_games.games.adapters.gym_masks import allowed_by, mask_method, masks_in
+from dqn_games.games.adapters.gym_spaces import Actions, parts_of
 from dqn_games.games.adapters.offscreen import Screen, offscreen
 from dqn_games.support import user_code
+from dqn_games.support.arrays import Array
+from dqn_games.support.chance import shared_generators
 from dqn_games.support.errors import InputError, RunError, import_extra, notice, unknown
 
 Result = TypeVar("Result")
-
-_shared_generators = threading.RLock()
 
 
 @contextlib.contextmanager
@@ -53,7 +53,7 @@ def blamed(who: str, kind: type[Exception] = RunError) -> Iterator[None]:
 @contextlib.contextmanager
 def _isolated() -> Iterator[Any]:
     """Keep an environment off the screen, and restore the shared generators after it. Yields the state of `random`."""
-    with _shared_generators, offscreen():
+    with shared_generators, offscreen():
         bits, state = get_bit_generator(), random.getstate()
         try:
             yield state
@@ -66,6 +66,8 @@ class Source:
     """What follows `gym:`, which is ENV_ID, MODULE:ENV_ID or FILE.py:Name. It makes copies that are all alike."""
 
     def __init__(self, name: str) -> None:
+        self.has_masks = False  # whether a copy has given an action mask
+        self.is_checked = False  # by `check_copies`
         self.uses_random = False  # whether an episode has been seen to draw from Python's `random`
         self._copies: Callable[[], Copies | None] = lambda: None
         # A maze may be drawn when the file runs or when a copy is made. Both start from the same chance every time.
@@ -81,7 +83,7 @@ class Source:
         """Return a source whose copies are these inside `wrapper`. With `draws`, every one of them can render."""
         always = {"render_mode": "rgb_array"} if draws else {}
         other = copy.copy(self)
-        other._copies = lambda: None
+        other._copies, other.is_checked = lambda: None, False
         other._maker = lambda **options: wrapper(self._maker(**(options | always)))
         return other
 
@@ -124,7 +126,9 @@ class Copy:
         self._seed = 0
         self._random_state: Any = None  # None until the episode first needs it
         self._generator = np.random.Generator(bits)
-        self.time_limits = [layer for layer in _layers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
+        self.layers = _layers(env)
+        self.time_limits = [layer for layer in self.layers if isinstance(layer, gymnasium.wrappers.TimeLimit)]
+        self._mask_method: Callable[[], Any] | None = None
         # Some environments draw with `space.sample()`, and their spaces may belong to the class.
         for name in ("observation_space", "action_space"):
             if isinstance(space := getattr(env.unwrapped, name, None), gymnasium.Space):
@@ -135,12 +139,20 @@ class Copy:
         self._seed, self._random_state = seed, None
         set_bit_generator(self._bits)
         np.random.seed(seed)
-        self.env.unwrapped._np_random = self._generator  # for a `reset` that does not pass its seed on
-        return self._call(self.env.reset, seed=seed)
+        self.env.unwrapped.np_random = self._generator  # for a `reset` that does not pass its seed on
+        answer = self._call(self.env.reset, seed=seed)
+        self._mask_method = mask_method(self.layers)
+        return answer
 
     def step(self, move: Any) -> Any:
         set_bit_generator(self._bits)
         return self._call(self.env.step, move)
+
+    def allowed(self, numbering: Actions, observation: Any, info: Any) -> Array | None:
+        """Return the actions that are allowed in the position which `reset` or `step` has just given."""
+        asked = self._call(self._mask_method) if self._mask_method else None
+        masks = masks_in(observation, info, asked)
+        return allowed_by(numbering, masks) if masks else None
 
     def render(self) -> Any:
         """What a picture draws at random must not change the episode."""
@@ -154,7 +166,7 @@ class Copy:
     def limit(self, moves: int) -> None:
         """Let `moves` replace the environment's own time limits."""
         for wrapper in self.time_limits:
-            wrapper._max_episode_steps = moves
+            wrapper._max_episode_steps = moves  # Gymnasium has no public way to change it
 
     def _call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         self._screen.enter()
@@ -171,7 +183,7 @@ class Copy:
     def _own_space(self, space: Any) -> Any:
         own = copy.deepcopy(space)
         for part in parts_of(own):
-            part._np_random = self._generator
+            part._np_random = self._generator  # `seed` takes no generator, and would have to be called at every reset
         return own
 
 
@@ -200,7 +212,7 @@ class Copies:
 def _close(envs: list[Any]) -> None:
     """An environment often quits pygame as it closes, which would end our own window and fonts. That is held off."""
     faults = []
-    with _shared_generators, offscreen():
+    with shared_generators, offscreen():
         for env in envs:
             try:
                 with blamed("An environment could not be closed"):

@@ -80,8 +80,11 @@ class FrameObservations(Observations):
         super().__init__(spaces.Box(0, 255, self.shape, np.uint8))
         self._camera = camera
 
-    def board(self, observation: Any) -> Array:
+    def numbers(self, observation: Any) -> Array:
         return np.asarray(observation)  # `Frames` never changes a stack that it has given
+
+    def boards(self, numbers: Sequence[Array]) -> Array:
+        return np.array(numbers, np.uint8).reshape(len(numbers), *self.shape)
 
     def parse(self, observations: Any) -> Array:
         if not isinstance(observations, Sequence | np.ndarray) or not all(map(_is_stack, observations)):

@@ -10,10 +10,11 @@ import numpy as np
 import pygame
 
 from dqn_games.games.adapters.gym import title_of
+from dqn_games.games.adapters.gym_checks import check_copies
 from dqn_games.games.adapters.gym_controls import controls_of, held
 from dqn_games.games.adapters.gym_copies import Copies, Copy, Source, blamed
 from dqn_games.games.adapters.gym_frames import Camera, FrameObservations, Frames, is_large_picture, observes_frames
-from dqn_games.games.adapters.gym_spaces import Actions, Observations, misfit, observations_of
+from dqn_games.games.adapters.gym_spaces import Actions, Observations, observations_of
 from dqn_games.games.contract import BoardEncoding, Environment, State
 from dqn_games.games.statistics import GameStatistics
 from dqn_games.support import user_code
@@ -22,6 +23,7 @@ from dqn_games.support.errors import InputError, notice
 from dqn_games.vision.frames import as_rgb
 
 _GAMES_WITH_FRAMES = 4  # are enough for the statistics of such a slow game
+_MOST_MOVES_TO_CHECK = 1000  # of one episode
 
 
 class _Episode:
@@ -57,11 +59,11 @@ class _Position:
 
 class _Outcome(NamedTuple):
     position: _Position | None
-    board: Array
+    numbers: Array  # of the observation
     reward: float = 0.0
     done: bool = False
     truncated: bool = False
-    mask: Any = None
+    allowed: Array | None = None  # bool [actions], where the environment gave a mask
 
 
 class _Painter(NamedTuple):
@@ -73,7 +75,7 @@ class _Painter(NamedTuple):
 
 
 class GymGame(Environment):
-    """A board is an observation, and `extra` [B, 1] holds positions. An `action_mask` in `info` gives legal moves."""
+    """A board is an observation, and `extra` [B, 1] holds positions. Action masks give the legal moves."""
 
     hidden_bytes = 20_000
     move_limit: int
@@ -85,9 +87,11 @@ class GymGame(Environment):
             copies.idle.append(first := copies.add())
         env = first.env
         self.gym_id = _id_of(name, env)
+        # The libraries' own environments are known to be sound, and a copy of Atari is slow to make.
+        libraries = {type(layer).__module__.partition(".")[0] for layer in first.layers}
+        self._is_built_in = ":" not in name and libraries <= {"gymnasium", "ale_py", "dqn_games"}
         self.observation_space = env.observation_space
         self.code = (self._source.named, type(env.unwrapped))  # what a run keeps a checksum of
-        self.has_masks = False  # `_check` finds out
         self.hold = 1  # the environment's steps in one move
         self._camera: Camera | None = None
         with blamed(f"{self.gym_id} cannot be used", InputError):
@@ -141,6 +145,10 @@ class GymGame(Environment):
         return title_of(self.gym_id)
 
     @property
+    def has_masks(self) -> bool:  # type: ignore[override]
+        return self._plain_source.has_masks
+
+    @property
     def board_title(self) -> str:
         return super().board_title + (f" (actions held for {self.hold} steps)" if self.hold > 1 else "")
 
@@ -152,6 +160,8 @@ class GymGame(Environment):
         return settings
 
     def start(self, count: int, rng: Rng) -> State:
+        if count > 1:
+            self._check_copies()
         with blamed(self.gym_id):
             return self._start(count, rng)
 
@@ -164,12 +174,14 @@ class GymGame(Environment):
             moves = self.numbering.for_environment(actions)
             return list(map(self._step, state.extra[:, 0], actions.tolist(), moves))
 
+        self._check_copies()
         with blamed(self.gym_id):
             return self._state(self._source.run(step_each))
 
     def state_of(self, boards: Array) -> State:
         """It can be valued, but not played on."""
-        return self._state([_Outcome(None, board) for board in boards])
+        boards = np.array(boards, self._observations.dtype).reshape(len(boards), *self.shape)
+        return self._state([_Outcome(None, board) for board in boards], boards)
 
     def parse(self, boards: Any) -> State:
         return self.state_of(self._observations.parse(boards))
@@ -206,16 +218,17 @@ class GymGame(Environment):
     def frame_of(self, state: State) -> Array:
         """Return one game's picture at its full size: uint8 [height, width, 3]."""
         with blamed(f"{self.gym_id} cannot be drawn"), warnings.catch_warnings(action="ignore"):
-            return as_rgb(self._source.run(lambda: self._render(state.extra[0, 0])))
+            return as_rgb(self._source.run(lambda: self._render(state.extra[0, 0], state.board[0])))
 
     def pack_state(self, state: State) -> NestedDict:
         episodes = [[position.episode.seed, *position.actions] for position in state.extra[:, 0]]
-        return {"episodes": episodes, "board": state.board}
+        return {"episodes": episodes, "board": state.board, "has_masks": self.has_masks}
 
     def unpack_state(self, packed: NestedDict) -> State:
         def replay_each() -> list[_Outcome]:
             return [self._replay(seed, actions) for seed, *actions in packed["episodes"]]
 
+        self._plain_source.has_masks |= packed.get("has_masks", False)
         with blamed(self.gym_id):
             state = self._state(self._source.run(replay_each))
         if not np.array_equal(state.board, packed["board"]):
@@ -226,6 +239,7 @@ class GymGame(Environment):
 
     def random_statistics(self, games: int, most_moves: int) -> GameStatistics:
         games = min(games, _GAMES_WITH_FRAMES) if self.has_frames else games
+        self._check_copies()
         with blamed(self.gym_id):
             episodes = self._source.run(lambda: self._random_episodes(games, most_moves))
         rewards, choices, ends = zip(*episodes, strict=True)
@@ -246,11 +260,11 @@ class GymGame(Environment):
 
     def _random_episodes(self, games: int, most_moves: int) -> list[tuple[Array, int, bool]]:
         """Return each episode's rewards, the sum of its numbers of legal moves, and whether it terminated."""
-        rng, episodes = np.random.default_rng(0), []
+        rng, episodes, every_action = np.random.default_rng(0), [], np.arange(self.actions)
         for seed in rng.integers(2**31, size=games).tolist():
             outcome, rewards, choices = self._reset(seed), [], 0
             for draw in rng.random(most_moves).tolist():
-                legal = self._allowed(outcome.mask).nonzero()[0]
+                legal = every_action if outcome.allowed is None else outcome.allowed.nonzero()[0]
                 action = int(legal[int(draw * len(legal))])
                 [move] = self.numbering.for_environment(np.array([action]))
                 outcome = self._step(outcome.position, action, move)
@@ -263,10 +277,30 @@ class GymGame(Environment):
             episodes.append((np.array(rewards), choices, outcome.done))
         return episodes
 
-    def _allowed(self, mask: Any) -> Array:
-        """Return bool [actions]. A mask that forbids every move is taken for none."""
-        flags = None if mask is None else self.numbering.flags(mask).astype(bool)
-        return flags if flags is not None and flags.any() else np.ones(self.actions, bool)
+    def _check_copies(self) -> None:
+        """This waits until games are played, since an agent that only answers `act` needs no copies."""
+        if self._source.is_checked or self._is_built_in:
+            return
+        with blamed(self.gym_id):
+            fault = check_copies(self._source, self.numbering, min(self.move_limit, _MOST_MOVES_TO_CHECK))
+        if fault:
+            raise InputError(f"{self.gym_id} cannot be used: {fault}")
+        self._source.is_checked = True
+
+    def _allowed(self, copy: Copy, observation: Any, info: Any, is_cut: bool = False) -> Array | None:
+        """Return the actions that the masks allow in a position where the episode has not terminated."""
+        allowed = copy.allowed(self.numbering, observation, info)
+        if allowed is None:
+            return None
+        self._plain_source.has_masks = True
+        if np.count_nonzero(allowed):
+            return allowed
+        if is_cut:  # no move follows, so many environments clear their mask here
+            return None
+        raise InputError(
+            "its action mask forbids every action, though the episode goes on. "
+            "End the episode there, or add an action that passes. A mask holds 1 for an action that is allowed"
+        )
 
     def _check(self, copy: Copy) -> None:
         """Try one move, and name the mistakes that are common in a first environment."""
@@ -279,23 +313,20 @@ class GymGame(Environment):
         if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping | None)):
             raise InputError("reset must return two things: observation, info (which may be {})")
         observation, info = answer
-        are_frames = is_large_picture(
-            self.observation_space
-        )  # those are checked as they are reduced, and may change their size
-        if not are_frames and (fault := misfit(self.observation_space, observation)):
-            raise InputError(fault)
-        masks = [_mask_in(info)]
-        [move] = self.numbering.for_environment(np.flatnonzero(self._allowed(masks[0]))[:1])
+        allowed = self._allowed(copy, observation, info)
+        are_frames = is_large_picture(self.observation_space)  # those are checked as they are reduced
+        if not are_frames:
+            self._state([_Outcome(None, self._observations.numbers(observation))])
+        [move] = self.numbering.for_environment(np.array([0 if allowed is None else allowed.argmax()]))
         answer = copy.step(move)
         if not (isinstance(answer, tuple | list) and len(answer) == 5):
             raise InputError("step must return five things: observation, reward, terminated, truncated, info")
-        next_observation, reward, _, _, info = answer
-        masks.append(_mask_in(info))
+        observation, reward, done, cut, info = answer
         paid = _number(reward)
+        if not done:
+            self._allowed(copy, observation, info, cut)
         if not are_frames:
-            for seen in (observation, next_observation):
-                self._state([_Outcome(None, self._observations.board(seen), paid, mask=masks[1])])
-        self.has_masks = any(mask is not None for mask in masks)
+            self._state([_Outcome(None, self._observations.numbers(observation), paid)])
 
     def _reset(self, seed: int) -> _Outcome:
         copies = self._source.copies()
@@ -303,7 +334,8 @@ class GymGame(Environment):
         copy.limit(self.move_limit)
         episode = _Episode(seed, copies, copy)
         observation, info = copy.reset(seed)
-        return _Outcome(_Position(episode, 0), self._observations.board(observation), mask=_mask_in(info))
+        numbers = self._observations.numbers(observation)
+        return _Outcome(_Position(episode, 0), numbers, allowed=self._allowed(copy, observation, info))
 
     def _step(self, position: Any, action: int, move: Any) -> _Outcome:
         episode = position.episode
@@ -314,39 +346,48 @@ class GymGame(Environment):
         observation, reward, done, cut, info = episode.copy.step(move)
         length = len(episode.actions)
         cut = bool(cut or length * self.hold >= self.move_limit) and not done
-        board, mask = self._observations.board(observation), _mask_in(info)
+        numbers = self._observations.numbers(observation)
+        allowed = None if done else self._allowed(episode.copy, observation, info, cut)
         if done or cut:
             episode.release()
-        return _Outcome(_Position(episode, length), board, _number(reward), bool(done), cut, mask)
+        return _Outcome(_Position(episode, length), numbers, _number(reward), bool(done), cut, allowed)
 
     def _replay(self, seed: int, actions: Sequence[int]) -> _Outcome:
-        """An environment that ignores its seed may end sooner this time. Then it starts again."""
+        """An environment that ignores its seed may end sooner this time, or forbid a move. Then it starts again."""
         outcome = self._reset(seed)
         for action, move in zip(actions, self.numbering.for_environment(np.array(actions, int)), strict=True):
+            if outcome.allowed is not None and not outcome.allowed[action]:
+                return self._reset(seed)
             outcome = self._step(outcome.position, action, move)
             if outcome.done or outcome.truncated:
                 return self._reset(seed)
         return outcome
 
-    def _render(self, position: _Position) -> Any:
+    def _render(self, position: _Position, board: Array) -> Any:
         """A copy of its own follows the episode, since rendering is chosen when a copy is made."""
         copies, seed, actions = position.episode.copies, position.episode.seed, position.actions
         painter = copies.painter
         copy = painter.copy if painter else copies.add(**({} if self.has_frames else {"render_mode": "rgb_array"}))
         copy.limit(self.move_limit)
         is_on_the_way = painter and painter.seed == seed and painter.actions == actions[: len(painter.actions)]
-        if not is_on_the_way:
-            copy.reset(seed)
+        answer = None if is_on_the_way else copy.reset(seed)
         missing = actions[len(painter.actions) :] if is_on_the_way else actions
         for move in self.numbering.for_environment(np.array(missing, int)):
-            copy.step(move)
+            answer = copy.step(move)
         copies.painter = _Painter(copy, seed, actions)
+        if answer and not self.has_frames:  # a picture may differ a little, if it shows the time
+            drawn = self._observations.boards([self._observations.numbers(answer[0])])
+            if not np.allclose(drawn[0], board, rtol=1e-3, atol=1e-3):
+                raise InputError(
+                    "it does not repeat from its seed, so the picture would show another game. "
+                    "Take all chance from self.np_random, or use --display terminal"
+                )
         return copy.render()
 
-    def _state(self, outcomes: Sequence[_Outcome]) -> State:
+    def _state(self, outcomes: Sequence[_Outcome], boards: Array | None = None) -> State:
         count = len(outcomes)
-        positions, boards, rewards, done, truncated, masks = zip(*outcomes, strict=True) if count else [()] * 6
-        board: Array = np.array(boards, self._observations.dtype).reshape(count, *self.shape)
+        positions, numbers, rewards, done, truncated, masks = zip(*outcomes, strict=True) if count else [()] * 6
+        board = self._observations.boards(numbers) if boards is None else boards
         paid = np.array(rewards, np.float32).reshape(count, 1)
         if not ((self.has_frames or np.isfinite(board).all()) and np.isfinite(paid).all()):
             raise ValueError("an observation or a reward is not finite")
@@ -354,7 +395,7 @@ class GymGame(Environment):
         legal = np.repeat(~ended[:, None], self.actions, axis=1)
         for row, mask in enumerate(masks):
             if mask is not None:
-                legal[row] &= self._allowed(mask)
+                legal[row] = mask
         extra = np.empty((count, 1), object)
         extra[:, 0] = positions
         return State(board, np.zeros(count, int), legal, paid, ended, extra, np.array(truncated, bool))
@@ -382,7 +423,3 @@ def _number(reward: Any) -> float:
         return float(reward.item() if isinstance(reward, np.ndarray) else reward)
     except (TypeError, ValueError):
         raise InputError(f"a reward must be one number, not {reprlib.repr(reward)}") from None
-
-
-def _mask_in(info: Any) -> Any:
-    return info.get("action_mask") if info else None

@@ -3,6 +3,7 @@
 Each kind of observation has one class here, and `observations_of` picks it.
 """
 
+import contextlib
 import math
 import reprlib
 from abc import ABC, abstractmethod
@@ -29,13 +30,23 @@ class Observations(ABC):
     def __init__(self, space: Any) -> None:
         self.space = space
 
-    def board(self, observation: Any) -> Array:
+    def numbers(self, observation: Any) -> Array:
         """Return one observation as a new array, since an environment may later change its own."""
         return np.array(observation)
 
     @abstractmethod
+    def boards(self, numbers: Sequence[Array]) -> Array:
+        """Return the boards [B, ...] for what `numbers` gave. What a board cannot hold raises ValueError."""
+
     def parse(self, observations: Any) -> Array:
         """Return the boards for what a user gave to `act`, or raise ValueError."""
+        array = np.asarray(observations)
+        if array.ndim == 0 or array.shape[1:] != self.space.shape:
+            wanted = ", ".join(map(str, ["N", *self.space.shape]))
+            raise ValueError(f"observations must have shape [{wanted}], not {list(array.shape)}")
+        if array.dtype.kind not in "biuf":
+            raise ValueError("observations must be numbers")
+        return self.boards(list(array))
 
     def unparse(self, boards: Array) -> Any:
         """Return what `act` takes for these boards."""
@@ -65,11 +76,12 @@ class BoxObservations(Observations):
         self.shape = space.shape or (1,)
         self.dtype = np.uint8 if space.dtype == np.uint8 else np.float32
 
-    def parse(self, observations: Any) -> Array:
-        array = _numbers(observations, self.space.shape)
-        if self.dtype is np.uint8:
-            _require_whole(array, 0, 255)
-        return array
+    def boards(self, numbers: Sequence[Array]) -> Array:
+        """A Box's bounds are not enforced. A number beyond them reaches the network as it is, so nothing is lost."""
+        array = _stacked(numbers, self.space)
+        if self.dtype is np.uint8 and array.dtype != np.uint8:
+            _require_inside(array, self.space)
+        return array.astype(self.dtype, copy=False).reshape(len(array), *self.shape)
 
     def scaled(self) -> BoardEncoding:
         return _scaling(self.space, self.shape)
@@ -83,11 +95,13 @@ class DiscreteObservations(Observations):
     def __init__(self, space: Any) -> None:
         super().__init__(space)
         self._values = space.start + np.arange(space.n)
+        self._allowed = set(self._values.tolist())
 
-    def parse(self, observations: Any) -> Array:
-        array = _numbers(observations, ())
-        _require_whole(array, self._values[0], self._values[-1])
-        return array
+    def boards(self, numbers: Sequence[Array]) -> Array:
+        array = _stacked(numbers, self.space)
+        if not self._allowed.issuperset(array.ravel().tolist()):
+            _require_inside(array, self.space)
+        return array.astype(self.dtype)
 
     def flat(self, boards: Array) -> Array:
         return np.asarray(boards == self._values, np.float32)
@@ -107,23 +121,34 @@ class FlattenedObservations(Observations):
     def __init__(self, space: Any) -> None:
         super().__init__(space)
         self.shape = (spaces.flatdim(space),)
+        self._parts = parts_of(space)
+        self._ends = np.cumsum([math.prod(part.shape) for part in self._parts]).tolist()  # of each part's numbers
 
-    def board(self, observation: Any) -> Array:
-        try:
-            board = np.asarray(spaces.flatten(self.space, observation))
-        except (LookupError, TypeError, ValueError, AssertionError):
-            raise ValueError(misfit(self.space, observation) or "an observation does not fit its space") from None
-        if board.shape != self.shape:
-            raise ValueError(misfit(self.space, observation))
-        return board
+    def numbers(self, observation: Any) -> Array:
+        return np.concatenate(_parts_in(self.space, observation), axis=None)
+
+    def boards(self, numbers: Sequence[Array]) -> Array:
+        """`spaces.flatten` itself would put a number that is outside its space in another number's place."""
+        array = np.array(numbers).reshape(len(numbers), self._ends[-1])
+        flattened = []
+        for part, start, end in zip(self._parts, [0, *self._ends], self._ends, strict=False):
+            block = array[:, start:end]
+            if part.dtype.kind != "f":
+                _require_inside(block, part)
+            if isinstance(part, spaces.Box | spaces.MultiBinary):
+                flattened.append(block)
+            else:
+                flattened.append(_one_hot(block, part))
+        return np.concatenate(flattened, axis=1, dtype=self.dtype)
 
     def parse(self, observations: Any) -> Array:
+        advice = "give a list of observations, such as [observation]"
         if isinstance(observations, str) or not isinstance(observations, Sequence | np.ndarray):
-            raise ValueError("give a list of observations, such as [observation]")
-        for observation in observations:
-            if fault := misfit(self.space, observation):
-                raise ValueError(f"{fault}; give a list of observations, such as [observation]")
-        return np.array([self.board(observation) for observation in observations])
+            raise ValueError(advice)
+        try:
+            return self.boards([self.numbers(observation) for observation in observations])
+        except ValueError as error:
+            raise ValueError(f"{error}; {advice}") from None
 
     def unparse(self, boards: Array) -> Any:
         observations = [spaces.unflatten(self.space, board) for board in boards]
@@ -168,35 +193,6 @@ def observations_of(space: Any) -> Observations:
     return FlattenedObservations(space)
 
 
-def misfit(space: Any, value: Any, name: str = "the observation") -> str | None:
-    """Say why `value` does not fit `space`, if it does not. Unlike `contains`, it ignores a Box's dtype and bounds."""
-    shown = f"{name} is {' '.join(reprlib.repr(value).split())}"
-    if isinstance(space, spaces.Dict):
-        if not isinstance(value, Mapping) or any(key not in value for key in space.spaces):
-            return f"{shown}, not a dict with the keys {', '.join(map(repr, space.spaces))}"
-        faults = [misfit(part, value[key], f"{name}[{key!r}]") for key, part in space.spaces.items()]
-        return next(filter(None, faults), None)
-    if isinstance(space, spaces.Tuple):
-        if not isinstance(value, Sequence | np.ndarray) or len(value) != len(space):
-            return f"{shown}, not a tuple of {len(space)}"
-        faults = [misfit(part, value[n], f"{name}[{n}]") for n, part in enumerate(space.spaces)]
-        return next(filter(None, faults), None)
-    try:
-        array = np.asarray(value, np.float64)
-    except (TypeError, ValueError):
-        return f"{shown}, not numbers"
-    if array.size != math.prod(space.shape):
-        return f"{shown}, but its space has the shape {space.shape}"
-    if not np.isfinite(array).all():
-        return f"{shown}, which is not finite"
-    if isinstance(space, spaces.Box):
-        return None
-    places = array.reshape(space.shape) - getattr(space, "start", 0)
-    if ((places < 0) | (places >= _sizes(space)) | (places % 1 != 0)).any():
-        return f"{shown}, which is outside {space}"
-    return None
-
-
 class Actions:
     """A network has one output for each action, numbered from 0. A move is what the environment takes for it.
 
@@ -225,18 +221,26 @@ class Actions:
         return list(moves.tolist() if self._is_discrete else moves)
 
     def flags(self, mask: Any) -> Array:
-        """Return an `action_mask` as a flag for each action. A MultiDiscrete space may have a mask for each part."""
+        """Return a mask as a new bool [actions]. A MultiDiscrete space may have a flag for each value of each part."""
         in_parts = isinstance(mask, list | tuple) and len(mask) > 0 and np.ndim(mask[0]) > 0
-        flags = np.concatenate(mask, axis=None) if in_parts else np.ravel(mask)
-        if flags.dtype.kind not in "biuf":
-            raise ValueError(f"an action mask holds 0 or 1 for each action, not {reprlib.repr(mask)}")
-        lists_parts = not self._is_discrete and len(flags) == sum(self._sizes)
-        if len(flags) == self.count and not (in_parts and lists_parts):
-            return flags
-        if lists_parts:
+        numbers = np.concatenate(mask, axis=None) if in_parts else np.asarray(mask).ravel()
+        flags = numbers.astype(bool)
+        is_plain = numbers.tobytes() == flags.tobytes()  # as most masks are, and this is the quickest test
+        if not (is_plain or np.array_equal(numbers, flags)):
+            raise ValueError(f"an action mask holds 1 for an allowed action and 0 for any other, not {_shown(mask)}")
+        fits_parts = len(self._sizes) > 1 and len(flags) == sum(self._sizes)
+        if fits_parts and len(flags) == self.count and not in_parts:
+            raise ValueError(
+                f"the action mask {_shown(mask)} is ambiguous: it may have a flag for each value of each part, or for "
+                "each combination. For the first, give a tuple with a mask for each part, such as ([1, 0], [1, 1]). "
+                f"For the second, make the action space Discrete({self.count})"
+            )
+        if fits_parts:
             first_places = np.cumsum([0, *self._sizes[:-1]])
             return np.asarray(flags[self._digits + first_places].all(axis=1))
-        raise ValueError(f"an action mask has {len(flags):,} entries, but there are {self.count:,} actions")
+        if len(flags) != self.count:
+            raise ValueError(f"an action mask has {len(flags):,} entries, but there are {self.count:,} actions")
+        return flags
 
 
 def parts_of(space: Any) -> list[Any]:
@@ -255,19 +259,60 @@ def _sizes(space: Any) -> Array:
     return np.asarray(space.nvec if isinstance(space, spaces.MultiDiscrete) else space.n)
 
 
-def _numbers(observations: Any, shape: tuple[int, ...]) -> Array:
-    array = np.asarray(observations)
-    if array.ndim == 0 or array.shape[1:] != shape:
-        wanted = ", ".join(map(str, ["N", *shape]))
-        raise ValueError(f"observations must have shape [{wanted}], not {list(array.shape)}")
-    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
-        raise ValueError("observations must be finite numbers")
-    return array
+def _parts_in(space: Any, value: Any, name: str = "the observation") -> list[Array]:
+    """Return the numbers that `value` has for each of the `parts_of` its space, or raise ValueError."""
+    if space.shape is not None:
+        try:
+            return [np.asarray(value, np.float64).reshape(space.shape)]
+        except (TypeError, ValueError):
+            raise ValueError(f"{name} is {_shown(value)}, which does not fit {space}") from None
+    if isinstance(space.spaces, tuple):
+        keys = range(len(space))
+        if not isinstance(value, Sequence | np.ndarray) or len(value) != len(space):
+            raise ValueError(f"{name} is {_shown(value)}, not a tuple of {len(space)}")
+    else:
+        keys = space.spaces.keys()
+        if not isinstance(value, Mapping) or value.keys() != keys:
+            raise ValueError(f"{name} is {_shown(value)}, but its space has the keys {', '.join(map(repr, keys))}")
+    return [part for key in keys for part in _parts_in(space.spaces[key], value[key], f"{name}[{key!r}]")]
 
 
-def _require_whole(array: Array, low: int, high: int) -> None:
-    if ((array < low) | (array > high) | (array % 1 != 0)).any():
-        raise ValueError(f"observations must be whole numbers from {low} to {high}")
+def _stacked(numbers: Sequence[Array], space: Any) -> Array:
+    """Return the observations of a Box or Discrete space as the rows of one array, or raise ValueError."""
+    size = math.prod(space.shape)
+    with contextlib.suppress(ValueError):
+        array = np.array(numbers).reshape(len(numbers), size)
+        if array.dtype.kind in "biuf":
+            return array
+    return np.array([_parts_in(space, one.tolist())[0].ravel() for one in numbers])  # slower, but it names the fault
+
+
+def _require_inside(numbers: Array, space: Any) -> None:
+    """Raise ValueError unless a space of whole numbers can hold the `numbers` [B, size] without changing any."""
+    if isinstance(space, spaces.Box):
+        with np.errstate(invalid="ignore"):
+            wrong = numbers.astype(space.dtype) != numbers
+        advice = "; make the space's dtype float32, which can hold that"
+    else:
+        places = numbers - np.ravel(getattr(space, "start", 0)).astype(np.int64)
+        wrong = (places < 0) | (places >= np.ravel(_sizes(space))) | (places != np.floor(places))
+        advice = ""
+    if wrong.any():
+        raise ValueError(f"an observation holds {numbers[wrong][0]:g}, which is outside its space {space}{advice}")
+
+
+def _one_hot(numbers: Array, space: Any) -> Array:
+    """Return a flag for each value of each of the `numbers` [B, size] of a Discrete or MultiDiscrete space."""
+    sizes = np.ravel(_sizes(space)).astype(np.int64)
+    first_places = np.cumsum(sizes) - sizes
+    places = numbers.astype(np.int64) - np.ravel(space.start).astype(np.int64) + first_places
+    flags = np.zeros((len(numbers), sizes.sum()), np.float32)
+    flags[np.arange(len(numbers))[:, None], places] = 1
+    return flags
+
+
+def _shown(value: Any) -> str:
+    return " ".join(reprlib.repr(value).split())
 
 
 def _scaling(box: Any, shape: tuple[int, ...]) -> BoardEncoding:
