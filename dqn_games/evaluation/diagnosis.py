@@ -22,10 +22,12 @@ from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import Row, read_rows
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
+from dqn_games.support.quantities import score_text
 
 FLAT = 1e-4  # a `q_spread` below this is one Q for every position
 DEAD = 0.9  # a share of `dead_units` above this leaves too little of a network
 DEAD_FINDINGS = ("dead_network", "dead_units")
+_SECOND_LOOK = 8  # times as many games
 
 _FLAGS = {
     "learner.learning_rate": "--learning-rate",
@@ -78,10 +80,22 @@ def diagnose_agent(agent: Agent) -> list[NestedDict]:
             rows = read_rows(RunFolder(Path(str(path)[: -len(":best")]) if is_best else path).metrics_file)
     random, positions = random_trial(agent.game, agent.config.learner)
     signs = network_signs(agent, positions)
-    evidence = Evidence(
-        agent.game, agent.config, agent.trained, rows, signs, len(positions), random, agent_trial(agent)
-    )
+    random, own = compared_trials(agent, random)
+    evidence = Evidence(agent.game, agent.config, agent.trained, rows, signs, len(positions), random, own)
     return diagnose(evidence, [rule for rule in RULES if not (is_best and rule in (worse_than_best, short_schedule))])
+
+
+def compared_trials(agent: Agent, random: Trial) -> tuple[Trial, Trial]:
+    """Return games of random moves and of the agent. If luck could hide that the agent is better, more are played."""
+    own = agent_trial(agent)
+    ours, theirs = _results_to_compare(agent.game, own, random)
+    if not agent.trained or _is_better(agent.game, own, random) or _clearly_above(theirs, ours):
+        return random, own
+    if _all_equal(np.concatenate([ours, theirs])):
+        return random, own
+    if agent.game.players == 1:
+        random, _ = random_trial(agent.game, agent.config.learner, _SECOND_LOOK)
+    return random, agent_trial(agent, _SECOND_LOOK)
 
 
 # The rules, causes before their effects.
@@ -94,10 +108,13 @@ def no_reward(evidence: Evidence) -> str | None:
     in_training = evidence.column("reward_lowest") + evidence.column("reward_highest")
     if not (_all_equal(in_trials) and _all_equal(np.array(in_training))):
         return None
+    # The same reward still teaches something if it can come sooner or later.
+    if not _all_equal(np.concatenate([evidence.random.early_scores, evidence.own.early_scores])):
+        return None
     if in_trials[0] == 0:
         what = "No reward was ever seen: every game paid 0"
     else:
-        what = f"No reward was ever seen that separates good play from bad: every game paid {_number(in_trials[0])}"
+        what = f"No reward was ever seen that separates good play from bad: every game paid {score_text(in_trials[0])}"
     longer = "more --steps"
     if "learner.epsilon_updates" in evidence.config.flat():
         longer += " and a higher --set learner.epsilon_updates=N"
@@ -119,7 +136,7 @@ def untrained(evidence: Evidence) -> str | None:
 
 def dead_network(evidence: Evidence) -> str | None:
     spread = evidence.signs.get("q_spread", math.inf)
-    if not evidence.trained or spread >= FLAT or no_reward(evidence):
+    if not evidence.trained or spread >= FLAT or no_reward(evidence) or _plays_well(evidence):
         return None
     dead = evidence.signs.get("dead_units", 0)
     units = f", and {dead:.0%} of its last hidden layer's units are dead" if dead > 0.5 else ""
@@ -132,7 +149,7 @@ def dead_network(evidence: Evidence) -> str | None:
 def dead_units(evidence: Evidence) -> str | None:
     share = evidence.signs.get("dead_units", 0)
     few_positions = evidence.positions < 32  # these need only a few units
-    if not evidence.trained or share <= DEAD or few_positions or dead_network(evidence):
+    if not evidence.trained or share <= DEAD or few_positions or dead_network(evidence) or _plays_well(evidence):
         return None
     return (
         f"Most of the network is dead: {share:.0%} of the units in its last hidden layer give 0 for all of "
@@ -164,9 +181,9 @@ def q_too_large(evidence: Evidence) -> str | None:
         flags.append("--set learner.target_every=100")
     flags.append(f"--learning-rate {_sound_rate(evidence):g}")
     return (
-        f"Q is beyond any return seen: the agent expects {_number(q)} from a typical move, but the returns ran only "
-        f"from {_number(lowest)} to {_number(highest)}. Its estimates are growing from each other, and not from the "
-        f"rewards. Try {', or '.join(flags)}.{_unusual_settings(evidence)}"
+        f"Q is beyond any return seen: the agent expects {score_text(q)} from a typical move, but the returns ran only "
+        f"from {score_text(lowest)} to {score_text(highest)}. Its estimates are growing from each other, and not "
+        f"from the rewards. Try {', or '.join(flags)}.{_unusual_settings(evidence)}"
     )
 
 
@@ -233,8 +250,8 @@ def worse_than_best(evidence: Evidence) -> str | None:
     if loss <= max(gain / 4, 3 * noise):
         return None
     return (
-        f"The agent is much worse than its best: it scored {_number(top)} at step {best['step']:,.0f}, and "
-        f"{_number(last['eval_score'])} at step {last['step']:,.0f}. The best weights are kept: add :best to the "
+        f"The agent is much worse than its best: it scored {score_text(top)} at step {best['step']:,.0f}, and "
+        f"{score_text(last['eval_score'])} at step {last['step']:,.0f}. The best weights are kept: add :best to the "
         f"run's name. For steadier learning, try --learning-rate {_sound_rate(evidence):g} or a larger --buffer-size."
         f"{_unusual_settings(evidence)}"
     )
@@ -242,21 +259,18 @@ def worse_than_best(evidence: Evidence) -> str | None:
 
 def no_better_than_random(evidence: Evidence) -> str | None:
     own, random = evidence.own, evidence.random
-    if own is None or not evidence.trained or no_reward(evidence):
+    if own is None or not evidence.trained or no_reward(evidence) or _is_better(evidence.game, own, random):
         return None
     if evidence.game.players == 2:
         points = points_of(own.scores)
-        if _clearly_above(points, np.full(2, 0.5)):
-            return None
         figures = f"it scores {points.mean():.2f} against them over {len(points)} games, where 0.5 is even"
     else:
         too_long_to_tell = random.stopped.mean() > 0.5 and np.isinf(random.waits).all() and own.stopped.mean() > 0.5
-        better = _clearly_above(own.scores, random.scores) or _clearly_above(own.early_scores, random.early_scores)
-        if better or too_long_to_tell:
+        if too_long_to_tell:
             return None
         figures = (
-            f"it scores {_number(own.scores.mean())} over {len(own.scores)} games, "
-            f"and they score {_number(random.scores.mean())}"
+            f"it scores {score_text(own.scores.mean())} over {len(own.scores)} games, "
+            f"and they score {score_text(random.scores.mean())}"
         )
     if evidence.positions == 1:
         advice = " Every position looks the same to it: check that the game's observation changes."
@@ -287,6 +301,19 @@ def _plays_well(evidence: Evidence) -> bool:
         return False
     best = max(own.rewards.max(), random.rewards.max(), *evidence.column("reward_highest"))
     return bool(best - own.rewards.mean() <= 0.2 * (best - random.rewards.mean()))
+
+
+def _results_to_compare(game: Game, own: Trial, random: Trial) -> tuple[Array, Array]:
+    """Return the agent's results and those of random moves. Against random moves, those would get half the points."""
+    if game.players == 2:
+        return points_of(own.scores), np.full(2, 0.5)
+    return own.scores, random.scores
+
+
+def _is_better(game: Game, own: Trial, random: Trial) -> bool:
+    """The agent clearly scores more than random moves do, or alone, it scores sooner."""
+    is_sooner = game.players == 1 and _clearly_above(own.early_scores, random.early_scores)
+    return is_sooner or _clearly_above(*_results_to_compare(game, own, random))
 
 
 def _clearly_above(ours: Array, theirs: Array) -> bool:
@@ -329,7 +356,3 @@ def _unusual_settings(evidence: Evidence, but: str = "") -> str:
             flag = f"{_FLAGS[key]} {usual:.10g}" if key in _FLAGS else f"--set {key}={usual:.10g}"
             found.append(f"{key} is {value:.10g}, where the preset has {flag}")
     return f" Also check these settings, which are far from the preset: {'; '.join(found[:3])}." if found else ""
-
-
-def _number(value: float) -> str:
-    return f"{value + 0:,.0f}" if 100 <= abs(value) < 1e9 else f"{value + 0:.3g}"

@@ -30,7 +30,7 @@ def score_interval(points: Array, keys: Array) -> tuple[float, float]:
 
 
 def mean_interval(scores: Array, keys: Array) -> tuple[float, float] | None:
-    """Student's interval for a mean. One game, however often replayed, gives none."""
+    """Student's interval for a mean. One game, however often it is replayed, gives none."""
     count = effective_count(keys)
     if count < 2:
         return None

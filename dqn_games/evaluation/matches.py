@@ -1,7 +1,7 @@
 """Plays batches of games to their end, or to the move limit: two players against each other, or one alone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Results:
 
     seats: Array
     scores: Array  # the sum of its rewards; 0 for a game of two that was cut short
-    keys: Array  # equal for games that went the same way
+    keys: Array  # equal only for games that are replays of each other
     boards: Array  # the final ones
     cut: Array
     lengths: Array
@@ -43,6 +43,7 @@ class GamesInProgress:
         self.game, self._rng, self.state = game, rng, game.start(count, rng)
         self.rewards, self.lengths = np.zeros((count, game.players)), np.zeros(count, int)
         self.openers = self.state.to_move.copy()
+        self.has_chance = False  # whether two games went different ways for another reason than their openings
 
     def movers(self, seats: Array) -> Array:
         """Return the `to_move` [N] of one seat in each game. The first seat, 0, is whoever opens the game."""
@@ -97,17 +98,22 @@ def play_games(
 ) -> Results:
     """`players[0]` takes each seat in turn, starting with the first. `watch` is shown its positions and moves."""
     seats, batches = np.arange(count) % game.players, []
-    at_once = games_at_once(game)
+    at_once, has_chance = games_at_once(game), False
     for start in range(0, count, at_once):
         some = seats[start : start + at_once]
         in_progress = GamesInProgress(game, len(some), rng)
+        has_chance |= _count_different(fingerprints(in_progress.state)) > 1
         in_progress.open(opening_moves)
         with progress.part(start / count, len(some) / count):
             keys, _ = play_out(in_progress, players, some, [rng] * len(players), watch)
+        has_chance |= in_progress.has_chance
         batches.append(
             (in_progress.scores(some), keys, in_progress.state.board, in_progress.state.truncated, in_progress.lengths)
         )
-    return Results(seats, *map(np.concatenate, zip(*batches, strict=True)))
+    results = Results(seats, *map(np.concatenate, zip(*batches, strict=True)))
+    if at_once == 1:  # no two games were side by side, to show the chance
+        has_chance = _count_different(results.keys) > 1
+    return replace(results, keys=np.arange(count, dtype=np.uint64)) if has_chance else results
 
 
 def play_out(
@@ -119,8 +125,11 @@ def play_out(
 ) -> tuple[Array, Array]:
     """`players[0]` has the `seats` [N]. Returns each game's key [N], and who forfeited it: bool [players, N].
 
-    A key is a hash of the seat, and of every position and move since the opening.
+    A key is a hash of the seat, and of every position and move since the opening, so replays share one. But where
+    chance decides, every game is a draw of its own and gets its own key, even if it looks like another.
     """
+    openings = fingerprints(in_progress.state)
+    is_dealt = not in_progress.lengths.any() and _count_different(openings) > 1
     keys, forfeits = seats.astype(np.uint64), np.zeros((len(players), len(seats)), bool)
     movers = in_progress.movers(seats)
     while len(live := np.flatnonzero(~in_progress.state.over & ~forfeits.any(axis=0))):
@@ -139,7 +148,14 @@ def play_out(
         if (moved := actions != FORFEIT).any():
             in_progress.play(live[moved], actions[moved])
             progress.moves_made.set(progress.moves_made.get() + int(moved.sum()))
-    return keys, forfeits
+    keys = mixed(keys, fingerprints(in_progress.state))
+    starts = mixed(openings, seats.astype(np.uint64))
+    in_progress.has_chance = is_dealt or _count_different(keys) > _count_different(starts)
+    return (np.arange(len(keys), dtype=np.uint64) if in_progress.has_chance else keys), forfeits
+
+
+def _count_different(keys: Array) -> int:
+    return len(np.unique(keys))
 
 
 def mixed(keys: Array, more: Array) -> Array:

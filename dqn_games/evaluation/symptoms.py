@@ -45,18 +45,18 @@ class Trial(NamedTuple):
     typical_q: Array  # the mean Q of the moves that the agent chose
 
 
-def random_trial(game: Game, learner: LearnerKind) -> tuple[Trial, State]:
+def random_trial(game: Game, learner: LearnerKind, effort: int = 1) -> tuple[Trial, State]:
     """Return games of random moves, and some different positions from them."""
     seen: list[State] = []
-    trial = _trial(game, learner, None, seen)
+    trial = _trial(game, learner, None, seen, effort)
     states = joined(seen)
     different = np.array(list({key: n for n, key in enumerate(position_keys(states))}.values()))
     return trial, states[np.random.default_rng(0).permutation(different)[:_POSITIONS]]
 
 
-def agent_trial(agent: Agent) -> Trial:
+def agent_trial(agent: Agent, effort: int = 1) -> Trial:
     """Return games of the agent's best moves, with no search and no exploration."""
-    return _trial(agent.game, agent.config.learner, agent, [])
+    return _trial(agent.game, agent.config.learner, agent, [], effort)
 
 
 def alike_frames_notice(config: Config, game: Game) -> str | None:
@@ -130,13 +130,15 @@ def _network_in(function: Any, depth: int = 3) -> Any:
     return next((network for network in found if network is not None), None)
 
 
-def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[State]) -> Trial:
+def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[State], effort: int) -> Trial:
+    """Play until there are enough games or moves. Both limits are multiplied by `effort`."""
     rng = np.random.default_rng(0)
+    most_games, enough_moves = effort * _MOST_GAMES, effort * _ENOUGH_MOVES
     batches: list[Trial] = []
     games = moves = 0
-    while games < _FEWEST_GAMES or (games < _MOST_GAMES and moves < _ENOUGH_MOVES):
+    while games < _FEWEST_GAMES or (games < most_games and moves < enough_moves):
         # An environment's games may be long and slow, so a few come first. Each batch then doubles the number.
-        count = min(max(games, 32 if game.rewinds else _FEWEST_GAMES), games_at_once(game), _MOST_GAMES - games)
+        count = min(max(games, 32 if game.rewinds else _FEWEST_GAMES), games_at_once(game), most_games - games)
         batches.append(_play(game, learner, agent, count, rng, seen))
         games += count
         moves += int(batches[-1].lengths.sum())

@@ -13,6 +13,7 @@ from dqn_games.evaluation.diagnosis import DEAD_FINDINGS
 from dqn_games.reports.balance import balance_html, balance_lines
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import printable
+from dqn_games.support.quantities import score_text
 
 _CUT = "cut at the move limit"
 
@@ -126,10 +127,10 @@ def _scores(card: NestedDict) -> tuple[list[str], list[list[str]]]:
     """A column per player, since the tiles make many rows."""
     lines = [card, *card["baselines"]]
     rows = [
-        ["mean score", *(_points(line["mean"]) for line in lines)],
-        ["95%", *(" to ".join(map(_points, line["interval"] or [])) or "-" for line in lines)],
-        ["median", *(_points(line["median"]) for line in lines)],
-        ["best", *(_points(line["best"]) for line in lines)],
+        ["mean score", *(score_text(line["mean"]) for line in lines)],
+        ["95%", *(" to ".join(map(score_text, line["interval"] or [])) or "-" for line in lines)],
+        ["median", *(score_text(line["median"]) for line in lines)],
+        ["best", *(score_text(line["best"]) for line in lines)],
         ["distinct games", *(f"{line['distinct']} of {line['games']}" for line in lines)],
     ]
     if any(line.get("cut") for line in lines):
@@ -139,7 +140,3 @@ def _scores(card: NestedDict) -> tuple[list[str], list[list[str]]]:
         if max(shares) > 0 and min(shares) < 1:
             rows.append([f"reaches {tile}", *(f"{share:.1%}" for share in shares)])
     return ["", *(line["agent"] for line in lines)], rows
-
-
-def _points(score: float) -> str:
-    return f"{score:,.0f}" if abs(score) >= 100 else f"{score:.3g}"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from dqn_games.evaluation import diagnosis
-from dqn_games.evaluation.diagnosis import Evidence, Rule, diagnose
-from dqn_games.evaluation.symptoms import Trial, agent_trial, network_signs, random_trial
+from dqn_games.evaluation.diagnosis import Evidence, Rule, compared_trials, diagnose
+from dqn_games.evaluation.symptoms import Trial, network_signs, random_trial
 from dqn_games.games.contract import State
 from dqn_games.runs.metrics import Row
 from dqn_games.support.errors import SideJob, notice
@@ -31,7 +31,7 @@ class Checkups:
             2 * run.play.step, run.config.learner.warm_up + (run.config.eval.every or run.config.steps)
         )
         self._signs: Row = {}
-        self._own: Trial | None = None
+        self._trials: tuple[Trial, Trial] | None = None  # of random moves and of the agent
         self._suspected: set[str] = set()
         self._told: set[str] = set()
 
@@ -58,13 +58,13 @@ class Checkups:
     def measure(self) -> Row:
         """Return what a check-up adds to this step's row."""
         run = self._run
-        self._signs, self._own = {}, None
+        self._signs, self._trials = {}, None
         with self._job:
             random, positions = self._random
             self._signs = network_signs(run.agent, positions)
             if run.play.step >= self._next_trial or run.finished:
                 self._next_trial = 2 * run.play.step
-                self._own = agent_trial(run.agent)
+                self._trials = compared_trials(run.agent, random)
             alone = run.game.players == 1 and not random.stopped.any()
             return {**self._signs, **({"random_score": float(random.scores.mean())} if alone else {})}
         return {}
@@ -76,7 +76,8 @@ class Checkups:
             return
         with self._job:
             random, positions = self._random
-            evidence = Evidence(run.game, run.config, run.trained, rows, self._signs, len(positions), random, self._own)
+            random, own = self._trials or (random, None)
+            evidence = Evidence(run.game, run.config, run.trained, rows, self._signs, len(positions), random, own)
             findings = diagnose(evidence, diagnosis.RULES if last else self._rules_so_far())
             if last:
                 run.diagnosis = findings

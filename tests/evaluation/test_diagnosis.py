@@ -15,7 +15,7 @@ from dqn_games.games.names import load_game
 from dqn_games.players.agent import Agent
 from dqn_games.runs import config
 from dqn_games.runs.metrics import read_rows
-from tests.support import bits, small_flags
+from tests.support import ROOT, bits, small_flags
 
 ENVIRONMENTS = """
 import gymnasium
@@ -157,3 +157,13 @@ def test_check_ups_do_not_change_what_is_learned(cli, monkeypatch):
     cli("dqn-train", *flags, "--run", "unchecked")
     assert "q_spread" in read_rows(Path("checked/metrics.csv"))[-1]
     assert bits("checked") == bits("unchecked")
+
+
+@pytest.mark.parametrize(
+    ("name", "q", "expected"),
+    [("Corridor", (0, 1), []), ("Slots", (0.3, 0.45), []), ("Slots", (0.45, 0.3), ["no_better_than_random"])],
+)
+def test_a_perfect_agent_is_healthy_though_its_score_is_like_that_of_random_moves(name, q, expected):
+    game = load_game(f"gym:{ROOT / 'tests/games/trap_envs.py'}:{name}")
+    agent = Agent(game, config.for_game(game, None, {}), [Fixed(*q)])
+    assert [found["finding"] for found in diagnose_agent(agent)] == expected
