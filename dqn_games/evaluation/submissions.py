@@ -309,8 +309,8 @@ class _Entry:
                     )
                 if any(member.flag_bits & 1 for member in members):
                     raise InputError(f"{archive.name} needs a password; hand in a zip without one")
-                tops = {member.filename.lstrip("./").partition("/")[0] for member in members} - {""}
-                if any((folder / top).exists() for top in tops):
+                tops = {member.filename.lstrip("./").partition("/")[0].lower() for member in members}
+                if any(path.name.lower() in tops for path in folder.iterdir()):
                     folder /= f"{archive.name}-unpacked"  # so that nothing is overwritten
                 for member in members:
                     file = Path(opened.extract(member, folder))

@@ -60,8 +60,11 @@ def the_player_in(file: Path, members: Mapping[str, Any], is_connect4: bool) -> 
     if is_for_kaggle and callables:
         last = callables[-1]
         if is_kaggles(members[last], is_connect4):
-            return last
-        if players:
+            # Kaggle's rule chooses among Kaggle's agents. A player of another kind is a rival, unless `last` uses it.
+            rivals = [name for name in players if not is_kaggles(members[name], is_connect4)]
+            used = _names_used_by(last, defined)
+            players = [*(name for name in rivals if name not in used), last]
+        elif players:
             raise InputError(
                 f"{file}: Kaggle would call {last}, the last callable, and not {players[-1]}; "
                 f"end the file with the line `{PLAY} = {players[-1]}`"
@@ -77,7 +80,8 @@ def is_kaggles(function: Callable[..., Any], is_connect4: bool) -> bool:
     parameters = positional_parameters(function)
     if sum(parameter.default is parameter.empty for parameter in parameters) == 2:
         return True
-    is_ours = getattr(function, "__name__", "") in (PLAY, "act") and len(parameters) == 1
+    name = getattr(function, "__name__", "")
+    is_ours = len(parameters) == 1 and (name == PLAY or (name == "act" and inspect.ismethod(function)))
     return is_connect4 and not is_ours and bool(parameters) and _is_observation(parameters[0].name)
 
 
@@ -89,6 +93,17 @@ def positional_parameters(function: Callable[..., Any]) -> list[inspect.Paramete
     except (TypeError, ValueError):  # it is not callable, or is written in C
         return []
     return [one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
+
+
+def _names_used_by(name: str, definitions: Mapping[str, ast.AST]) -> set[str]:
+    """Return the names that a definition mentions, and those that their definitions mention, and so on."""
+    used, waiting = set(), [name]
+    while waiting:
+        name = waiting.pop()
+        if name in definitions and name not in used:
+            used.add(name)
+            waiting += [node.id for node in ast.walk(definitions[name]) if isinstance(node, ast.Name)]
+    return used
 
 
 def _is_player(name: str, thing: Any) -> bool:

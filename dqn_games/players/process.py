@@ -63,12 +63,8 @@ class PlayerProcess:
                 self._folder = player.path.absolute().parent
                 player = player._replace(path=Path(player.path.name))
         self._search_path = [str(Path(entry).absolute()) for entry in search_path]
-        try:
-            self._player = cloudpickle.dumps(player)
-        except Exception as error:
-            raise InputError(
-                f"it cannot be copied to a process of its own ({error}); put it in a file, and give FILE.py:Name"
-            ) from None
+        self._users_modules = user_code.users_modules()
+        self._player = self._pickled(player)
 
     @property
     def is_running(self) -> bool:
@@ -98,7 +94,7 @@ class PlayerProcess:
 
     def ask(self, batches: list[Any], seconds: float, seed: int) -> None:
         """Set the player to work. `receive` then gives a reply for each batch of boards."""
-        self._send((cloudpickle.dumps(batches), len(batches), seconds, seed))
+        self._send((self._pickled(batches), len(batches), seconds, seed))
 
     def receive(self, seconds: float, late: str) -> Any:
         """Return the next reply. If none comes, the process is stopped, and LostError has `late` or another cause."""
@@ -120,6 +116,21 @@ class PlayerProcess:
         if self._process:
             self._process = None
             self._end()
+
+    def _pickled(self, thing: object) -> bytes:
+        """A user's modules are copied as they are now. Importing them again would lose what a notebook has changed."""
+        with contextlib.ExitStack() as registered:
+            for module in self._users_modules:
+                if sys.modules.get(module.__name__) is module:
+                    cloudpickle.register_pickle_by_value(module)
+                    registered.callback(cloudpickle.unregister_pickle_by_value, module)
+            try:
+                return bytes(cloudpickle.dumps(thing))
+            except Exception as error:
+                raise InputError(
+                    f"needs something that cannot be copied to a player's process ({error}); "
+                    "put it in a file, and give FILE.py:Name"
+                ) from None
 
     def _send(self, message: object) -> None:
         assert self._process and self._process.stdin

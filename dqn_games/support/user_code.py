@@ -83,6 +83,13 @@ def callers_path() -> list[str]:
     return [entry for entry in sys.path if entry not in _folders]
 
 
+def users_modules() -> set[ModuleType]:
+    """Return the imported modules that are single files of a user's, whoever imported them."""
+    names = [name for name in list(sys.modules) if "." not in name and not _is_library(name)]
+    modules = {sys.modules[name] for name in names}
+    return {module for module in modules if module.__name__ in names and not hasattr(module, "__path__")}
+
+
 def blame(error: BaseException) -> str | None:
     """One line for an error that arose in a user's file, with its place there. None for any other."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in shown_names]

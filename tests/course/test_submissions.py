@@ -68,6 +68,8 @@ def found(path):
         ({"a.py": CLASS + "class Better(Bot): ..."}, "a.py: it could be any of Bot, Better"),
         ({"a.py": CLASS + "deep = Bot()"}, "a.py: it could be any of Bot, deep"),
         ({"a.py": "def agent(obs, config): ...\ndef main(): ..."}, "a.py: Kaggle would call main"),
+        ({"a.py": CLASS + "def random_agent(obs, config): ..."}, "a.py: it could be any of Bot, random_agent"),
+        ({"a.py": CLASS + "bot = Bot()\ndef act(obs): return bot.act(obs)"}, "a.py:act"),
         ({"a.py": PLAY, "b.py": PLAY}, "it could be any of a.py:play, b.py:play; hand in one"),
         ({"me.py": CLASS, "starter.py": PLAY}, "it could be any of me.py:Bot, starter.py:play"),
         ({"me.py": "import starter\n" + MINE, "starter.py": PLAY}, "it could be any of me.py:mine, starter.py:play"),

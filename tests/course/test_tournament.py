@@ -1,5 +1,6 @@
 import contextlib
 import csv
+import importlib
 import json
 import sys
 import threading
@@ -12,7 +13,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from dqn_games import load_agent
+from dqn_games import load_agent, tournament
 from dqn_games.evaluation import referee
 from dqn_games.evaluation.tournament import hold_tournament
 from dqn_games.games.names import load_game
@@ -150,6 +151,15 @@ def test_a_player_with_its_own_generator_meets_each_opponent_afresh(kind):
     assert alone == joined and len(alone) == 4
 
 
+def test_a_function_plays_with_the_values_that_its_module_has_now(monkeypatch):
+    Path("tuned.py").write_text("COLUMN = 0\ndef play(boards): return [COLUMN]")
+    monkeypatch.syspath_prepend(Path.cwd())
+    tuned = importlib.import_module("tuned")
+    tuned.COLUMN = 9
+    (fault,) = hold_tournament([tuned.play, "random"], games=2)["faults"]
+    assert fault["reason"] == "made an illegal move, action 9"
+
+
 def test_a_player_that_cannot_be_copied_is_left_out_with_the_cause():
     lock = threading.Lock()
     (entry,) = hold_tournament({"a": "random", "b": "random", "c": lambda boards: lock}, games=2)["left_out"]
@@ -208,6 +218,14 @@ def test_a_game_whose_boards_are_states():
     pig = load_game(f"{ROOT / 'examples' / 'pig.py'}:Pig")
     result = hold_tournament({"fair": lambda state: state.legal.argmax(axis=1), "changes": changes}, pig, games=2)
     assert [(fault["agent"], fault["games"]) for fault in result["faults"]] == [("changes", 2)]
+
+
+def test_a_plain_class_from_a_notebook_is_played_by_files_and_functions():
+    exec((ROOT / "examples" / "hex.py").read_text(encoding="utf-8"), notebook := {"__name__": "notebook"})
+    Path("me.py").write_text("def play(games): return [game.legal_moves()[0] for game in games]")
+    players = {"file": "me.py", "function": lambda games: [game.legal_moves()[0] for game in games]}
+    result = tournament(players, notebook["Hex"], games=2)
+    assert (result["matches"][0]["score"], result["faults"]) == (0.5, [])
 
 
 def test_equal_results_share_a_rank_and_the_picture_explains_forfeits():
