@@ -42,7 +42,9 @@ def survives(flags, kills, folder):
         during_saves += (run / checkpoint.PARTIAL).exists()
     steps = step_of(RunFolder(run).checkpoints()[0]) + 200
     finish("--resume", run, "--steps", steps)
-    finish(*flags, "--run", whole, "--steps", steps, "--set", "save.every=1e9")
+    # It needs the same plan, and so the same schedules. It is stopped once, after its first round.
+    finish(*flags, "--run", whole, "--steps", 10**9, "--max-time", "0.001s")
+    finish("--resume", whole, "--steps", steps, "--set", "save.every=1e9")
 
     ends = [checkpoint.read_manifest(RunFolder(path).checkpoints()[0]) for path in (run, whole)]
     assert {**ends[0], "seconds": 0, "config": 0} == {**ends[1], "seconds": 0, "config": 0}

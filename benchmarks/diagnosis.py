@@ -96,16 +96,12 @@ TUNING = [
 
 
 def settings_of(case, seed):
-    """Fit the preset's schedules and evaluations to the run's length, and then make the case's own changes."""
+    """Fit the preset's warm-up and evaluations to the run's length, and then make the case's own changes."""
     preset = for_game(load_game(case.game), None, {"preset": case.preset})
-    share = case.steps / preset.steps
     settings = {"seed": seed, "threads": 1, "steps": case.steps}
     settings |= {"eval.every": case.steps // 4, "log.every": case.steps // 40}
-    for key in ("learner.schedule_steps", "learner.epsilon_updates"):
-        if value := preset.flat().get(key):
-            settings[key] = max(1, round(value * share))
-    if preset.learner.warm_up > case.steps // 6:
-        settings["learner.learning_starts"] = case.steps // 6
+    if preset.learner.warm_up:
+        settings["learner.learning_starts"] = min(preset.learner.warm_up, case.steps // 6)
     return settings | dict(map(parse_assignment, case.settings.split()))
 
 

@@ -5,6 +5,7 @@ with its name and its game, which is what opening an AGENT gives.
 """
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, check_search, unfinished
 from dqn_games.players.folders import is_run, latest_run, read_stored, shipped_presets
 from dqn_games.players.library_moves import moves_of, restricted
+from dqn_games.players.process import PlayerFile
 from dqn_games.players.spelling import Spelling, spelling
 from dqn_games.runs import parts, stored
 from dqn_games.runs.fingerprint import check_fingerprint
@@ -65,8 +67,9 @@ def open_player(agent: AgentLike, game: Game | None = None, search: int = 0) -> 
     if isinstance(agent, Spelling) and not agent.player:
         game = game or load_game(baselines.homes()[baselines.family(agent.base)])
         return Entrant(agent.base.strip().lower(), game, baselines.make_baseline(agent.base, game))
+    function: PlayerFile | Callable[..., Any]
     if isinstance(agent, Spelling) and agent.player:
-        name, function = agent.base, own.load_function(*agent.player)
+        name, function = agent.base, PlayerFile(*agent.player)
     else:
         name, function = name_of(agent), own.function_of(agent)
     game = game or load_game(DEFAULT_GAME)

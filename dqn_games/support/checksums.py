@@ -5,11 +5,13 @@ file's place, its line endings and its comments play no part. Each version of Py
 checksums can be compared only within one version.
 """
 
+import bisect
 import contextlib
 import dis
 import functools
 import hashlib
 import inspect
+import itertools
 import os
 import sys
 import sysconfig
@@ -149,22 +151,31 @@ def _parts_of(value: Any) -> list[Any]:
 
 
 def _steps(code: CodeType) -> Iterator[dis.Instruction]:
-    """Yield the instructions of this code, and of the functions inside it."""
-    for step in dis.get_instructions(code):
-        yield step
+    """Yield the instructions of this code, and of the functions inside it.
+
+    Python compiles `np.sum(x)` in one way in a file and in another in a notebook, so that difference is taken out.
+    """
+    steps = [step for step in dis.get_instructions(code) if step.opname not in ("NOP", "PUSH_NULL", "EXTENDED_ARG")]
+    offsets = [step.offset for step in steps]
+    for step in steps:
+        is_jump = step.opcode in dis.hasjrel
+        argument = bisect.bisect_left(offsets, step.argval) if is_jump else step.argval
+        yield step._replace(opname=step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), argval=argument)
         if isinstance(step.argval, CodeType):
             yield from _steps(step.argval)
 
 
 def _imported_files(steps: list[dis.Instruction], folder: Path) -> Iterator[Path]:
     """Yield the user's files that these instructions import. A package counts with all of its files."""
-    for step in steps:
-        if step.opname not in ("IMPORT_NAME", "IMPORT_FROM"):  # the second is for `from . import helper`
+    for before, step in itertools.pairwise(steps):
+        is_statement = step.opname in ("IMPORT_NAME", "IMPORT_FROM")  # the second is for `from . import helper`
+        is_call = before.argval in ("import_module", "__import__") and isinstance(step.argval, str)
+        if not (is_statement or is_call):
             continue
         name = step.argval.partition(".")[0]
         if name in ("", "dqn_games") or name in sys.stdlib_module_names:
             continue
-        spec = PathFinder.find_spec(name, [str(folder), *(sys.path if step.opname == "IMPORT_NAME" else ())])
+        spec = PathFinder.find_spec(name, [str(folder), *(sys.path if step.opname != "IMPORT_FROM" else ())])
         if spec and spec.submodule_search_locations:
             packages = [Path(place) for place in spec.submodule_search_locations if not _is_installed(place)]
             yield from sorted(file for package in packages for file in package.rglob("*.py"))

@@ -61,7 +61,7 @@ def test_it_trains_on_the_move_of_highest_q_which_adds_the_merge():
 @pytest.mark.parametrize(
     ("config", "steps"),
     [
-        (small_config("strong-2048", parallel_games=256), 300_000),
+        (small_config("strong-2048", parallel_games=256, steps=300_000), 300_000),
         (from_preset("2048", "deep", {**SMALL_DEEP, "learner.learning_rate": 0.003}), 40_000),
     ],
     ids=["tuples", "deep"],

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import dqn_games
+from dqn_games.support import user_code
 from dqn_games.support.checksums import checksums_of
 from dqn_games.training import budget
 from tests.support import stopped_at
@@ -92,6 +93,33 @@ def test_every_value_that_code_reaches_counts(source):
 def test_what_code_does_not_use_does_not_count():
     source = "options = dict(x=1, seed={0})\ndef other(): return {0}\ndef f():\n 'Text {0}.'\n return options['x']"
     assert checksums_of(in_a_notebook(source.format(1), "f")) == checksums_of(in_a_notebook(source.format(2), "f"))
+
+
+def test_a_file_and_a_notebooks_separate_cells_give_the_same_checksums():
+    cells, names = ["import numpy as np", "def f(x):\n return np.sum(x) if x else np.ones(1)"], {}
+    for cell in cells:
+        exec(cell, names)
+    assert checksums_of(names["f"]) == checksums_of(in_a_notebook("\n".join(cells), "f"))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import aid\ndef f(): return aid.g()",
+        "from aid import g\ndef f(): return g()",
+        "def f():\n from aid import g\n return g()",
+        "import importlib\ndef f(): return importlib.import_module('aid').g()",
+    ],
+)
+def test_a_helpers_helper_counts_however_it_is_imported(source):
+    found = []
+    for folder, value in (("one", 1), ("moved", 1), ("two", 2)):
+        Path(folder).mkdir()
+        files = {"main": source, "aid": "import deeper\ndef g(): return deeper.X", "deeper": f"X = {value}"}
+        for name, text in files.items():
+            Path(folder, f"{name}.py").write_text(text)
+        found.append(checksums_of(user_code.member(Path(folder, "main.py"), "f", "function")))
+    assert found[0] == found[1] != found[2]
 
 
 def test_two_networks_of_one_name_are_two_rows():
