@@ -1,7 +1,7 @@
 """The settings of the DQN, which `classic`, `transfer`, `tabular`, `dqn` and `rainbow` run, and the parts they name."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, Self, cast
+from typing import Annotated, Literal, Self, cast
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -15,14 +15,12 @@ from dqn_games.learners.self_play import SelfPlay
 from dqn_games.learners.tabular import TabularQ
 from dqn_games.learners.transitions import AllMoves, PendingMoves, SeatMoves
 from dqn_games.networks.contract import NetworkKind
+from dqn_games.networks.graph import Network
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.networks.table import Table, TableSettings
 from dqn_games.support.arrays import Rng
 from dqn_games.support.errors import InputError, unknown
 from dqn_games.support.settings import Count, Opening, Positive, Share, Span, Whole
-
-if TYPE_CHECKING:
-    from dqn_games.networks.graph import Network
 
 
 class DQNSettings(BufferedKind):
@@ -106,11 +104,11 @@ class DQNSettings(BufferedKind):
     def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> DQN:
         if isinstance(network, NeuralKind):
             agent = (self._subclass or DQN)()
-            q = network.for_training(game, game.actions, rng, threads)
+            q = Network(network, game, game.actions, rng, threads)
         else:
             # With a table, a user's methods stand in front of TabularQ's, as they stand in front of DQN's above.
             agent = type(self.subclass, (self._subclass, TabularQ), {})() if self._subclass else TabularQ()
-            q = cast("Network", Table(game))
+            q = cast(Network, Table(game))
         agent.setup(self, game, q, self._replay(q.encoder, games), self._pending(games, q.encoder, seat), rng)
         return agent
 

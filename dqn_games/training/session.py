@@ -1,7 +1,6 @@
 """One invocation of training, for `dqn-train` and `dqn_games.train` alike: notices, signals and progress."""
 
 import contextlib
-import importlib
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from dqn_games.evaluation.symptoms import alike_frames_notice
 from dqn_games.games.adapters.plain import PlainGame
@@ -20,11 +19,10 @@ from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import Row
-from dqn_games.runs.own_learner import LearnerLike, with_learner
+from dqn_games.runs.own_learner import LearnerLike, load_learner, with_learner
 from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.runs.parts import make_game
 from dqn_games.runs.stored import config_of
-from dqn_games.support import user_code
 from dqn_games.support.errors import InputError, SideJob, notice
 from dqn_games.support.files import read_toml
 from dqn_games.support.interrupts import held_signals
@@ -66,11 +64,7 @@ class Request:
     @cached_property
     def learner_class(self) -> LearnerLike | None:
         """The file is run only once, so that the class which trains is the one that the run keeps checksums of."""
-        if isinstance(self.learner, str) and (halves := user_code.split_name(self.learner)):
-            # TensorFlow must load with our settings, before the user's file imports it.
-            importlib.import_module("dqn_games.networks.backends.tensorflow")
-            return cast(LearnerLike, user_code.member(*halves, "learner class"))
-        return self.learner
+        return None if self.learner is None else load_learner(self.learner)
 
     def config(self) -> Config:
         """Checked, with nothing written."""

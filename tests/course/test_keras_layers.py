@@ -9,7 +9,6 @@ from keras import layers
 
 import dqn_games
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.networks import keras_checks
 from dqn_games.runs.own_network import with_network
 from tests.support import bits, random_states, small_config, stopped_at
 
@@ -87,7 +86,7 @@ def test_weights_that_get_no_gradient_and_an_ignored_optimizer_are_named(capsys)
 def test_a_stored_run_whose_network_is_now_refused_still_plays_and_resumes(monkeypatch):
     network = stack(lambda: layers.Dense(4, activity_regularizer="l2"))
     with monkeypatch.context() as patch:
-        patch.setattr(keras_checks, "check_trainable", lambda built, twin: [])
+        patch.setattr("dqn_games.networks.keras.check_trainable", lambda built, twin: [])
         dqn_games.train("connect4", "dqn", "run", SETTINGS, network=network)
     assert dqn_games.train(resume="run", settings={"steps": 256}, network=network).steps == 256
 

@@ -51,7 +51,8 @@ def walk(cli):
         Path("walk.py").write_text(GAME.format(when=when, then=then))
         settings = "parallel_games=7 eval.every=140 eval.games=3 learner.batch_size=4 learner.moves_per_update=7"
         flags = [
-            f"--set={setting}" for setting in (*settings.split(), "network.dense=[4]", "steps=280", "save.every=1e6")
+            f"--set={setting}"
+            for setting in (*settings.split(), "network.dense=[4]", "steps=280", "save.every=1e6", "log.every=1e6")
         ]
         return cli("dqn-train", "--game", "walk.py:Walk", *flags, "--learning-starts", 0, "--run", "run", *more)
 
