@@ -54,9 +54,9 @@ class Evidence:
 
     @cached_property
     def preset(self) -> NestedDict:
-        """The settings of the run's preset. A stored run's preset may be gone, and then they are the run's own."""
+        """The preset's settings for a run of this length. If a stored run's preset is gone, they are the run's own."""
         try:
-            return for_game(self.game, None, {"preset": self.config.preset}).flat()
+            return for_game(self.game, None, {"preset": self.config.preset, "steps": self.config.steps}).flat()
         except InputError:
             return self.config.flat()
 
@@ -223,10 +223,13 @@ def short_schedule(evidence: Evidence) -> str | None:
         faults.append(f"ε was still {last['epsilon_0']:.2f}, on its way to {final:g}")
         flags.append(f"--set learner.epsilon_updates={max(1, int(last.get('updates', 0)) // 4)}")
     if faults:
-        resume = "--resume" if step < evidence.config.steps else "--resume and more --steps"
+        if step < evidence.config.steps:
+            advice = f"Go on with --resume, or start a new run with --steps {step}"
+        else:  # the schedule was given by hand, or is that of a published recipe
+            advice = f"Go on with --resume and more --steps, or fit a new run to this length with {' '.join(flags)}"
         return (
             f"The schedule was cut short: at step {step:,}, {'; and '.join(faults)}. Much of the improvement comes "
-            f"late in a schedule. Go on with {resume}, or fit a new run to this length with {' '.join(flags)}."
+            f"late in a schedule. {advice}."
         )
     if end and step > 2 * end:
         return (

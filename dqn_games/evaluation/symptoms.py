@@ -86,7 +86,7 @@ def network_signs(agent: Agent, positions: State) -> Row:
     spreads, dead_shares = [], []
     for seat, function in enumerate(agent.q_functions):
         own = positions if len(agent.q_functions) == 1 else positions[positions.to_move == seat]
-        network = _network_in(function)
+        network = function.neural_network
         if network is None or len(own) < 2:
             continue
         observations = network.encoder.observe(own)
@@ -119,15 +119,6 @@ def _dead_share(network: Any, observations: Array) -> float:
     inputs = np.asarray(network.encoder.encode(observations), np.float32)
     numpy_ops.run(spec.steps, {**numpy_ops.OPS, "relu": watched_relu}, network.weights, inputs)
     return shares[-1]
-
-
-def _network_in(function: Any, depth: int = 3) -> Any:
-    """Return the neural network that a Q-function is, or that it holds and asks. A table has none."""
-    if hasattr(function, "encoder") and hasattr(function, "weights") and hasattr(function, "outputs"):
-        return function
-    parts = [part for part in vars(function).values() if hasattr(part, "get_state") and hasattr(part, "__dict__")]
-    found = (_network_in(part, depth - 1) for part in parts if depth)
-    return next((network for network in found if network is not None), None)
 
 
 def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[State], effort: int) -> Trial:

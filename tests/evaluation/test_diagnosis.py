@@ -52,6 +52,8 @@ def _environments():
 class Fixed:
     """A Q-function with the same values everywhere."""
 
+    neural_network = None
+
     def __init__(self, *q):
         self.q = q
 
@@ -102,7 +104,7 @@ def test_a_collapse_and_a_schedule_cut_short_are_read_from_the_metrics():
     assert list(collapsed) == ["worse_than_best"] and "1 at step 2,000, and 0.2 at" in collapsed["worse_than_best"]
     assert findings("Corridor", (0, 1), rows(0.1, 1, 0.9), learner__schedule_steps=3000) == {}
     for end in (100_000, 500):
-        text = findings("Corridor", (0, 1), rows(1, 1, 1), learner__schedule_steps=end)["short_schedule"]
+        text = findings("Corridor", (0, 1), rows(1, 1, 1), steps=3000, learner__schedule_steps=end)["short_schedule"]
         assert "--set learner.schedule_steps=3000" in text
 
 

@@ -31,7 +31,7 @@ from dqn_games.runs.config import for_game, from_preset
 from dqn_games.support.errors import InputError
 from dqn_games.vision.frames import motion_planes, reduce
 from tests.games import video_games
-from tests.support import ROOT, bits
+from tests.support import ROOT, bits, stopped_at
 
 TINY = {
     "steps": 240,
@@ -182,8 +182,9 @@ def test_act_takes_the_frames_as_they_were_drawn(agent):
 
 
 def test_a_resumed_run_and_one_on_a_single_thread_have_the_same_bits(agent):
-    dqn_games.train(named("Side"), run="run", settings={**TINY, "steps": 136, "threads": 1})
-    dqn_games.train(named("Side"), resume="run", settings={"steps": TINY["steps"]})
+    with stopped_at(136):
+        dqn_games.train(named("Side"), run="run", settings={**TINY, "threads": 1})
+    dqn_games.train(named("Side"), resume="run")
     assert bits("run") == bits(agent.name)
     assert bits("run")["agents"]["0"]["progress"]["updates"] > 10
 
@@ -191,8 +192,9 @@ def test_a_resumed_run_and_one_on_a_single_thread_have_the_same_bits(agent):
 def test_a_run_with_a_prioritised_replay_of_frames_resumes_exactly():
     settings = {**TINY, "learner.priority": 0.7}
     dqn_games.train(named("Side"), run="whole", settings=settings)
-    dqn_games.train(named("Side"), run="parts", settings={**settings, "steps": 136})
-    dqn_games.train(named("Side"), resume="parts", settings={"steps": TINY["steps"]})
+    with stopped_at(136):
+        dqn_games.train(named("Side"), run="parts", settings=settings)
+    dqn_games.train(named("Side"), resume="parts")
     assert bits("parts") == bits("whole")
 
 

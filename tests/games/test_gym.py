@@ -11,7 +11,7 @@ import dqn_games
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.names import load_game
 from dqn_games.support.errors import InputError
-from tests.support import bits
+from tests.support import bits, stopped_at
 
 SMALL = [
     f"--set={setting}"
@@ -96,8 +96,9 @@ def test_what_cannot_work_is_refused_in_a_line(cli, name, words):
 def test_a_run_resumes_to_the_same_bits_and_is_evaluated(cli):
     flags = ["--game", "gym:CartPole-v1", *SMALL]
     assert cli("dqn-train", *flags, "--steps", 400, "--run", "whole").code == 0
-    cli("dqn-train", *flags, "--steps", 220, "--run", "parts")
-    assert "does not repeat" not in cli("dqn-train", "--resume", "parts", "--steps", 400).err
+    with stopped_at(220):
+        cli("dqn-train", *flags, "--steps", 400, "--run", "parts")
+    assert "does not repeat" not in cli("dqn-train", "--resume", "parts").err
     assert bits("parts") == bits("whole")
     assert cli("dqn-eval", "whole", "--games", 2).code == 0
 

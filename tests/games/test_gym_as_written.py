@@ -16,7 +16,7 @@ from dqn_games.games.names import load_game
 from dqn_games.games.statistics import game_statistics
 from dqn_games.records.record import Record
 from dqn_games.records.saved_game import SavedGame, save_record
-from tests.support import bits
+from tests.support import bits, stopped_at
 
 TEMPLATE = """
 import random, sys
@@ -70,6 +70,7 @@ TABLE = {
     "learner.double": False,
     "learner.learning_rate": 1,
     "learner.learning_starts": 0,
+    "learner.epsilon_updates": 1000,  # so that it keeps trying every action
     "learner.batch_size": 16,
     "learner.moves_per_update": 4,
     "eval.every": 0,
@@ -173,8 +174,9 @@ def test_a_seed_repeats_any_chance_and_a_saved_game_loads(chance):
 def test_a_run_with_global_chance_resumes_to_the_same_bits():
     name = written(observe="np.random.randint(2)", reward="random.random()", length=7)
     dqn_games.train(name, run="whole", settings=TABLE)
-    dqn_games.train(name, run="parts", settings={**TABLE, "steps": 100})
-    dqn_games.train(name, resume="parts", settings={"steps": 400})
+    with stopped_at(100):
+        dqn_games.train(name, run="parts", settings=TABLE)
+    dqn_games.train(name, resume="parts")
     assert bits("parts") == bits("whole")
 
 

@@ -6,9 +6,9 @@ An environment itself may remember earlier episodes, as one does in which each l
 """
 
 import functools
+import inspect
 import itertools
 import random
-import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -23,7 +23,7 @@ from dqn_games.games.adapters.gym_spaces import Actions
 
 _ENOUGH_MOVES = 100  # no further episode is started after this many
 _REPEATS = 10  # chance passes for shared state less than once in 4 ** 10 times
-_GENERATORS = (random.Random, np.random.RandomState)
+_GENERATORS = {random.Random, np.random.RandomState, np.random.Generator}
 
 Trace = list[Any]  # what one layer gave, call by call
 
@@ -190,20 +190,19 @@ def _checksums(value: Any) -> Any:
     return zlib.crc32(np.asarray(value).tobytes())
 
 
-def _generators_of(copy: Copy) -> list[Any]:
-    """Return the generators that its layers hold, or their classes or modules, or the objects in a layer."""
-    owners = []
+def _generators_of(copy: Copy) -> set[Any]:
+    """Return the generators in its layers, in the objects that those hold, and in their classes and files."""
+    things = []
     for layer in copy.layers:
         classes = [one for one in type(layer).__mro__ if one not in gymnasium.Wrapper.__mro__]
-        modules = [sys.modules.get(one.__module__) for one in classes]
-        owners += [layer, *vars(layer).values(), *classes, *modules]
-    found = []
-    for owner in owners:
-        if isinstance(owner, gymnasium.Space):  # it makes its generator only when asked
-            found.append(owner.np_random.bit_generator)
-        for thing in getattr(owner, "__dict__", {}).values():
-            if type(thing) is np.random.Generator:
-                found.append(thing.bit_generator)
-            elif type(thing) in _GENERATORS:
-                found.append(thing)
-    return list(dict.fromkeys(found))
+        for owner in (layer, *classes):
+            for member in vars(owner).values():
+                things.append(member)
+                if inspect.isfunction(member):
+                    things += member.__globals__.values()
+                elif isinstance(member, gymnasium.Space):
+                    things.append(member.np_random)
+                elif owner is layer:
+                    things += getattr(member, "__dict__", {}).values()
+    generators = [thing for thing in things if type(thing) in _GENERATORS]
+    return {one.bit_generator if type(one) is np.random.Generator else one for one in generators}

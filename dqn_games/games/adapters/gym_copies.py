@@ -252,12 +252,10 @@ def _find_maker(name: str) -> tuple[Callable[..., Any], Any]:
 
 
 def _maker_in_file(path: Path, name: str) -> tuple[Callable[..., Any], Any]:
-    module = user_code.run_file(path)
+    module = user_code.load(path)
     if name not in vars(module):
         if name in gymnasium.registry:  # the file registered it
-            # An entry point such as "grid:Grid" is looked for beside the file only if the call comes from the file.
-            call_from_file = eval("lambda function, **options: function(**options)", vars(module))
-            return functools.partial(call_from_file, _find_maker(name)[0]), None
+            return _find_maker(name)
         theirs = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         raise unknown("environment", name, theirs) if theirs else InputError(f"{path} defines no class or function")
     maker = vars(module)[name]
