@@ -221,10 +221,22 @@ def test_a_game_whose_boards_are_states():
 
 
 def test_a_plain_class_from_a_notebook_is_played_by_files_and_functions():
-    exec((ROOT / "examples" / "hex.py").read_text(encoding="utf-8"), notebook := {"__name__": "notebook"})
+    class Row:
+        def __init__(self):
+            self.board, self.player = [[0, 0, 0]], 1
+
+        def legal_moves(self):
+            return [n for n in range(3) if not self.board[0][n]]
+
+        def play(self, move):
+            self.board[0][move], self.player = self.player, 3 - self.player
+
+        def winner(self):
+            return self.board[0][1]
+
     Path("me.py").write_text("def play(games): return [game.legal_moves()[0] for game in games]")
     players = {"file": "me.py", "function": lambda games: [game.legal_moves()[0] for game in games]}
-    result = tournament(players, notebook["Hex"], games=2)
+    result = tournament(players, Row, games=2)
     assert (result["matches"][0]["score"], result["faults"]) == (0.5, [])
 
 
