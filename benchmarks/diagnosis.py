@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import dqn_games
 from benchmarks.common import RUNS, machine
-from dqn_games.games.names import load_game
 from dqn_games.runs.config import for_game, parse_assignment
+from dqn_games.runs.games import load_game
 from dqn_games.runs.metrics import read_rows
 
 FAULTS = Path(__file__).with_name("faults.py")

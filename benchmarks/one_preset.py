@@ -18,7 +18,7 @@ import dqn_games
 from benchmarks.common import RUNS, machine
 from dqn_games.runs.config import parse_assignment
 
-OURS = "tests.games.beginners_envs:"
+OURS = "tests.environments.beginners_envs:"
 FLOORS = {
     "LunarLander-v3": 200,
     "MountainCar-v0": -115,

@@ -14,7 +14,7 @@ from open_spiel.python.pytorch.dqn import DQN
 
 from benchmarks.any_game import VERSUS, versus
 from benchmarks.common import machine
-from dqn_games.games.names import load_game
+from dqn_games.runs.games import load_game
 
 SECONDS = 600
 SETTINGS = {

@@ -6,8 +6,8 @@ import pygame
 from matplotlib.figure import Figure
 
 import dqn_games
+from dqn_games.evaluation.plots import save_figure
 from dqn_games.games.connect4.frame import draw
-from dqn_games.reports.plots import save_figure
 from tests.support import played
 
 if __name__ == "__main__":

@@ -11,10 +11,10 @@ from collections import Counter
 import numpy as np
 
 from benchmarks.common import RUNS, USAGE, card, machine, trained
-from dqn_games.games.adapters import gym_frames
-from dqn_games.games.names import load_game
+from dqn_games.environments import frames as gym_frames
 from dqn_games.runs import parts
 from dqn_games.runs.config import for_game
+from dqn_games.runs.games import load_game
 
 GAMES = {
     "pong": "gym:ALE/Pong-v5",

@@ -12,23 +12,23 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from dqn_games.games.contract import Game
+from dqn_games.own.user_code import cause_of
 from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.files import as_agent, user_path
 from dqn_games.support.quantities import count_of, seconds_of
-from dqn_games.support.user_code import cause_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dqn_games.evaluation.analysis import Written
-    from dqn_games.evaluation.entries import Agents
+    from dqn_games.evaluation.card_report import Card
+    from dqn_games.evaluation.comparison_report import Comparison
+    from dqn_games.play.analysis import Written
     from dqn_games.players.agent import Agent
     from dqn_games.players.names import AgentLike, Entrant
-    from dqn_games.reports.card import Card
-    from dqn_games.reports.comparison import Comparison
-    from dqn_games.reports.standings import Standings
     from dqn_games.runs.own_learner import LearnerLike
     from dqn_games.runs.own_network import NetworkLike
+    from dqn_games.tournament.entries import Agents
+    from dqn_games.tournament.standings import Standings
 
 PathLike: TypeAlias = str | os.PathLike[str]
 GameLike: TypeAlias = str | Game | type  # a name, a batched game, or a plain class
@@ -125,9 +125,9 @@ def evaluate(
     the game's ladder. `balance` adds how often each seat wins when the agent plays itself.
     """
     from dqn_games.evaluation.card import report_card
+    from dqn_games.evaluation.card_report import Card
     from dqn_games.evaluation.positions import read_positions
     from dqn_games.players.names import open_player
-    from dqn_games.reports.card import Card
     from dqn_games.support.meter import waiting
 
     games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
@@ -156,11 +156,11 @@ def compare(
     share a row, and an agent that fails gets a row with the reason.
     """
     from dqn_games.evaluation.card import report_card
+    from dqn_games.evaluation.card_report import Card
     from dqn_games.evaluation.comparison import compare_agents
+    from dqn_games.evaluation.comparison_report import Comparison
     from dqn_games.evaluation.positions import read_positions
     from dqn_games.players.names import Entrant, name_of
-    from dqn_games.reports.card import Card
-    from dqn_games.reports.comparison import Comparison
     from dqn_games.support.meter import waiting
 
     games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
@@ -197,9 +197,9 @@ def tournament(
     `agents` is a list, or a dict by name. `games` is for each pair, and `move_time` for each call of a user's player.
     `submissions` is a folder of further entries, and `save` a new folder in which to keep the games.
     """
-    from dqn_games.evaluation.tournament import hold_tournament
-    from dqn_games.reports.standings import Standings
     from dqn_games.support.meter import waiting
+    from dqn_games.tournament.round_robin import hold_tournament
+    from dqn_games.tournament.standings import Standings
 
     games, seed = _count("games", games, 1, 10_000), _count("seed", seed, 0, _LAST_SEED)
     opening, seconds = _opening(opening_moves), seconds_of(move_time)
@@ -219,7 +219,7 @@ def analyze(
     game_number: int | None = None,
 ) -> dict[str, Any]:
     """The dict of `dqn-analyze --json`, for the position after `moves`, for a saved game, or for a `board`."""
-    from dqn_games.evaluation.analysis import study
+    from dqn_games.play.analysis import study
     from dqn_games.support.meter import waiting
 
     number = None if game_number is None else _count("game_number", game_number, 1, 10**13)
@@ -230,9 +230,9 @@ def analyze(
 
 def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike | None = None) -> "Figure":
     """The learning curves of run folders, or of agents that `train` gave. `output` names a file to write."""
+    from dqn_games.evaluation.plots import plot_runs
     from dqn_games.players.agent import Agent
     from dqn_games.players.spelling import spelling
-    from dqn_games.reports.plots import plot_runs
 
     def folder_of(run: "PathLike | Agent") -> Path:
         if not isinstance(run, Agent):
@@ -263,10 +263,10 @@ def load_agent(
 
 
 def _game(game: GameLike | None) -> Game | None:
-    from dqn_games.games.names import load_game
+    from dqn_games.runs.games import load_game
 
     if isinstance(game, type) and not issubclass(game, Game):
-        from dqn_games.games.adapters.plain import PlainGame
+        from dqn_games.games.plain.game import PlainGame
 
         return load_game(PlainGame(game))
     if not isinstance(game, type | Game) and hasattr(game, "legal_moves"):

@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 import pytest
 from hypothesis import settings
 
-from dqn_games.support import user_code
+from dqn_games.own import user_code
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

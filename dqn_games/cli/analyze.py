@@ -40,8 +40,8 @@ def main(
     output: Path | None,
 ) -> None:
     """Show what each move of a position is worth, or review a saved game."""
-    from dqn_games.evaluation.analysis import study
-    from dqn_games.reports.study import FORMATS, draw_analysis, print_analysis
+    from dqn_games.play.analysis import study
+    from dqn_games.play.study import FORMATS, draw_analysis, print_analysis
     from dqn_games.support.errors import notice
     from dqn_games.support.files import check_output
     from dqn_games.support.meter import waiting

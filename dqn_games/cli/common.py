@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 
 import click
 
+from dqn_games.own.user_code import blame
 from dqn_games.support.errors import InputError, RunError, describe, notice, pasteable
 from dqn_games.support.files import expand_home, user_path
 from dqn_games.support.quantities import count_of, seconds_of
-from dqn_games.support.user_code import blame
 
 
 class Command(click.Command):

@@ -67,8 +67,8 @@ def main(
     each move. AGENT can also be a baseline, which needs no training: random, mcts:N, negamax:N, solver, greedy or
     corner. For a player that you wrote, give FILE.py:Name.
     """
-    from dqn_games.reports.card import print_card
-    from dqn_games.reports.comparison import FORMATS
+    from dqn_games.evaluation.card_report import print_card
+    from dqn_games.evaluation.comparison_report import FORMATS
     from dqn_games.support.files import check_output
 
     several = len(agent) > 1

@@ -23,8 +23,8 @@ FORMATS = ("savedmodel", "onnx", "kaggle", "html")
 def main(agent: str, game: str | None, format_: str, output: Path) -> None:
     """Write AGENT in a form that runs without dqn-games."""
     from dqn_games.export.formats import export
-    from dqn_games.games.names import load_game
     from dqn_games.players.names import open_agent
+    from dqn_games.runs.games import load_game
 
     export(open_agent(agent, None if game is None else load_game(game)), format_, output)
     say(output)

@@ -12,7 +12,7 @@ from dqn_games.cli.common import Command, UserPath, say
 from dqn_games.support.errors import RunError, notice
 
 if TYPE_CHECKING:
-    from dqn_games.interop.sweep import Standing
+    from dqn_games.training.sweep import Standing
 
 
 @click.command("dqn-sweep", cls=Command)
@@ -27,10 +27,10 @@ def main(file: Path, address: str | None) -> None:
 
     If the sweep is interrupted, run the same command again to finish it.
     """
-    from dqn_games.interop import sweep, workers
-    from dqn_games.interop.sweep_file import read_sweep
-    from dqn_games.reports.plots import plot_runs
+    from dqn_games.evaluation.plots import plot_runs
     from dqn_games.runs.folder import RunFolder
+    from dqn_games.training import sweep, workers
+    from dqn_games.training.sweep_file import read_sweep
 
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
         folder, trials = read_sweep(file)
@@ -59,9 +59,9 @@ def main(file: Path, address: str | None) -> None:
 
 
 def _print_standings(table: Sequence["Standing"]) -> None:
+    from dqn_games.evaluation.card_report import print_table
     from dqn_games.evaluation.comparison import compare_seeds
-    from dqn_games.reports.card import print_table
-    from dqn_games.reports.comparison import chance_text, meanings
+    from dqn_games.evaluation.comparison_report import chance_text, meanings
 
     versus_best = [compare_seeds(standing.scores, table[0].scores) for standing in table[1:] if not standing.untrained]
     chances = ["-", *(chance_text(**pair) for pair in versus_best)]

@@ -74,9 +74,9 @@ def main(
     Players' files run as ordinary Python, with no sandbox, so read them first.
     """
     from dqn_games import tournament
-    from dqn_games.evaluation.tournament import check_entry
-    from dqn_games.reports.standings import FORMATS
     from dqn_games.support.files import check_output
+    from dqn_games.tournament.round_robin import check_entry
+    from dqn_games.tournament.standings import FORMATS
 
     if check:
         if agents or submissions or save or as_json or outputs:

@@ -83,8 +83,8 @@ def main(
     **flags: Any,
 ) -> int:
     """Train an agent by self-play."""
-    from dqn_games.games.names import load_game
     from dqn_games.runs.config import parse_assignment
+    from dqn_games.runs.games import load_game
     from dqn_games.training import session
 
     if config_file and flags["preset"]:

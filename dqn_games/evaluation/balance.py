@@ -11,10 +11,10 @@ from dqn_games.games.contract import Game, Player, State
 from dqn_games.games.grid import COLUMN, grid_of
 from dqn_games.games.layout import column_letters, layout_of
 from dqn_games.games.moves import children
+from dqn_games.games.notation import move_names
 from dqn_games.games.statistics import game_statistics
 from dqn_games.players.agent import Agent
 from dqn_games.players.baselines import default_matches, make_baseline
-from dqn_games.records.notation import move_names
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax
 from dqn_games.support.errors import InputError

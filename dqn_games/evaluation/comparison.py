@@ -9,6 +9,7 @@ import numpy as np
 
 from dqn_games.evaluation.intervals import interval_of_mean, seed_interval
 from dqn_games.games.contract import Game
+from dqn_games.own.user_code import blame, cause_of
 from dqn_games.players.agent import Agent
 from dqn_games.players.folders import is_run
 from dqn_games.players.names import AgentLike, Entrant, open_player
@@ -17,7 +18,6 @@ from dqn_games.runs.identity import Identity, recipes_of, seed_groups, settings_
 from dqn_games.support import progress
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, RunError
-from dqn_games.support.user_code import blame, cause_of
 
 CLEAR, UNCLEAR, TOO_FEW = "clear", "unclear", "too few seeds"
 _SIGNIFICANCE = 0.05

@@ -23,8 +23,8 @@ from dqn_games.networks.table import TableSettings, stored_entries
 from dqn_games.networks.tuples import TuplesSettings
 from dqn_games.players.agent import Agent
 from dqn_games.players.levels import LEVELS, search_at
-from dqn_games.search.expectimax import MAX_DEPTH
-from dqn_games.search.tree import PUCT
+from dqn_games.players.search.expectimax import MAX_DEPTH
+from dqn_games.players.search.tree import PUCT
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError
 from dqn_games.support.files import check_output, replace_file

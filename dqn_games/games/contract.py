@@ -12,7 +12,7 @@ import numpy as np
 from dqn_games.support.arrays import Array, NestedDict, Rng
 
 if TYPE_CHECKING:
-    from dqn_games.games.adapters.gym_spaces import Actions
+    from dqn_games.environments.spaces import Actions
     from dqn_games.games.statistics import GameStatistics
 
 DEFAULT_MOVE_LIMIT = 10_000

@@ -7,9 +7,9 @@ from dqn_games.games.contract import Game, State
 from dqn_games.games.grid import grid_of
 from dqn_games.games.layout import Place, layout_of
 from dqn_games.games.moves import position_keys
+from dqn_games.games.reduction import FRAME, SIDE, reduce_frame
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError
-from dqn_games.vision.reduction import FRAME, SIDE, reduce_frame
 
 _REMEMBERED = 1000  # positions; a move's position is asked for several times
 

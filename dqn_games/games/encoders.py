@@ -108,7 +108,7 @@ class DrawnEncoder(Encoder):
 
     def __init__(self, game: Game) -> None:
         from dqn_games.games.drawing import Drawer
-        from dqn_games.vision.frames import as_planes
+        from dqn_games.games.vision import as_planes
 
         super().__init__(game, as_planes)
         self._drawer, self.sees_frames = Drawer(game), True

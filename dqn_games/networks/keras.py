@@ -26,7 +26,7 @@ from dqn_games.networks.contract import QFunction
 from dqn_games.networks.graph import Network
 from dqn_games.networks.neural import Model, NeuralKind
 from dqn_games.networks.spec import NetworkSpec
-from dqn_games.support import user_code
+from dqn_games.own import user_code
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError, notice
 

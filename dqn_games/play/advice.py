@@ -7,13 +7,13 @@ import numpy as np
 from rich.text import Text
 
 from dqn_games.games.contract import State
+from dqn_games.games.notation import action_named, board_numbers, read_board
+from dqn_games.games.record import Record
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.tiles import TILES
 from dqn_games.play.terminal import accept_any_text, ask, open_console
 from dqn_games.play.views import view_of
 from dqn_games.players.agent import Agent
-from dqn_games.records.notation import action_named, board_numbers, read_board
-from dqn_games.records.record import Record
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.meter import waiting

@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import cast
 
 from dqn_games.games.contract import Game
-from dqn_games.games.names import DEFAULT_GAME, load_game
+from dqn_games.games.notation import read_moves
+from dqn_games.games.record import Record
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.play import screen
 from dqn_games.play.advice import Advice
 from dqn_games.play.recording import Recording
+from dqn_games.play.saved_game import SavedGame, save_record
 from dqn_games.play.session import YOU, PlaySession, Side
 from dqn_games.play.terminal import Terminal
+from dqn_games.play.transcripts import read_transcript
 from dqn_games.play.views import view_of
 from dqn_games.play.views.view import View
 from dqn_games.play.window import Window
@@ -23,10 +26,7 @@ from dqn_games.players.agent import Agent
 from dqn_games.players.folders import latest_run
 from dqn_games.players.levels import for_play
 from dqn_games.players.names import Entrant, open_for_record, open_opponent, open_or_default
-from dqn_games.records.notation import read_moves
-from dqn_games.records.record import Record
-from dqn_games.records.saved_game import SavedGame, save_record
-from dqn_games.records.transcripts import read_transcript
+from dqn_games.runs.games import DEFAULT_GAME, load_game
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.files import check_output
 

@@ -7,12 +7,12 @@ import numpy as np
 import pygame
 from PIL import Image
 
+from dqn_games.games.notation import move_names
 from dqn_games.play import paint, panel
 from dqn_games.play.scene import Button, Scene
 from dqn_games.play.screen import DEFAULT_SIZE
 from dqn_games.play.values import MOST_BARS, draw_bars
 from dqn_games.play.views.view import ActionAt, View
-from dqn_games.records.notation import move_names
 
 Spots = list[tuple[pygame.Rect, int]]
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from dqn_games.evaluation.review import RANDOM_OPENING, Review
-from dqn_games.evaluation.saliency import saliency
+from dqn_games.games.notation import move_names
+from dqn_games.games.record import Record
 from dqn_games.play.panel import MoveLine, seen_pixels
+from dqn_games.play.review import RANDOM_OPENING, Review
+from dqn_games.play.saliency import saliency
 from dqn_games.play.session import Moment, PlaySession, q_values, result
 from dqn_games.play.views.view import Marks, View
-from dqn_games.records.notation import move_names
-from dqn_games.records.record import Record
 from dqn_games.support.arrays import Array
 
 _LINES = 24  # more moves than the panel ever lists

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.evaluation.review import Review, review
 from dqn_games.games.contract import Game, Player, State
 from dqn_games.games.moves import backup, make_moves
+from dqn_games.games.notation import write_moves
+from dqn_games.games.record import Record
+from dqn_games.play.review import Review, review
 from dqn_games.players.agent import Agent
 from dqn_games.players.baselines import RandomPlayer
-from dqn_games.records.notation import write_moves
-from dqn_games.records.record import Record
-from dqn_games.search.tree import playouts
+from dqn_games.players.search.tree import playouts
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
 

@@ -12,11 +12,11 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from dqn_games.evaluation.review import Review
+from dqn_games.games.notation import action_named, fixed_names, move_names
+from dqn_games.games.record import Record
+from dqn_games.play.review import Review
 from dqn_games.play.session import Moment, PlaySession, q_values
 from dqn_games.play.views.view import Marks, View
-from dqn_games.records.notation import action_named, fixed_names, move_names
-from dqn_games.records.record import Record
 from dqn_games.support import progress
 from dqn_games.support.errors import notice, printable
 from dqn_games.support.meter import waiting

@@ -11,14 +11,14 @@ from typing import Any
 
 import pygame
 
-from dqn_games.evaluation.review import Review
 from dqn_games.games.contract import State
+from dqn_games.games.notation import action_named, fixed_names, move_names
 from dqn_games.play import screen
 from dqn_games.play.page import Targets, draw_scene, spot_at
+from dqn_games.play.review import Review
 from dqn_games.play.scene import Button, Scene, play_scene, review_scene
 from dqn_games.play.session import PlaySession
 from dqn_games.play.views.view import View
-from dqn_games.records.notation import action_named, fixed_names, move_names
 from dqn_games.support import progress
 from dqn_games.support.errors import printable
 

@@ -11,10 +11,10 @@ from dqn_games.games.contract import AfterstateGame, Environment, Game, State
 from dqn_games.games.moves import joined, require_no_secret
 from dqn_games.networks.contract import QFunction
 from dqn_games.players.library_moves import moves_of, restricted
+from dqn_games.players.search.expectimax import expectimax
+from dqn_games.players.search.result import Searched
+from dqn_games.players.search.tree import MAX_SEARCH, tree_search
 from dqn_games.runs.config import Config
-from dqn_games.search.expectimax import expectimax
-from dqn_games.search.result import Searched
-from dqn_games.search.tree import MAX_SEARCH, tree_search
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 from dqn_games.support.blas import one_blas_thread
 from dqn_games.support.errors import InputError

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from dqn_games.games.contract import Game, OpaqueGame, Player, QuickPlayouts, State
-from dqn_games.games.names import BUILT_IN, load_game
 from dqn_games.games.statistics import game_statistics
-from dqn_games.search.negamax import Negamax
-from dqn_games.search.tree import Mcts
+from dqn_games.players.search.negamax import Negamax
+from dqn_games.players.search.tree import Mcts
+from dqn_games.runs.games import BUILT_IN, load_game
 from dqn_games.support.arrays import Array, Rng, random_choice
 from dqn_games.support.errors import InputError, unknown
 

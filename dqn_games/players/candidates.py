@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dqn_games.support import sources
+from dqn_games.own import sources
 from dqn_games.support.errors import InputError
 
 PLAY = "play"

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from dqn_games.games.contract import Game
-from dqn_games.games.names import DEFAULT_GAME
 from dqn_games.players import baselines
 from dqn_games.runs import checkpoint, stored
 from dqn_games.runs.folder import RUNS, Kind, RunFolder
+from dqn_games.runs.games import DEFAULT_GAME
 from dqn_games.runs.own_network import with_network
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, notice, unknown

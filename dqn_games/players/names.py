@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dqn_games.games.contract import Game, Player
-from dqn_games.games.names import DEFAULT_GAME, load_game
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, check_search, unfinished
 from dqn_games.players.folders import is_run, latest_run, read_stored, shipped_presets
@@ -21,6 +20,7 @@ from dqn_games.players.process import PlayerFile
 from dqn_games.players.spelling import Spelling, spelling
 from dqn_games.runs import parts, stored
 from dqn_games.runs.fingerprint import check_fingerprint
+from dqn_games.runs.games import DEFAULT_GAME, load_game
 from dqn_games.runs.identity import changed_code, code_of
 from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.support.arrays import Array, NestedDict, Rng

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.games.adapters.plain import Positions
 from dqn_games.games.contract import Game, State
+from dqn_games.games.plain.game import Positions
+from dqn_games.own import user_code
 from dqn_games.players.candidates import is_kaggles, positional_parameters
 from dqn_games.players.library_moves import legal_action, move_shape
 from dqn_games.players.process import NO_LIMIT, LostError, PlayerFile, PlayerProcess
-from dqn_games.support import user_code
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError, notice
 
@@ -28,7 +28,7 @@ _KAGGLE_LIMITS = {"episodeSteps": 1000, "actTimeout": 2, "runTimeout": 1200, "ag
 class OwnPlayer:
     """A file's player runs in a process of its own, and a function runs here. A fault is an InputError that names it.
 
-    A tournament asks through `evaluation/referee.py` instead.
+    A tournament asks through `tournament/referee.py` instead.
     """
 
     def __init__(self, name: str, game: Game, function: PlayerFile | Callable[..., Any]) -> None:

@@ -23,7 +23,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 import psutil
 
-from dqn_games.support import progress, user_code
+from dqn_games.own import user_code
+from dqn_games.support import progress
 from dqn_games.support.errors import InputError
 
 LOAD_SECONDS = 60

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from dqn_games.own.user_code import split_name
 from dqn_games.players import baselines
 from dqn_games.players.folders import is_folder, is_run, is_shipped
 from dqn_games.support.errors import InputError
 from dqn_games.support.files import expand_home
-from dqn_games.support.user_code import split_name
 
 _SEARCH = re.compile(r"(.+)@\s*([0-9][0-9_]{0,17})\s*", re.DOTALL)
 

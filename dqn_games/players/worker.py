@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import psutil
 
-from dqn_games.games.adapters.plain import Positions
 from dqn_games.games.contract import State
+from dqn_games.games.plain.game import Positions
+from dqn_games.own import user_code
 from dqn_games.players.candidates import the_player_in
 from dqn_games.players.own import Act, act_of, advice_on, function_of, moves_from
 from dqn_games.players.process import LOAD_SECONDS, NO_LIMIT, LostError, PlayerFile
-from dqn_games.support import user_code
 from dqn_games.support.errors import InputError
 
 

@@ -12,10 +12,10 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from dqn_games.games.contract import Game
 from dqn_games.games.kind import GameKind
-from dqn_games.games.names import BUILT_IN, DEFAULT_GAME, keys_of, make_game
 from dqn_games.learners.kind import LearnerKind
 from dqn_games.networks.contract import NetworkKind
 from dqn_games.runs.faults import SECTIONS, explained, kinds_of
+from dqn_games.runs.games import BUILT_IN, DEFAULT_GAME, keys_of, make_game
 from dqn_games.runs.sizing import AUTO, sized_for, suits_grid_method
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, unknown

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
 
-from dqn_games.games.names import GAMES
+from dqn_games.runs.games import GAMES
 from dqn_games.runs.kinds import LEARNERS, NETWORKS
 from dqn_games.support.errors import InputError, unknown
 

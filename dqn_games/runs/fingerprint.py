@@ -11,9 +11,9 @@ from importlib import metadata
 import numpy as np
 
 from dqn_games.games.contract import Environment, Game
-from dqn_games.games.names import BUILT_IN
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.runs.config import Config
+from dqn_games.runs.games import BUILT_IN
 from dqn_games.runs.identity import changed_code, game_code_of
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, notice

@@ -16,12 +16,12 @@ that each checkpoint stores beside them. Any of the origin's keys may be missing
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.contract import Environment, Game
+from dqn_games.games.plain.game import PlainGame
 from dqn_games.networks.keras import KerasSettings
+from dqn_games.own.checksums import PYTHON, checksum, checksums_of
 from dqn_games.runs.config import Config
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.checksums import PYTHON, checksum, checksums_of
 
 _NOT_LEARNED_FROM = ("seed", "threads", "save", "eval", "log")
 

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.networks.neural import NeuralKind
+from dqn_games.own import user_code
 from dqn_games.runs.config import Config
-from dqn_games.support import user_code
 from dqn_games.support.errors import InputError
 
 NetworkLike: TypeAlias = str | Callable[..., Any]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dqn_games.games import names
 from dqn_games.games.contract import Game
 from dqn_games.games.kind import with_games_at_once
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.self_play import SelfPlay
+from dqn_games.runs import games as names
 from dqn_games.runs.config import Config
 from dqn_games.support.arrays import Rng
 

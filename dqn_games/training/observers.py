@@ -16,12 +16,12 @@ from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.networks.neural import NeuralKind
+from dqn_games.own.user_code import cause_of
 from dqn_games.runs import parts, stored
 from dqn_games.runs.metrics import MetricsFile, Row
 from dqn_games.support import progress
 from dqn_games.support.arithmetic import inexact_notice
 from dqn_games.support.errors import InputError, RunError, SideJob, notice
-from dqn_games.support.user_code import cause_of
 from dqn_games.training import checkups
 from dqn_games.training.elo import EloLadder
 from dqn_games.training.loop import Every, Observer, train

@@ -10,6 +10,7 @@ from typing import Any
 from dqn_games.games.contract import Game, Player
 from dqn_games.games.moves import require_no_secret
 from dqn_games.networks.keras import KerasSettings
+from dqn_games.own.checksums import PYTHON, checksum
 from dqn_games.players.agent import Agent
 from dqn_games.players.names import AgentLike, open_opponent, read_weights
 from dqn_games.players.spelling import imports_code
@@ -23,7 +24,6 @@ from dqn_games.runs.identity import Identity, after_training, changed_code, code
 from dqn_games.runs.own_learner import LearnerLike, try_out, with_learner
 from dqn_games.runs.own_network import NetworkLike, with_network
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.checksums import PYTHON, checksum
 from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.files import read_toml, replace_file
 

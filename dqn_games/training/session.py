@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from dqn_games.evaluation.symptoms import alike_frames_notice
-from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.contract import Game
+from dqn_games.games.plain.game import PlainGame
 from dqn_games.games.symmetries import suggested_symmetries
 from dqn_games.players.names import AgentLike, read_weights
 from dqn_games.runs import config as configs
@@ -146,7 +146,7 @@ def train(
                 views.append(SlowRulesNotice(opened.game))
             if render:
                 with SideJob("Opening the window"):
-                    from dqn_games.training.live import LiveView
+                    from dqn_games.play.live import LiveView
 
                     views.append(stack.enter_context(contextlib.closing(LiveView(opened, logger))))
             return views
@@ -154,7 +154,7 @@ def train(
         train_run(run, watchers, lambda: bool(signals) or time.monotonic() >= deadline, wants_more)
         if run.game.players == 1:
             with SideJob("Drawing reward.png", "the run is saved"):
-                from dqn_games.reports.plots import plot_reward
+                from dqn_games.evaluation.plots import plot_reward
 
                 plot_reward(run.folder.path, run.folder.path / "reward.png")
     return run, signals[0] if signals else None

@@ -2,8 +2,8 @@
 
 import time
 
-from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.grid import grid_of
+from dqn_games.games.plain.game import PlainGame
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.support.errors import notice
 

@@ -139,6 +139,6 @@ def test_importing_the_rules_and_asking_for_help_load_neither_tensorflow_nor_pyg
     code = (
         "import sys, dqn_games.cli.train, dqn_games.cli.play, dqn_games.cli.evaluate, dqn_games.cli.plot,"
         " dqn_games.cli.export, dqn_games.cli.sweep; assert 'numba' not in sys.modules;"
-        "import dqn_games.games.names; print({'tensorflow', 'pygame'} & set(sys.modules))"
+        "import dqn_games.runs.games; print({'tensorflow', 'pygame'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

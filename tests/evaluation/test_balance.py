@@ -6,11 +6,11 @@ import pytest
 
 import dqn_games
 from dqn_games.evaluation.balance import balance
-from dqn_games.games.names import load_game
+from dqn_games.evaluation.balance_report import balance_lines
 from dqn_games.players.agent import Agent
 from dqn_games.players.baselines import RandomPlayer, default_matches
-from dqn_games.reports.balance import balance_lines
 from dqn_games.runs.config import for_game
+from dqn_games.runs.games import load_game
 from dqn_games.support import progress
 from dqn_games.support.errors import InputError
 from tests.solving import solve

@@ -11,9 +11,9 @@ import dqn_games
 from dqn_games.evaluation import diagnosis, symptoms
 from dqn_games.evaluation.diagnosis import Evidence, diagnose, diagnose_agent
 from dqn_games.evaluation.symptoms import agent_trial, network_signs, random_trial
-from dqn_games.games.names import load_game
 from dqn_games.players.agent import Agent
 from dqn_games.runs import config
+from dqn_games.runs.games import load_game
 from dqn_games.runs.metrics import read_rows
 from tests.support import ROOT, bits, small_flags
 
@@ -166,6 +166,6 @@ def test_check_ups_do_not_change_what_is_learned(cli, monkeypatch):
     [("Corridor", (0, 1), []), ("Slots", (0.3, 0.45), []), ("Slots", (0.45, 0.3), ["no_better_than_random"])],
 )
 def test_a_perfect_agent_is_healthy_though_its_score_is_like_that_of_random_moves(name, q, expected):
-    game = load_game(f"gym:{ROOT / 'tests/games/trap_envs.py'}:{name}")
+    game = load_game(f"gym:{ROOT / 'tests/environments/trap_envs.py'}:{name}")
     agent = Agent(game, config.for_game(game, None, {}), [Fixed(*q)])
     assert [found["finding"] for found in diagnose_agent(agent)] == expected

@@ -13,7 +13,7 @@ from dqn_games.export import standalone, web_page
 from dqn_games.export.formats import export
 from dqn_games.games.moves import joined
 from dqn_games.networks.backends import numpy_ops
-from dqn_games.search.tree import Constants, tree_search
+from dqn_games.players.search.tree import Constants, tree_search
 from dqn_games.support.errors import InputError
 from tests.export.every_step import every_step
 from tests.export.keys import ENTER, LEFT, RIGHT, TAB

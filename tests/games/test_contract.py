@@ -3,8 +3,8 @@ import pytest
 
 from dqn_games.games.checker import check_game
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.names import load_game
 from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.runs.games import load_game
 from dqn_games.support.errors import InputError
 from tests.support import ROOT, random_states
 

@@ -8,10 +8,10 @@ import pytest
 
 import dqn_games
 from dqn_games.games.encoders import encoder_of
-from dqn_games.games.names import load_game
 from dqn_games.learners.tally import Tally
 from dqn_games.players.baselines import ladder
 from dqn_games.runs.config import for_game
+from dqn_games.runs.games import load_game
 from dqn_games.runs.parts import make_game
 from dqn_games.support.errors import InputError
 from tests.games import surprising_games as games
@@ -30,7 +30,7 @@ def in_a_run(game, **settings):
 
 
 def declaring(plain, **members):
-    from dqn_games.games.adapters.plain import PlainGame
+    from dqn_games.games.plain.game import PlainGame
 
     return PlainGame(type(plain.__name__, (plain,), members))
 

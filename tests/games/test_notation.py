@@ -3,8 +3,8 @@ import pytest
 
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.layout import layout_of
-from dqn_games.records.notation import move_names, read_moves, write_moves
-from dqn_games.records.record import Record
+from dqn_games.games.notation import move_names, read_moves, write_moves
+from dqn_games.games.record import Record
 from dqn_games.support.errors import InputError
 from tests.small_games import Bet
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.games.names import load_game
 from dqn_games.runs import config
+from dqn_games.runs.games import load_game
 from dqn_games.support.errors import InputError
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game

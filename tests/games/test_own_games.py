@@ -12,8 +12,8 @@ from dqn_games.evaluation.matches import GamesInProgress, play_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.moves import children
-from dqn_games.games.names import load_game
 from dqn_games.players.baselines import RandomPlayer
+from dqn_games.runs.games import load_game
 from tests.small_games import Boxes, Corridor, Duel, Standoff
 from tests.support import ROOT, bits, random_states, stopped_at
 

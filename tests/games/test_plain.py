@@ -8,18 +8,18 @@ import pygame
 import pytest
 
 import dqn_games
-from dqn_games.games.adapters.plain import PlainGame
 from dqn_games.games.grid import grid_of
-from dqn_games.games.names import load_game
+from dqn_games.games.notation import move_names, read_moves
+from dqn_games.games.plain.game import PlainGame
+from dqn_games.games.record import Record
 from dqn_games.games.statistics import game_statistics
 from dqn_games.play import paint
+from dqn_games.play.saved_game import SavedGame, save_record
 from dqn_games.play.session import Moment
 from dqn_games.play.views import view_of
 from dqn_games.play.views.view import Marks
-from dqn_games.records.notation import move_names, read_moves
-from dqn_games.records.record import Record
-from dqn_games.records.saved_game import SavedGame, save_record
 from dqn_games.runs.config import for_game
+from dqn_games.runs.games import load_game
 from dqn_games.support.arrays import random_choice
 from dqn_games.support.errors import InputError
 from dqn_games.training.slow_rules import SlowRulesNotice

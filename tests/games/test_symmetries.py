@@ -3,10 +3,10 @@ import pytest
 
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.grid import grid_of
-from dqn_games.games.names import load_game
 from dqn_games.games.planes import planes_of
 from dqn_games.games.symmetries import checked_symmetries, suggested_symmetries
 from dqn_games.runs.config import for_game
+from dqn_games.runs.games import load_game
 from tests.games.test_plain import game_of
 from tests.support import ROOT
 

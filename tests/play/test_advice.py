@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.records.saved_game import SavedGame
+from dqn_games.play.saved_game import SavedGame
 from tests.support import ROOT
 
 RUN = str(ROOT / "tests/stored/format-1/strong-2048")

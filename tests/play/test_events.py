@@ -9,15 +9,15 @@ import pytest
 
 import dqn_games
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.names import load_game
+from dqn_games.games.notation import played_names, read_moves
+from dqn_games.games.record import Record
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.play import paint, panel, screen, window
 from dqn_games.play.session import PlaySession, Side
 from dqn_games.play.values import draw_bars, value_colours
 from dqn_games.play.views import view_of
 from dqn_games.play.window import Window
-from dqn_games.records.notation import played_names, read_moves
-from dqn_games.records.record import Record
+from dqn_games.runs.games import load_game
 from tests.support import ROOT
 
 BEFORE_A_PASS = "d3 c3 b3 b2 f5 a3 a1 c1"  # black then has no move

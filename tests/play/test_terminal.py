@@ -161,7 +161,7 @@ def test_the_first_seat_is_whoever_opens(typed):
 def test_a_recording_lasts_as_long_as_the_game_at_its_own_speed(cli, speed, frames):
     base = "Side" if frames else "Numbers"
     Path("paced.py").write_text(
-        f"from tests.games.video_games import {base}\n"
+        f"from tests.environments.video_games import {base}\n"
         f"class Paced({base}):\n    metadata = {{'render_modes': ['rgb_array'], 'render_fps': {speed}}}\n"
     )
     out = cli("dqn-play", "--game", "gym:paced.py:Paced", "--agent", "random", "--seed", 0, "--record", "a.gif").out

@@ -8,8 +8,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import dqn_games
-from dqn_games.games.names import load_game
-from dqn_games.search.tree import tree_search
+from dqn_games.players.search.tree import tree_search
+from dqn_games.runs.games import load_game
 from tests.support import ROOT, played, random_states
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.players.agent import Agent
-from dqn_games.search import expectimax as module
+from dqn_games.players.search import expectimax as module
 from dqn_games.support import progress
 from tests.support import random_states, small_config
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.names import load_game
 from dqn_games.players.baselines import ladder, make_baseline
-from dqn_games.search.negamax import Negamax
-from dqn_games.search.tree import tree_search
+from dqn_games.players.search.negamax import Negamax
+from dqn_games.players.search.tree import tree_search
+from dqn_games.runs.games import load_game
 from dqn_games.support.errors import InputError
 from tests.small_games import Bet, Boxes, Duel, Loot, ShortPig, Temptation
 from tests.solving import perfect, solve

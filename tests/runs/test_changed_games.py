@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import dqn_games
-from dqn_games.games.names import load_game
+from dqn_games.own.checksums import PYTHON
 from dqn_games.runs import checkpoint, config, fingerprint
 from dqn_games.runs.fingerprint import check_fingerprint, take_fingerprint
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.games import load_game
 from dqn_games.runs.identity import game_code_of
-from dqn_games.support.checksums import PYTHON
 
 RACE = """
 import numpy as np

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import dqn_games
-from dqn_games.support import user_code
-from dqn_games.support.checksums import checksums_of
+from dqn_games.own import user_code
+from dqn_games.own.checksums import checksums_of
 from dqn_games.training import budget
 from tests.support import stopped_at
 

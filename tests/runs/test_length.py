@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import dqn_games
-from dqn_games.interop.sweep_file import read_sweep
 from dqn_games.runs.config import for_game, from_preset
 from dqn_games.runs.metrics import read_rows
+from dqn_games.training.sweep_file import read_sweep
 from tests.support import small_flags
 
 SCHEDULES = ("learner.schedule_steps", "learner.epsilon_updates", "learner.learning_starts", "eval.every")

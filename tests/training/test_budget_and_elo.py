@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.games.names import load_game
 from dqn_games.runs.config import for_game
+from dqn_games.runs.games import load_game
 from dqn_games.runs.metrics import read_rows
 from dqn_games.support.errors import InputError
 from dqn_games.training import budget

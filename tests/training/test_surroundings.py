@@ -14,10 +14,10 @@ from types import SimpleNamespace
 import pytest
 
 import dqn_games
-from dqn_games.games.names import load_game
-from dqn_games.interop.sweep_file import read_sweep
+from dqn_games.runs.games import load_game
 from dqn_games.runs.metrics import read_rows
 from dqn_games.training import progress_report
+from dqn_games.training.sweep_file import read_sweep
 from tests.support import ROOT, bits, small_flags
 
 TABULAR = {"steps": 3840, "parallel_games": 64, "eval.every": 0, "log.every": 640, "save.every": 640}

@@ -9,15 +9,15 @@ from dqn_games.support.arrays import Array, compiled
 
 
 def pixels(shape: tuple[int, ...]) -> BoardEncoding:
+    from dqn_games.games.atlas import Atlas
     from dqn_games.games.connect4 import frame
-    from dqn_games.vision.atlas import Atlas
 
     return Atlas(frame.draw, frame.board_area(shape), shape, values=3)
 
 
 def pixels_drawn() -> BoardEncoding:
     from dqn_games.games.connect4 import frame
-    from dqn_games.vision.reduction import draw_and_reduce
+    from dqn_games.games.reduction import draw_and_reduce
 
     return partial(draw_and_reduce, frame.draw)
 

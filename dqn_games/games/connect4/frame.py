@@ -2,8 +2,8 @@
 
 import pygame
 
+from dqn_games.games.reduction import FRAME
 from dqn_games.support.arrays import Array
-from dqn_games.vision.reduction import FRAME
 
 _BACKGROUND = (0, 0, 0)
 _BOARD = (0, 0, 255)

@@ -13,15 +13,15 @@ _GAPS = 5  # a neighbour is at most a quarter, half, the same, double, or at lea
 
 
 def pixels(shape: tuple[int, ...]) -> BoardEncoding:
+    from dqn_games.games.atlas import Atlas
     from dqn_games.games.twenty48 import frame
-    from dqn_games.vision.atlas import Atlas
 
     return Atlas(frame.draw, frame.board_area(shape), shape, values=EXPONENTS)
 
 
 def pixels_drawn() -> BoardEncoding:
+    from dqn_games.games.reduction import draw_and_reduce
     from dqn_games.games.twenty48 import frame
-    from dqn_games.vision.reduction import draw_and_reduce
 
     return partial(draw_and_reduce, frame.draw)
 

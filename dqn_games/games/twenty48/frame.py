@@ -5,8 +5,8 @@ A tile is a plain square whose brightness rises with its exponent: digits would 
 
 import pygame
 
+from dqn_games.games.reduction import FRAME
 from dqn_games.support.arrays import Array
-from dqn_games.vision.reduction import FRAME
 
 _GAP = 10
 

@@ -11,13 +11,13 @@ from rich.text import Text
 from dqn_games.games.contract import Game, State
 from dqn_games.games.grid import grid_of
 from dqn_games.games.layout import Place, action_labels, layout_of
+from dqn_games.games.notation import move_names
 from dqn_games.games.symmetries import random_positions
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
 from dqn_games.play.session import Moment
 from dqn_games.play.values import figure, value_colours
 from dqn_games.play.views.view import ActionAt, Marks, View
-from dqn_games.records.notation import move_names
 
 _PIECES = ((".", "dim"), ("X", "bold yellow"), ("O", "bold cyan"))
 _LARGEST_CELL = 0.3  # of the area's height

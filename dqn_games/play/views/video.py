@@ -8,14 +8,14 @@ import numpy as np
 import pygame
 
 from dqn_games.games.contract import Game, State
+from dqn_games.games.notation import move_names
 from dqn_games.play import paint
 from dqn_games.play.session import Moment
 from dqn_games.play.views.view import ActionAt, Marks, View
-from dqn_games.records.notation import move_names
 from dqn_games.support.arrays import Array
 
 if TYPE_CHECKING:
-    from dqn_games.games.adapters.gym_game import GymGame
+    from dqn_games.environments.game import GymGame
 
 _DIGITS = range(pygame.K_0, pygame.K_9 + 1)
 _ARROWS = {pygame.K_UP: "↑", pygame.K_LEFT: "←", pygame.K_DOWN: "↓", pygame.K_RIGHT: "→"}

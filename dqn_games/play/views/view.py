@@ -12,15 +12,15 @@ from rich.text import Text
 
 from dqn_games.games.contract import Environment, Game, State
 from dqn_games.games.encoders import encoder_of
+from dqn_games.games.notation import fixed_names, move_names, spellings
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
 from dqn_games.play.session import Moment
-from dqn_games.records.notation import fixed_names, move_names, spellings
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import printable
 
 if TYPE_CHECKING:
-    from dqn_games.games.adapters.gym_game import GymGame
+    from dqn_games.environments.game import GymGame
 
 ActionAt = Callable[[Point], int | None]
 """The move that a click on a drawn board would make."""

@@ -1,0 +1,208 @@
+"""Tests by experiment that the copies of an environment can stand in for each other.
+
+The same episodes are played several times, with the same chance and the same moves, while each layer of wrappers is
+watched. They must not change when another copy plays beside them. A wrapper must not change them the second time.
+An environment itself may remember earlier episodes, as one does in which each life is an episode.
+"""
+
+import functools
+import inspect
+import itertools
+import random
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+from unittest import mock
+
+import gymnasium
+import numpy as np
+
+from dqn_games.environments.copies import Copies, Copy, Source
+from dqn_games.environments.masks import allowed_by, mask_method, masks_in
+from dqn_games.environments.spaces import Actions
+
+_ENOUGH_MOVES = 100  # no further episode is started after this many
+_REPEATS = 10  # chance passes for shared state less than once in 4 ** 10 times
+_GENERATORS = {random.Random, np.random.RandomState, np.random.Generator}
+
+Trace = list[Any]  # what one layer gave, call by call
+
+
+def check_copies(source: Source, numbering: Actions, longest: int) -> str | None:
+    """Return the environment's fault, if it has one. An episode is stopped after `longest` moves."""
+    experiment = _Experiment(source, numbering, longest)
+    try:
+        # NumPy takes the seed from here for a generator that is made without one.
+        with mock.patch("numpy.random.bit_generator.randbits", experiment.entropy.getrandbits, create=True):
+            return source.run(experiment.fault)
+    finally:
+        for generator, state in experiment.first_states.items():
+            generator.__setstate__(state)
+
+
+class _Experiment:
+    def __init__(self, source: Source, numbering: Actions, longest: int) -> None:
+        self._source, self._numbering, self._longest = source, numbering, longest
+        self.entropy = random.Random(0)
+        self.first_states: dict[Any, Any] = {}  # of the generators that were seeded here
+        self._forbidden_move: Any = None
+
+    def fault(self) -> str | None:
+        alone, wrapper_fault = self._try_wrappers()
+        if wrapper_fault:
+            return wrapper_fault
+        if self._is_changed_by_company(alone):
+            return (
+                "its copies share their state, since an episode changes when another copy plays beside it. Keep all "
+                "that a game changes in `self`, and make it anew in `__init__` or `reset`. Look for a global variable, "
+                "a list or dict in the class's body, or one that is a default argument"
+            )
+        return None
+
+    def _try_wrappers(self) -> tuple[Trace, str | None]:
+        """Return what a new copy gives when it plays alone, and the fault of its wrappers."""
+        copies = Copies(self._source)
+        copy = self._new_copy(copies)
+        wrappers = copy.layers[:-1]
+        self._watch_moves(copy.layers[-1])
+        first = self._play(copy)
+        if self._forbidden_move is not None:
+            return first[0], (
+                f"it was given the action {self._forbidden_move}, which its own mask forbids, so a wrapper hides the "
+                "mask or changes the actions. Give the outermost wrapper a method action_masks(self) for its actions"
+            )
+        second = self._play(copy) if wrappers else first
+        for n, wrapper in reversed(list(enumerate(wrappers))):
+            is_ours = type(wrapper).__module__.startswith("dqn_games.")
+            remembers = first[n + 1] == second[n + 1] and first[n] != second[n] and not is_ours
+            if remembers or getattr(wrapper, "update_running_mean", False):
+                return first[0], (
+                    f"the wrapper {type(wrapper).__name__} keeps running figures from earlier episodes. Each copy "
+                    "would have its own, and a run cannot store them, so scores would be wrong. Take the wrapper out, "
+                    "or let it scale by fixed numbers"
+                )
+        return first[0], None
+
+    def _is_changed_by_company(self, alone: Trace) -> bool:
+        """An environment with chance that cannot be held still differs in any case, so it must repeat when alone."""
+        for with_company in [True] + [False] * _REPEATS + [True] * _REPEATS + [False]:
+            copies = Copies(self._source)
+            copy = self._new_copy(copies)
+            company = self._moves(copies.add(), restarts=True) if with_company else None
+            differs = self._play(copy, company)[0] != alone
+            if differs != with_company:
+                return False
+            del copies  # this closes them
+        return True
+
+    def _new_copy(self, copies: Copies) -> Copy:
+        self.entropy.seed(0)
+        return copies.add()
+
+    def _play(self, copy: Copy, company: Iterator[bool] | None = None) -> list[Trace]:
+        """Play a few episodes, and return each layer's trace. The `company` makes a move after each of their moves."""
+        traces = [_traced(layer) for layer in copy.layers]
+        moves = self._moves(copy)
+        for count in itertools.count():
+            self._hold_chance_still(copy, count)
+            if next(moves) and count >= _ENOUGH_MOVES:
+                break
+            if company:
+                next(company)
+        return [trace.copy() for trace in traces]
+
+    def _moves(self, copy: Copy, restarts: bool = False) -> Iterator[bool]:
+        """Reset or make a random move each time, and yield whether the episode is over. It may also restart early."""
+        rng = np.random.default_rng(int(restarts))
+        while True:
+            observation, info = copy.reset(int(rng.integers(2**31)))
+            for length in range(self._longest):
+                allowed = copy.allowed(self._numbering, observation, info)
+                actions = np.arange(self._numbering.count) if allowed is None else np.flatnonzero(allowed)
+                if not len(actions) or (restarts and length and rng.random() < 0.05):
+                    break
+                [move] = self._numbering.for_environment(actions[rng.integers(len(actions), size=1)])
+                yield False
+                observation, _, terminated, truncated, info = copy.step(move)
+                if terminated or truncated:
+                    break
+            yield True
+
+    def _hold_chance_still(self, copy: Copy, seed: int) -> None:
+        """Seed the generators that the environment keeps for itself. Copies may share one without any harm."""
+        self.entropy.seed(seed)
+        for generator in _generators_of(copy):
+            self.first_states.setdefault(generator, generator.__getstate__())
+            generator.__setstate__(type(generator)(seed).__getstate__())
+
+    def _watch_moves(self, env: Any) -> None:
+        """Note a move that reaches the innermost environment against its own mask. One that is only held may do so."""
+        spaces = gymnasium.spaces
+        if not isinstance(env.action_space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+            return
+        reset, step = env.reset, env.step
+        observation = info = None
+        last_move: Any = None
+
+        @functools.wraps(reset)
+        def watched_reset(*arguments: Any, **keywords: Any) -> Any:
+            nonlocal observation, info, last_move
+            (observation, info), last_move = reset(*arguments, **keywords), None
+            return observation, info
+
+        def watched_step(move: Any) -> Any:
+            nonlocal observation, info, last_move
+            method = mask_method([env])
+            if masks := masks_in(observation, info, method() if method else None):
+                numbering = Actions(env.action_space)
+                allowed_moves = numbering.moves[allowed_by(numbering, masks)]
+                if not any(np.array_equal(move, one) for one in [last_move, *allowed_moves]):
+                    self._forbidden_move = move
+            answer = step(move)
+            observation, info, last_move = answer[0], answer[4], move
+            return answer
+
+        env.reset, env.step = watched_reset, watched_step
+
+
+def _traced(layer: Any) -> Trace:
+    """Return a list that from now on gets all that the layer's `reset` and `step` give, but for `info`."""
+    trace: Trace = []
+
+    def recording(method: Any) -> Any:
+        @functools.wraps(method)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            answer = method(*arguments, **keywords)
+            trace.append(_checksums(answer[:-1]))
+            return answer
+
+        return call
+
+    layer.reset, layer.step = recording(layer.reset), recording(layer.step)
+    return trace
+
+
+def _checksums(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return [_checksums(part) for part in value.values()]
+    if isinstance(value, tuple | list):
+        return [_checksums(part) for part in value]
+    return zlib.crc32(np.asarray(value).tobytes())
+
+
+def _generators_of(copy: Copy) -> set[Any]:
+    """Return the generators in its layers, in the objects that those hold, and in their classes and files."""
+    things = []
+    for layer in copy.layers:
+        classes = [one for one in type(layer).__mro__ if one not in gymnasium.Wrapper.__mro__]
+        for owner in (layer, *classes):
+            for member in vars(owner).values():
+                things.append(member)
+                if inspect.isfunction(member):
+                    things += member.__globals__.values()
+                elif isinstance(member, gymnasium.Space):
+                    things.append(member.np_random)
+                elif owner is layer:
+                    things += getattr(member, "__dict__", {}).values()
+    generators = [thing for thing in things if type(thing) in _GENERATORS]
+    return {one.bit_generator if type(one) is np.random.Generator else one for one in generators}

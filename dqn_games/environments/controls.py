@@ -1,0 +1,76 @@
+"""An environment in real time: how fast it runs, which keys play it, and an action that is held for several steps."""
+
+import contextlib
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+import pygame
+
+from dqn_games.environments.spaces import Actions
+
+_ATARI_FRAMES_A_SECOND = 60
+
+# For a game that names no keys, by its number of actions. Holding no key plays action 0, unless () is listed.
+_USUAL_KEYS: dict[int, dict[tuple[int, ...], int]] = {
+    2: {(pygame.K_LEFT,): 0, (pygame.K_RIGHT,): 1},
+    3: {(pygame.K_LEFT,): 0, (): 1, (pygame.K_RIGHT,): 2},
+}
+
+
+class Controls(NamedTuple):
+    steps_a_second: float | None  # None if the environment does not say
+    keys: dict[frozenset[int], int]  # for a set of pygame's keys that are held together, the action
+    meanings: list[str]  # a word for each action, if the environment has them
+
+
+def controls_of(env: Any, numbering: Actions) -> Controls:
+    """These follow Gymnasium's customs: `render_fps` in `metadata`, `get_keys_to_action` and `get_action_meanings`."""
+    keys = {frozenset(held): action for held, action in _USUAL_KEYS.get(numbering.count, {}).items()}
+    meanings: list[str] = []
+    with contextlib.suppress(AttributeError):  # most environments lack these
+        named = env.get_wrapper_attr("get_keys_to_action")()
+        keys = {_key_codes(held): _action_of(move, numbering) for held, move in named.items()}
+    with contextlib.suppress(AttributeError):
+        meanings = [str(word) for word in env.get_wrapper_attr("get_action_meanings")()]
+    return Controls(_speed(env), keys, meanings if len(meanings) == numbering.count else [])
+
+
+def _speed(env: Any) -> float | None:
+    if hasattr(env.unwrapped, "ale"):  # its `render_fps` is the same whatever the frames in a step
+        return float(_ATARI_FRAMES_A_SECOND / np.mean(env.unwrapped._frameskip))
+    speed = env.metadata.get("render_fps")
+    return float(speed) if speed else None
+
+
+def _key_codes(held: Any) -> frozenset[int]:
+    """Keys are given as characters or as pygame's numbers, one or several."""
+    keys = [held] if isinstance(held, int) else held
+    return frozenset(ord(key) if isinstance(key, str) else int(key) for key in keys)
+
+
+def _action_of(move: Any, numbering: Actions) -> int:
+    matches = (numbering.moves == move).reshape(numbering.count, -1).all(axis=1)
+    if not matches.any():
+        raise ValueError(f"get_keys_to_action gives the action {move}, which is not in the action space")
+    return int(matches.argmax())
+
+
+class _Held(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Any, steps: int) -> None:
+        super().__init__(env)
+        self._steps = steps
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, Any]:
+        total: Any = 0.0
+        for _ in range(self._steps):
+            observation, reward, terminated, truncated, info = self.env.step(action)
+            total = total + reward
+            if terminated or truncated:
+                break
+        return observation, total, terminated, truncated, info
+
+
+def held(env: Any, steps: int) -> Any:
+    """Return the environment with each action held for so many steps, whose rewards are added up."""
+    return env if steps == 1 else _Held(env, steps)

@@ -1,0 +1,188 @@
+"""How one object of a plain class is copied, read and given its chance. Each fault found is explained in one line."""
+
+import contextlib
+import copy
+import random
+import reprlib
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dqn_games.own.chance import shared_generators
+from dqn_games.support.arrays import Array, Rng
+from dqn_games.support.errors import InputError
+
+MEMBERS = ("board", "player", "legal_moves", "play", "winner")
+LARGEST_NUMBER = 30_000  # on a board
+_AT_ONCE = 16  # calls between two looks at whether chance was drawn
+
+Result = TypeVar("Result")
+
+
+def copied(position: Any, shares_moves: bool = False) -> Any:
+    """Return a deep copy. The board's rows are copied by slicing, which is much faster."""
+    done: dict[int, Any] = {}
+    board = position.board
+    if type(board) is list and all(type(row) is list and not (row and type(row[0]) is list) for row in board):
+        rows = done[id(board)] = [row[:] for row in board]
+        done.update(zip(map(id, board), rows, strict=True))
+    if shares_moves:
+        done[id(position.moves)] = position.moves
+    return copy.deepcopy(position, done)
+
+
+def after_move(position: Any, move: Hashable, rng: Rng) -> tuple[Any, int | None]:
+    """Return a copy in which the move is made, and the seed of its chance if it had any."""
+
+    def make(_: int) -> Any:
+        after = copied(position)
+        after.play(move)
+        return after
+
+    (after,), (seed,) = with_chance(make, 1, rng)
+    return after, seed
+
+
+def board_of(position: Any) -> Array:
+    """Return the board as whole numbers. Rows of different lengths are filled up with zeros."""
+    try:
+        board = np.array(position.board)
+    except ValueError:
+        board = _filled_up(position.board)
+    whole = board.dtype.kind in "iub" or (board.dtype.kind == "f" and (board % 1 == 0).all())
+    if not whole or not board.ndim or not board.size:
+        raise InputError(
+            f"`board` must be a nested list of whole numbers, such as 0 for empty and 1 and 2 for the players' "
+            f"pieces, not {shown(position.board)}"
+        )
+    return board
+
+
+def _filled_up(rows: Any) -> Array:
+    try:
+        width = max(map(len, rows))
+        return np.array([[*row, *[0] * (width - len(row))] for row in rows])
+    except (TypeError, ValueError):
+        return np.array(None)
+
+
+def seat_of(position: Any) -> int:
+    """Return the seat to move, counted from 0."""
+    if position.player not in (1, 2):
+        raise InputError(f"`player` must be 1 or 2, not {shown(position.player)}")
+    return int(position.player) - 1
+
+
+def winner_of(position: Any) -> int:
+    """Return 1 or 2, or 0 if nobody has won."""
+    winner = position.winner()
+    if winner is True or winner is np.True_ or winner not in (None, 0, 1, 2):
+        raise InputError(f"winner() must return 1 or 2, or else 0 or None, also for a draw; it gave {shown(winner)}")
+    return int(winner or 0)
+
+
+def legal_actions(position: Any, action_of_move: dict[Hashable, int]) -> list[int]:
+    moves = position.legal_moves()
+    if not isinstance(moves, Iterable):
+        raise InputError(f"legal_moves() must return a list of moves, empty if there are none, not {shown(moves)}")
+    actions = []
+    for move in moves:
+        try:
+            actions.append(action_of_move[move])
+        except TypeError:
+            raise InputError(f"legal_moves() gave {shown(move)}; a move must be hashable, so use a tuple") from None
+        except KeyError:
+            if listed_moves(position):
+                raise InputError(f"legal_moves() gave {shown(move)}, which is not in `moves`") from None
+            raise InputError(
+                f"legal_moves() gave {shown(move)}, which is not a (row, column) of the board; so the class needs "
+                "`moves`, a list of every move that can ever be made. docs/own-game.md shows one for pieces that move"
+            ) from None
+    return actions
+
+
+def listed_moves(position: Any) -> list[Hashable]:
+    """Return a new game's `moves`. The list is empty if there are none, or if that name means a count or a history."""
+    moves = getattr(position, "moves", ())
+    moves = moves() if callable(moves) else moves
+    if not isinstance(moves, Iterable):
+        return []
+    # The order of a set differs from one process to the next.
+    ordered = sorted(moves, key=repr) if isinstance(moves, set | frozenset) else list(moves)
+    try:
+        return list(dict.fromkeys(ordered))
+    except TypeError:
+        raise InputError("every move in `moves` must be hashable, so use tuples and not lists") from None
+
+
+def every_move(position: Any) -> list[Hashable]:
+    """Return a new game's `moves`, or else its board's cells."""
+    if moves := listed_moves(position):
+        return moves
+    if board_of(position).ndim != 2:
+        raise InputError("the board is not rows of cells, so the class needs `moves`, a list of every possible move")
+    return [(row, column) for row, cells in enumerate(position.board) for column in range(len(cells))]
+
+
+def with_chance(make: Callable[[int], Result], count: int, rng: Rng) -> tuple[list[Result], list[int | None]]:
+    """Call `make(0)` to `make(count - 1)`, with any chance in them taken from `rng`. Return the results and seeds.
+
+    `rng` is drawn from only if some call uses `random` or `numpy.random`, since that is how a search knows that an
+    outcome is certain. So the calls are first tried as they are, and made again from seeds if they drew.
+    """
+    with shared_generators:
+        before, results = _random_states(), list[Result]()
+        for start in range(0, count, _AT_ONCE):
+            results += map(make, range(start, min(count, start + _AT_ONCE)))
+            if _random_states() != before:
+                break
+        else:
+            return results, [None] * count
+        seeds = rng.integers(2**32, size=count).tolist()
+        try:
+            return [seeded(seed, make, n) for n, seed in enumerate(seeds)], seeds
+        finally:
+            _restore(before)
+
+
+def seeded(seed: int | None, function: Callable[..., Result], *arguments: Any) -> Result:
+    if seed is not None:
+        random.seed(seed)
+        np.random.seed(seed)
+    return function(*arguments)
+
+
+def replayed(plain: type, steps: Sequence[tuple[Hashable, int | None]]) -> Any:
+    """Return the position after `steps`, each a move and its seed. The first step is the start, and has no move."""
+    with keeping_random_states():
+        position = seeded(steps[0][1], plain)
+        for move, seed in steps[1:]:
+            seeded(seed, position.play, move)
+    return position
+
+
+@contextlib.contextmanager
+def keeping_random_states() -> Iterator[None]:
+    """Afterwards `random` and `numpy.random` are as the user's program left them."""
+    with shared_generators:
+        before = _random_states()
+        try:
+            yield
+        finally:
+            _restore(before)
+
+
+def shown(value: object) -> str:
+    return " ".join(reprlib.repr(value).split())[:80]
+
+
+def _random_states() -> tuple[Any, Any]:
+    name, key, *rest = np.random.get_state()
+    return random.getstate(), (name, np.asarray(key).tobytes(), *rest)
+
+
+def _restore(states: tuple[Any, Any]) -> None:
+    pythons, (name, key, *rest) = states
+    random.setstate(pythons)
+    np.random.set_state((name, np.frombuffer(key, np.uint32), *rest))  # type: ignore[arg-type]

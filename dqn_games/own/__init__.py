@@ -1,0 +1,1 @@
+"""Users' code: how it is loaded, blamed, seeded and told apart."""

@@ -1,1 +1,0 @@
-"""Games as people write them down: notation and saved games."""

@@ -1,0 +1,1 @@
+"""Tournaments: submissions, the referee and the standings."""

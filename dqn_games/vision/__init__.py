@@ -1,1 +1,0 @@
-"""What a pixel agent sees: the OpenCV reduction and the cell atlas."""
