@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class AfterstateSettings(LearnerKind):
     horizon: Span
     coherence: bool
     restart_after: Count = 0
+    gamma: ClassVar[float] = 1.0
+    learning_starts: ClassVar[int] = 0
+    reward: ClassVar[str] = "score"
+    overlap: ClassVar[bool] = False
 
     def check(self, game: Game, network: NetworkKind) -> None:
         if not isinstance(game, AfterstateGame) or game.extra_values:

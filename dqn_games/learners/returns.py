@@ -11,7 +11,7 @@ which costs a step of the rules and a pass for each: see `lookahead.py`. Either 
 
 from abc import abstractmethod
 from dataclasses import asdict
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -295,6 +295,8 @@ class ReturnsSettings(BufferedKind):
     epsilon: Share
     opening_moves: Opening
     augment: bool
+    reward: ClassVar[str] = "score"
+    overlap: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -358,6 +360,8 @@ class FullWidthSettings(ReturnsSettings):
 
     kind: Literal["full_width"]
     full_width: bool
+    horizon: ClassVar[int] = 0
+    values: ClassVar[str] = "moves"
     serious_games: Share = 0.0
     optimizer: Literal["adam", "muon"] = "adam"
 
@@ -382,6 +386,7 @@ class CellsSettings(ReturnsSettings):
     """This kind is for games on a grid. One pass of the network gives every cell's Q, however many moves are legal."""
 
     kind: Literal["cells"]
+    values: ClassVar[str] = "cells"
     horizon: Span
     optimizer: Literal["adam", "muon"]
 

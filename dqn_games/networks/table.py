@@ -1,6 +1,6 @@
 """A Q-table: Q[s, a] += α · (r + γ · max Q[s', ·] - Q[s, a])."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ MAX_VALUES = 2**28
 
 class TableSettings(NetworkKind):
     kind: Literal["table"]
+    mirror: ClassVar[bool] = False
 
     def check(self, game: Game) -> None:
         if (values := game.table_index()[0] * game.actions) > MAX_VALUES:

@@ -5,7 +5,7 @@ This is a linear function of tuple features, not a deep network. Its loops are i
 
 import math
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -24,6 +24,7 @@ _HASHED_BITS = 22
 
 class TuplesSettings(NetworkKind):
     kind: Literal["tuples"]
+    mirror: ClassVar[bool] = False
     cells: Annotated[list[str], Field(min_length=1, max_length=32)]
 
     @model_validator(mode="after")

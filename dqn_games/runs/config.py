@@ -96,7 +96,13 @@ def from_preset(game: str, preset: str, overrides: Mapping[str, Any] = {}) -> Co
     return resolve({"game.name": game, "preset": preset, **overrides})
 
 
-def for_game(game: Game | None, path: Path | None, overrides: Mapping[str, Any]) -> Config:
+def for_game(
+    game: Game | None,
+    path: Path | None,
+    overrides: Mapping[str, Any],
+    own_network: bool = False,
+    init: Config | None = None,
+) -> Config:
     """The config of a new run, from what the user named: a game, a file, both or neither."""
     values = _normalized(dict(flatten(read_toml(path))) if path else {})
     chosen = keys_of(game) if game else {} if path else {"game.name": DEFAULT_GAME}

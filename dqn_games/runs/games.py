@@ -19,6 +19,7 @@ GAMES: tuple[type[GameKind], ...] = (
     OpenSpielSettings,
     OwnGameSettings,  # last, since it takes any game
 )
+BUILT_IN_NAMES = ("connect4", "2048")
 DEFAULT_GAME = ConnectFourSettings.usage
 
 

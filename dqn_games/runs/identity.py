@@ -21,6 +21,8 @@ from dqn_games.games.plain.game import PlainGame
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.own.checksums import PYTHON, checksum, checksums_of
 from dqn_games.runs.config import Config
+from dqn_games.runs.own_code import OwnCode
+from dqn_games.runs.own_network import with_network
 from dqn_games.support.arrays import NestedDict
 
 _NOT_LEARNED_FROM = ("seed", "threads", "save", "eval", "log")
@@ -34,6 +36,8 @@ class Identity(NamedTuple):
 def code_of(config: Config, game: Game, learner: object, origin: NestedDict) -> NestedDict:
     """Return the `code` as it is now. The variables that training changed in `origin` are not read."""
     code = game_code_of(config, game, origin)
+    if isinstance(learner, OwnCode):
+        config, learner = with_network(config, learner.network, resumed=True), learner.learner
     if isinstance(config.network, KerasSettings):
         code["network"] = _checksums("network", config.network.named(), origin)
     if isinstance(learner, type):
