@@ -1,28 +1,22 @@
-"""`dqn-export`"""
+"""The command `dqn-export` writes an agent in a form that runs without dqn-games."""
 
 from pathlib import Path
 
 import click
 
 from dqn_games.cli.common import Command, UserPath, say
+from dqn_games.export.formats import FORMATS, export
 
-FORMATS = ("savedmodel", "onnx", "kaggle", "html")
+_FILES = ", ".join(f"FILE.{kind.suffixes[0]} for {name}" for name, kind in FORMATS.items() if kind.suffixes)
 
 
 @click.command("dqn-export", cls=Command)
 @click.argument("agent")
 @click.option("--game", metavar="GAME", help="connect4 or 2048. Default: the agent's own, else connect4.")
-@click.option("--format", "format_", required=True, type=click.Choice(FORMATS, case_sensitive=False))
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=UserPath(),
-    help="A new folder for savedmodel, FILE.onnx for onnx, FILE.py for kaggle, or FILE.html for html.",
-)
+@click.option("--format", "format_", required=True, type=click.Choice(list(FORMATS), case_sensitive=False))
+@click.option("-o", "--output", required=True, type=UserPath(), help=f"A new folder for savedmodel, or {_FILES}.")
 def main(agent: str, game: str | None, format_: str, output: Path) -> None:
     """Write AGENT in a form that runs without dqn-games."""
-    from dqn_games.export.formats import export
     from dqn_games.players.names import open_agent
     from dqn_games.runs.games import load_game
 

@@ -1,23 +1,99 @@
-"""Writes an agent in the format that the user names."""
+"""The formats of `dqn-export`. No export is written until it has been run and has given the agent's own values.
 
+To add a format, write a function that takes an agent and returns an `Export`, and list it in `FORMATS`.
+"""
+
+import pkgutil
+import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from dqn_games.export.whole import WholeAgent
-from dqn_games.players.agent import Agent
+import numpy as np
+
+from dqn_games.games.contract import Game, State
+from dqn_games.games.moves import joined
+from dqn_games.support.arrays import random_choice
+from dqn_games.support.errors import InputError
+from dqn_games.support.files import check_output, rename, replace_file, write_synced
+
+if TYPE_CHECKING:
+    from dqn_games.export.description import Export
+    from dqn_games.players.agent import Agent
 
 
-def export(agent: Agent, format_: str, path: Path) -> None:
-    if format_ == "html":
-        from dqn_games.export.web_page import write_html
+class Format(NamedTuple):
+    maker: str  # the function is given by name, so that `--help` does not wait for TensorFlow
+    suffixes: tuple[str, ...]  # of the file; a format without any writes a folder
 
-        write_html(agent, path)
-        return
-    whole = WholeAgent(agent)
-    if format_ in ("onnx", "savedmodel"):
-        from dqn_games.export import graph
 
-        {"onnx": graph.write_onnx, "savedmodel": graph.write_saved_model}[format_](whole, path)
+FORMATS = {
+    "savedmodel": Format("dqn_games.export.models:saved_model", ()),
+    "onnx": Format("dqn_games.export.models:onnx_model", ("onnx",)),
+    "kaggle": Format("dqn_games.export.standalone:kaggle_submission", ("py",)),
+    "html": Format("dqn_games.export.web_page:web_page", ("html", "htm")),
+}
+
+_GAMES_SAMPLED = 8
+_BOARDS_CHECKED = 48
+_TOLERANCE = 1e-3  # as a share of the largest value; runtimes round differently, but by far less
+
+
+def export(agent: "Agent", format_name: str, path: Path) -> None:
+    """Make the export, check it, and only then write it to `path`."""
+    maker, suffixes = FORMATS[format_name]
+    if suffixes:
+        check_output(path, suffixes)
+    elif path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} already exists; --format {format_name} needs a new or empty folder")
+    made: Export = pkgutil.resolve_name(maker)(agent)
+    _check(made, agent.game, refusal=f"{agent.name} cannot be exported as {format_name}")
+    if isinstance(made.content, bytes):
+        replace_file(path, made.content)
     else:
-        from dqn_games.export import standalone
+        _write_folder(path, made.content)
 
-        standalone.write_kaggle(whole, path)
+
+def _check(made: "Export", game: Game, refusal: str) -> None:
+    """Run the export on a batch of boards, and on one board alone."""
+    if made.run is None:
+        return
+    state = _sample_positions(game)
+    boards = np.asarray(game.unparse(state), np.int32)
+    expected = made.expected(state)
+    allowed = _TOLERANCE * np.abs(expected).max() + 1e-6
+    for count in (len(boards), 1):
+        try:
+            given = np.asarray(made.run(boards[:count]))
+        except Exception as error:
+            cause = " ".join(str(error).split())[:300]
+            raise InputError(f"{refusal}: the result does not run ({cause}). Nothing was written") from error
+        wanted = expected[:count]
+        if given.shape != wanted.shape or not (np.abs(given - wanted) <= allowed).all():
+            raise InputError(f"{refusal}: the result does not give the agent's Q-values. Nothing was written")
+
+
+def _sample_positions(game: Game) -> State:
+    """Return unfinished positions from every stage of a few random games, the first position included."""
+    rng = np.random.default_rng(0)
+    state = game.start(_GAMES_SAMPLED, rng)
+    states = []
+    while len(state):
+        states.append(state)
+        state = game.step(state, random_choice(state.legal, rng), rng)
+        state = state[~state.over]
+    every = joined(states)
+    return every[np.linspace(0, len(every) - 1, _BOARDS_CHECKED).astype(int)]
+
+
+def _write_folder(folder: Path, files: dict[str, bytes]) -> None:
+    """Write the files aside, and then move them in one by one, since Windows cannot rename onto a folder.
+
+    Subfolders go first. So a SavedModel gets its `saved_model.pb`, which makes it one, only when its data is there.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as aside:
+        for name, data in files.items():
+            Path(aside, name).parent.mkdir(exist_ok=True)
+            write_synced(Path(aside, name), data)
+        for part in sorted(Path(aside).iterdir(), key=Path.is_file):
+            rename(part, folder / part.name)

@@ -1,13 +1,11 @@
 """A ConnectX agent written by dqn-export. It needs only NumPy, and its last function is the agent."""
 
-import base64
 import functools
-import json
-import zlib
 from typing import Any
 
 import numpy as np
 
+from dqn_games.export.standalone import unpacked
 from dqn_games.networks.backends.numpy_ops import OPS, run
 
 PACKED = ("", "")  # the agent's description as JSON, and the numbers in its arrays
@@ -16,26 +14,18 @@ PLIES = 3  # searched in full before the network is asked
 
 @functools.cache
 def stored() -> Any:
-    by_byte = np.frombuffer(zlib.decompress(base64.b64decode(PACKED[1])), np.uint8).reshape(4, -1)
-    numbers = np.frombuffer(by_byte.T.tobytes(), "<f4")
-
-    def array(entry: Any) -> Any:
-        if "dtype" not in entry:
-            return entry
-        return numbers[entry["start"] :][: np.prod(entry["shape"])].reshape(entry["shape"]).astype(entry["dtype"])
-
-    return json.loads(PACKED[0], object_hook=array)
+    return unpacked(*PACKED)
 
 
 def q_values(boards: Any) -> Any:
-    """Boards [N, rows, columns], 1 for the first player and 2 for the second -> the mover's Q [N, columns]."""
+    """Return the mover's Q [N, columns] of boards [N, rows, columns], whose discs are 1 (first player) and 2."""
     steps, weights = stored()["steps"], stored()["weights"]
     chunks = np.array_split(boards.astype(np.float32), 1 + len(boards) // 64)  # every step's result is kept
     return np.concatenate([run(steps, OPS, weights, chunk) for chunk in chunks])
 
 
 def has_line(discs: Any) -> Any:
-    """bool [N, rows, columns] -> bool [N]."""
+    """Return, for each board of one player's discs [N, rows, columns], whether they make a line."""
     length, (_, rows, columns) = stored()["configuration"]["inarow"], discs.shape
     padded = np.pad(discs, ((0, 0), (0, length), (length, length)))
     lines = [
@@ -46,15 +36,17 @@ def has_line(discs: Any) -> Any:
 
 
 def search(boards: Any, mover: int, plies: int) -> Any:
-    """Each move's value [N, columns] by negamax: a win outweighs any Q, and a full column is -inf."""
+    """Return each move's value [N, columns] by negamax. A win outweighs any Q, and a full column is -inf."""
     legal = boards[:, 0] == 0
     if plies == 0:
         return np.where(legal, np.clip(q_values(boards), -1, 1), -np.inf)
     parents, moves = np.nonzero(legal)
     after = boards[parents]
-    after[np.arange(len(after)), (boards == 0).sum(axis=1)[parents, moves] - 1, moves] = mover
+    landing_rows = (boards == 0).sum(axis=1)[parents, moves] - 1
+    after[np.arange(len(after)), landing_rows, moves] = mover
     won = has_line(after == mover)
-    values, going = won * (1.0 + plies), ~won & (after == 0).any(axis=(1, 2))
+    values = won * (1.0 + plies)
+    going = ~won & (after == 0).any(axis=(1, 2))
     if going.any():
         values[going] = -search(after[going], 3 - mover, plies - 1).max(axis=1)
     result = np.full(legal.shape, -np.inf)

@@ -1,4 +1,4 @@
-"""The Kaggle submission: one text file that holds a back end and the agent. The web page packs its agent alike."""
+"""An agent as one Python file, such as a Kaggle submission, and how its arrays become text for that or a web page."""
 
 import base64
 import inspect
@@ -9,42 +9,43 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.export import kaggle_agent
-from dqn_games.export.check import check_export
-from dqn_games.export.whole import WholeAgent
+from dqn_games.export.description import Export, describe
+from dqn_games.export.encoders import described_game
 from dqn_games.networks.backends import numpy_ops
+from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
-from dqn_games.support.files import check_output, replace_file
 
 
-def write_kaggle(whole: WholeAgent, path: Path) -> None:
-    agent = _as_data(whole, "kaggle")
-    check_output(path, ["py"])
-    backend = inspect.getsource(numpy_ops).removeprefix(f'"""{numpy_ops.__doc__}"""').strip()
-    source = inspect.getsource(kaggle_agent).replace(f"from {numpy_ops.__name__} import OPS, run", backend)
-    source = source.replace('PACKED = ("", "")', f"PACKED = {packed(agent)!r}")
+def kaggle_submission(agent: Agent) -> Export:
+    spec, weights = describe(agent)
+    configuration = described_game(agent.game).connect_x
+    if configuration is None:
+        raise InputError(f"--format kaggle is for connect4, not {agent.game.name}; use onnx or savedmodel")
+    if any(step["op"] not in numpy_ops.OPS for step in spec.steps):
+        raise InputError("--format kaggle cannot hold a network that needs TensorFlow; use onnx or savedmodel")
+    source = python_file("kaggle_agent.py", {"configuration": configuration, "steps": spec.steps, "weights": weights})
 
-    def load() -> Any:
+    def q_values(boards: Array) -> Any:
         module: NestedDict = {"__name__": "submission"}
         exec(source, module)
-        return module["q_values"]
+        return module["q_values"](boards)
 
-    check_export(whole.agent, "kaggle", load)
-    replace_file(path, source.encode())
+    return Export(source.encode(), q_values, agent.values)
 
 
-def _as_data(whole: WholeAgent, format_: str) -> NestedDict:
-    steps = whole.spec.steps
-    if whole.game.connect_x is None:
-        raise InputError(f"--format {format_} is for connect4, not {whole.agent.game.name}; use onnx or savedmodel")
-    if any(step["op"] not in numpy_ops.OPS for step in steps):
-        raise InputError(f"--format {format_} cannot hold a network that needs TensorFlow; use onnx or savedmodel")
-    return {"configuration": whole.game.connect_x, "steps": steps, "weights": whole.weights}
+def python_file(template: str, data: NestedDict) -> str:
+    """Return the source of a file in this folder, with `data` in its `PACKED` and our code in place of its imports."""
+    back_end = inspect.getsource(numpy_ops).removeprefix(f'"""{numpy_ops.__doc__}"""').strip()
+    unpacking = f"import base64\nimport json\nimport zlib\n\n\n{inspect.getsource(unpacked)}\n"
+    source = Path(__file__).with_name(template).read_text(encoding="utf-8")
+    source = source.replace(f"from {__name__} import unpacked", unpacking)
+    source = source.replace(f"from {numpy_ops.__name__} import OPS, run", back_end)
+    return source.replace('PACKED = ("", "")', f"PACKED = {packed(data)!r}")
 
 
 def packed(data: NestedDict) -> tuple[str, str]:
-    """JSON in which each array is `{start, shape, dtype}`, and the numbers of them all, each array's once.
+    """Return JSON in which each array is `{start, shape, dtype}`, and the numbers of all arrays, each array's once.
 
     The numbers are little-endian float32, deflated, in base 64. All their first bytes come first, then all the
     second ones, and so on: signs and exponents then lie together, and shrink.
@@ -52,9 +53,24 @@ def packed(data: NestedDict) -> tuple[str, str]:
     starts: dict[bytes, int] = {}
 
     def place(array: Array) -> NestedDict:
-        start = starts.setdefault(array.astype("<f4").tobytes(), sum(map(len, starts)) // 4)
+        numbers_so_far = sum(map(len, starts)) // 4
+        start = starts.setdefault(array.astype("<f4").tobytes(), numbers_so_far)
         return {"start": start, "shape": array.shape, "dtype": array.dtype.name}
 
     tree = json.dumps(data, default=place, separators=(",", ":"))
     by_byte = np.frombuffer(b"".join(starts), np.uint8).reshape(-1, 4).T
     return tree, base64.b64encode(zlib.compress(by_byte.tobytes())).decode()
+
+
+def unpacked(tree: str, numbers: str) -> Any:
+    """Return the agent's data, from JSON that describes its arrays and the numbers in those arrays."""
+    by_byte = np.frombuffer(zlib.decompress(base64.b64decode(numbers)), np.uint8).reshape(4, -1)
+    floats = np.frombuffer(by_byte.T.tobytes(), "<f4")
+
+    def with_arrays(entry: Any) -> Any:
+        if "dtype" not in entry:
+            return entry
+        end = entry["start"] + int(np.prod(entry["shape"]))
+        return floats[entry["start"] : end].reshape(entry["shape"]).astype(entry["dtype"])
+
+    return json.loads(tree, object_hook=with_arrays)

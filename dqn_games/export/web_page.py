@@ -4,30 +4,30 @@
 """
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from string import Template
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqn_games.export.games import DescribedGame, described_game
-from dqn_games.export.page_check import check_page
-from dqn_games.export.standalone import packed
-from dqn_games.export.whole import DescribedNetwork, WholeAgent
+from dqn_games.export.description import DescribedNetwork, Export, describe, describe_input
+from dqn_games.export.encoders import described_game
+from dqn_games.export.standalone import packed, unpacked
+from dqn_games.games.contract import State
 from dqn_games.games.twenty48 import downgrading
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.learners.afterstate import AfterstateSettings
-from dqn_games.networks.neural import NeuralKind
-from dqn_games.networks.spec import NetworkSpec, Node
+from dqn_games.networks.backends import numpy_ops
+from dqn_games.networks.spec import NetworkSpec
 from dqn_games.networks.table import TableSettings, stored_entries
 from dqn_games.networks.tuples import TuplesSettings
 from dqn_games.players.agent import Agent
 from dqn_games.players.levels import LEVELS, search_at
 from dqn_games.players.search.expectimax import MAX_DEPTH
 from dqn_games.players.search.tree import PUCT
-from dqn_games.support.arrays import NestedDict
+from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
-from dqn_games.support.files import check_output, replace_file
 
 # The kinds of step that page/backend.js can run.
 OPS = {"add", "clip", "concatenate", "constant", "convolve", "dense", "equal", "layer_norm", "lookup", "mean"}
@@ -44,10 +44,10 @@ class Page(NamedTuple):
     scripts: tuple[str, ...]  # those of that folder that run outside the worker, in order
     about: NestedDict  # for those scripts
     agent: NestedDict  # for the worker; it may hold arrays
+    expected: Callable[[State], Array]  # what the agent's `steps` must give, if it has any
 
 
-def write_html(agent: Agent, path: Path) -> None:
-    check_output(path, ["html", "htm"])
+def web_page(agent: Agent) -> Export:
     page = _twenty48_page(agent) if type(agent.game) is Twenty48 else _connect_four_page(agent)
     about = {
         "name": Path(agent.name).name if Path(agent.name).is_absolute() else agent.name,  # the page will be passed on
@@ -56,7 +56,6 @@ def write_html(agent: Agent, path: Path) -> None:
         **page.about,
     }
     tree, numbers = packed(page.agent)
-    check_page(agent, tree, numbers)
     own = Path(page.folder)
     html = Template(_read("shell.html")).substitute(
         title=page.title,
@@ -69,7 +68,13 @@ def write_html(agent: Agent, path: Path) -> None:
         tree=tree,
         numbers=numbers,
     )
-    replace_file(path, html.encode())
+
+    def run_steps(boards: Array) -> Any:
+        """NumPy stands in for a browser, which may be missing. The tests hold the page's JavaScript equal to it."""
+        data = unpacked(tree, numbers)
+        return numpy_ops.run(data["steps"], numpy_ops.OPS, data["weights"], boards.astype(np.float32))
+
+    return Export(html.encode(), run_steps if "steps" in page.agent else None, page.expected)  # tables are only copied
 
 
 def _read(*names: str | Path) -> str:
@@ -77,21 +82,22 @@ def _read(*names: str | Path) -> str:
 
 
 def _connect_four_page(agent: Agent) -> Page:
-    whole = WholeAgent(agent)  # which refuses any game that is not built in
+    spec, weights = describe(agent)  # which refuses any game that is not built in
+    configuration = described_game(agent.game).connect_x
     about = {
-        "configuration": whole.game.connect_x,
+        "configuration": configuration,
         "levels": {level: (epsilon, search_at(agent, level)) for level, epsilon in LEVELS.items()},
         "level": "medium",
     }
     data = {
-        "configuration": whole.game.connect_x,
-        "steps": _runnable(whole.spec),
-        "quick_steps": whole.describe(averaged=False).steps,
-        "weights": whole.weights,
+        "configuration": configuration,
+        "steps": _runnable(spec),
+        "quick_steps": describe(agent, averaged=False).spec.steps,
+        "weights": weights,
         "sight": _sight(agent),
         "constants": PUCT._asdict(),
     }
-    return Page("Connect Four", "connect4", ("rules.js", "view.js", "words.js", "page.js"), about, data)
+    return Page("Connect Four", "connect4", ("rules.js", "view.js", "words.js", "page.js"), about, data, agent.values)
 
 
 def _twenty48_page(agent: Agent) -> Page:
@@ -110,30 +116,32 @@ def _twenty48_page(agent: Agent) -> Page:
         "smallest_gap": downgrading.SMALLEST_GAP,
     }
     views = [list(range(side * side)), *(symmetry.cells.tolist() for symmetry in game.symmetries)]
-    data = {"side": side, "views": views, "search": search, "sight": _sight(agent), **_q_function(agent)}
-    return Page("2048", "twenty48", ("rules.js", "view.js", "page.js"), about, data)
+    q_function, expected = _q_function(agent)
+    data = {"side": side, "views": views, "search": search, "sight": _sight(agent), **q_function}
+    return Page("2048", "twenty48", ("rules.js", "view.js", "page.js"), about, data, expected)
 
 
-def _q_function(agent: Agent) -> NestedDict:
-    """Describe a 2048 agent's Q-function as one of the kinds in page/twenty48/agent.js."""
+def _q_function(agent: Agent) -> tuple[NestedDict, Callable[[State], Array]]:
+    """Describe a 2048 agent's Q-function as a kind in page/twenty48/agent.js. Also return what that computes."""
     settings = agent.config.network
+    stored = agent.q_functions[0].get_state()
     if isinstance(settings, TuplesSettings):
-        tables = agent.q_functions[0].get_state()["weights"].values()
         tuples = [[int(cell, 16) for cell in cells] for cells in settings.cells]
-        return {"kind": "tuples", "tuples": tuples, "tables": _sparse_tables(list(tables))}
+        tables = _sparse_tables(list(stored["weights"].values()))
+        return {"kind": "tuples", "tuples": tuples, "tables": tables}, agent.values
     if isinstance(settings, TableSettings):
-        return {"kind": "table", "tables": _sparse_tables([agent.q_functions[0].get_state()["weights"]])}
+        return {"kind": "table", "tables": _sparse_tables([stored["weights"]])}, agent.values
     if isinstance(agent.config.learner, AfterstateSettings):
         network = settings.for_play(agent.game, 1)
         if not isinstance(network, DescribedNetwork):
             raise InputError(_NEEDS_TENSORFLOW)
-        net, inputs = _encoder_steps(agent)
+        net, inputs = describe_input(agent)
         net.include(network.spec, inputs, "")
         steps = _runnable(net)
-        network.set_state(agent.q_functions[0].get_state())
-        return {"kind": "afterstate_network", "steps": steps, "weights": network.weights}
-    whole = WholeAgent(agent)
-    return {"kind": "network", "steps": _runnable(whole.spec), "weights": whole.weights}
+        network.set_state(stored)
+        return {"kind": "afterstate_network", "steps": steps, "weights": network.weights}, network.values
+    spec, weights = describe(agent)
+    return {"kind": "network", "steps": _runnable(spec), "weights": weights}, agent.values
 
 
 def _sparse_tables(stored: list[NestedDict]) -> list[NestedDict]:
@@ -153,19 +161,9 @@ def _sparse_tables(stored: list[NestedDict]) -> list[NestedDict]:
     return tables
 
 
-def _encoder_steps(agent: Agent) -> tuple[NetworkSpec, Node]:
-    """Return the steps from raw boards to the network's input, and that input."""
-    game, settings = described_game(agent.game), agent.config.network
-    assert isinstance(game, DescribedGame) and isinstance(settings, NeuralKind)
-    if settings.encoder not in game.encoders():
-        raise InputError(f"this agent cannot be exported: its encoder, {settings.encoder}, runs only inside dqn-games")
-    net = NetworkSpec(agent.game.shape)
-    return net, game.encoders()[settings.encoder](net, game.cells(net, net.input))
-
-
 def _sight(agent: Agent) -> list[NestedDict] | None:
     """The page shows a network's input if that is a picture."""
-    return _encoder_steps(agent)[0].steps if agent.config.network.sees_pixels else None
+    return describe_input(agent)[0].steps if agent.config.network.sees_pixels else None
 
 
 def _runnable(net: NetworkSpec) -> list[NestedDict]:

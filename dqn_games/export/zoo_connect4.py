@@ -8,7 +8,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 from pettingzoo.utils import wrappers
 
-from dqn_games.export import env_views as views
+from dqn_games.export.environments import checked_render_mode, observer, picture
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.contract import Game
 from dqn_games.runs.config import game_of
@@ -28,12 +28,12 @@ class ConnectFourEnv(AECEnv):  # type: ignore[misc]
 
     def __init__(self, game: Game, observation: str, render_mode: str | None) -> None:
         super().__init__()
-        self._game, self.render_mode = game, views.checked_render_mode(render_mode)
+        self._game, self.render_mode = game, checked_render_mode(render_mode)
         self._rng = np.random.default_rng(0)  # the game has no chance in it
         self.possible_agents = ["player_0", "player_1"]
         self.action_spaces, self.observation_spaces = {}, {}
         for agent in self.possible_agents:
-            space, self._observe = views.observer(self._game, observation, np.arange(3, dtype=np.int8))
+            space, self._observe = observer(self._game, observation, np.arange(3, dtype=np.int8))
             mask = spaces.Box(0, 1, (self._game.actions,), np.int8)
             self.action_spaces[agent] = spaces.Discrete(self._game.actions)
             self.observation_spaces[agent] = spaces.Dict({"observation": space, "action_mask": mask})
@@ -67,7 +67,7 @@ class ConnectFourEnv(AECEnv):  # type: ignore[misc]
         self._accumulate_rewards()
 
     def render(self) -> Array | None:
-        return views.picture(self._game, self._state) if self.render_mode else None
+        return picture(self._game, self._state) if self.render_mode else None
 
     def close(self) -> None:
         """There is nothing to release."""

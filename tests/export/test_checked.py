@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dqn_games.export import web_page
-from dqn_games.export.whole import WholeAgent
+from dqn_games.export import description, web_page
 
 
 @pytest.mark.parametrize(
@@ -18,13 +17,13 @@ from dqn_games.export.whole import WholeAgent
     ],
 )
 def test_an_export_with_other_values_is_refused(cli, monkeypatch, format_, name):
-    describe = WholeAgent.__init__
+    weights_of = description.weights_of
 
-    def spoiled(whole, agent):
-        describe(whole, agent)
-        whole.weights["0/output/biases"] = whole.weights["0/output/biases"] + 0.1
+    def spoiled(networks):
+        weights = weights_of(networks)
+        return {**weights, "0/output/biases": weights["0/output/biases"] + 0.1}
 
-    monkeypatch.setattr(WholeAgent, "__init__", spoiled)
+    monkeypatch.setattr(description, "weights_of", spoiled)
     cli("dqn-export", "pretrained:strong", "--format", format_, "-o", name).refused("agent's Q-values", format_)
     assert not list(Path().iterdir())
 
@@ -33,8 +32,8 @@ def test_a_page_for_2048_with_other_values_is_refused(cli, monkeypatch):
     q_function = web_page._q_function
 
     def spoiled(agent):
-        data = q_function(agent)
-        return {**data, "weights": {name: 1.1 * values for name, values in data["weights"].items()}}
+        data, expected = q_function(agent)
+        return {**data, "weights": {name: 1.1 * values for name, values in data["weights"].items()}}, expected
 
     monkeypatch.setattr(web_page, "_q_function", spoiled)
     cli("dqn-export", "pretrained:classic", "--game", "2048", "-o", "a.html", "--format", "html").refused("Q-values")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dqn_games.export.games import described_game
+from dqn_games.export.encoders import described_game
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.encoders import encoders_of
 from dqn_games.games.moves import children, joined

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.export.whole import WholeAgent
+from dqn_games.export.description import describe
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.moves import children
 from dqn_games.games.twenty48.tiles import TILES
@@ -135,9 +135,9 @@ def test_what_cannot_be_exported_is_refused_by_name(cli, monkeypatch):
 def test_a_network_that_values_positions_and_a_subclass_of_a_game_are_refused():
     agent = dqn_games.load_agent("pretrained:pixels")
     with pytest.raises(ValueError, match="needs the game's rules"):
-        WholeAgent(replace(agent, q_functions=[agent.config.network.for_play(agent.game, 1)]))
+        describe(replace(agent, q_functions=[agent.config.network.for_play(agent.game, 1)]))
     with pytest.raises(ValueError, match="outside dqn-games"):
-        WholeAgent(replace(agent, game=type("Mine", (ConnectFour,), {})()))
+        describe(replace(agent, game=type("Mine", (ConnectFour,), {})()))
 
 
 def test_a_game_of_ones_own_works_everywhere_but_only_when_its_file_is_named(cli):

@@ -17,42 +17,45 @@ from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.tiles import EXPONENTS, TILES
 from dqn_games.networks.spec import NetworkSpec, Node
 from dqn_games.support.arrays import Array
+from dqn_games.support.errors import InputError
 
 DescribedEncoder = Callable[[NetworkSpec, Node], Node]
 """Adds the steps from cells [rows * columns] to a network's input."""
 
 
 class DescribedGame(ABC):
+    """Each method adds some steps to `net`, and returns their result."""
+
     connect_x: Mapping[str, int] | None = None  # Kaggle's `rows`, `columns` and `inarow`, if those give the rules
 
     def __init__(self, game: Game) -> None:
         self.game, self.size = game, math.prod(game.shape)
 
     def cells(self, net: NetworkSpec, boards: Node) -> Node:
-        """What `act` takes -> the state's board, flat."""
+        """Turn what `act` takes into the state's board, as one row of cells."""
         return net.reshape(boards, self.size)
 
     @abstractmethod
     def seat(self, net: NetworkSpec, cells: Node) -> Node:
-        """[1]: who is to move."""
+        """Return the seat that is to move: [1]."""
 
     @abstractmethod
     def legal(self, net: NetworkSpec, cells: Node) -> Node:
-        """[actions]: 1 or 0."""
+        """Return 1 for each legal move and 0 for each other: [actions]."""
 
     def encoders(self) -> Mapping[str, DescribedEncoder]:
-        """By the names that `network.encoder` takes."""
+        """Return the encoders, by the names that `network.encoder` takes."""
         return {
             "cells": lambda net, cells: self.by_cell(net, cells, np.eye(self.game.cell_values)),
             "mover": self._mover,
         }
 
     def by_cell(self, net: NetworkSpec, cells: Node, table: Any) -> Node:
-        """[rows, columns, planes], from a table [cell_values, planes]."""
+        """Look each cell up in a table [cell_values, planes], which gives [rows, columns, planes]."""
         return net.lookup(net.reshape(cells, *self.game.shape), table)
 
     def pixels(self, net: NetworkSpec, cells: Node) -> Node:
-        """[60, 60, 1]. Each pixel depends on one cell, so it is looked up in the image of a board full of that."""
+        """Each of the [60, 60, 1] pixels depends on one cell, so it is looked up in the image of a board of those."""
         atlas: Any = self.game.encoders()["pixels"]()
         owners = atlas.owners()
         image_starts = net.scale(net.take(cells, owners.ravel()), owners.size)
@@ -69,7 +72,7 @@ class DescribedGame(ABC):
 
 
 def holds(net: NetworkSpec, x: Node, value: int) -> Node:
-    """x == value, for x [K]."""
+    """Return 1 where x [K] equals the value, and 0 elsewhere."""
     return net.equal(x, net.constant([value]))
 
 
@@ -124,7 +127,7 @@ class DescribedConnectFour(DescribedGame):
 
 class Described2048(DescribedGame):
     def cells(self, net: NetworkSpec, boards: Node) -> Node:
-        """Tiles to exponents."""
+        """The state's board holds each tile's exponent."""
         one_hot = net.equal(net.reshape(boards, self.size, 1), net.constant(TILES[None]))
         return net.reshape(net.product(one_hot, np.arange(EXPONENTS)[:, None]), self.size)
 
@@ -164,10 +167,10 @@ class Described2048(DescribedGame):
         return net.concatenate(*(net.reshape(part, math.prod(part.shape)) for part in parts))
 
 
-def described_game(game: Game) -> DescribedGame | None:
-    """Return a built-in game's description. A subclass may have changed the encoders, so it gets none."""
+def described_game(game: Game) -> DescribedGame:
+    """Return a built-in game's description. A subclass may have changed the encoders, so it is refused."""
     if type(game) is ConnectFour:
         return DescribedConnectFour(game, game.lines)
     if type(game) is Twenty48:
         return Described2048(game)
-    return None
+    raise InputError(f"an agent for {game.name} cannot be exported: the game is code outside dqn-games")

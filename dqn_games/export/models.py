@@ -1,0 +1,91 @@
+"""The formats ONNX and SavedModel. Both run an agent's description on the TensorFlow back end."""
+
+import contextlib
+import logging
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dqn_games.export.description import Description, Export, describe
+from dqn_games.networks.backends.numpy_ops import run
+from dqn_games.networks.backends.tensorflow import Tensor, tf
+from dqn_games.networks.backends.tensorflow_ops import OPS
+from dqn_games.players.agent import Agent
+from dqn_games.support.arrays import Array
+from dqn_games.support.errors import import_extra
+
+_ONNX_OPSET = 17
+
+
+def onnx_model(agent: Agent) -> Export:
+    function = _tensorflow_function(describe(agent))
+    tf2onnx = import_extra("tf2onnx", "export")
+    runtime = import_extra("onnxruntime", "export")
+    with _converting():
+        model, _ = tf2onnx.convert.from_function(
+            function, function.input_signature, _ONNX_OPSET, custom_op_handlers={"Erfc": (_erfc, [])}
+        )
+    content = model.SerializeToString()
+
+    def q_values(boards: Array) -> Any:
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4  # it would print each error as well as raise it
+        session = runtime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        return session.run(["q_values"], {"boards": boards})[0]
+
+    return Export(content, q_values, agent.values)
+
+
+def _erfc(graph: Any, node: Any, name: str, arguments: Any) -> None:
+    """The activation gelu needs erfc(x), which ONNX lacks. It is 1 - erf(x)."""
+    one = graph.make_const(f"{name}/one", np.ones((), np.float32))
+    erf = graph.make_node("Erf", [node.input[0]])
+    node.type, node.domain = "Sub", ""
+    graph.replace_inputs(node, [one.output[0], erf.output[0]])
+
+
+@contextlib.contextmanager
+def _converting() -> Iterator[None]:
+    """Inline compiled functions, in which Keras hides some convolutions from tf2onnx.
+
+    Also silence tf2onnx. It only logs an operation that it cannot convert, and the check of the export reports that.
+    """
+    logger = logging.getLogger("tf2onnx")
+    with contextlib.ExitStack() as undo:
+        undo.callback(tf.config.run_functions_eagerly, tf.config.functions_run_eagerly())
+        undo.callback(logger.setLevel, logger.level)
+        tf.config.run_functions_eagerly(True)
+        logger.setLevel(logging.CRITICAL)
+        yield
+
+
+def saved_model(agent: Agent) -> Export:
+    """TensorFlow saves it to memory, since on Windows it mishandles non-ASCII and network paths."""
+    module = tf.Module()
+    module.q_values = _tensorflow_function(describe(agent))
+    folder = f"ram://{uuid.uuid4().hex}"
+    tf.saved_model.save(module, folder, signatures=module.q_values)
+    files = {}
+    try:
+        for parent, _, names in tf.io.gfile.walk(folder):
+            for name in names:
+                source = f"{parent}/{name}"
+                with tf.io.gfile.GFile(source, "rb") as file:
+                    files[source.removeprefix(f"{folder}/")] = file.read()
+        loaded = tf.saved_model.load(folder)
+    finally:
+        tf.io.gfile.rmtree(folder)
+    return Export(files, lambda boards: loaded.signatures["serving_default"](boards=boards)["q_values"], agent.values)
+
+
+def _tensorflow_function(description: Description) -> Any:
+    """Return a function from int32 `boards` [N, ...] to {"q_values": float32 [N, actions]}, with constant weights."""
+
+    def function(boards: Tensor) -> dict[str, Tensor]:
+        weights = {name: tf.constant(array) for name, array in description.weights.items()}
+        return {"q_values": run(description.spec.steps, OPS, weights, tf.cast(boards, tf.float32))}
+
+    boards = tf.TensorSpec([None, *description.spec.input.shape], tf.int32, "boards")
+    return tf.function(function, [boards], autograph=False)
