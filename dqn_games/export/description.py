@@ -73,7 +73,7 @@ def describe_input(agent: Agent) -> tuple[NetworkSpec, Node]:
 def networks_of(agent: Agent) -> list[DescribedNetwork]:
     """Return each seat's network, or the one that all share, from the encoder's output to Q. Any game will do."""
     _network_settings(agent)
-    networks = [function for function in agent.q_functions if isinstance(function, DescribedNetwork)]
+    networks: list[DescribedNetwork] = [q for q in agent.q_functions if isinstance(q, DescribedNetwork)]
     if not networks or networks[0].spec.steps[-1]["shape"] != (agent.game.actions,):
         raise _refusal(agent, "its network gives one value for a position, so computing Q needs the game's rules")
     return networks
