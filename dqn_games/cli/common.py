@@ -10,8 +10,13 @@ from typing import Any, NoReturn
 
 import click
 
-from dqn_games.own.user_code import blame
-from dqn_games.support.errors import InputError, RunError, describe, notice, pasteable
+from dqn_games.own.calls import cause_of, place_of
+from dqn_games.support.errors import (
+    InputError,
+    RunError,
+    notice,
+    say,  # noqa: F401 MOVED
+)
 from dqn_games.support.files import expand_home, user_path
 from dqn_games.support.quantities import count_of, seconds_of
 
@@ -34,9 +39,10 @@ class Command(click.Command):
         except InputError as error:
             _fail(error, 2)
         except (Exception, SystemExit) as error:
-            if not (line := blame(error)) and not isinstance(error, RunError | OSError | MemoryError):
+            is_our_bug = not place_of(error) and not isinstance(error, RunError | OSError | MemoryError)
+            if is_our_bug:
                 raise
-            _fail(line or describe(error), 1)
+            _fail(cause_of(error), 1)
         sys.exit(code or 0)
 
 
@@ -77,11 +83,6 @@ class UserPath(click.ParamType):  # type: ignore[type-arg]
 
 SEED = Count(0, 2**63 - 1)
 GAMES = "connect4, 2048, FILE.py:Class, openspiel:GAME, gym:ENV_ID or gym:FILE.py:Name"
-
-
-def say(text: object) -> None:
-    """A result, on stdout."""
-    print(pasteable(text), flush=True)
 
 
 def with_wildcards(words: Sequence[str]) -> list[str]:

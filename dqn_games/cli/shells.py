@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from dqn_games.support.errors import is_harmless
+from dqn_games.support.errors import printable
 
 
 def command_line(name: str, *words: object) -> str:
@@ -39,9 +39,11 @@ def current_shell() -> str:
 
 def _for_sh(word: str) -> str:
     """What cannot be shown is spelled in bytes, as bash and zsh read them."""
-    if all(map(is_harmless, word)):
+    if printable(word) == word:
         return shlex.quote(word)
-    spelled = (c if is_harmless(c) and c not in "'\\" else "".join(f"\\{b:03o}" for b in os.fsencode(c)) for c in word)
+    spelled = (
+        c if printable(c) == c and c not in "'\\" else "".join(f"\\{b:03o}" for b in os.fsencode(c)) for c in word
+    )
     return f"$'{''.join(spelled)}'"
 
 

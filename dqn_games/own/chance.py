@@ -1,25 +1,6 @@
-"""Users' code may draw from `random` and `numpy.random`, which the whole process shares."""
+"""This is the old name of the lock in `calls.py`."""
 
-import contextlib
-import random
-import threading
-from collections.abc import Iterator
+from dqn_games.own import calls
+from dqn_games.own.calls import seeded  # noqa: F401 MOVED
 
-import numpy as np
-from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
-
-shared_generators = threading.RLock()  # a thread holds this while it has seeded or replaced those two
-
-
-@contextlib.contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Inside the block, both generators start from `seed`. Afterwards they are as they were before."""
-    with shared_generators:
-        numpy_bits, python_state = get_bit_generator(), random.getstate()
-        set_bit_generator(np.random.PCG64(seed))
-        random.seed(seed)
-        try:
-            yield
-        finally:
-            set_bit_generator(numpy_bits)
-            random.setstate(python_state)
+shared_generators = calls._shared_generators

@@ -10,19 +10,17 @@ import filecmp
 import importlib
 import os
 import sys
-import traceback
 from collections.abc import Iterator, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from dqn_games.own import calls
+from dqn_games.own.calls import cause_of, shown_names  # noqa: F401 MOVED
 from dqn_games.own.sources import late_imports, with_helpers
-from dqn_games.support.errors import InputError, describe, notice, unknown
-from dqn_games.support.files import expand_home
-
-shown_names: dict[str, str] = {}
-"""Each file of users' code that has been loaded, and what a message calls it."""
+from dqn_games.support.errors import InputError, notice, unknown
+from dqn_games.support.files import user_path
 
 _folders: list[str] = []  # those that loads have added to `sys.path`
 _module_names: set[str] = set()  # the top-level names in `sys.modules` that loads have filled
@@ -33,7 +31,7 @@ _files: dict[Path, list[Path]] = {}  # for each loaded file, itself and its help
 def split_name(text: str) -> tuple[Path, str] | None:
     """The two halves of FILE.py:Name, if `text` has that form."""
     file, _, name = text.strip().rpartition(":")
-    return (Path(expand_home(file)), name) if file.lower().endswith(".py") else None
+    return (user_path(file), name) if file.lower().endswith(".py") else None
 
 
 def load(path: Path) -> ModuleType:
@@ -43,19 +41,16 @@ def load(path: Path) -> ModuleType:
     file, working_directory = path.absolute(), _working_directory()
     trees = with_helpers(path)
     _files[file] = [helper.absolute() for helper in trees]
-    shown_names.update({str(helper.absolute()): str(helper) for helper in trees})
+    calls.shown_names.update({str(helper.absolute()): str(helper) for helper in trees})
     module = ModuleType(file.stem)
     module.__file__ = str(file)
     late = {name for tree in trees.values() for name in late_imports(tree)}
-    with _imports_beside(file, _checked_late_imports(file.parent, late)), explained(path):
+    with _imports_beside(file, _checked_late_imports(file.parent, late)), calls.blame(path):
         sys.modules.setdefault(file.stem, module)  # a file called random.py does not replace the library
         exec(compile(trees[path], file, "exec"), vars(module))
     if (now := _working_directory()) != working_directory:
         notice(f"{path} has changed the working directory. Relative paths, such as a run's, now start in {now}.")
     return module
-
-
-run_file = load
 
 
 def member(path: Path, name: str, what: str) -> Any:
@@ -67,7 +62,7 @@ def member_of(module: ModuleType, name: str, what: str) -> Any:
     if name not in vars(module):
         theirs = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         problem = unknown(what, name, theirs) if theirs else f"it defines no {what}"
-        raise InputError(f"{shown_names[str(module.__file__)]}: {problem}")
+        raise InputError(f"{calls.shown_names[str(module.__file__)]}: {problem}")
     return vars(module)[name]
 
 
@@ -91,27 +86,10 @@ def users_modules() -> set[ModuleType]:
 
 
 def blame(error: BaseException) -> str | None:
-    """One line for an error that arose in a user's file, with its place there. None for any other."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in shown_names]
-    if not frames:
-        return None
-    return f"{shown_names[frames[-1].filename]}, line {frames[-1].lineno}: {type(error).__name__}: {error}"
+    return calls.cause_of(error) if calls.place_of(error) else None
 
 
-def cause_of(error: BaseException) -> str:
-    """One line for any error, with its place if it arose in a user's file."""
-    return blame(error) or describe(error)
-
-
-@contextlib.contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Whatever goes wrong inside is a fault of this file."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (Exception, SystemExit) as error:
-        raise InputError(blame(error) or f"{path}: {type(error).__name__}: {error}") from None
+explained = calls.blame
 
 
 @contextlib.contextmanager

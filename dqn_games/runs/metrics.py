@@ -1,136 +1,125 @@
-"""`metrics.csv`: one row per logged step, with a blank where there is nothing to report.
+"""A run's metrics have one row for each logged step, with a blank where there is nothing to report.
 
-People open it in spreadsheets, which lock it and save it in their own way. While it cannot be written, rows wait
-in a second file. Whatever was added to it stays.
+The run keeps its own record of them. `metrics.csv` is a copy for people, which a spreadsheet may lock or change.
+While the run has its record, no number is taken from that copy.
 """
 
 import contextlib
 import itertools
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from dqn_games.runs.sheet import Sheet, parse_sheet
+from dqn_games.runs.sheet import old_metrics
 from dqn_games.support.errors import InputError, SideJob, notice
-from dqn_games.support.files import AnchoredPath, read_bytes, replace_file
+from dqn_games.support.files import replace_file
 
 Row = dict[str, float]
 
-_MEGABYTES = 500
+RECORD = "metrics.record"  # it is CSV too, but no spreadsheet opens a file of this name
+COPY = "metrics.csv"
+
+
+def read_metrics(run: Path) -> list[Row]:
+    """Return the rows of the run in this folder, in the order of their steps."""
+    _, rows = _read(run)
+    return rows
 
 
 def read_rows(path: Path) -> list[Row]:
-    """In the order of their steps, with any that are waiting. Notes, and lines without a step, are passed over."""
-    waiting = _waiting_rows(path)
-    newer = {row["step"] for row in waiting}
-    return sorted([row for row in _rows(path) if row["step"] not in newer] + waiting, key=lambda row: row["step"])
+    return read_metrics(path.parent)
 
 
 class MetricsFile:
-    """Never raises: a failure is a notice. `rows` holds the whole run's."""
+    """Adds rows to a run's record, and to its copy. A failure is a notice, and the next row makes up for it."""
 
-    def __init__(self, path: Path, columns: Sequence[str], step: int) -> None:
-        """Rows past `step` were written before a kill, and are about to be played again."""
-        self._place, self._columns, self._step = AnchoredPath(path), columns, step
-        self._writing = SideJob(f"Writing {path}", f"training goes on, and rows wait in {_waiting(path).name}")
-        self._names: list[str] = []
-        self._left_as: tuple[int, int] | None = None
-        self.rows: list[Row] = []
-        self._own: list[Row] = []  # those that a spreadsheet may not have seen
-        with contextlib.suppress(InputError):
-            self._own = [row for row in _waiting_rows(path) if row["step"] <= step]
-            self.rows = [row for row in read_rows(path) if row["step"] <= step]
-        self._unwritten = list(self._own)
+    def __init__(self, run: Path, columns: Sequence[str], step: int) -> None:
+        """Rows past `step` were written before a kill. They are dropped, since those steps are played again."""
+        self._record, self._copy = run.absolute() / RECORD, run.absolute() / COPY
+        self._recording = SideJob(f"Writing {run / RECORD}")
+        self._copying = SideJob(f"Writing {run / COPY}", "training goes on, and no row is lost")
+
+        try:
+            earlier_columns, earlier_rows = _read(run)
+        except InputError:  # this is a new run
+            earlier_columns, earlier_rows = [], []
+        self._columns = list(dict.fromkeys([*columns, *earlier_columns]))
+        self.rows = [row for row in earlier_rows if row["step"] <= step]
+        self._earlier_text = _as_csv(earlier_columns, earlier_rows)
+        self._text = bytearray(_as_csv(self._columns, self.rows))
+        self._recorded = self._copied = 0  # how many bytes of the text each file has
+        self._copy_as_left: tuple[int, int] | None = None
         self._write()
 
-    @property
-    def _path(self) -> Path:
-        return self._place.now()
-
     def append(self, row: Row) -> None:
-        for rows in (self.rows, self._own, self._unwritten):
-            rows.append(row)
+        self.rows.append(row)
+        self._text += _line(self._columns, row)
         self._write()
 
     def _write(self) -> None:
-        with self._writing:
-            with self._path.open("ab") as file:  # fails at once while Excel has it
-                if untouched := self._left_as == self._stamp():
-                    self._left_as = None
-                    file.writelines(",".join(_cells(row, self._names)).encode() + b"\n" for row in self._unwritten)
-            if not untouched:
-                self._rewrite()
-            self._left_as, self._unwritten = self._stamp(), []
-            _waiting(self._path).unlink(missing_ok=True)
-        if self._unwritten:
-            with contextlib.suppress(OSError):
-                lines = [_cells(row, self._columns) for row in self._unwritten]
-                replace_file(_waiting(self._path), Sheet(list(self._columns), lines).encoded())
+        with self._recording:
+            if not self._recorded:
+                replace_file(self._record, bytes(self._text))  # a kill must not leave half of the earlier rows
+            else:
+                self._write_from(self._recorded, self._record)
+            self._recorded = len(self._text)
+        with self._copying:
+            if self._copy_as_left is None or self._copy_as_left != _stamp(self._copy):
+                self._keep_edited_copy()
+                self._copied = 0
+            self._write_from(self._copied, self._copy)
+            self._copied, self._copy_as_left = len(self._text), _stamp(self._copy)
 
-    def _stamp(self) -> tuple[int, int]:
-        status = self._path.stat()
-        return status.st_size, status.st_mtime_ns
+    def _write_from(self, start: int, path: Path) -> None:
+        with path.open("ab") as file:  # this fails at once while Excel has the file open
+            file.truncate(start)
+            file.write(self._text[start:])
 
-    def _rewrite(self) -> None:
-        """Back to commas and plain numbers, with the user's own columns and lines, and every row of ours."""
-        data = read_bytes(self._path, _MEGABYTES)
-        try:
-            sheet = parse_sheet(data, self._path)
-        except InputError:
-            sheet = Sheet(["step"], [])
-        names = [name if name in self._columns else "" for name in sheet.names]
-        added = [name for name in self._columns if name not in names]
-        own = {row["step"]: row for row in self._own}
-        rows = [_row(sheet, names, line) for line in sheet.lines]
-        kept = []
-        for row, line in zip(rows, sheet.lines, strict=True):
-            step = row.get("step", math.inf)
-            if "step" not in row or step <= self._step or step in own:
-                cells = itertools.zip_longest(_cells(row | own.pop(step, {}), names + added), line, fillvalue="")
-                kept.append((step, [ours or theirs for ours, theirs in cells]))
-        kept += [(step, _cells(row, names + added)) for step, row in own.items()]
-        header = [name or heading for name, heading in zip(names, sheet.header, strict=True)] + added
-        tidy = Sheet(header, [line for _, line in sorted(kept, key=lambda pair: pair[0])])
-        ours_alone = Sheet(names, [_cells(row, names) for row in rows]).encoded()
-        whole_lines = data[: data.rfind(b"\n") + 1] or data  # a kill may have cut the last one short
-        if not ours_alone.startswith(whole_lines) and not tidy.encoded().startswith(data):
-            self._keep_copy(data)
-        replace_file(self._path, tidy.encoded())
-        self._names = names + added
-
-    def _keep_copy(self, data: bytes) -> None:
-        copies = (self._path.with_name(f"{self._path.stem}-edited-{n}.csv") for n in itertools.count(1))
-        copy = next(path for path in copies if not path.exists() or path.read_bytes() == data)
-        if not copy.exists():
-            replace_file(copy, data)
-            notice(f"{self._path} was edited, so training has rewritten it. The edited file is kept as {copy.name}.")
+    def _keep_edited_copy(self) -> None:
+        """Give `metrics.csv` another name, if it holds anything that training did not write."""
+        data = self._copy.read_bytes() if self._copy.exists() else b""
+        data = data.rstrip(b"\0")  # a power cut can leave zero bytes at the end
+        if self._text.startswith(data) or self._earlier_text.startswith(data):
+            return
+        names = (self._copy.with_name(f"metrics-edited-{number}.csv") for number in itertools.count(1))
+        kept = next(name for name in names if not name.exists())
+        self._copy.rename(kept)
+        notice(f"{COPY} was edited, so it is kept as {kept.name}. Training has begun a new one, with every row.")
 
 
-def _waiting(path: Path) -> Path:
-    return path.with_name(f"{path.stem}-waiting.csv")
+def _read(run: Path) -> tuple[list[str], list[Row]]:
+    """Return the columns and the rows of a run's record. A run that has no record gets them from its other files."""
+    text = (run / RECORD).read_text("ascii", "ignore") if (run / RECORD).exists() else ""
+    header, _, body = text.partition("\n")
+    columns = header.strip().split(",")
+    if columns[0] != "step":
+        return old_metrics(run)
+    *lines, _ = body.split("\n")  # a last line with no end was cut short by a kill
+    rows = []
+    for line in lines:
+        with contextlib.suppress(ValueError):  # a power cut can spoil a line
+            cells = zip(columns, line.strip().split(","), strict=True)
+            rows.append({name: float(cell) for name, cell in cells if cell or name == "step"})
+    return columns, rows
 
 
-def _waiting_rows(path: Path) -> list[Row]:
-    try:
-        return _rows(_waiting(path))
-    except InputError:  # as a rule there is no such file
-        return []
+def _as_csv(columns: Sequence[str], rows: Sequence[Row]) -> bytes:
+    header = ",".join(columns) + "\n"
+    return header.encode() + b"".join(_line(columns, row) for row in rows)
 
 
-def _rows(path: Path) -> list[Row]:
-    sheet = parse_sheet(read_bytes(path, _MEGABYTES), path)
-    names = sheet.names
-    return [row for line in sheet.lines if 0 <= (row := _row(sheet, names, line)).get("step", -1) < 1e15]
-
-
-def _row(sheet: Sheet, names: list[str], line: list[str]) -> Row:
-    numbers = {name: sheet.number(cell) for name, cell in zip(names, line, strict=True) if name and cell}
-    return {name: number for name, number in numbers.items() if number is not None}
-
-
-def _cells(row: Row, names: Sequence[str]) -> list[str]:
-    return [_cell(row[name]) if name in row else "" for name in names]
+def _line(columns: Sequence[str], row: Row) -> bytes:
+    cells = [_cell(row[name]) if name in row else "" for name in columns]
+    return (",".join(cells) + "\n").encode()
 
 
 def _cell(value: float) -> str:
-    return str(int(value)) if float(value).is_integer() and abs(value) < 1e15 else f"{value:.7g}"
+    is_whole = float(value).is_integer() and abs(value) < 1e15
+    return str(int(value)) if is_whole else f"{value:.7g}"
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """Return what changes when someone saves a file."""
+    if not path.exists():
+        return None
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

@@ -1,87 +1,71 @@
-"""A CSV file with a `step` column, as it is after a spreadsheet in any country has saved it."""
+"""This reads the metrics of a run from before there was a record of them."""
 
+import contextlib
 import csv
-import io
-import re
-import unicodedata
-from dataclasses import dataclass
 from pathlib import Path
 
-from dqn_games.support.errors import InputError
+from dqn_games.support.errors import notice
+from dqn_games.support.files import read_bytes
 
 
-def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    gap = rf"[{thousands}\s'\u2019]"
-    whole = rf"[1-9]\d{{0,2}}(?:{gap}\d{{2,3}})*{gap}\d{{3}}|\d+|(?=[{decimal}]\d)"
-    return re.compile(rf"[-+]?(?:{whole})(?:[{decimal}]\d*)?(?:e[-+]?\d+)?")
+def old_metrics(run: Path) -> tuple[list[str], list[dict[str, float]]]:
+    """Return the columns and rows of a run that has only `metrics.csv`. Nothing is written.
 
-
-_NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-
-
-@dataclass
-class Sheet:
-    header: list[str]
-    lines: list[list[str]]  # each as long as the header
-    decimal_mark: str = "."
-
-    @property
-    def names(self) -> list[str]:
-        """The headings as we spell them. One that repeats an earlier one has no name."""
-        first = {_name(heading): n for n, heading in reversed(list(enumerate(self.header)))}
-        return [name if first[name] == n else "" for n, name in enumerate(map(_name, self.header))]
-
-    def number(self, cell: str) -> float | None:
-        """`1,000` is a thousand or one, by the decimal mark of the sheet's other cells."""
-        text = _bare(cell)
-        for mark in (self.decimal_mark, *_NUMBERS):
-            if _NUMBERS[mark].fullmatch(text):
-                value = float(re.sub(rf"[^-+\de{mark}]", "", text).replace(",", "."))
-                return value / 100 if "%" in cell else value
-        return float(text) if text in ("nan", "inf", "-inf") else None
-
-    def encoded(self) -> bytes:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([self.header, *self.lines])
-        # Without a byte-order mark, Excel misreads any note that is not ASCII.
-        return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig", "surrogateescape")
-
-
-def parse_sheet(data: bytes, path: Path) -> Sheet:
-    """Notes in another encoding pass through as they are. A power cut can leave zero bytes at the end."""
-    text = data.replace(b"\0", b"").decode("utf-8-sig", "surrogateescape")
-    if not text.strip():
-        return Sheet(["step"], [])
+    A file that a spreadsheet has changed is not guessed at, since the run's TensorBoard events hold the same rows.
+    """
+    file = run / "metrics.csv"
+    data = read_bytes(file, megabytes=500)
     try:
-        records = max((_from_header(text, delimiter) for delimiter in ",;\t|"), key=lambda r: len(r[0]) if r else 0)
+        columns, rows = _csv_as_written(data)
+    except ValueError:
+        columns, rows = ["step"], []
+        notice(f"{file} has been edited, so its rows are taken from the run's TensorBoard files, if there are any.")
+    waiting: list[dict[str, float]] = []  # while Excel had locked the file, new rows went to a second one
+    with contextlib.suppress(OSError, ValueError):
+        _, waiting = _csv_as_written((run / "metrics-waiting.csv").read_bytes())
+
+    by_step: dict[float, dict[str, float]] = {}
+    # The events also have any row that was deleted from the file. The file's own numbers are more exact.
+    for row in [*_rows_of_events(run), *rows, *waiting]:
+        by_step[row["step"]] = row
+    names = [name for row in by_step.values() for name in row]
+    return list(dict.fromkeys([*columns, *names])), [by_step[step] for step in sorted(by_step)]
+
+
+def _csv_as_written(data: bytes) -> tuple[list[str], list[dict[str, float]]]:
+    """Raise ValueError unless this has commas, plain numbers and whole steps, as every release wrote."""
+    text = data.rstrip(b"\0").decode("ascii")  # a power cut can leave zero bytes at the end
+    try:
+        columns, *lines = csv.reader(text.splitlines())
     except csv.Error as error:
-        raise InputError(f"{path} is not a CSV file: {error}") from None
-    if not records:
-        raise InputError(f"{path} has no column named step")
-    header, *lines = records
-    if lines and len(lines[-1]) == 1 < len(header) and text[-1] not in "\r\n":  # a kill has cut even its step short
+        raise ValueError(error) from None
+    if lines and not text.endswith("\n") and len(lines[-1]) < len(columns):  # a kill has cut it short
         lines.pop()
-    width = max(map(len, [header, *lines]))
-    header, *lines = (line + [""] * (width - len(line)) for line in (header, *lines))
-    # A thousand lines are enough to show the mark, and a tie goes to the point.
-    sample = [_bare(cell) for line in lines[:1000] for cell in line]
-    return Sheet(header, lines, max(_NUMBERS, key=lambda mark: sum(map(bool, map(_NUMBERS[mark].fullmatch, sample)))))
+    rows = [{name: float(cell) for name, cell in zip(columns, line, strict=True) if cell} for line in lines]
+    has_our_names = columns[:1] == ["step"] and all(name.isidentifier() for name in columns)
+    if not has_our_names or not all(line[0].isdigit() for line in lines):
+        raise ValueError("this is not as training wrote it")
+    return columns, rows
 
 
-def _from_header(text: str, delimiter: str) -> list[list[str]]:
-    """The records that are not empty, from the header on. Titles may stand above it."""
-    records = list(csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True))
-    # A spreadsheet that expected another delimiter has taken each line for one cell, and put it in quotes.
-    records = [record[0].split(delimiter) if len(record) == 1 else record for record in records]
-    first = next((n for n, record in enumerate(records) if "step" in map(_name, record)), len(records))
-    return [record for record in records[first:] if "".join(record).strip()]
+def _rows_of_events(run: Path) -> list[dict[str, float]]:
+    """Return the rows in a run's TensorBoard files, without those that a resume has told TensorBoard to forget."""
+    from google.protobuf.message import DecodeError
+    from tensorboard.compat.proto.event_pb2 import Event
 
+    from dqn_games.runs.events import TAGS, event_files
 
-def _name(heading: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", heading.lower()))
-
-
-def _bare(cell: str) -> str:
-    """Without a percent sign or a text mark, and with (1) and 1- written as -1."""
-    text = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").strip().lstrip("'").removesuffix("%").rstrip()
-    return re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text) if text.endswith((")", "-")) else text
+    column_of = {tag: column for column, tag in TAGS.items()}
+    rows: list[dict[str, float]] = []
+    for file in event_files(run):
+        with contextlib.suppress(OSError, DecodeError), file.open("rb") as records:
+            size = file.stat().st_size
+            # A record is its length in 8 bytes, a checksum in 4, the event, and another checksum.
+            while 0 < (length := int.from_bytes(records.read(12)[:8], "little")) <= size - records.tell():
+                event = Event.FromString(records.read(length + 4)[:length])
+                values = {column_of[v.tag]: v.simple_value for v in event.summary.value if v.tag in column_of}
+                if event.HasField("session_log"):
+                    rows = [row for row in rows if row["step"] < event.step]
+                elif values:
+                    rows.append({"step": float(event.step), **values})
+    return rows

@@ -28,13 +28,11 @@ class RunError(RuntimeError):
 
 
 def printable(text: object) -> str:
-    """One line with control characters spelled out, so that a user's text cannot drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    """Return one line with its control characters spelled out, so that a user's text cannot drive the terminal.
 
-
-def pasteable(text: object) -> str:
-    """As `printable`, but odd spaces and the parts of joined emoji stay, so that a path can be copied."""
-    return "".join(c if is_harmless(c) else printable(c) for c in str(text))
+    Only code that writes text out calls this. Odd spaces and joined emoji stay, so that a path can be copied.
+    """
+    return "".join(character if _is_harmless(character) else ascii(character)[1:-1] for character in str(text))
 
 
 def spreadsheet_cell(text: object) -> str:
@@ -43,13 +41,19 @@ def spreadsheet_cell(text: object) -> str:
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def is_harmless(character: str) -> bool:
-    joins = character in "\u200c\u200d" or "\U000e0020" <= character <= "\U000e007f"
-    return character.isprintable() or joins or unicodedata.category(character) in ("Zs", "Cn", "Co")
+def _is_harmless(character: str) -> bool:
+    joins_emoji = character in "\u200c\u200d" or "\U000e0020" <= character <= "\U000e007f"
+    is_space_or_unknown = unicodedata.category(character) in ("Zs", "Cn", "Co")
+    return character.isprintable() or joins_emoji or is_space_or_unknown
+
+
+def say(text: object) -> None:
+    """Write one line of a result to stdout."""
+    print(printable(text), flush=True)
 
 
 def notice(text: object) -> None:
-    """A line on stderr, if anyone is still reading."""
+    """Write one line to stderr, if anyone is still reading."""
     with _STDERR_LOCK, unless_broken(sys.stderr):
         print(printable(text), file=sys.stderr, flush=True)
 

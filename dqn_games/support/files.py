@@ -52,11 +52,17 @@ def read_toml(path: Path) -> NestedDict:
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
+    """Check a path that a user gave, and put their home folder in place of `~`."""
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise InputError(f"{path!r:.80} is not a path")
     if not os.fspath(path):
         raise InputError("the path is empty")
-    return Path(expand_home(os.fspath(path)))
+    # `~name` stays a file's name unless that user has a home. Windows would guess one for any name.
+    with contextlib.suppress(RuntimeError, OSError):
+        first_part = Path(*Path(path).parts[:1])
+        if first_part.expanduser().is_dir():
+            return Path(path).expanduser()
+    return Path(path)
 
 
 def expand_home(path: str) -> str:

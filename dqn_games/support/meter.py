@@ -17,7 +17,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from dqn_games.support import progress
-from dqn_games.support.errors import notice, unless_broken
+from dqn_games.support.errors import notice, printable, unless_broken
 
 _QUIET_SECONDS = 2.0
 
@@ -42,6 +42,7 @@ class _Bar(Meter):
         self._live = Live(console=console, auto_refresh=False, transient=not stays, redirect_stdout=sys.stdout.isatty())
 
     def show(self, share: float, lines: Sequence[str]) -> None:
+        lines = [printable(line) for line in lines]
         bar = Padding(ProgressBar(1, share, width=72), 0)  # a bare bar does not end its line
         with unless_broken(sys.stderr):
             self._live.start()
@@ -62,6 +63,7 @@ class _Cell(Meter):
     def show(self, share: float, lines: Sequence[str]) -> None:
         from IPython.display import display
 
+        lines = [printable(line) for line in lines]
         bar = f'<progress value="{share:.4f}" style="width: 36em; max-width: 100%"></progress>'
         forms = {"text/plain": " | ".join(lines), "text/html": "<br>".join([bar, *map(html.escape, lines)])}
         if self._output:

@@ -111,7 +111,7 @@ class Logger:
         columns += [f"{name}_{n}" for n in range(len(run.play.learners)) for name in ("loss", "epsilon", "q")]
         columns += ["games", *self._averaged, "eval_score", "q_predicted", "q_earned", *checkups.COLUMNS]
         columns += ["elo"] if _has_elo(run) else []
-        self._metrics = MetricsFile(run.folder.metrics_file, columns, step)
+        self._metrics = MetricsFile(run.folder.path, columns, step)
         self.rows = self._metrics.rows
         self._events = EventsFile(run.folder.path, step, self.rows)
         self._writing_events = SideJob("Writing TensorBoard's file")
