@@ -11,12 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from dqn_games.own.calls import cause_of, place_of
-from dqn_games.support.errors import (
-    InputError,
-    RunError,
-    notice,
-    say,  # noqa: F401 MOVED
-)
+from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.files import expand_home, user_path
 from dqn_games.support.quantities import count_of, seconds_of
 

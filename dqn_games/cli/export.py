@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from dqn_games.cli.common import Command, UserPath, say
+from dqn_games.cli.common import Command, UserPath
 from dqn_games.export.formats import FORMATS, export
+from dqn_games.support.errors import say
 
 _FILES = ", ".join(f"FILE.{kind.suffixes[0]} for {name}" for name, kind in FORMATS.items() if kind.suffixes)
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from dqn_games import api
-from dqn_games.cli.common import Command, UserPath, say
+from dqn_games.cli.common import Command, UserPath
+from dqn_games.support.errors import say
 
 
 @click.command("dqn-plot", cls=Command)

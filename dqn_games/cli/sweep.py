@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dqn_games.cli.common import Command, UserPath, say
-from dqn_games.support.errors import RunError, notice
+from dqn_games.cli.common import Command, UserPath
+from dqn_games.support.errors import RunError, notice, say
 
 if TYPE_CHECKING:
     from dqn_games.training.sweep import Standing

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath, say
+from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath
+from dqn_games.support.errors import say
 
 
 @click.command("dqn-tournament", cls=Command)

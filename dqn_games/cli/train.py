@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dqn_games.cli.common import GAMES, SEED, Command, Count, Duration, UserPath, say
+from dqn_games.cli.common import GAMES, SEED, Command, Count, Duration, UserPath
 from dqn_games.cli.shells import command_line
-from dqn_games.support.errors import InputError, unless_broken
+from dqn_games.support.errors import InputError, say, unless_broken
 from dqn_games.support.files import as_agent
 
 if TYPE_CHECKING:

@@ -28,6 +28,7 @@ from dqn_games.environments.masks import allowed_by, mask_method, masks_in
 from dqn_games.environments.offscreen import Screen, offscreen
 from dqn_games.environments.spaces import Actions, parts_of
 from dqn_games.own import user_code
+from dqn_games.own.calls import cause_of
 from dqn_games.own.chance import shared_generators
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, RunError, import_extra, notice, unknown
@@ -44,7 +45,7 @@ def blamed(who: str, kind: type[Exception] = RunError) -> Iterator[None]:
         if isinstance(error, InputError | RunError):
             fault = str(error)
         elif isinstance(error, SystemExit):
-            fault = f"it called sys.exit ({user_code.cause_of(error)})"
+            fault = f"it called sys.exit ({cause_of(error)})"
         else:
             fault = user_code.blame(error) or f"{str(error)[:300]} ({type(error).__name__})"
         raise kind(f"{who}: {' '.join(fault.split())[:500]}") from None

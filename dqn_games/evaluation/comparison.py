@@ -9,7 +9,8 @@ import numpy as np
 
 from dqn_games.evaluation.intervals import interval_of_mean, seed_interval
 from dqn_games.games.contract import Game
-from dqn_games.own.user_code import blame, cause_of
+from dqn_games.own.calls import cause_of
+from dqn_games.own.user_code import blame
 from dqn_games.players.agent import Agent
 from dqn_games.players.folders import is_run
 from dqn_games.players.names import AgentLike, Entrant, open_player

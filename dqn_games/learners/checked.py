@@ -17,8 +17,7 @@ from dqn_games.learners.dqn import DQN, Batch, QNetwork
 from dqn_games.learners.transitions import Transitions
 from dqn_games.networks.backends import Tensor, tf
 from dqn_games.networks.contract import NotFiniteError
-from dqn_games.own.chance import seeded
-from dqn_games.own.user_code import shown_names
+from dqn_games.own.calls import seeded, shown_names
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
 

@@ -17,7 +17,6 @@ from types import ModuleType
 from typing import Any
 
 from dqn_games.own import calls
-from dqn_games.own.calls import cause_of, shown_names  # noqa: F401 MOVED
 from dqn_games.own.sources import late_imports, with_helpers
 from dqn_games.support.errors import InputError, notice, unknown
 from dqn_games.support.files import user_path

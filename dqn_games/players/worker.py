@@ -17,6 +17,7 @@ import psutil
 from dqn_games.games.contract import State
 from dqn_games.games.plain.game import Positions
 from dqn_games.own import user_code
+from dqn_games.own.calls import cause_of
 from dqn_games.players.candidates import the_player_in
 from dqn_games.players.own import Act, act_of, advice_on, function_of, moves_from
 from dqn_games.players.process import LOAD_SECONDS, NO_LIMIT, LostError, PlayerFile
@@ -59,7 +60,7 @@ def main() -> None:
             for boards in batches:
                 send(_reply(act, boards, in_tournament))
     except Exception as error:
-        send(LostError(user_code.cause_of(error) + advice_on(error.__context__)))
+        send(LostError(cause_of(error) + advice_on(error.__context__)))
 
 
 def _loaded(player: Any, in_a_row: int) -> tuple[str, Act]:

@@ -17,7 +17,7 @@ from dqn_games.learners.dqn_settings import DQNSettings
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.own import user_code
-from dqn_games.own.chance import seeded
+from dqn_games.own.calls import seeded
 from dqn_games.runs.config import Config
 from dqn_games.support.arrays import random_choice
 from dqn_games.support.errors import InputError, unknown

@@ -16,7 +16,7 @@ from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.networks.neural import NeuralKind
-from dqn_games.own.user_code import cause_of
+from dqn_games.own.calls import cause_of
 from dqn_games.runs import parts, stored
 from dqn_games.runs.metrics import MetricsFile, Row
 from dqn_games.support import progress

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from dqn_games.own.user_code import cause_of
+from dqn_games.own.calls import cause_of
 from dqn_games.runs.checks import memory_available
 from dqn_games.support.errors import InputError, RunError, import_extra
 
