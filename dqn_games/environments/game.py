@@ -15,8 +15,7 @@ from dqn_games.environments.copies import Copies, Copy, Source, blamed
 from dqn_games.environments.frames import Camera, FrameObservations, Frames, is_large_picture, observes_frames
 from dqn_games.environments.settings import title_of
 from dqn_games.environments.spaces import Actions, Observations, observations_of
-from dqn_games.games.contract import BoardEncoding, Environment, State
-from dqn_games.games.statistics import GameStatistics
+from dqn_games.games.game import BoardEncoding, Game, RandomEpisode, State
 from dqn_games.games.vision import as_rgb
 from dqn_games.own import user_code
 from dqn_games.support.arrays import Array, NestedDict, Rng
@@ -74,10 +73,14 @@ class _Painter(NamedTuple):
     actions: list[int]
 
 
-class GymGame(Environment):
+class GymGame(Game):
     """A board is an observation, and `extra` [B, 1] holds positions. Action masks give the legal moves."""
 
+    players, cell_values = 1, 0
+    is_opaque = is_environment = True
+    has_cells = rewinds = False
     hidden_bytes = 20_000
+    numbering: Actions
     move_limit: int
 
     def __init__(self, name: str) -> None:
@@ -154,6 +157,9 @@ class GymGame(Environment):
 
     @property
     def settings(self) -> NestedDict:
+        return self.viewing_settings()
+
+    def viewing_settings(self) -> NestedDict:
         settings: NestedDict = {"hold": self.hold} if self.hold > 1 else {}
         if camera := self._camera:
             settings |= {"frames": camera.frames, "frame_size": camera.side, "reduction": camera.reduction}
@@ -237,29 +243,13 @@ class GymGame(Environment):
             )
         return state
 
-    def random_statistics(self, games: int, most_moves: int) -> GameStatistics:
+    def random_episodes(self, games: int, most_moves: int) -> list[RandomEpisode]:
         games = min(games, _GAMES_WITH_FRAMES) if self.has_frames else games
         self._check_copies()
         with blamed(self.gym_id):
-            episodes = self._source.run(lambda: self._random_episodes(games, most_moves))
-        rewards, choices, ends = zip(*episodes, strict=True)
-        every = np.concatenate(rewards)
-        still_to_come = np.concatenate([np.cumsum(paid[::-1]) for paid in rewards])
-        pays_only_at_the_end = not any(paid[:-1].any() for paid in rewards)
-        ends_in_a_result = all(
-            paid[-1] == 0 or (done and abs(paid[-1]) == 1) for paid, done in zip(rewards, ends, strict=True)
-        )
-        return GameStatistics(
-            length=len(every) / games,
-            branching=sum(choices) / len(every),
-            chance=False,  # it all follows from an episode's seed
-            win_or_lose=pays_only_at_the_end and ends_in_a_result,
-            stake=float(np.abs(still_to_come).max()) or 1.0,
-            rewards=(min(0.0, float(every.min())), max(0.0, float(every.max()))),
-        )
+            return self._source.run(lambda: self._random_episodes(games, most_moves))
 
-    def _random_episodes(self, games: int, most_moves: int) -> list[tuple[Array, int, bool]]:
-        """Return each episode's rewards, the sum of its numbers of legal moves, and whether it terminated."""
+    def _random_episodes(self, games: int, most_moves: int) -> list[RandomEpisode]:
         rng, episodes, every_action = np.random.default_rng(0), [], np.arange(self.actions)
         for seed in rng.integers(2**31, size=games).tolist():
             outcome, rewards, choices = self._reset(seed), [], 0
@@ -274,7 +264,7 @@ class GymGame(Environment):
                     break
             self._state([outcome._replace(reward=sum(rewards))])  # which refuses numbers that are not finite
             outcome.position.episode.release()  # type: ignore[union-attr]
-            episodes.append((np.array(rewards), choices, outcome.done))
+            episodes.append(RandomEpisode(np.array(rewards), choices, outcome.done))
         return episodes
 
     def _check_copies(self) -> None:

@@ -6,15 +6,13 @@ import re
 
 import numpy as np
 
-from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, Game, State
+from dqn_games.games.game import DEFAULT_MOVE_LIMIT, MAX_ACTIONS, MAX_CELLS, RESERVED_FLAGS, Game, State
 from dqn_games.games.moves import make_moves, state_from
 from dqn_games.games.statistics import game_statistics
 from dqn_games.games.symmetries import checked_symmetries, declared_names
 from dqn_games.support.arrays import Array, Rng, random_choice
 from dqn_games.support.errors import InputError
 
-MAX_CELLS = 10_000
-MAX_ACTIONS = 4096
 CELL_SHAPES = ("square", "hexagon")
 _GAMES = 32
 _APART = 30  # moves that are also made alone
@@ -22,6 +20,7 @@ _CLOSELY = 200  # moves of each game; after that, only its end and a sample are 
 
 
 def check_game(game: Game) -> None:
+    _check_flags(game)
     _check_sizes(game)
     names = _take_symmetry_names(game)
     _check_options(game)
@@ -41,6 +40,14 @@ def check_game(game: Game) -> None:
         require(seen.stake <= game.best_return + 1e-6, gained)
     if names:
         vars(game).update(symmetry_names=names, symmetries=checked_symmetries(game, names))
+
+
+def _check_flags(game: Game) -> None:
+    """A user's attribute must not switch on, by its name alone, a part of `Game` that is the package's own."""
+    users_classes = [one for one in type(game).__mro__ if not one.__module__.startswith("dqn_games.")]
+    for owner in (game, *users_classes):
+        for name in RESERVED_FLAGS:
+            require(name not in vars(owner), f"dqn_games.Game uses the name `{name}` itself; give yours another name")
 
 
 def _take_symmetry_names(game: Game) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from dqn_games.games.contract import Game, OpaqueGame, State
+from dqn_games.games.contract import Game, State
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
 
@@ -35,7 +35,7 @@ class Moves(NamedTuple):
 def make_moves(game: Game, state: State, parents: Array, actions: Array, rng: Rng, to_value: bool = False) -> Moves:
     """Play `actions` [K] in `state[parents]`. A game is never asked to step a batch of none."""
     before, drawn = state[parents], _draws(rng)
-    step = game.step_to_value if to_value and isinstance(game, OpaqueGame) else game.step
+    step = game.step_to_value if to_value and game.is_opaque else game.step
     after = step(before, actions, rng) if len(actions) else before
     return Moves(parents, actions, after, *as_mover_sees(before, after), _draws(rng) == drawn)
 
@@ -48,10 +48,10 @@ def children(game: Game, state: State, rng: Rng, moves: Array | None = None, to_
 
 def require_no_secret(game: Game, who: str, instead: str) -> None:
     """Refuse a method that tries moves in play, where that would show it what a player cannot see."""
-    if game.secret:
+    if game.secret_in_position:
         raise InputError(
-            f"{who} would see more than `board`, since {game.name} keeps {game.secret} outside it; {instead}. "
-            "If both players can see all of a game, give the class the line `perfect_information = True`"
+            f"{who} would see more than `board`, since {game.name} keeps {game.secret_in_position} outside it; "
+            f"{instead}. If both players can see all of a game, give the class the line `perfect_information = True`"
         )
 
 

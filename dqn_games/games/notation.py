@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dqn_games.games.contract import Game, OpaqueGame, State
+from dqn_games.games.contract import Game, State
 from dqn_games.games.layout import action_labels, layout_of
 from dqn_games.games.record import Record
 from dqn_games.support.errors import InputError, printable
@@ -30,9 +30,9 @@ _LISTED = 12
 def move_names(game: Game, state: State) -> dict[int, str]:
     """What to type for each legal move of one game. Moves that share a label are told apart by their numbers."""
     given = game.legal_move_labels(state)
-    if type(game).legal_move_labels is Game.legal_move_labels:
+    if given is None:
         every = action_labels(game)
-        given = {action: every[action] for action in given}
+        given = {action: every[action] for action in np.flatnonzero(state.legal[0]).tolist()}
     labels = {action: _typable(label) or str(action + 1) for action, label in given.items()}
     counts = Counter(labels.values())
     return {int(a): label if counts[label] == 1 else f"{label}/{a + 1}" for a, label in labels.items()}
@@ -129,7 +129,7 @@ def forced_pass(game: Game, state: State) -> int | None:
     action = int(legal[0])
     if action == game.pass_action or "pass" in move_names(game, state)[action].lower():
         return action
-    if isinstance(game, OpaqueGame) or game.pass_action is not None:
+    if game.is_opaque or game.pass_action is not None:
         return None
     after = game.step(state, legal, np.random.default_rng(0))
     changes_nothing = np.array_equal(after.board, state.board)
@@ -281,7 +281,7 @@ def read_board(game: Game, text: str) -> State:
     row_lengths = [len(row) for row in rows if row]
     if len(words) != count and lengths in ({count}, {width}):
         cells, row_lengths = board_numbers(" ".join("".join(words))), []
-    if isinstance(game, OpaqueGame) or game.extra_values:
+    if game.is_opaque or game.extra_values:
         raise InputError(f"a board does not show all of a position in {game.name}; give its moves, or a saved game")
     if cells is None or len(cells) != count:
         found = "something else" if cells is None else f"{len(cells)}"

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -9,9 +10,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from dqn_games.games.checker import MAX_CELLS
-from dqn_games.games.contract import BoardEncoding, Game, OpaqueGame, State
-from dqn_games.games.grid import Grid, grid_of_observation
+from dqn_games.games.game import MAX_CELLS, BoardEncoding, Game, State
 from dqn_games.games.kind import GameKind, plain_name, with_move_limit
 from dqn_games.games.symmetries import with_symmetries
 from dqn_games.support.arrays import Array, NestedDict, Rng, random_choice
@@ -49,11 +48,13 @@ class OpenSpielSettings(GameKind):
         return with_move_limit(game, self.move_limit)
 
 
-class OpenSpielGame(OpaqueGame):
+class OpenSpielGame(Game):
     """A board is the mover's observation tensor and then the seat, which some tensors lack. `extra` [B, 1] holds
     OpenSpiel's own states. Chance is drawn as part of the move before it.
     """
 
+    is_opaque = has_quick_playouts = True
+    has_cells, cell_values = False, 0
     hidden_bytes = 4000
     playout_cost = 80_000  # as in Othello; the moves of most games cost less
 
@@ -75,6 +76,7 @@ class OpenSpielGame(OpaqueGame):
                 self._pays_at_end = game.get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL
                 self._has_chance = game.get_type().chance_mode != pyspiel.GameType.ChanceMode.DETERMINISTIC
                 self._sample = self._random_boards()
+                self.observed_planes = self._planes()
         except (pyspiel.SpielError, IndexError) as error:
             raise InputError(f"OpenSpiel cannot play {string[:80]}: {' '.join(str(error).split())[:200]}") from None
         if self._pays_at_end and self.players == 2:
@@ -124,11 +126,6 @@ class OpenSpielGame(OpaqueGame):
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         return {"observation": lambda: self._encoder}
 
-    def board_grid(self) -> Grid | None:
-        start = self._game.new_initial_state()
-        names = (start.action_to_string(0, action) for action in range(self.actions))
-        return grid_of_observation(self._game.observation_tensor_shape(), self.actions, names)
-
     def legal_move_labels(self, state: State) -> dict[int, str]:
         one, seat = state.extra[0, 0], int(state.to_move[0])
         return {action: one.action_to_string(seat, action).strip() for action in one.legal_actions()}
@@ -165,6 +162,21 @@ class OpenSpielGame(OpaqueGame):
         if not 2 <= self.actions <= MAX_ACTIONS or self._game.observation_tensor_size() > MAX_CELLS:
             return f"the limits are 2 to {MAX_ACTIONS:,} actions and an observation of {MAX_CELLS:,} numbers"
         return None
+
+    def _planes(self) -> tuple[int, int, int] | None:
+        """Return the layers, rows and columns of an observation whose cells are the first actions.
+
+        The actions' names say how long a row is, since some games give their planes flat, or with two sizes exchanged.
+        """
+        shape = self._game.observation_tensor_shape()
+        area = math.prod(shape[1:])
+        if len(shape) not in (2, 3) or not area <= self.actions <= area + 2:
+            return None
+        start = self._game.new_initial_state()
+        columns = _row_length([start.action_to_string(0, action) for action in range(area)]) or shape[-1]
+        if area % columns or min(columns, area // columns) < 2:
+            return None
+        return shape[0], area // columns, columns
 
     def _state(self, states: Sequence[Any]) -> State:
         return _with_legal(self._seen(states))
@@ -207,6 +219,16 @@ class OpenSpielGame(OpaqueGame):
         if sizes.max() <= 1:
             return np.asarray
         return lambda boards: np.hstack([boards / np.maximum(sizes, 1), boards[:, places] >= levels], dtype=np.float32)
+
+
+def _row_length(names: Sequence[str]) -> int | None:
+    """Return how many of the first names share a part, as a1, b1 and c1 do, before that part changes."""
+    parts = [re.findall("[a-zA-Z]+|[0-9]+", name) for name in names]
+    for part in zip(*parts, strict=False):
+        length = next((n for n, value in enumerate(part) if value != part[0]), 0)
+        if length > 1:
+            return length
+    return None
 
 
 def _with_legal(state: State) -> State:

@@ -1,20 +1,16 @@
 """What random play shows about a game, so that nobody has to declare it. It is seeded, so it always repeats."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Environment, Game, State
+from dqn_games.games.game import Game, RandomEpisode, State, once_per_game
 from dqn_games.games.moves import limited, make_moves
 from dqn_games.support.arrays import random_choice
 
 _GAMES = 128
 _MOST_MOVES = 2000  # of each
-
-Result = TypeVar("Result")
 
 
 class GameStatistics(NamedTuple):
@@ -26,19 +22,6 @@ class GameStatistics(NamedTuple):
     rewards: tuple[float, float]  # the least and the most that one move paid its mover, counting 0
 
 
-def once_per_game(measure: Callable[[Game], Result]) -> Callable[[Game], Result]:
-    """A decorator that keeps a function's result on the game, under `_statistics`."""
-
-    @wraps(measure)
-    def remembered(game: Game) -> Result:
-        known: dict[str, Result] = vars(game).setdefault("_statistics", {})
-        if measure.__name__ not in known:
-            known[measure.__name__] = measure(game)
-        return known[measure.__name__]
-
-    return remembered
-
-
 @once_per_game
 def first_position(game: Game) -> State:
     """One new game, to show the shapes of things. An environment's cannot be played on, so it keeps no copy open."""
@@ -48,8 +31,8 @@ def first_position(game: Game) -> State:
 
 @once_per_game
 def game_statistics(game: Game) -> GameStatistics:
-    if isinstance(game, Environment):
-        return game.random_statistics(_GAMES, _MOST_MOVES)
+    if game.is_environment:
+        return _statistics_of_episodes(game.random_episodes(_GAMES, _MOST_MOVES))
     rng = np.random.default_rng(0)
     state, live = game.start(_GAMES, rng), np.arange(_GAMES)
     scores, moves_made, choices = [np.zeros(_GAMES)], 0, 0
@@ -66,3 +49,21 @@ def game_statistics(game: Game) -> GameStatistics:
         state, live = moves.after[going], live[going]
     stake = float(np.abs(scores[-1] - np.array(scores)).max())
     return GameStatistics(moves_made / _GAMES, choices / moves_made, chance, win_or_lose, stake or 1.0, (least, most))
+
+
+def _statistics_of_episodes(episodes: list[RandomEpisode]) -> GameStatistics:
+    every = np.concatenate([episode.rewards for episode in episodes])
+    still_to_come = np.concatenate([np.cumsum(episode.rewards[::-1]) for episode in episodes])
+    return GameStatistics(
+        length=len(every) / len(episodes),
+        branching=sum(episode.choices for episode in episodes) / len(every),
+        chance=False,  # it all follows from an episode's seed
+        win_or_lose=all(map(_pays_only_a_result, episodes)),
+        stake=float(np.abs(still_to_come).max()) or 1.0,
+        rewards=(min(0.0, float(every.min())), max(0.0, float(every.max()))),
+    )
+
+
+def _pays_only_a_result(episode: RandomEpisode) -> bool:
+    *earlier, last = episode.rewards
+    return not any(earlier) and bool(last == 0 or (episode.terminated and abs(last) == 1))

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dqn_games.games.contract import Game, State, Symmetry
+from dqn_games.games.game import once_per_game
 from dqn_games.games.grid import TURNS, Grid, grid_of
 from dqn_games.games.moves import joined
-from dqn_games.games.statistics import game_statistics, once_per_game
+from dqn_games.games.statistics import game_statistics
 from dqn_games.support.arrays import Array, random_choice
 from dqn_games.support.errors import InputError, unknown
 

@@ -33,6 +33,7 @@ class ConnectFour(Game):
     cell_values = 3
     move_limit = None
     best_return = 1.0
+    has_exact_scores = True
     max_search = 10_000
     card_ladder = ("random", "negamax:2", "negamax:4", "negamax:6")
 

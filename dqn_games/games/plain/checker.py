@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqn_games.games.checker import MAX_ACTIONS, MAX_CELLS, require
-from dqn_games.games.contract import DEFAULT_MOVE_LIMIT
+from dqn_games.games.checker import require
+from dqn_games.games.game import DEFAULT_MOVE_LIMIT, MAX_ACTIONS, MAX_CELLS
 from dqn_games.games.plain import rules
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dqn_games.games.checker import check_looks
-from dqn_games.games.contract import DEFAULT_MOVE_LIMIT, OpaqueGame, State
-from dqn_games.games.grid import Grid, Spot, grid_of_layout
+from dqn_games.games.game import DEFAULT_MOVE_LIMIT, Game, Spot, State
 from dqn_games.games.layout import column_letters
 from dqn_games.games.plain import rules
 from dqn_games.games.plain.checker import check_plain
@@ -39,10 +38,11 @@ class Position(NamedTuple):
     reader: object = None  # stands for the numbers that its board was read with
 
 
-class PlainGame(OpaqueGame):
+class PlainGame(Game):
     """`extra` [B, 1] holds each game's `Position`. A state's board holds codes from 0 for the numbers on the user's."""
 
-    players, best_return, has_cells = 2, 1, True
+    players, best_return = 2, 1
+    is_opaque = has_quick_playouts = True
 
     def __init__(self, plain: type, source: tuple[Path, str] | None = None) -> None:
         """`source` is the file that the class was loaded from, and its name there."""
@@ -64,7 +64,9 @@ class PlainGame(OpaqueGame):
         self.pass_action = next((n for n, move in enumerate(self.moves) if _label(move).lower() == "pass"), None)
         self._spots = [_spot(move, self.shape) for move in self.moves]
         self.move_labels = self._labels()
-        self.secret = found.secret
+        if any(spot.cells for spot in self._spots):  # other moves, such as 0 to 6, may count the columns or the cells
+            self.move_spots = self._spots
+        self.secret = self.secret_in_position = found.secret
         check_looks(self)
 
         self._seen_range = found.seen_range
@@ -226,18 +228,6 @@ class PlainGame(OpaqueGame):
     @property
     def has_move_at(self) -> bool:
         return hasattr(self.plain, "move_at")
-
-    def board_grid(self) -> Grid | None:
-        if len(self.shape) != 2 or min(self.shape) < 2:
-            return None
-        if not any(spot.cells for spot in self._spots):  # moves such as 0 to 6 may count the columns or the cells
-            return grid_of_layout(self)
-        return Grid(1, *self.shape, tuple(self._spots))
-
-    def cells_of_actions(self) -> dict[int, int] | None:
-        if not any(spot.cells for spot in self._spots):
-            return None
-        return {n: spot.cells[0] for n, spot in enumerate(self._spots) if len(spot.cells) == 1 and spot.detail == ()}
 
     def _labels(self) -> list[str]:
         """A cell is named as the board labels it, such as d4, and a move between two cells as d4-e5."""

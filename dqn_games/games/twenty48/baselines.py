@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from dqn_games.games.contract import AfterstateGame, State
+from dqn_games.games.contract import Game, State
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
 
 
 class Greedy:
     """The move that merges the most points now; ties are broken at random."""
 
-    def __init__(self, game: AfterstateGame) -> None:
+    def __init__(self, game: Game) -> None:
         self._game = game
 
     def choose(self, state: State, rng: Rng) -> Array:

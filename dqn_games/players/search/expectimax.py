@@ -4,11 +4,10 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from dqn_games.games.contract import AfterstateGame, Game, State
+from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import backup
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, compiled
@@ -18,14 +17,6 @@ _FEWEST_LEAVES, _MOST_LEAVES = 5_000, 50_000  # at once, on each thread
 _MAX_THREADS = 8
 
 
-@runtime_checkable
-class DowngradingGame(Protocol):
-    """A game whose late positions are like earlier ones, which an agent knows better."""
-
-    def downgraded(self, state: State) -> State:
-        """The positions to search instead. Every legal move is legal there too."""
-
-
 def expectimax(
     game: Game, values: Callable[[State], Array], state: State, budget: int, gamma: float = 1, shaping: str = "score"
 ) -> Array:
@@ -33,9 +24,7 @@ def expectimax(
 
     `values` gives the leaves' Q, so `gamma` and `shaping` are the discount and the reward that it was trained on.
     """
-    assert isinstance(game, AfterstateGame)
-    if isinstance(game, DowngradingGame):
-        state = game.downgraded(state)
+    state = game.downgraded(state)
 
     def search(state: State, roots: Array, depth: int) -> Array:
         """Q [K, A] of positions that descend from `roots` [K]."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, OpaqueGame, QuickPlayouts, State
+from dqn_games.games.contract import Game, State
 from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys, require_no_secret
 from dqn_games.games.statistics import game_statistics
 from dqn_games.players.search import forest
@@ -72,7 +72,7 @@ def tree_search(
     result = result._replace(plies=result.plies.copy(), lines=[])
     state_bytes = sum(array[:1].nbytes for array in vars(state).values())
     node_bytes = 2 * (state_bytes + forest.EDGE.itemsize * game_statistics(game).branching) + 4 * game.actions + 250
-    if isinstance(game, OpaqueGame):
+    if game.is_opaque:
         node_bytes += game.hidden_bytes
     size = max(1, int(_BYTES_AT_ONCE / budget / node_bytes))
     if rng is None and game_statistics(game).chance:
@@ -210,7 +210,7 @@ class _Search:
 
 def playouts(game: Game, state: State, rng: Rng) -> Array:
     """What the mover gains [B] when both seats play at random to the end, or for as long as a game may last."""
-    if isinstance(game, QuickPlayouts):
+    if game.has_quick_playouts:
         return game.playouts(state, rng)
     seats, gains, live, length = state.to_move, np.zeros(len(state)), np.arange(len(state)), 0
     while len(live):
