@@ -13,7 +13,7 @@ prepare_tensorflow()
 
 from dqn_games.api import analyze, compare, evaluate, load_agent, plot, tournament, train
 from dqn_games.export import connect4_env, register_with_gymnasium
-from dqn_games.games.contract import Game, State, Symmetry
+from dqn_games.games.game import Game, State, Symmetry
 from dqn_games.learners.dqn import DQN
 
 __all__ = [

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.own.calls import cause_of
 from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.files import as_agent, user_path

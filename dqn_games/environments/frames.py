@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from dqn_games.environments.spaces import Observations
 from dqn_games.games.checker import MAX_CELLS
-from dqn_games.games.contract import BoardEncoding
+from dqn_games.games.game import BoardEncoding
 from dqn_games.games.vision import Reduction, as_planes, is_picture, motion_planes, reduce
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError

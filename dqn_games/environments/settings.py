@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, cast
 
 from pydantic import Field
 
-from dqn_games.games.contract import Environment, Game
+from dqn_games.games.contract import Environment
+from dqn_games.games.game import Game
 from dqn_games.games.kind import GameKind, plain_name, with_move_limit
 from dqn_games.own import user_code
 from dqn_games.support.arrays import NestedDict

@@ -14,7 +14,7 @@ import numpy as np
 from gymnasium import spaces
 
 from dqn_games.games.checker import MAX_ACTIONS, MAX_CELLS
-from dqn_games.games.contract import BoardEncoding
+from dqn_games.games.game import BoardEncoding
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from dqn_games.evaluation.intervals import score_interval
 from dqn_games.evaluation.matches import GamesInProgress, default_opening, play_games, play_out, points_of
-from dqn_games.games.contract import Game, Player, State
-from dqn_games.games.grid import COLUMN, grid_of
-from dqn_games.games.layout import column_letters, layout_of
+from dqn_games.games.board import COLUMN, board_of, column_letters, grid_of
+from dqn_games.games.game import Game, Player, State
 from dqn_games.games.moves import children
 from dqn_games.games.notation import move_names
 from dqn_games.games.statistics import game_statistics
@@ -172,7 +171,7 @@ def _on_the_board(game: Game, scores: dict[int, float]) -> NestedDict | None:
     cells = np.full(rows * grid.columns, np.nan)
     for action, spot in spots.items():
         cells[spot.cells[0]] = np.fmax(cells[spot.cells[0]], scores[action])
-    layout = layout_of(game)
+    layout = board_of(game)
     return {
         "scores": [[None if math.isnan(one) else one for one in row] for row in cells.reshape(rows, -1).tolist()],
         "columns": layout.column_names or column_letters(grid.columns),

@@ -15,7 +15,7 @@ import numpy as np
 
 from dqn_games.evaluation.matches import points_of
 from dqn_games.evaluation.symptoms import Trial, agent_trial, network_signs, random_trial
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.players.agent import Agent
 from dqn_games.runs.config import Config, for_game
 from dqn_games.runs.folder import RunFolder

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, Player, SolvedGame, State
+from dqn_games.games.contract import SolvedGame
+from dqn_games.games.game import Game, Player, State
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dqn_games.evaluation.matches import GamesInProgress, default_opening, games_at_once
-from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import encoder_of
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import best_values, joined, position_keys
 from dqn_games.learners.kind import LearnerKind
 from dqn_games.networks.backends import numpy_ops

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from dqn_games.export.encoders import DescribedEncoder, DescribedGame, described_game
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.networks.spec import NetworkSpec, Node
 from dqn_games.players.agent import Agent

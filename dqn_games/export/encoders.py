@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.twenty48.encoders import log_tiles, neighbours
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.tiles import EXPONENTS, TILES

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from dqn_games.games.contract import BoardEncoding, Game, State
+from dqn_games.games.game import BoardEncoding, Game, State
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.tiles import TILES
 from dqn_games.support.arrays import Array, NestedDict

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import joined
 from dqn_games.support.arrays import random_choice
 from dqn_games.support.errors import InputError

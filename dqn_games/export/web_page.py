@@ -14,7 +14,7 @@ import numpy as np
 from dqn_games.export.description import DescribedNetwork, Export, describe, describe_input
 from dqn_games.export.encoders import described_game
 from dqn_games.export.standalone import packed, unpacked
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.games.twenty48 import downgrading
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.learners.afterstate import AfterstateSettings

@@ -10,7 +10,7 @@ from pettingzoo.utils import wrappers
 
 from dqn_games.export.environments import checked_render_mode, observer, picture
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.runs.config import game_of
 from dqn_games.support.arrays import Array, NestedDict
 

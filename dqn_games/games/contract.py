@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from dqn_games.games.game import DEFAULT_MOVE_LIMIT, BoardEncoding, Game, Player, State, Symmetry, Watcher, whole_boards  # noqa: F401 MOVED
-
 
 class _Flag(type):
     flag: str

@@ -3,9 +3,8 @@
 import numpy as np
 import pygame
 
-from dqn_games.games.contract import Game, State
-from dqn_games.games.grid import grid_of
-from dqn_games.games.layout import Place, layout_of
+from dqn_games.games.board import Place, board_of, grid_of
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import position_keys
 from dqn_games.games.reduction import FRAME, SIDE, reduce_frame
 from dqn_games.support.arrays import Array
@@ -22,7 +21,7 @@ class Drawer:
         self._paints = game.paint_position(self._surface, game.start(1, np.random.default_rng(0)))
         self._places: list[Place] = []
         if game.has_cells:
-            self._places = layout_of(game).places
+            self._places = board_of(game).places
         elif grid := grid_of(game):
             self._places = [divmod(cell, grid.columns) for cell in range(grid.area)]
         elif not self._paints:

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from dqn_games.games.contract import BoardEncoding, Game, State, Symmetry
-from dqn_games.games.grid import grid_of
+from dqn_games.games.board import grid_of
+from dqn_games.games.game import BoardEncoding, Game, State, Symmetry
 from dqn_games.games.planes import planes_of
 from dqn_games.games.statistics import first_position
 from dqn_games.support.arrays import Array

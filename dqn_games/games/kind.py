@@ -5,7 +5,8 @@ import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from dqn_games.games.contract import Environment, Game
+from dqn_games.games.contract import Environment
+from dqn_games.games.game import Game
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.settings import Settings
 

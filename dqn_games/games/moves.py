@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
-from dqn_games.games.layout import action_labels, layout_of
+from dqn_games.games.board import action_labels, board_of
+from dqn_games.games.game import Game, State
 from dqn_games.games.record import Record
 from dqn_games.support.errors import InputError, printable
 
@@ -78,7 +78,7 @@ def spellings(game: Game, state: State, aliases: Mapping[str, int] | None = None
     )
     counts = Counter(name.lower() for name in names.values())
     spelled = {name.lower() if counts[name.lower()] == 1 else name: a for a, name in names.items()}
-    return {**numbers, **layout_of(game).coordinates(), **(aliases or {}), **spelled}
+    return {**numbers, **board_of(game).coordinates(), **(aliases or {}), **spelled}
 
 
 def action_named(words: Mapping[str, int], text: str) -> int | None:
@@ -133,7 +133,7 @@ def forced_pass(game: Game, state: State) -> int | None:
         return None
     after = game.step(state, legal, np.random.default_rng(0))
     changes_nothing = np.array_equal(after.board, state.board)
-    is_spare_action = bool(layout_of(game).cells) and action not in layout_of(game).cells
+    is_spare_action = bool(board_of(game).cells) and action not in board_of(game).cells
     return action if after.to_move[0] != state.to_move[0] and (changes_nothing or is_spare_action) else None
 
 

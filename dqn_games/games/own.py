@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from dqn_games.games.checker import check_game
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.kind import GameKind, with_move_limit
 from dqn_games.games.plain.game import PlainGame, is_plain
 from dqn_games.games.symmetries import with_symmetries

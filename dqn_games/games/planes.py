@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
-from dqn_games.games.game import once_per_game
-from dqn_games.games.grid import grid_of
+from dqn_games.games.board import grid_of
+from dqn_games.games.game import Game, State, once_per_game
 from dqn_games.games.symmetries import random_positions, second_seats_view
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import limited
 from dqn_games.support.arrays import Array, Rng
 

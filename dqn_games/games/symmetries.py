@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State, Symmetry
-from dqn_games.games.game import once_per_game
-from dqn_games.games.grid import TURNS, Grid, grid_of
+from dqn_games.games.board import TURNS, Board, grid_of
+from dqn_games.games.game import Game, State, Symmetry, once_per_game
 from dqn_games.games.moves import joined
 from dqn_games.games.statistics import game_statistics
 from dqn_games.support.arrays import Array, random_choice
@@ -126,7 +125,7 @@ def second_seats_view(game: Game) -> tuple[Array, Array]:
     return next(turn for turn, share in zip(turns, shares, strict=True) if share > max(shares) - _CLEARLY / 2)
 
 
-def _symmetry(game: Game, grid: Grid, cells: Array, actions: Array) -> Symmetry | None:
+def _symmetry(game: Game, grid: Board, cells: Array, actions: Array) -> Symmetry | None:
     turns, rng = random_turns(game), np.random.default_rng(0)
     image_of_action = np.argsort(actions)
     state, images = game.start(len(turns[0].games), rng), []
@@ -144,7 +143,7 @@ def _symmetry(game: Game, grid: Grid, cells: Array, actions: Array) -> Symmetry 
     return None if order is None else Symmetry(order, actions)
 
 
-def _order_of_numbers(grid: Grid, cells: Array, boards: Array, images: Array) -> Array | None:
+def _order_of_numbers(grid: Board, cells: Array, boards: Array, images: Array) -> Array | None:
     """Return an order of a board's numbers that turns all the `boards` into their `images`, if there is one.
 
     The planes may change places too, such as those for "joined to the top" and "joined to the bottom".

@@ -7,7 +7,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from dqn_games.games.contract import AfterstateGame, Game, State
+from dqn_games.games.contract import AfterstateGame
+from dqn_games.games.game import Game, State
 from dqn_games.learners.afterstate_values import AfterstateQ, FittedValue, NeuralValue, TrainedValue
 from dqn_games.learners.contract import Learner, Progress
 from dqn_games.learners.kind import LearnerKind

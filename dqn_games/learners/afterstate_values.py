@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from dqn_games.games.contract import AfterstateGame, Game, State
+from dqn_games.games.contract import AfterstateGame
+from dqn_games.games.game import Game, State
 from dqn_games.learners.fit import Fit
 from dqn_games.networks.contract import NeuralNetwork, QFunction
 from dqn_games.networks.graph import Network

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.learners import attributes
 from dqn_games.learners.dqn import DQN, Batch, QNetwork
 from dqn_games.learners.transitions import Transitions

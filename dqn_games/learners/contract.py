@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.networks.contract import NotFiniteError, QFunction
 from dqn_games.support.arrays import Array, NestedDict
 

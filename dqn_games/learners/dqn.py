@@ -27,7 +27,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.learners import losses
 from dqn_games.learners.contract import Progress
 from dqn_games.learners.exploration import HeldMoves, RandomOpenings, Wait

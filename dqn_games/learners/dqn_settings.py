@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self, cast
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from dqn_games.games.contract import Game
 from dqn_games.games.encoders import Encoder, encoder_of
+from dqn_games.games.game import Game
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.dqn import DQN
 from dqn_games.learners.kind import BufferedKind

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.support.arrays import Array, NestedDict, Rng
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.learners.losses import cross_entropy
 from dqn_games.networks.backends import tf, v1
 from dqn_games.networks.graph import Network

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.statistics import first_position
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.self_play import SelfPlay

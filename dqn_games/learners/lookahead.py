@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import backup, best_values, children
 from dqn_games.networks.contract import QFunction
 from dqn_games.support.arrays import Array, Rng

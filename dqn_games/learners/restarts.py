@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.self_play import Meanwhile, SelfPlay
 from dqn_games.learners.tally import Tally

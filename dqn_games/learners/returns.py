@@ -15,7 +15,8 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, OpaqueGame, State
+from dqn_games.games.contract import OpaqueGame
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import as_mover_sees, backup, best_values
 from dqn_games.games.planes import planes_of
 from dqn_games.games.statistics import game_statistics

@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from dqn_games.games.contract import Game, OpaqueGame, State
+from dqn_games.games.contract import OpaqueGame
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import limited
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.tally import Tally

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.support.arrays import Array, NestedDict
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dqn_games.games.contract import State
 from dqn_games.games.encoders import Encoder
+from dqn_games.games.game import State
 from dqn_games.games.moves import as_mover_sees, best_values
 from dqn_games.support.arrays import Array, NestedDict
 

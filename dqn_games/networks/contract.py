@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Protocol
 
-from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import Encoder
+from dqn_games.games.game import Game, State
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.settings import Settings
 

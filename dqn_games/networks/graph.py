@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import encoder_of
+from dqn_games.games.game import Game, State
 from dqn_games.networks.backends import Tensor, tf, v1
 from dqn_games.networks.backends.tensorflow_ops import NOISE
 from dqn_games.networks.contract import NotFiniteError

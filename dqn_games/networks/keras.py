@@ -20,7 +20,7 @@ import numpy as np
 from pydantic import PrivateAttr
 from rich.text import Text
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.networks.backends import Tensor, tf
 from dqn_games.networks.contract import QFunction
 from dqn_games.networks.graph import Network

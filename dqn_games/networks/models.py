@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dqn_games.games.contract import Game
 from dqn_games.games.encoders import encoder_of
+from dqn_games.games.game import Game
 from dqn_games.networks.neural import DescribedKind
 from dqn_games.networks.spec import NetworkSpec, Node
 from dqn_games.support.errors import InputError

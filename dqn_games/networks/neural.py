@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import encoder_of
+from dqn_games.games.game import Game, State
 from dqn_games.networks.backends import numpy_ops
 from dqn_games.networks.backends.tensorflow_ops import DescribedModel, NoisyModel
 from dqn_games.networks.contract import NetworkKind, QFunction

@@ -4,8 +4,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import Encoder
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import backup
 from dqn_games.networks.contract import NetworkKind, NotFiniteError
 from dqn_games.support.arrays import Array, NestedDict, Rng

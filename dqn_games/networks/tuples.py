@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.networks import lookups
 from dqn_games.networks.contract import NetworkKind, QFunction
 from dqn_games.networks.table import pack_table, stored_entries, unpack_table

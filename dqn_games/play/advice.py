@@ -6,7 +6,7 @@ from string import ascii_lowercase
 import numpy as np
 from rich.text import Text
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.games.notation import action_named, board_numbers, read_board
 from dqn_games.games.record import Record
 from dqn_games.games.twenty48.rules import Twenty48

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.notation import board_numbers, move_name, move_names, played_names, read_board, read_moves
 from dqn_games.games.record import Record
 from dqn_games.games.twenty48.rules import Twenty48

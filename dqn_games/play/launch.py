@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.notation import read_moves
 from dqn_games.games.record import Record
 from dqn_games.games.twenty48.rules import Twenty48

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import pygame
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.play import paint
 from dqn_games.play.views.view import View

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, SolvedGame, State
+from dqn_games.games.contract import SolvedGame
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import Moves, backup, children, joined
 from dqn_games.games.notation import move_names
 from dqn_games.games.record import Record

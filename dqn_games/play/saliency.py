@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import Array
 

@@ -14,7 +14,8 @@ import numpy as np
 from pydantic import ValidationError
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import AfterstateGame, Environment, Game, OpaqueGame, State
+from dqn_games.games.contract import AfterstateGame, Environment, OpaqueGame
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import joined, limited, make_moves, state_from
 from dqn_games.games.notation import MoveReader, played_names, read_moves, separator
 from dqn_games.games.record import Record

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, Player, State
+from dqn_games.games.game import Game, Player, State
 from dqn_games.games.moves import backup, make_moves
 from dqn_games.games.notation import write_moves
 from dqn_games.games.record import Record

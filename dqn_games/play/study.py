@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.table import Table
 from rich.text import Text
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.notation import move_names
 from dqn_games.games.statistics import game_statistics
 from dqn_games.play.analysis import Analysis

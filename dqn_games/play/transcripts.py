@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.notation import read_moves
 from dqn_games.games.record import Record
 from dqn_games.games.statistics import game_statistics

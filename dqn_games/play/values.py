@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pygame
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.play import paint
 from dqn_games.support.arrays import Array
 from dqn_games.support.quantities import score_text

@@ -11,7 +11,7 @@ from typing import Any
 
 import pygame
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.games.notation import action_named, fixed_names, move_names
 from dqn_games.play import screen
 from dqn_games.play.page import Targets, draw_scene, spot_at

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.games.contract import AfterstateGame, Environment, Game, State
+from dqn_games.games.contract import AfterstateGame, Environment
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import joined, require_no_secret
 from dqn_games.networks.contract import QFunction
 from dqn_games.players.library_moves import moves_of, restricted

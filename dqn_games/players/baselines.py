@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from dqn_games.games.contract import Game, OpaqueGame, Player, QuickPlayouts, State
+from dqn_games.games.contract import OpaqueGame, QuickPlayouts
+from dqn_games.games.game import Game, Player, State
 from dqn_games.games.statistics import game_statistics
 from dqn_games.players.search.negamax import Negamax
 from dqn_games.players.search.tree import Mcts

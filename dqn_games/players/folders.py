@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.players import baselines
 from dqn_games.runs import checkpoint, stored
 from dqn_games.runs.folder import RUNS, Kind, RunFolder

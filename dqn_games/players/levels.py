@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.players.agent import Agent, can_search
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.games.contract import Environment, Game, State
+from dqn_games.games.contract import Environment
+from dqn_games.games.game import Game, State
 from dqn_games.games.plain.game import PlainGame
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dqn_games.games.contract import Game, Player
+from dqn_games.games.game import Game, Player
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, check_search, unfinished
 from dqn_games.players.folders import is_run, latest_run, read_stored, shipped_presets

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.plain.game import Positions
 from dqn_games.own import user_code
 from dqn_games.players.candidates import is_kaggles, positional_parameters

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.games.plain.game import Positions
 from dqn_games.own import user_code
 from dqn_games.own.calls import cause_of

@@ -1,6 +1,6 @@
 """Checks a config, and builds its game, networks and learners."""
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.moves import require_no_secret
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import QFunction

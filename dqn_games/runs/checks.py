@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.runs.config import Config
 from dqn_games.support.errors import InputError
 from dqn_games.support.settings import gigabytes

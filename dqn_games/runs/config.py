@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Union, cast
 import tomli_w
 from pydantic import Field, TypeAdapter, ValidationError
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.kind import GameKind
 from dqn_games.learners.kind import LearnerKind
 from dqn_games.networks.contract import NetworkKind

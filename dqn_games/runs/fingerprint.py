@@ -10,7 +10,8 @@ from importlib import metadata
 
 import numpy as np
 
-from dqn_games.games.contract import Environment, Game
+from dqn_games.games.contract import Environment
+from dqn_games.games.game import Game
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.runs.config import Config
 from dqn_games.runs.games import BUILT_IN

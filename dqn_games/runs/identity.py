@@ -16,7 +16,8 @@ that each checkpoint stores beside them. Any of the origin's keys may be missing
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from dqn_games.games.contract import Environment, Game
+from dqn_games.games.contract import Environment
+from dqn_games.games.game import Game
 from dqn_games.games.plain.game import PlainGame
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.own.checksums import PYTHON, checksum, checksums_of

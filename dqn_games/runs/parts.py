@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.kind import with_games_at_once
 from dqn_games.learners.contract import Learner
 from dqn_games.learners.self_play import SelfPlay

@@ -7,9 +7,10 @@ import math
 
 import numpy as np
 
-from dqn_games.games.contract import Game, OpaqueGame
+from dqn_games.games.board import Board, grid_of
+from dqn_games.games.contract import OpaqueGame
 from dqn_games.games.encoders import encoder_of
-from dqn_games.games.grid import Grid, grid_of
+from dqn_games.games.game import Game
 from dqn_games.games.planes import planes_of
 from dqn_games.games.statistics import GameStatistics, game_statistics
 from dqn_games.support.arrays import NestedDict
@@ -100,7 +101,7 @@ def _lookahead_cost(game: Game, encoder_name: str) -> float:
     return float(_PER_MOVE + seen.branching * (one_pass + _PER_CHILD + _step_cost(game)) + _LESSONS * one_pass)
 
 
-def _grid_cost(game: Game, grid: Grid) -> float:
+def _grid_cost(game: Game, grid: Board) -> float:
     return _GRID_PER_MOVE + _step_cost(game) + _GRID_PER_CELL * grid.area
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from dqn_games.games.contract import Game, Player
+from dqn_games.games.game import Game, Player
 from dqn_games.own import user_code
 from dqn_games.players import baselines
 from dqn_games.players.agent import Agent

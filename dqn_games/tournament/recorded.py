@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from dqn_games.evaluation.matches import GamesInProgress
-from dqn_games.games.contract import Game, OpaqueGame, State
+from dqn_games.games.contract import OpaqueGame
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import joined, limited
 from dqn_games.games.record import Record
 from dqn_games.play.saved_game import record_text

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dqn_games.evaluation.matches import FORFEIT
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import fingerprints
 from dqn_games.players.library_moves import IllegalMoveError, legal_action, move_shape
 from dqn_games.players.own import whole_moves

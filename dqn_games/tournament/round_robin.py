@@ -15,7 +15,7 @@ import numpy as np
 from dqn_games.evaluation.intervals import mean_interval
 from dqn_games.evaluation.matches import default_opening, mixed, play_out, points_of
 from dqn_games.evaluation.ratings import Pairing, rate
-from dqn_games.games.contract import Game, Player
+from dqn_games.games.game import Game, Player
 from dqn_games.games.moves import fingerprints
 from dqn_games.runs.games import load_game
 from dqn_games.support import progress

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Container
 from datetime import timedelta
 
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.runs import parts
 from dqn_games.runs.config import Config, resized

@@ -6,7 +6,7 @@ from functools import cached_property
 from dqn_games.evaluation import diagnosis
 from dqn_games.evaluation.diagnosis import Evidence, Rule, compared_trials, diagnose
 from dqn_games.evaluation.symptoms import Trial, network_signs, random_trial
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.runs.metrics import Row
 from dqn_games.support.errors import SideJob, notice
 from dqn_games.training.loop import Every

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.evaluation.ratings import ELO
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.players.agent import Agent
 from dqn_games.runs import checkpoint, stored
 from dqn_games.runs.folder import step_of

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from dqn_games.games.contract import Game, Player
+from dqn_games.games.game import Game, Player
 from dqn_games.games.moves import require_no_secret
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.own.checksums import PYTHON, checksum

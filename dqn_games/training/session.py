@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dqn_games.evaluation.symptoms import alike_frames_notice
-from dqn_games.games.contract import Game
+from dqn_games.games.game import Game
 from dqn_games.games.plain.game import PlainGame
 from dqn_games.games.symmetries import suggested_symmetries
 from dqn_games.players.names import AgentLike, read_weights

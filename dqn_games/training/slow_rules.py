@@ -2,7 +2,7 @@
 
 import time
 
-from dqn_games.games.grid import grid_of
+from dqn_games.games.board import grid_of
 from dqn_games.games.plain.game import PlainGame
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.support.errors import notice

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from dqn_games.games.board import board_of
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.layout import layout_of
 from dqn_games.games.notation import move_names, read_moves, write_moves
 from dqn_games.games.record import Record
 from dqn_games.support.errors import InputError
@@ -63,10 +63,10 @@ def test_names_may_hold_spaces_and_commas_repeat_and_differ_only_in_case():
     ],
 )
 def test_actions_are_laid_on_cells_or_columns_where_they_are_those(shape, actions, labels, cells, lanes):
-    layout = layout_of(like(shape=shape, actions=actions, move_labels=labels))
+    layout = board_of(like(shape=shape, actions=actions, move_labels=labels))
     assert (len(layout.cells), len(layout.lanes), len(set(layout.places))) == (cells, lanes, np.prod(shape))
 
 
 def test_coordinates_follow_the_games_own_names():
-    layout = layout_of(like(shape=(2, 2), move_labels=("a2", "b2", "a1", "b1")))
+    layout = board_of(like(shape=(2, 2), move_labels=("a2", "b2", "a1", "b1")))
     assert layout.row_names == ["2", "1"] and layout.coordinates()["a1"] == 2

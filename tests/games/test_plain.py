@@ -8,7 +8,7 @@ import pygame
 import pytest
 
 import dqn_games
-from dqn_games.games.grid import grid_of
+from dqn_games.games.board import grid_of
 from dqn_games.games.notation import move_names, read_moves
 from dqn_games.games.plain.game import PlainGame
 from dqn_games.games.record import Record

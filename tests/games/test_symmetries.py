@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from dqn_games.games.board import grid_of
 from dqn_games.games.encoders import encoder_of
-from dqn_games.games.grid import grid_of
 from dqn_games.games.planes import planes_of
 from dqn_games.games.symmetries import checked_symmetries, suggested_symmetries
 from dqn_games.runs.config import for_game

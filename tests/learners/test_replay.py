@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import State
 from dqn_games.games.encoders import Encoder
+from dqn_games.games.game import State
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.learners.exploration import HeldMoves, RandomOpenings
 from dqn_games.learners.priorities import PrioritisedReplay

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from dqn_games.games.connect4.lines import completes_line, landing_row
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.support.arrays import Array, Rng, compiled, random_choice
 from dqn_games.support.errors import InputError
 from dqn_games.support.progress import report

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from dqn_games.games.contract import BoardEncoding
+from dqn_games.games.game import BoardEncoding
 from dqn_games.support.arrays import Array, compiled
 
 

@@ -18,7 +18,7 @@ from dqn_games.games.connect4.baselines import Negamax
 from dqn_games.games.connect4.lines import all_lines, completes_line, landing_row
 from dqn_games.games.connect4.solver import Solver, read_positions
 from dqn_games.games.connect4.tactics import Tactics
-from dqn_games.games.contract import BoardEncoding, Game, Player, State, Symmetry, Watcher
+from dqn_games.games.game import BoardEncoding, Game, Player, State, Symmetry, Watcher
 from dqn_games.games.kind import GameKind
 from dqn_games.support.arrays import Array, Rng, compiled
 from dqn_games.support.errors import InputError

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.support.arrays import Array, Rng, random_choice
 from dqn_games.support.errors import InputError, import_extra
 from dqn_games.support.files import read_text

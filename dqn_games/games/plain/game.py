@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dqn_games.games.board import column_letters
 from dqn_games.games.checker import check_looks
 from dqn_games.games.game import DEFAULT_MOVE_LIMIT, Game, Spot, State
-from dqn_games.games.layout import column_letters
 from dqn_games.games.plain import rules
 from dqn_games.games.plain.checker import check_plain
 from dqn_games.games.symmetries import checked_symmetries, declared_names

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
 
 

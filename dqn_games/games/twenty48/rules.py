@@ -13,7 +13,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from dqn_games.games.contract import BoardEncoding, Game, Player, State, Symmetry, Watcher, whole_boards
+from dqn_games.games.game import BoardEncoding, Game, Player, State, Symmetry, Watcher, whole_boards
 from dqn_games.games.kind import GameKind
 from dqn_games.games.twenty48 import encoders, slides
 from dqn_games.games.twenty48.baselines import Corner, Greedy

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.support.arrays import Array, NestedDict
 
 EXPONENTS = 17  # empty, then 2 to 65,536; two of the largest tile do not merge

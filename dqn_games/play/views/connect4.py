@@ -4,7 +4,7 @@ import numpy as np
 import pygame
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
 from dqn_games.play.session import Moment

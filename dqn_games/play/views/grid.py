@@ -8,9 +8,8 @@ import numpy as np
 import pygame
 from rich.text import Text
 
-from dqn_games.games.contract import Game, State
-from dqn_games.games.grid import grid_of
-from dqn_games.games.layout import Place, action_labels, layout_of
+from dqn_games.games.board import Place, action_labels, board_of, grid_of
+from dqn_games.games.game import Game, State
 from dqn_games.games.notation import move_names
 from dqn_games.games.symmetries import random_positions
 from dqn_games.play import paint
@@ -101,7 +100,7 @@ def owners_of(game: Game) -> dict[int, int]:
 class GridView(View):
     def __init__(self, game: Game) -> None:
         super().__init__(game)
-        self.layout, self._pieces = layout_of(game), game.players == 2 and game.cell_values <= len(_PIECES)
+        self.layout, self._pieces = board_of(game), game.players == 2 and game.cell_values <= len(_PIECES)
         self._hexagons = game.cell_shape == "hexagon"
         self._journeys, self._owners = journeys_of(game), {} if self._pieces else owners_of(game)
         self._drawn: Grid | None = None

@@ -6,7 +6,7 @@ import numpy as np
 import pygame
 from rich.text import Text
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.twenty48.tiles import TILES
 from dqn_games.play import paint
 from dqn_games.play.paint import Point

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pygame
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.notation import move_names
 from dqn_games.play import paint
 from dqn_games.play.session import Moment

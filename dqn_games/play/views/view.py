@@ -10,8 +10,9 @@ import numpy as np
 import pygame
 from rich.text import Text
 
-from dqn_games.games.contract import Environment, Game, State
+from dqn_games.games.contract import Environment
 from dqn_games.games.encoders import encoder_of
+from dqn_games.games.game import Game, State
 from dqn_games.games.notation import fixed_names, move_names, spellings
 from dqn_games.play import paint
 from dqn_games.play.paint import Point

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import backup
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, compiled

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import backup, best_values, children, require_no_secret
 from dqn_games.games.statistics import game_statistics
 from dqn_games.support.arrays import Array, Rng, random_choice

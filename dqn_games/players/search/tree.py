@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys, require_no_secret
 from dqn_games.games.statistics import game_statistics
 from dqn_games.players.search import forest
