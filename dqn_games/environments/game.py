@@ -13,7 +13,7 @@ from dqn_games.environments.checks import check_copies
 from dqn_games.environments.controls import controls_of, held
 from dqn_games.environments.copies import Copies, Copy, Source, blamed
 from dqn_games.environments.frames import Camera, FrameObservations, Frames, is_large_picture, observes_frames
-from dqn_games.environments.settings import title_of
+from dqn_games.environments.names import title_of
 from dqn_games.environments.spaces import Actions, Observations, observations_of
 from dqn_games.games.game import BoardEncoding, Game, RandomEpisode, State
 from dqn_games.games.vision import as_rgb

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -355,6 +356,25 @@ def variant_of(game: SomeGame, **members: Any) -> SomeGame:
     vars(variant).pop("_statistics", None)
     vars(variant).update(members)
     return variant
+
+
+def with_move_limit(game: SomeGame, limit: int) -> SomeGame:
+    """Apply the setting `game.move_limit`, in which 0 leaves the game's own limit."""
+    return variant_of(game, move_limit=limit) if limit else game
+
+
+def with_games_at_once(game: SomeGame, count: int) -> SomeGame:
+    """Where each game needs a copy of an environment, evaluations play only as many at once as training does."""
+    if not game.is_environment:
+        return game
+    limited = copy.copy(game)
+    limited.games_at_once = count
+    return limited
+
+
+def plain_name(text: str) -> str:
+    """Return a game's or a player's name in a form that any system takes for a folder."""
+    return re.sub(r"[^\w.]+", "-", text)[:100].strip("-.")
 
 
 def whole_boards(boards: Any, shape: tuple[int, ...]) -> Array:
