@@ -3,12 +3,9 @@
 # ruff: noqa: E402
 import os
 
-from dqn_games.support.interrupts import guard_imports
+from dqn_games.support.process import guard_imports, prepare_tensorflow
 
 guard_imports()
-
-from dqn_games.support.arithmetic import prepare_tensorflow
-
 prepare_tensorflow()
 
 from dqn_games.api import analyze, compare, evaluate, load_agent, plot, tournament, train

@@ -1,1 +1,1 @@
-"""Errors, files, progress and users' code: what every other package needs."""
+"""Every other package needs these: errors, files, progress, arrays, threads, and the state of the process."""

@@ -20,8 +20,8 @@ from dqn_games.own.calls import cause_of
 from dqn_games.runs import parts, stored
 from dqn_games.runs.metrics import MetricsFile, Row
 from dqn_games.support import progress
-from dqn_games.support.arithmetic import inexact_notice
 from dqn_games.support.errors import InputError, RunError, SideJob, notice
+from dqn_games.support.process import inexact_notice
 from dqn_games.training import checkups
 from dqn_games.training.elo import EloLadder
 from dqn_games.training.loop import Every, Observer, train

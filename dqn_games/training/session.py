@@ -25,7 +25,7 @@ from dqn_games.runs.parts import make_game
 from dqn_games.runs.stored import config_of
 from dqn_games.support.errors import InputError, SideJob, notice
 from dqn_games.support.files import read_toml
-from dqn_games.support.interrupts import held_signals
+from dqn_games.support.process import held_signals
 from dqn_games.training.budget import within_budget
 from dqn_games.training.loop import Observer
 from dqn_games.training.observers import Logger, train_run

@@ -13,7 +13,7 @@ import pytest
 
 from dqn_games.runs.folder import RunFolder, step_of
 from dqn_games.runs.metrics import read_rows
-from dqn_games.support import interrupts
+from dqn_games.support import process
 from tests.support import bits, small_flags
 
 FLAGS = [*small_flags("tabular", "save.every=1280", "log.every=640", "eval.every=1920", "eval.games=2"), "--run", "run"]
@@ -110,7 +110,7 @@ def test_a_failure_in_a_users_game_is_one_line_and_keeps_what_was_learned(walk, 
 
 
 def test_a_later_ctrl_c_escapes_from_a_game_that_hangs(walk, monkeypatch):
-    monkeypatch.setattr(interrupts, "_SECONDS_BEFORE_FORCING", 0.05)
+    monkeypatch.setattr(process, "_SECONDS_BEFORE_FORCING", 0.05)
     result = walk("self.calls == 16", "while True: signal.raise_signal(signal.SIGINT); time.sleep(0.01)")
     assert (result.code, saved_steps()) == (130, [105, 0])
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
