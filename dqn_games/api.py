@@ -128,7 +128,7 @@ def evaluate(
     from dqn_games.evaluation.card_report import Card
     from dqn_games.evaluation.positions import read_positions
     from dqn_games.players.names import open_player
-    from dqn_games.support.meter import waiting
+    from dqn_games.support.progress import waiting
 
     games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
     opening = _opening(opening_moves)
@@ -161,7 +161,7 @@ def compare(
     from dqn_games.evaluation.comparison_report import Comparison
     from dqn_games.evaluation.positions import read_positions
     from dqn_games.players.names import Entrant, name_of
-    from dqn_games.support.meter import waiting
+    from dqn_games.support.progress import waiting
 
     games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
     opening, search = _opening(opening_moves), _count("search", search, 0, 10**13)
@@ -197,7 +197,7 @@ def tournament(
     `agents` is a list, or a dict by name. `games` is for each pair, and `move_time` for each call of a user's player.
     `submissions` is a folder of further entries, and `save` a new folder in which to keep the games.
     """
-    from dqn_games.support.meter import waiting
+    from dqn_games.support.progress import waiting
     from dqn_games.tournament.round_robin import hold_tournament
     from dqn_games.tournament.standings import Standings
 
@@ -220,7 +220,7 @@ def analyze(
 ) -> dict[str, Any]:
     """The dict of `dqn-analyze --json`, for the position after `moves`, for a saved game, or for a `board`."""
     from dqn_games.play.analysis import study
-    from dqn_games.support.meter import waiting
+    from dqn_games.support.progress import waiting
 
     number = None if game_number is None else _count("game_number", game_number, 1, 10**13)
     with _in_pythons_words(), waiting("Analysing"):

@@ -44,7 +44,7 @@ def main(
     from dqn_games.play.study import FORMATS, draw_analysis, print_analysis
     from dqn_games.support.errors import notice
     from dqn_games.support.files import check_output
-    from dqn_games.support.meter import waiting
+    from dqn_games.support.progress import waiting
 
     if output:
         check_output(output, list(FORMATS))

@@ -20,7 +20,7 @@ from dqn_games.runs.config import Config
 from dqn_games.runs.metrics import Row
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
-from dqn_games.support.blas import one_blas_thread
+from dqn_games.support.threads import one_blas_thread
 
 LONGEST_GAME = 1000  # a game is stopped here
 _ENOUGH_MOVES = 2000  # no more games are started after this many moves...

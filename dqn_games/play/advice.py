@@ -16,7 +16,7 @@ from dqn_games.play.views import view_of
 from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, notice
-from dqn_games.support.meter import waiting
+from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import score_text
 
 _HELP = (

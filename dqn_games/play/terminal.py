@@ -19,7 +19,7 @@ from dqn_games.play.session import Moment, PlaySession, q_values
 from dqn_games.play.views.view import Marks, View
 from dqn_games.support import progress
 from dqn_games.support.errors import notice, printable
-from dqn_games.support.meter import waiting
+from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import score_text
 
 T = TypeVar("T")

@@ -17,9 +17,9 @@ from dqn_games.players.search.result import Searched
 from dqn_games.players.search.tree import MAX_SEARCH, tree_search
 from dqn_games.runs.config import Config
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
-from dqn_games.support.blas import one_blas_thread
 from dqn_games.support.errors import InputError
 from dqn_games.support.files import AnchoredPath
+from dqn_games.support.threads import one_blas_thread
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from dqn_games.runs.games import load_game
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, RunError, notice
-from dqn_games.support.meter import waiting
+from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import score_text
 from dqn_games.tournament import entries
 from dqn_games.tournament.recorded import GameFolder, RecordedGames

@@ -6,7 +6,7 @@ from collections import deque
 from datetime import timedelta
 
 from dqn_games.learners.self_play import SelfPlay
-from dqn_games.support.meter import open_meter
+from dqn_games.support.progress import open_meter
 from dqn_games.support.quantities import score_text
 from dqn_games.training.observers import Logger
 from dqn_games.training.run import Run

@@ -11,7 +11,7 @@ from PIL import Image, ImageSequence
 
 from dqn_games import analyze, load_agent
 from dqn_games.players.levels import for_play
-from dqn_games.support import meter
+from dqn_games.support import progress
 from dqn_games.training.progress_report import ProgressReport
 from tests.support import ROOT, small_flags
 
@@ -202,8 +202,8 @@ def test_each_game_begins_with_the_moves_given_and_prints_all_of_its_own(cli):
 
 
 def test_a_search_named_with_the_agent_is_kept_and_shows_its_progress(typed, monkeypatch):
-    monkeypatch.setattr(meter, "_QUIET_SECONDS", 0)
-    monkeypatch.setattr(meter.Meter, "period", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress.Meter, "period", 0)
     err = typed("4\n", "--agent", "pretrained@9", "--opponent", "human").err
     assert "search 9" in err and "is thinking: 77%" in err
 
