@@ -20,7 +20,7 @@ from benchmarks.common import machine, show
 from dqn_games.evaluation.card import report_card
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.players.names import Entrant
+from dqn_games.players.agent import NamedPlayer
 from dqn_games.support.arrays import random_choice
 
 SETTINGS = {
@@ -110,13 +110,15 @@ class Solo(gymnasium.Wrapper):
         return features("2048", board, info["action_mask"]), reward / 100, done, False, {}
 
 
-class Player:
+class Player(NamedPlayer):
+    name = "Stable-Baselines3"
+
     def __init__(self, game, model):
         self.game, self.model = game, model
 
     def choose(self, state, rng):
-        boards = np.where(state.board, 2 ** state.board.astype(int), 0) if self.game == "2048" else state.board
-        seen = np.stack([features(self.game, *each) for each in zip(boards, state.legal, strict=True)])
+        boards = np.where(state.board, 2 ** state.board.astype(int), 0) if self.game.name == "2048" else state.board
+        seen = np.stack([features(self.game.name, *each) for each in zip(boards, state.legal, strict=True)])
         return self.model.predict(seen, deterministic=True)[0]
 
 
@@ -133,7 +135,7 @@ def main(game, seconds=600):
     model.learn(10**9, lambda *_: left() > 0)
     print(f"{machine()}\n{model.num_timesteps:,} steps in {seconds} CPU s")
     rules, games = (Twenty48(), 1000) if game == "2048" else (ConnectFour(), 400)
-    show(game, report_card(Entrant("Stable-Baselines3", rules, Player(game, model)), games=games))
+    show(game, report_card(Player(rules, model), games=games))
 
 
 if __name__ == "__main__":

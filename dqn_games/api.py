@@ -23,10 +23,9 @@ if TYPE_CHECKING:
     from dqn_games.evaluation.card_report import Card
     from dqn_games.evaluation.comparison_report import Comparison
     from dqn_games.play.analysis import Written
-    from dqn_games.players.agent import Agent
-    from dqn_games.players.names import AgentLike, Entrant
-    from dqn_games.runs.own_learner import LearnerLike
-    from dqn_games.runs.own_network import NetworkLike
+    from dqn_games.players.agent import Agent, NamedPlayer
+    from dqn_games.players.names import AgentLike
+    from dqn_games.runs.own_code import LearnerLike, NetworkLike
     from dqn_games.tournament.entries import Agents
     from dqn_games.tournament.standings import Standings
 
@@ -57,7 +56,8 @@ def train(
     `max_time` and `budget` are in seconds, or a text such as "10m". `callback(row)` gets each row of metrics, and stops
     the run by returning False. `learner` is a subclass of `DQN`. An interrupt saves the run before it is raised.
     """
-    from dqn_games.players.names import open_agent
+    from dqn_games.players.agent import Agent
+    from dqn_games.players.names import open_player
     from dqn_games.training import session
 
     callback_exits = False
@@ -104,7 +104,9 @@ def train(
     if stopped_by:
         notice(f"dqn_games.load_agent({as_agent(path)!r}) opens it, and train(resume={str(path)!r}) continues it.")
         signal.raise_signal(stopped_by)  # it was only held back until the run was saved
-    return open_agent(as_agent(path) if str(path).startswith("~") else path, rules, network=network)
+    agent = open_player(as_agent(path) if str(path).startswith("~") else path, rules, network=network)
+    assert isinstance(agent, Agent)
+    return agent
 
 
 def evaluate(
@@ -160,15 +162,15 @@ def compare(
     from dqn_games.evaluation.comparison import compare_agents
     from dqn_games.evaluation.comparison_report import Comparison
     from dqn_games.evaluation.positions import read_positions
-    from dqn_games.players.names import Entrant, name_of
-    from dqn_games.support.progress import waiting
+    from dqn_games.players.names import name_of
+    from dqn_games.support.meter import waiting
 
     games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
     opening, search = _opening(opening_moves), _count("search", search, 0, 10**13)
     others, files = _several(opponents), _several(positions)
     solved: list[Any] = []
 
-    def card_of(entrant: Entrant) -> Card:
+    def card_of(entrant: "NamedPlayer") -> Card:
         if not solved:  # solving them may take minutes, so it is done once
             solved.extend([read_positions(user_path(path), entrant.game) for path in files])
         return Card(report_card(entrant, others, games, opening, solved, seed, balance))
@@ -232,12 +234,12 @@ def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike
     """The learning curves of run folders, or of agents that `train` gave. `output` names a file to write."""
     from dqn_games.evaluation.plots import plot_runs
     from dqn_games.players.agent import Agent
-    from dqn_games.players.spelling import spelling
+    from dqn_games.players.names import parse
 
     def folder_of(run: "PathLike | Agent") -> Path:
         if not isinstance(run, Agent):
             return user_path(run)
-        return run.folder.now() if run.folder else user_path(spelling(run.name).base)
+        return run.folder.now() if run.folder else user_path(parse(run.name).base)
 
     paths = [folder_of(run) for run in _several(runs)]
     if not paths:
@@ -247,19 +249,16 @@ def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike
 
 def load_agent(
     agent: "AgentLike", game: GameLike | None = None, search: int = 0, *, network: "NetworkLike | None" = None
-) -> "Agent | Entrant":
+) -> "NamedPlayer":
     """Open any AGENT for `act(boards)`. A trained one has `q_values(boards)` too.
 
     `game` is a name that `--game` takes, or a Game; it defaults to the agent's own, else "connect4".
     `search` is the number of positions that `act` may evaluate for a move. `network` is the function that made the
     run's Keras network, if it has one. Bad input raises ValueError.
     """
-    from dqn_games.players.names import has_weights, open_agent, open_player
+    from dqn_games.players.names import open_player
 
-    named = _game(game)
-    if network or has_weights(agent, named):
-        return open_agent(agent, named, search, network)
-    return open_player(agent, named, search)
+    return open_player(agent, _game(game), search, network=network)
 
 
 def _game(game: GameLike | None) -> Game | None:

@@ -10,17 +10,16 @@ from dqn_games.evaluation.diagnosis import DEAD_FINDINGS, diagnose_agent
 from dqn_games.evaluation.intervals import mean_interval, score_interval
 from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.evaluation.positions import Positions, error_share
-from dqn_games.games.contract import WatchedGame
-from dqn_games.games.game import Watcher
-from dqn_games.players.agent import Agent
+from dqn_games.games.contract import WatchedGame, Watcher
+from dqn_games.players.agent import Agent, NamedPlayer
 from dqn_games.players.baselines import default_matches, make_baseline
-from dqn_games.players.names import AgentLike, Entrant, open_opponent
+from dqn_games.players.names import AgentLike, Entrant, open_player
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, NestedDict, Rng
 
 
 def report_card(
-    entrant: Entrant,
+    entrant: NamedPlayer,
     opponents: Sequence[AgentLike] = (),
     games: int = 200,
     opening_moves: int | None = None,
@@ -29,12 +28,14 @@ def report_card(
     with_balance: bool = False,
 ) -> NestedDict:
     """Each line has its own random stream, so it does not depend on what else the card holds."""
-    name, game, player = entrant.name, entrant.game, entrant.player
+    if isinstance(entrant, Entrant):
+        entrant = entrant.player  # type: ignore[assignment]
+    name, game, player = entrant.name, entrant.game, entrant
     opening = default_opening(game) if opening_moves is None else opening_moves
     if with_balance:
         check_balance(game)
     planned = [(other, games) for other in opponents] or default_matches(game, games)
-    others = [open_opponent(other, game) for other, _ in planned]
+    others = [open_player(other, game, same_board=True) for other, _ in planned]
     agent = player if isinstance(player, Agent) else None
     card: NestedDict = {
         "game": game.name,
@@ -85,12 +86,10 @@ def _watched_in_random_games(agent: Agent, seed: int) -> Watcher:
 
 
 def _match(
-    entrant: Entrant, other: Entrant, games: int, opening: int, seed: int, watcher: Watcher | None
+    entrant: NamedPlayer, other: NamedPlayer, games: int, opening: int, seed: int, watcher: Watcher | None
 ) -> NestedDict:
-    rng = _stream(seed, "run" if isinstance(other.player, Agent) else other.name)
-    results = play_games(
-        entrant.game, [entrant.player, other.player], games, rng, opening, watcher.moves if watcher else None
-    )
+    rng = _stream(seed, "run" if isinstance(other, Agent) else other.name)
+    results = play_games(entrant.game, [entrant, other], games, rng, opening, watcher.moves if watcher else None)
     return {
         "opponent": other.name,
         "games": games,
@@ -104,8 +103,8 @@ def _match(
     }
 
 
-def _alone(entrant: Entrant, games: int, opening: int, seed: int) -> NestedDict:
-    results = play_games(entrant.game, [entrant.player], games, _stream(seed, "alone"), opening)
+def _alone(entrant: NamedPlayer, games: int, opening: int, seed: int) -> NestedDict:
+    results = play_games(entrant.game, [entrant], games, _stream(seed, "alone"), opening)
     interval = mean_interval(results.scores, results.keys)
     line: NestedDict = {
         "games": games,

@@ -8,13 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dqn_games.evaluation.intervals import interval_of_mean, seed_interval
-from dqn_games.games.game import Game
-from dqn_games.own.calls import cause_of
-from dqn_games.own.user_code import blame
-from dqn_games.players.agent import Agent
-from dqn_games.players.folders import is_run
-from dqn_games.players.names import AgentLike, Entrant, open_player
-from dqn_games.players.spelling import spelling
+from dqn_games.games.contract import Game
+from dqn_games.own.user_code import blame, cause_of
+from dqn_games.players.agent import Agent, NamedPlayer
+from dqn_games.players.names import AgentLike, is_run, open_player, parse
 from dqn_games.runs.identity import Identity, recipes_of, seed_groups, settings_apart
 from dqn_games.support import progress
 from dqn_games.support.arrays import NestedDict
@@ -39,7 +36,10 @@ class Measured(NamedTuple):
 
 
 def compare_agents(
-    agents: Sequence[tuple[str, AgentLike]], named: Game | None, search: int, card_of: Callable[[Entrant], NestedDict]
+    agents: Sequence[tuple[str, AgentLike]],
+    named: Game | None,
+    search: int,
+    card_of: Callable[[NamedPlayer], NestedDict],
 ) -> NestedDict:
     """Return the object that `dqn-eval A B --json` prints. `agents` holds each one's name too.
 
@@ -134,7 +134,7 @@ def _brings_its_game(agent: AgentLike) -> bool:
     if isinstance(agent, Agent):
         return True
     try:
-        return is_run(spelling(str(agent)).base)
+        return is_run(parse(str(agent)).base)
     except InputError:  # opening it will say why
         return False
 
@@ -150,8 +150,8 @@ def _reason(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError | RunError) else cause_of(error)
 
 
-def _measured(name: str, entrant: Entrant, card: NestedDict) -> Measured:
-    agent = entrant.player
+def _measured(name: str, entrant: NamedPlayer, card: NestedDict) -> Measured:
+    agent = entrant
     identity = Identity(agent.config, agent.origin) if isinstance(agent, Agent) else None
     return Measured(name, card, identity, entrant.game.move_limit)
 

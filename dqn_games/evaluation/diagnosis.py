@@ -130,7 +130,7 @@ def untrained(evidence: Evidence) -> str | None:
         return None
     return (
         f"The agent is untrained: it made no update, since learning starts only after step "
-        f"{evidence.config.learner.warm_up:,} and needs a full batch. Try more --steps, or a lower --learning-starts."
+        f"{evidence.config.learner.learning_starts:,} and needs a full batch. Try more --steps, or a lower --learning-starts."
     )
 
 
@@ -171,7 +171,7 @@ def q_too_large(evidence: Evidence) -> str | None:
     if margin == 0 or lowest - margin <= q <= highest + margin:
         return None
     settings, flags = evidence.config.flat(), []
-    if learner.discount > 0.995:
+    if learner.gamma > 0.995:
         flags.append("--gamma 0.99")
     if settings.get("learner.bootstrap_terminal"):
         flags.append("--set learner.bootstrap_terminal=false")
@@ -189,7 +189,7 @@ def q_too_large(evidence: Evidence) -> str | None:
 
 def short_horizon(evidence: Evidence) -> str | None:
     """The horizon 1 / (1 - γ) is about the number of moves that the agent looks ahead."""
-    own, random, gamma = evidence.own, evidence.random, evidence.config.learner.discount
+    own, random, gamma = evidence.own, evidence.random, evidence.config.learner.gamma
     if own is None or gamma == 1 or _plays_well(evidence):
         return None
     alone = evidence.game.players == 1

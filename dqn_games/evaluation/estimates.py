@@ -24,7 +24,7 @@ def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, flo
 def _each_move(agent: Agent, games: int, rng: Rng) -> tuple[Array, Array]:
     """Play `games` side by side, and return the Q and the return of every move made."""
     game, learner = agent.game, agent.config.learner
-    in_progress, shaping, moves = GamesInProgress(game, games, rng), game.shapings()[learner.shaping], []
+    in_progress, shaping, moves = GamesInProgress(game, games, rng), game.shapings()[learner.reward], []
     in_progress.open(default_opening(game))
     while len(live := np.flatnonzero(~in_progress.state.over)):
         progress.report()
@@ -41,7 +41,7 @@ def _each_move(agent: Agent, games: int, rng: Rng) -> tuple[Array, Array]:
     for live, movers, values, rewards in reversed(moves):
         # One network for all seats discounts at every move; a seat's own, only when its turn comes again.
         discounted = (seats == following[live, None]) | (len(agent.q_functions) == 1)
-        returns[live] = backup(rewards, np.where(discounted, learner.discount, 1), returns[live])
+        returns[live] = backup(rewards, np.where(discounted, learner.gamma, 1), returns[live])
         following[live] = movers
         predicted.append(values)
         earned.append(returns[live, movers])

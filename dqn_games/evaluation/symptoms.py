@@ -138,7 +138,7 @@ def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[Sta
 
 def _play(game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng: Rng, seen: list[State]) -> Trial:
     """Play `count` games side by side. Without an agent, all moves are random, and some positions go into `seen`."""
-    tables, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.shaping]
+    tables, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.reward]
     tables.open(default_opening(game))
     seats = np.arange(count) % game.players
     points, rewards = np.zeros((2, LONGEST_GAME, count))
@@ -171,7 +171,7 @@ def _play(game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng
         tables.lengths,
         ~tables.state.over,
         np.where(paid.any(axis=0), 1 + paid.argmax(axis=0), np.inf),
-        *_return_range(rewards, tables, learner.discount if game.players == 1 else 1.0),
+        *_return_range(rewards, tables, learner.gamma if game.players == 1 else 1.0),
         q_sums / np.maximum(q_counts, 1),
     )
 

@@ -1,4 +1,7 @@
-"""Players that need no training, by name: those of every game, and each game's own."""
+"""The players that need no training.
+
+A new baseline for every game is an entry in `_makers`. One for a single game goes in that game's `baselines`.
+"""
 
 import math
 import re
@@ -8,9 +11,10 @@ from functools import cache, partial
 from dqn_games.games.contract import OpaqueGame, QuickPlayouts
 from dqn_games.games.game import Game, Player, State
 from dqn_games.games.statistics import game_statistics
+from dqn_games.players.agent import NamedPlayer
 from dqn_games.players.search.negamax import Negamax
 from dqn_games.players.search.tree import Mcts
-from dqn_games.runs.games import BUILT_IN, load_game
+from dqn_games.runs.games import BUILT_IN_NAMES, load_game
 from dqn_games.support.arrays import Array, Rng, random_choice
 from dqn_games.support.errors import InputError, unknown
 
@@ -25,13 +29,24 @@ class RandomPlayer:
         return random_choice(state.legal, rng)
 
 
+class Baseline(NamedPlayer):
+    """A baseline, as it is opened by its name."""
+
+    def __init__(self, name: str, game: Game) -> None:
+        self.name, self.game = name.strip().lower(), game
+        self._player = make_baseline(name, game)
+
+    def choose(self, state: State, rng: Rng) -> Array:
+        return self._player.choose(state, rng)
+
+
 def family(name: str) -> str:
-    """`negamax` for `Negamax:4`."""
+    """Return a name without its number, such as `negamax` for `Negamax:4`."""
     return name.strip().lower().partition(":")[0]
 
 
 def ladder(game: Game) -> Sequence[str]:
-    """The opponents on a card, or for one player the baselines shown beside."""
+    """Return the opponents on a card. For one player, they are the baselines that are shown beside it."""
     return [name for name, _ in default_matches(game, _USUAL_GAMES)]
 
 
@@ -43,48 +58,53 @@ def default_matches(game: Game, games: int) -> list[tuple[str, int]]:
     if game.card_ladder or game.players == 1 or game.secret:
         return [(name, games) for name in game.card_ladder or ["random"]]
     seen = game_statistics(game)
-    step = (
-        game.step_cost if isinstance(game, OpaqueGame) else _COST_OF_A_NUMBER * (math.prod(game.shape) + game.actions)
-    )
-    playout = step + seen.length / 2 * (game.playout_cost if isinstance(game, QuickPlayouts) else step)
+    numbers = math.prod(game.shape) + game.actions
+    step = game.step_cost if isinstance(game, OpaqueGame) else _COST_OF_A_NUMBER * numbers
+    playout_step = game.playout_cost if isinstance(game, QuickPlayouts) else step
+    playout = step + seen.length / 2 * playout_step
     costs_of_a_move = [{f"mcts:{n}": n * playout for n in (100, 25)}]
     if not seen.chance:
         costs_of_a_move.append({f"negamax:{n}": seen.branching**n * step for n in (2, 1)})
 
     matches = [("random", games)]
     for costs in costs_of_a_move:
-        affordable = {name: 2 * int(_COST_OF_A_MATCH / (cost * seen.length)) for name, cost in costs.items()}
-        if name := next((name for name, count in affordable.items() if count >= _FEWEST_GAMES), None):
-            matches.append((name, games if games > _USUAL_GAMES else min(games, affordable[name])))
+        for name, cost in costs.items():
+            affordable = 2 * int(_COST_OF_A_MATCH / (cost * seen.length))
+            if affordable >= _FEWEST_GAMES:
+                matches.append((name, games if games > _USUAL_GAMES else min(games, affordable)))
+                break
     return matches
 
 
 @cache
 def homes() -> dict[str, str]:
-    """For each family of baselines, the first built-in game that has it."""
-    games = [load_game(kind.usage) for kind in reversed(BUILT_IN)]
+    """Return for each family of baselines the first built-in game that has it."""
+    games = [load_game(name) for name in reversed(BUILT_IN_NAMES)]
     return {family(name): game.name for game in games for name in _makers(game)}
 
 
 def is_baseline(name: str, game: Game | None) -> bool:
-    """`./random` names a folder; `random` never does."""
+    """Return whether this names a baseline. `./random` names a folder, and `random` never does."""
     families = [*homes(), *map(family, game.baselines() if game else ())]
     return family(name) in families and not name.lower().endswith(":best")
 
 
 def make_baseline(name: str, game: Game) -> Player:
     makers, name = _makers(game), name.strip().lower()
-    if (numbered := re.fullmatch("(.+):([0-9]{1,9})", name)) and f"{numbered[1]}:N" in makers:
-        return makers[f"{numbered[1]}:N"](int(numbered[2]))
-    if f"{family(name)}:N" in makers:
-        raise InputError(f"{family(name)} takes a number, as in {family(name)}:4, not '{name[:80]}'")
+    kind, _, number = name.partition(":")
+    if f"{kind}:N" in makers:
+        if not re.fullmatch("[0-9]{1,9}", number):
+            raise InputError(f"{kind} takes a number, as in {kind}:4, not '{name[:80]}'")
+        return makers[f"{kind}:N"](int(number))
     if name in makers:
         return makers[name]()
-    if homes().get(family(name), game.name) != game.name and family(name) not in makers:
-        raise InputError(f"{family(name)} plays {homes()[family(name)]}, not {game.name}")
+    home = homes().get(kind, game.name)
+    if home != game.name and kind not in makers:
+        raise InputError(f"{kind} plays {home}, not {game.name}")
     raise unknown("baseline", name, makers)
 
 
 def _makers(game: Game) -> dict[str, Callable[..., Player]]:
+    """Return what makes each of a game's baselines. The maker of `NAME:N` is called with N."""
     own = {name.lower().replace(":n", ":N"): maker for name, maker in game.baselines().items()}
     return {"random": RandomPlayer, "mcts:N": partial(Mcts, game), "negamax:N": partial(Negamax, game), **own}

@@ -11,8 +11,8 @@ import numpy as np
 from dqn_games.games.game import Game, State
 from dqn_games.games.plain.game import Positions
 from dqn_games.own import user_code
+from dqn_games.players.agent import NamedPlayer, move_numbers
 from dqn_games.players.candidates import is_kaggles, positional_parameters
-from dqn_games.players.library_moves import legal_action, move_shape
 from dqn_games.players.process import NO_LIMIT, LostError, PlayerFile, PlayerProcess
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError, notice
@@ -20,12 +20,14 @@ from dqn_games.support.errors import InputError, notice
 Act = Callable[[Any], Any]
 """Takes a batch of boards, and returns a move for each."""
 
-load_function = PlayerFile
-
 _KAGGLE_LIMITS = {"episodeSteps": 1000, "actTimeout": 2, "runTimeout": 1200, "agentTimeout": 60, "timeout": 2}
 
 
-class OwnPlayer:
+class IllegalMoveError(InputError):
+    """A player has named a move that it may not make."""
+
+
+class OwnPlayer(NamedPlayer):
     """A file's player runs in a process of its own, and a function runs here. A fault is an InputError that names it.
 
     A tournament asks through `tournament/referee.py` instead.
@@ -49,8 +51,7 @@ class OwnPlayer:
                 answer = self._ask(self._process, boards, rng)
             else:
                 answer = moves_from(self._act, copy.deepcopy(boards))
-            moves = whole_moves(answer, len(state), move_shape(self.game))
-            actions = [legal_action(self.game, move, legal) for move, legal in zip(moves, state.legal, strict=True)]
+            actions = [action_of(self.game, move, legal) for move, legal in zip(answer, state.legal, strict=True)]
         except (InputError, LostError) as error:
             raise InputError(f"the player {self.name} {error}") from error.__cause__
         return np.array(actions)
@@ -96,7 +97,7 @@ def function_of(player: Any) -> Callable[..., Any]:
 
 
 def line_length(game: Game) -> int:
-    """The discs in a row that win Connect Four; 0 for any other game."""
+    """Return how many discs in a row win Connect Four, or 0 for any other game."""
     return int(getattr(game, "connect", 0)) if game.name == "connect4" else 0
 
 
@@ -137,26 +138,41 @@ def moves_from(act: Act, boards: Any) -> list[Any]:
         raise InputError(_failure(error) + (advice_on(error) or _advice_on_batches(act, error))) from error
     if isinstance(boards, Positions):
         answer = boards.actions_of(answer)
-    return whole_moves(answer, count, shape=None)
+    return _whole_moves(answer, count)
 
 
-def whole_moves(answer: Any, count: int, shape: tuple[int, ...] | None) -> list[Any]:
-    """Return a player's answer as `count` moves of whole numbers. A move has that `shape`, or with None, any."""
+def action_of(game: Game, move: Any, legal: Array) -> int:
+    """Return the action that a player's `move` stands for. It must be one that `legal` [actions] allows."""
+    actions = np.flatnonzero(legal)
+    moves = move_numbers(game, actions)
+    _whole_moves([move], 1, moves.shape[1:])
+    is_that_move = (moves == move).reshape(len(moves), -1).all(axis=1)
+    if not is_that_move.any():
+        short = reprlib.Repr()
+        short.maxlist = 12
+        raise IllegalMoveError(f"made an illegal move: action {move}, not one of {short.repr(moves.tolist())}")
+    return int(actions[is_that_move.argmax()])
+
+
+def _whole_moves(answer: Any, count: int, shape: tuple[int, ...] | None = None) -> list[Any]:
+    """Return a player's answer as `count` moves of whole numbers. If a `shape` is given, each move must have it."""
     try:
         array = np.asarray(answer)
-    except (ValueError, TypeError):  # ragged
+    except (ValueError, TypeError):  # its rows differ in length
         array = np.array(None)
-    fits = array.shape[:1] == (count,) and shape in (None, array.shape[1:])
-    if not fits or array.dtype.kind not in "iuf" or not all(float(a).is_integer() for a in array.flat):
+    has_shape = array.shape[:1] == (count,) and shape in (None, array.shape[1:])
+    is_whole = array.dtype.kind in "iuf" and all(float(number).is_integer() for number in array.flat)
+    if not (has_shape and is_whole):
         given = " ".join(reprlib.repr(answer).split())
-        boards = f"{count} board{'s' * (count != 1)}"
+        boards = "1 board" if count == 1 else f"{count} boards"
         each = f"whole numbers in the shape {shape}" if shape else "one whole number"
         raise InputError(f"returned {given} for {boards}, not a list with {each} for each")
-    return list(np.frompyfunc(int, 1, 1)(array).tolist())
+    as_ints = np.frompyfunc(int, 1, 1)  # Python's own numbers, which cannot overflow
+    return list(as_ints(array).tolist())
 
 
 def advice_on(error: BaseException | None) -> str:
-    """What to do about an error that a student may never have seen on their own machine. It follows the error."""
+    """Return advice, to follow an error that a student may never have seen on their own machine."""
     if isinstance(error, EOFError) and "reading a line" in str(error):
         return '; nobody can type to a player, so keep input() under `if __name__ == "__main__":`'
     if isinstance(error, FileNotFoundError):
@@ -175,10 +191,11 @@ def _advice_on_batches(act: Act, error: BaseException) -> str:
 
 
 def _failure(error: BaseException) -> str:
-    """What a player did, to follow its name. The error was caught just outside the player."""
+    """Return what a player did, to follow its name. The error was caught just outside the player."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if frame.filename != __file__]
     text = f"{type(error).__name__}: {error}"
     if frames:  # of a notebook's function, the innermost frame in its own cell
         frame = [frame for frame in frames if frame.filename == frames[0].filename][-1]
         text = f"{frame.name}, line {frame.lineno}: {text}"
-    return f"{'exited' if isinstance(error, SystemExit) else 'raised an error'}: {user_code.blame(error) or text}"[:400]
+    what = "exited" if isinstance(error, SystemExit) else "raised an error"
+    return f"{what}: {user_code.blame(error) or text}"[:400]

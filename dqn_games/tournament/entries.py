@@ -8,12 +8,19 @@ from typing import Any, NamedTuple
 
 from dqn_games.games.game import Game, Player
 from dqn_games.own import user_code
-from dqn_games.players import baselines
-from dqn_games.players.agent import Agent
-from dqn_games.players.names import AgentLike, Entrant, has_weights, name_of, open_agent, open_opponent, parsed
+from dqn_games.players.agent import Agent, NamedPlayer
+from dqn_games.players.names import (
+    AgentLike,
+    AgentName,
+    has_weights,
+    name_of,
+    open_player,
+    parsed,
+    split_label,
+    usual_game,
+)
 from dqn_games.players.own import OwnPlayer, line_length
 from dqn_games.players.process import LostError, PlayerFile, PlayerProcess
-from dqn_games.players.spelling import Spelling, split_label
 from dqn_games.runs.games import DEFAULT_GAME, load_game
 from dqn_games.support import progress
 from dqn_games.support.errors import InputError, RunError, UnnamedGameError
@@ -72,7 +79,7 @@ def opened(entries: dict[str, AgentLike], game: Game | None, move_time: float) -
     for name, entry in entries.items():
         with excused(name):
             agents[name] = _loaded_if_trained(entry, game)
-    handed_in_players = sum(isinstance(agents.get(name), Spelling) for name in submissions)
+    handed_in_players = sum(isinstance(agents.get(name), AgentName) for name in submissions)
     game = _game_of(list(agents.values()), game, handed_in_players, list(errors.values()))
     players: dict[str, Player] = {}
     with contextlib.ExitStack() as running:
@@ -104,12 +111,12 @@ def _loaded_if_trained(entry: AgentLike, game: Game | None) -> AgentLike:
     agent = entry.agent if isinstance(entry, Submission) else parsed(entry)
     if not has_weights(agent, game):
         return agent
-    if isinstance(agent, Spelling) and (network := user_code.split_name(agent.network or "")):
+    if isinstance(agent, AgentName) and (network := user_code.split_name(agent.network or "")):
         # A network's file must run in this process. It is tried in another first, in case it hangs or crashes.
         trial = PlayerProcess(PlayerFile(*network, is_only_tried=True), 0, in_tournament=True)
         trial.start()
         trial.stop()
-    return open_agent(agent, game)
+    return open_player(agent, game)
 
 
 def _game_of(agents: list[AgentLike], named: Game | None, handed_in_players: int, errors: list[Exception]) -> Game:
@@ -128,19 +135,18 @@ def _game_of(agents: list[AgentLike], named: Game | None, handed_in_players: int
 def _home(agents: Iterable[AgentLike]) -> Game:
     """The default game, unless a baseline such as `corner` is for another."""
     for agent in agents:
-        if isinstance(agent, Entrant) and agent.game.name != DEFAULT_GAME:
+        if isinstance(agent, NamedPlayer) and not isinstance(agent, Agent) and agent.game.name != DEFAULT_GAME:
             return agent.game
-        family = baselines.family(agent.base) if isinstance(agent, Spelling) else ""
-        if (home := baselines.homes().get(family, DEFAULT_GAME)) != DEFAULT_GAME:
-            return load_game(home)
+        if usual_game(agent) != DEFAULT_GAME:
+            return load_game(usual_game(agent))
     return load_game(DEFAULT_GAME)
 
 
 def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.ExitStack) -> Player:
     code: PlayerFile | Callable[..., Any]
-    if isinstance(agent, Spelling) and agent.player and not agent.search:
-        code = PlayerFile(*agent.player)
-    elif isinstance(player := open_opponent(agent, game).player, OwnPlayer):
+    if isinstance(agent, AgentName) and agent.player and not agent.search:
+        code = agent.player
+    elif isinstance(player := open_player(agent, game, same_board=True), OwnPlayer):
         code = player.function
     else:
         return player
@@ -151,6 +157,6 @@ def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.
 
 
 def _what_plays(agent: AgentLike, entry: AgentLike, player: Player) -> str:
-    if isinstance(agent, Spelling) and agent.player and isinstance(player, Referee):
+    if isinstance(agent, AgentName) and agent.player and isinstance(player, Referee):
         return f"{agent.player[0]}:{player.process.loaded_name}"
     return name_of(entry.agent if isinstance(entry, Submission) else entry)

@@ -9,8 +9,7 @@ import numpy as np
 from dqn_games.evaluation.matches import FORFEIT
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import fingerprints
-from dqn_games.players.library_moves import IllegalMoveError, legal_action, move_shape
-from dqn_games.players.own import whole_moves
+from dqn_games.players.own import IllegalMoveError, action_of
 from dqn_games.players.process import LostError, PlayerProcess
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
@@ -91,8 +90,7 @@ class Referee:
         fault = reply
         if not isinstance(reply, str):
             try:
-                (move,) = whole_moves(reply, 1, move_shape(self._game))
-                return legal_action(self._game, move, state.legal[n])
+                return action_of(self._game, reply[0], state.legal[n])
             except IllegalMoveError:
                 fault = f"made an illegal move, action {reply[0]}"
             except InputError as error:

@@ -20,7 +20,8 @@ from dqn_games.games.notation import listed
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.own import sources
 from dqn_games.players.candidates import PLAY, candidates_among, could_be_kaggles
-from dqn_games.players.spelling import Spelling
+from dqn_games.players.names import AgentName
+from dqn_games.players.process import PlayerFile
 from dqn_games.runs import stored
 from dqn_games.runs.folder import RunFolder
 from dqn_games.support import progress
@@ -52,7 +53,7 @@ _UPLOADED_AGAIN = re.compile(r"-\d{1,2}(?=\.\w+$)")  # Canvas calls a second upl
 class Submission(NamedTuple):
     """One entry's agent, or the reason why it has none."""
 
-    agent: Spelling | None = None
+    agent: AgentName | None = None
     problem: str = ""
     folder: Path | None = None  # messages give paths from here
     not_played: tuple[str, ...] = ()  # the files of code that the agent does not import
@@ -222,7 +223,7 @@ class _Entry:
         if runs:
             agent, code = self._run(runs[0], trees)
         else:
-            agent, code = Spelling(str(files[0]), str(files[0]), player=(files[0], "")), files[0]
+            agent, code = AgentName(str(files[0]), str(files[0]), player=PlayerFile(files[0], "")), files[0]
         used = sources.with_helpers(code) if code else {}
         others = [file for file in self._files if file.suffix.lower() in _CODE and file not in used]
         return Submission(agent, folder=self.folder, not_played=tuple(map(self._shown, others)))
@@ -250,11 +251,11 @@ class _Entry:
         if deeper := sorted(set(self._ending_in(".zip")) - unpacked):
             raise InputError(f"{deeper[0]} is inside too many other zips; hand in one zip")
 
-    def _run(self, run: Path, trees: dict[Path, ast.Module]) -> tuple[Spelling, Path | None]:
+    def _run(self, run: Path, trees: dict[Path, ast.Module]) -> tuple[AgentName, Path | None]:
         """Return a run as an agent, and the file of its network if it has one."""
         network = stored.config_of(RunFolder(run).read(lambda path, manifest: manifest)).network
         if not isinstance(network, KerasSettings):
-            return Spelling(self._shown(run), str(run)), None
+            return AgentName(self._shown(run), str(run)), None
         files = [file for file, tree in trees.items() if network.function in sources.definitions(tree)]
         if not files:
             raise InputError(f"its run needs the network function {network.function}; hand in that .py file beside it")
@@ -262,7 +263,7 @@ class _Entry:
             names = ", ".join(map(self._shown, files))
             raise InputError(f"its run's network {network.function} could be that of {names}")
         function = f"{files[0]}:{network.function}"
-        return Spelling(f"{self._shown(run)}+{function}", str(run), network=function), files[0]
+        return AgentName(f"{self._shown(run)}+{function}", str(run), network=function), files[0]
 
     def _shown(self, path: Path) -> str:
         """Return a path as the student knows it, with the zip that it came from."""

@@ -95,4 +95,4 @@ def test_the_shipped_agents_open_and_share_40_megabytes():
 )
 def test_any_agent_name_gives_a_player_or_a_clear_error(pieces):
     with contextlib.suppress(InputError):
-        assert hasattr(open_player("".join(pieces)).player, "choose")
+        assert hasattr(open_player("".join(pieces)), "choose")

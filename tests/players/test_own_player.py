@@ -7,7 +7,7 @@ import pytest
 
 import dqn_games
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.players.names import open_opponent, open_player
+from dqn_games.players.names import open_player
 from dqn_games.players.spelling import imports_code
 from dqn_games.support.files import PRETRAINED
 from tests.support import played, random_states
@@ -131,8 +131,8 @@ def test_baselines_and_players_have_act():
 def test_a_loaded_baseline_follows_its_opponent_to_another_board():
     small = ConnectFour(4, 4)
     state = random_states(small, 9)
-    opponent = open_opponent(dqn_games.load_agent("negamax:2"), small)
-    assert state.legal[np.arange(9), opponent.player.choose(state, np.random.default_rng(0))].all()
+    opponent = open_player(dqn_games.load_agent("negamax:2"), small)
+    assert state.legal[np.arange(9), opponent.choose(state, np.random.default_rng(0))].all()
 
 
 def test_at_n_is_search(cli):
@@ -144,8 +144,8 @@ def test_at_n_is_search(cli):
 @pytest.mark.parametrize("name", ["run@8", "~nouser", "a+b", "random", "run.py"])
 def test_a_folder_of_the_very_name_wins(name):
     shutil.copytree(PRETRAINED / "connect4-strong", name)
-    assert open_player(Path(name)).player.search == 0
-    assert open_player(f"./{name}@3").player.search == 3
+    assert open_player(Path(name)).search == 0
+    assert open_player(f"./{name}@3").search == 3
 
 
 def test_a_plus_in_a_players_path_is_no_network():
