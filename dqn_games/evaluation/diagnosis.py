@@ -130,7 +130,8 @@ def untrained(evidence: Evidence) -> str | None:
         return None
     return (
         f"The agent is untrained: it made no update, since learning starts only after step "
-        f"{evidence.config.learner.learning_starts:,} and needs a full batch. Try more --steps, or a lower --learning-starts."
+        f"{evidence.config.learner.learning_starts:,} and needs a full batch. "
+        "Try more --steps, or a lower --learning-starts."
     )
 
 
