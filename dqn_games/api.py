@@ -163,7 +163,7 @@ def compare(
     from dqn_games.evaluation.comparison_report import Comparison
     from dqn_games.evaluation.positions import read_positions
     from dqn_games.players.names import name_of
-    from dqn_games.support.meter import waiting
+    from dqn_games.support.progress import waiting
 
     games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
     opening, search = _opening(opening_moves), _count("search", search, 0, 10**13)

@@ -10,7 +10,8 @@ from dqn_games.evaluation.diagnosis import DEAD_FINDINGS, diagnose_agent
 from dqn_games.evaluation.intervals import mean_interval, score_interval
 from dqn_games.evaluation.matches import default_opening, play_games
 from dqn_games.evaluation.positions import Positions, error_share
-from dqn_games.games.contract import WatchedGame, Watcher
+from dqn_games.games.contract import WatchedGame
+from dqn_games.games.game import Watcher
 from dqn_games.players.agent import Agent, NamedPlayer
 from dqn_games.players.baselines import default_matches, make_baseline
 from dqn_games.players.names import AgentLike, Entrant, open_player

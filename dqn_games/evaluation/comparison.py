@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dqn_games.evaluation.intervals import interval_of_mean, seed_interval
-from dqn_games.games.contract import Game
-from dqn_games.own.user_code import blame, cause_of
+from dqn_games.games.game import Game
+from dqn_games.own.calls import cause_of
+from dqn_games.own.user_code import blame
 from dqn_games.players.agent import Agent, NamedPlayer
 from dqn_games.players.names import AgentLike, is_run, open_player, parse
 from dqn_games.runs.identity import Identity, recipes_of, seed_groups, settings_apart

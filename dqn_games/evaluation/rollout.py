@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Environment, Game, Player, State
+from dqn_games.games.contract import Environment
+from dqn_games.games.game import Game, Player, State
 from dqn_games.games.moves import fingerprints, limited
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, Rng, random_choice

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from dqn_games.games.contract import Game, Player
+from dqn_games.games.game import Game, Player
 from dqn_games.own.user_code import split_name
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, NamedPlayer, check_search

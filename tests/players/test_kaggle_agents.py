@@ -10,7 +10,7 @@ import pytest
 import dqn_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.own.user_code import member
-from dqn_games.players.spelling import imports_code
+from dqn_games.players.names import imports_code
 from tests.support import played, random_states
 
 AGENT = """\

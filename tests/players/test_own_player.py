@@ -7,8 +7,7 @@ import pytest
 
 import dqn_games
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.players.names import open_player
-from dqn_games.players.spelling import imports_code
+from dqn_games.players.names import imports_code, open_player
 from dqn_games.support.files import PRETRAINED
 from tests.support import played, random_states
 

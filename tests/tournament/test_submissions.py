@@ -13,7 +13,7 @@ from dqn_games.evaluation.fonts import families_for
 from dqn_games.own import user_code
 from dqn_games.play.saved_game import SavedGame
 from dqn_games.players.candidates import the_player_in
-from dqn_games.players.spelling import split_label
+from dqn_games.players.names import split_label
 from dqn_games.runs.games import load_game
 from dqn_games.support.files import PRETRAINED
 from dqn_games.tournament import submissions
