@@ -16,7 +16,7 @@ from dqn_games.evaluation.matches import play_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.connect4.solver import Solver
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.players.levels import LEVELS, for_play
+from dqn_games.players.agent import LEVELS, for_play
 from dqn_games.support.arrays import random_choice
 
 

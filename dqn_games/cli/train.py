@@ -107,7 +107,7 @@ def main(
 
 
 def _next_steps(run: "Run", game: str | None, network: str | None, learner: str | None) -> Iterator[str]:
-    from dqn_games.players.spelling import imports_code
+    from dqn_games.players.names import imports_code
     from dqn_games.runs.parts import make_game
 
     path, config, flags = run.folder.path, run.config, []

@@ -22,8 +22,7 @@ from dqn_games.networks.backends import numpy_ops
 from dqn_games.networks.spec import NetworkSpec
 from dqn_games.networks.table import TableSettings, stored_entries
 from dqn_games.networks.tuples import TuplesSettings
-from dqn_games.players.agent import Agent
-from dqn_games.players.levels import LEVELS, search_at
+from dqn_games.players.agent import LEVELS, Agent, search_at
 from dqn_games.players.search.expectimax import MAX_DEPTH
 from dqn_games.players.search.tree import PUCT
 from dqn_games.support.arrays import Array, NestedDict

@@ -22,10 +22,8 @@ from dqn_games.play.transcripts import read_transcript
 from dqn_games.play.views import view_of
 from dqn_games.play.views.view import View
 from dqn_games.play.window import Window
-from dqn_games.players.agent import Agent
-from dqn_games.players.folders import latest_run
-from dqn_games.players.levels import for_play
-from dqn_games.players.names import Entrant, open_for_record, open_opponent, open_or_default
+from dqn_games.players.agent import Agent, for_play
+from dqn_games.players.names import Entrant, latest_run, open_for_record, open_opponent, open_or_default
 from dqn_games.runs.games import DEFAULT_GAME, load_game
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.files import check_output

@@ -12,8 +12,7 @@ from dqn_games.games.moves import require_no_secret
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.own.checksums import PYTHON, checksum
 from dqn_games.players.agent import Agent
-from dqn_games.players.names import AgentLike, open_opponent, read_weights
-from dqn_games.players.spelling import imports_code
+from dqn_games.players.names import AgentLike, imports_code, open_opponent, read_weights
 from dqn_games.runs import checkpoint, parts, stored
 from dqn_games.runs import config as configs
 from dqn_games.runs.checks import check_parts

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from dqn_games.environments import settings as gym
 from dqn_games.own import user_code
 from dqn_games.own.checksums import checksum
-from dqn_games.players.spelling import imports_code
+from dqn_games.players.names import imports_code
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
 from dqn_games.runs.folder import RUNS

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from dqn_games import analyze, load_agent
-from dqn_games.players.levels import for_play
+from dqn_games.players.agent import for_play
 from dqn_games.support import progress
 from dqn_games.training.progress_report import ProgressReport
 from tests.support import ROOT, small_flags
