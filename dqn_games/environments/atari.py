@@ -4,8 +4,8 @@
 that makes actions sticky. So the emulator is saved once, and a reset restores it with that generator replaced.
 The episodes are exactly those of the environment itself.
 
-ale-py has no public call for this. Its own reset takes about 130 ms and this one 7 ms, while a random game of Pong
-takes about 400 ms, and one of Breakout 100 ms.
+ale-py has no public call that seeds this generator without loading the ROM. Its own reset takes about 67 ms and this
+one 4 ms, while a random game of Pong takes about 160 ms, and one of Breakout 43 ms.
 """
 
 import struct

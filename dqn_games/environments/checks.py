@@ -1,8 +1,8 @@
-"""Tests by experiment that the copies of an environment can stand in for each other.
+"""Checks a user's environment: its first move, and then that its copies can stand in for each other.
 
-The same episodes are played several times, with the same chance and the same moves, while each layer of wrappers is
-watched. They must not change when another copy plays beside them. A wrapper must not change them the second time.
-An environment itself may remember earlier episodes, as one does in which each life is an episode.
+For the second, the same episodes are played several times, with the same chance and the same moves, while each layer
+of wrappers is watched. They must not change when another copy plays beside them. A wrapper must not change them the
+second time. An environment itself may remember earlier episodes, as one does in which each life is an episode.
 """
 
 import functools
@@ -17,9 +17,12 @@ from unittest import mock
 import gymnasium
 import numpy as np
 
-from dqn_games.environments.copies import Copies, Copy, Source
-from dqn_games.environments.masks import allowed_by, mask_method, masks_in
-from dqn_games.environments.spaces import Actions
+from dqn_games.environments.actions import COUNTABLE, Actions, mask_method, masks_in
+from dqn_games.environments.copies import Copy, Factory, Pool
+from dqn_games.environments.episodes import allowed_actions, require_finite, reward_number
+from dqn_games.environments.spaces import Observations
+from dqn_games.own.calls import place_of
+from dqn_games.support.errors import InputError
 
 _ENOUGH_MOVES = 100  # no further episode is started after this many
 _REPEATS = 10  # chance passes for shared state less than once in 4 ** 10 times
@@ -28,21 +31,62 @@ _GENERATORS = {random.Random, np.random.RandomState, np.random.Generator}
 Trace = list[Any]  # what one layer gave, call by call
 
 
-def check_copies(source: Source, numbering: Actions, longest: int) -> str | None:
+def check_first_move(copy: Copy, numbering: Actions, observations: Observations | None) -> None:
+    """Try one move, and name the mistakes that are common in a first environment.
+
+    There are no `observations` for a large picture, which is checked as it is reduced.
+    """
+
+    def check_observation(observation: Any) -> None:
+        if observations is not None:
+            require_finite(observations.boards([observations.numbers(observation)]))
+
+    try:
+        answer = copy.reset(0)
+    except TypeError as error:
+        if place_of(error) is None and not all(map(_reset_takes_a_seed, copy.layers)):
+            raise InputError("reset must take a seed: def reset(self, seed=None, options=None)") from None
+        raise
+    if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping | None)):
+        raise InputError("reset must return two things: observation, info (which may be {})")
+    observation, info = answer
+    allowed = allowed_actions(copy, numbering, observation, info)
+    check_observation(observation)
+
+    action = 0 if allowed is None else int(allowed.argmax())
+    answer = copy.step(numbering.move_of(action))
+    if not (isinstance(answer, tuple | list) and len(answer) == 5):
+        raise InputError("step must return five things: observation, reward, terminated, truncated, info")
+    observation, reward, done, cut, info = answer
+    require_finite(np.float32(reward_number(reward)))
+    if not done:
+        allowed_actions(copy, numbering, observation, info, cut)
+    check_observation(observation)
+
+
+def _reset_takes_a_seed(layer: Any) -> bool:
+    try:
+        inspect.signature(layer.reset).bind(seed=0, options=None)
+    except TypeError:
+        return False
+    return True
+
+
+def check_copies(factory: Factory, numbering: Actions, longest: int) -> str | None:
     """Return the environment's fault, if it has one. An episode is stopped after `longest` moves."""
-    experiment = _Experiment(source, numbering, longest)
+    experiment = _Experiment(factory, numbering, longest)
     try:
         # NumPy takes the seed from here for a generator that is made without one.
         with mock.patch("numpy.random.bit_generator.randbits", experiment.entropy.getrandbits, create=True):
-            return source.run(experiment.fault)
+            return factory.run(experiment.fault)
     finally:
         for generator, state in experiment.first_states.items():
             generator.__setstate__(state)
 
 
 class _Experiment:
-    def __init__(self, source: Source, numbering: Actions, longest: int) -> None:
-        self._source, self._numbering, self._longest = source, numbering, longest
+    def __init__(self, factory: Factory, numbering: Actions, longest: int) -> None:
+        self._factory, self._numbering, self._longest = factory, numbering, longest
         self.entropy = random.Random(0)
         self.first_states: dict[Any, Any] = {}  # of the generators that were seeded here
         self._forbidden_move: Any = None
@@ -61,8 +105,8 @@ class _Experiment:
 
     def _try_wrappers(self) -> tuple[Trace, str | None]:
         """Return what a new copy gives when it plays alone, and the fault of its wrappers."""
-        copies = Copies(self._source)
-        copy = self._new_copy(copies)
+        pool = Pool(self._factory)
+        copy = self._new_copy(pool)
         wrappers = copy.layers[:-1]
         self._watch_moves(copy.layers[-1])
         first = self._play(copy)
@@ -86,18 +130,18 @@ class _Experiment:
     def _is_changed_by_company(self, alone: Trace) -> bool:
         """An environment with chance that cannot be held still differs in any case, so it must repeat when alone."""
         for with_company in [True] + [False] * _REPEATS + [True] * _REPEATS + [False]:
-            copies = Copies(self._source)
-            copy = self._new_copy(copies)
-            company = self._moves(copies.add(), restarts=True) if with_company else None
+            pool = Pool(self._factory)
+            copy = self._new_copy(pool)
+            company = self._moves(pool.add(), restarts=True) if with_company else None
             differs = self._play(copy, company)[0] != alone
             if differs != with_company:
                 return False
-            del copies  # this closes them
+            del pool  # this closes its copies
         return True
 
-    def _new_copy(self, copies: Copies) -> Copy:
+    def _new_copy(self, pool: Pool) -> Copy:
         self.entropy.seed(0)
-        return copies.add()
+        return pool.add()
 
     def _play(self, copy: Copy, company: Iterator[bool] | None = None) -> list[Trace]:
         """Play a few episodes, and return each layer's trace. The `company` makes a move after each of their moves."""
@@ -137,8 +181,7 @@ class _Experiment:
 
     def _watch_moves(self, env: Any) -> None:
         """Note a move that reaches the innermost environment against its own mask. One that is only held may do so."""
-        spaces = gymnasium.spaces
-        if not isinstance(env.action_space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        if not isinstance(env.action_space, COUNTABLE):
             return
         reset, step = env.reset, env.step
         observation = info = None
@@ -155,7 +198,7 @@ class _Experiment:
             method = mask_method([env])
             if masks := masks_in(observation, info, method() if method else None):
                 numbering = Actions(env.action_space)
-                allowed_moves = numbering.moves[allowed_by(numbering, masks)]
+                allowed_moves = numbering.moves[numbering.allowed_by(masks)]
                 if not any(np.array_equal(move, one) for one in [last_move, *allowed_moves]):
                     self._forbidden_move = move
             answer = step(move)

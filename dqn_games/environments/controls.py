@@ -1,4 +1,4 @@
-"""An environment in real time: how fast it runs, which keys play it, and an action that is held for several steps."""
+"""Says how an environment runs in real time: how fast, with which keys, and with actions held for several steps."""
 
 import contextlib
 from typing import Any, NamedTuple
@@ -7,9 +7,10 @@ import gymnasium
 import numpy as np
 import pygame
 
-from dqn_games.environments.spaces import Actions
+from dqn_games.environments.actions import Actions
 
 _ATARI_FRAMES_A_SECOND = 60
+_ATARI_FRAMES_IN_A_STEP = 4  # ale-py's default
 
 # For a game that names no keys, by its number of actions. Holding no key plays action 0, unless () is listed.
 _USUAL_KEYS: dict[int, dict[tuple[int, ...], int]] = {
@@ -38,7 +39,9 @@ def controls_of(env: Any, numbering: Actions) -> Controls:
 
 def _speed(env: Any) -> float | None:
     if hasattr(env.unwrapped, "ale"):  # its `render_fps` is the same whatever the frames in a step
-        return float(_ATARI_FRAMES_A_SECOND / np.mean(env.unwrapped._frameskip))
+        options = env.unwrapped.spec.kwargs if env.unwrapped.spec else {}
+        frames_in_a_step = np.mean(options.get("frameskip", _ATARI_FRAMES_IN_A_STEP))  # it may be a range
+        return float(_ATARI_FRAMES_A_SECOND / frames_in_a_step)
     speed = env.metadata.get("render_fps")
     return float(speed) if speed else None
 
@@ -57,6 +60,8 @@ def _action_of(move: Any, numbering: Actions) -> int:
 
 
 class _Held(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Gymnasium's `RepeatAction` needs version 1.3, and refuses a reward that is an array of one number."""
+
     def __init__(self, env: Any, steps: int) -> None:
         super().__init__(env)
         self._steps = steps

@@ -1,4 +1,4 @@
-"""An environment as a pixel agent meets it: its observation is its last few frames, gray and small."""
+"""Shows an environment to a pixel agent, whose observation is the last few frames, gray and small."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,15 +10,14 @@ import pygame
 from gymnasium import spaces
 
 from dqn_games.environments.spaces import Observations
-from dqn_games.games.checker import MAX_CELLS
-from dqn_games.games.game import BoardEncoding
+from dqn_games.games.game import MAX_CELLS, BoardEncoding
 from dqn_games.games.vision import Reduction, as_planes, is_picture, motion_planes, reduce
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError
 
 
 class Camera(NamedTuple):
-    """How the frames are taken. These are the settings game.frames, game.frame_size and game.reduction."""
+    """A camera says how frames are taken. It holds the settings game.frames, game.frame_size and game.reduction."""
 
     frames: int = 4
     side: int = 60
@@ -31,7 +30,7 @@ def is_large_picture(space: Any) -> bool:
 
 
 def observes_frames(space: Any, can_draw: bool) -> bool:
-    """Whether the frames are the observations themselves. A small grid of numbers is not one, if the game draws too."""
+    """Return whether the observations are the frames. A small grid of numbers is no frame, if the game draws too."""
     if not (isinstance(space, spaces.Box) and is_picture(space.shape)):
         return False
     return is_large_picture(space) or not can_draw or bool((space.high == 255).all())

@@ -1,6 +1,6 @@
-"""Translates between Gymnasium's spaces and a game's boards and actions.
+"""Translates between an environment's observations and a game's boards.
 
-Each kind of observation has one class here, and `observations_of` picks it.
+Each kind of observation space has one subclass of `Observations`, and `observations_of` picks it.
 """
 
 import contextlib
@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from dqn_games.games.checker import MAX_ACTIONS, MAX_CELLS
-from dqn_games.games.game import BoardEncoding
+from dqn_games.games.game import MAX_CELLS, BoardEncoding
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError
 
@@ -22,7 +21,7 @@ _NO_BOUND = 1e6  # environments write "unbounded" as the largest float, too
 
 
 class Observations(ABC):
-    """An environment's observations, as the boards of a game."""
+    """A subclass says how one kind of observation becomes a board, and how a network sees that board."""
 
     shape: tuple[int, ...]  # of one board
     dtype: type  # of a board
@@ -168,7 +167,7 @@ class FlattenedObservations(Observations):
             if isinstance(part, spaces.MultiBinary):
                 digits = [(2, [1])] * math.prod(part.shape)  # a bit has one place in the vector
             else:
-                digits = [(int(size), list(range(size))) for size in np.ravel(_sizes(part))]
+                digits = [(int(size), list(range(size))) for size in np.ravel(sizes_of(part))]
             for size, values in digits:
                 weights += [rows * value for value in values]
                 rows *= size
@@ -193,56 +192,6 @@ def observations_of(space: Any) -> Observations:
     return FlattenedObservations(space)
 
 
-class Actions:
-    """A network has one output for each action, numbered from 0. A move is what the environment takes for it.
-
-    The moves of a MultiDiscrete or MultiBinary space are all its combinations, with the last number changing fastest.
-    """
-
-    def __init__(self, space: Any) -> None:
-        if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-            raise InputError(
-                f"its actions are a {type(space).__name__} space, "
-                "and a DQN needs Discrete, MultiDiscrete or MultiBinary ones"
-            )
-        self._sizes = np.ravel(_sizes(space)).tolist()
-        self.count = math.prod(self._sizes)
-        if not 2 <= self.count <= MAX_ACTIONS:
-            raise InputError(f"the limits are 2 to {MAX_ACTIONS:,} actions, which {space} does not meet")
-        self._digits = np.column_stack(np.unravel_index(np.arange(self.count), self._sizes))
-        moves = self._digits.reshape(self.count, *(space.shape or ())) + getattr(space, "start", 0)
-        self._is_discrete = isinstance(space, spaces.Discrete)
-        self.moves: Array = moves if self._is_discrete else moves.astype(space.dtype)
-        self.labels = ["/".join(map(str, np.ravel(move))) for move in self.moves]
-
-    def for_environment(self, actions: Array) -> list[Any]:
-        """Return what `step` takes for each action: Python's own number, or a new array."""
-        moves = self.moves[actions]
-        return list(moves.tolist() if self._is_discrete else moves)
-
-    def flags(self, mask: Any) -> Array:
-        """Return a mask as a new bool [actions]. A MultiDiscrete space may have a flag for each value of each part."""
-        in_parts = isinstance(mask, list | tuple) and len(mask) > 0 and np.ndim(mask[0]) > 0
-        numbers = np.concatenate(mask, axis=None) if in_parts else np.asarray(mask).ravel()
-        flags = numbers.astype(bool)
-        is_plain = numbers.tobytes() == flags.tobytes()  # as most masks are, and this is the quickest test
-        if not (is_plain or np.array_equal(numbers, flags)):
-            raise ValueError(f"an action mask holds 1 for an allowed action and 0 for any other, not {_shown(mask)}")
-        fits_parts = len(self._sizes) > 1 and len(flags) == sum(self._sizes)
-        if fits_parts and len(flags) == self.count and not in_parts:
-            raise ValueError(
-                f"the action mask {_shown(mask)} is ambiguous: it may have a flag for each value of each part, or for "
-                "each combination. For the first, give a tuple with a mask for each part, such as ([1, 0], [1, 1]). "
-                f"For the second, make the action space Discrete({self.count})"
-            )
-        if fits_parts:
-            first_places = np.cumsum([0, *self._sizes[:-1]])
-            return np.asarray(flags[self._digits + first_places].all(axis=1))
-        if len(flags) != self.count:
-            raise ValueError(f"an action mask has {len(flags):,} entries, but there are {self.count:,} actions")
-        return flags
-
-
 def parts_of(space: Any) -> list[Any]:
     """Return the spaces inside Dicts and Tuples, in the order in which `spaces.flatten` joins them."""
     if isinstance(space, spaces.Dict):
@@ -252,7 +201,7 @@ def parts_of(space: Any) -> list[Any]:
     return [space]
 
 
-def _sizes(space: Any) -> Array:
+def sizes_of(space: Any) -> Array:
     """Return how many values each number of a Discrete, MultiDiscrete or MultiBinary space can take."""
     if isinstance(space, spaces.MultiBinary):
         return np.full(space.shape, 2)
@@ -265,15 +214,15 @@ def _parts_in(space: Any, value: Any, name: str = "the observation") -> list[Arr
         try:
             return [np.asarray(value, np.float64).reshape(space.shape)]
         except (TypeError, ValueError):
-            raise ValueError(f"{name} is {_shown(value)}, which does not fit {space}") from None
+            raise ValueError(f"{name} is {shown(value)}, which does not fit {space}") from None
     if isinstance(space.spaces, tuple):
         keys = range(len(space))
         if not isinstance(value, Sequence | np.ndarray) or len(value) != len(space):
-            raise ValueError(f"{name} is {_shown(value)}, not a tuple of {len(space)}")
+            raise ValueError(f"{name} is {shown(value)}, not a tuple of {len(space)}")
     else:
         keys = space.spaces.keys()
         if not isinstance(value, Mapping) or value.keys() != keys:
-            raise ValueError(f"{name} is {_shown(value)}, but its space has the keys {', '.join(map(repr, keys))}")
+            raise ValueError(f"{name} is {shown(value)}, but its space has the keys {', '.join(map(repr, keys))}")
     return [part for key in keys for part in _parts_in(space.spaces[key], value[key], f"{name}[{key!r}]")]
 
 
@@ -295,7 +244,7 @@ def _require_inside(numbers: Array, space: Any) -> None:
         advice = "; make the space's dtype float32, which can hold that"
     else:
         places = numbers - np.ravel(getattr(space, "start", 0)).astype(np.int64)
-        wrong = (places < 0) | (places >= np.ravel(_sizes(space))) | (places != np.floor(places))
+        wrong = (places < 0) | (places >= np.ravel(sizes_of(space))) | (places != np.floor(places))
         advice = ""
     if wrong.any():
         raise ValueError(f"an observation holds {numbers[wrong][0]:g}, which is outside its space {space}{advice}")
@@ -303,7 +252,7 @@ def _require_inside(numbers: Array, space: Any) -> None:
 
 def _one_hot(numbers: Array, space: Any) -> Array:
     """Return a flag for each value of each of the `numbers` [B, size] of a Discrete or MultiDiscrete space."""
-    sizes = np.ravel(_sizes(space)).astype(np.int64)
+    sizes = np.ravel(sizes_of(space)).astype(np.int64)
     first_places = np.cumsum(sizes) - sizes
     places = numbers.astype(np.int64) - np.ravel(space.start).astype(np.int64) + first_places
     flags = np.zeros((len(numbers), sizes.sum()), np.float32)
@@ -311,7 +260,8 @@ def _one_hot(numbers: Array, space: Any) -> Array:
     return flags
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
+    """Return a short line that shows a user's value in a message."""
     return " ".join(reprlib.repr(value).split())
 
 

@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from dqn_games.environments.copies import Source
+from dqn_games.environments.copies import Factory
 
 pytestmark = pytest.mark.slow
 
@@ -21,16 +21,16 @@ def episode(reset, step, seed, actions):
 
 @pytest.mark.parametrize("name", ["ALE/Pong-v5", "ALE/Breakout-v5", "ALE/Seaquest-v5", "ALE/Berzerk-v5"])
 def test_a_seed_gives_the_episode_of_the_registered_environment(name):
-    source = Source(name)
-    ours, theirs = source.make(), gymnasium.make(name)
+    factory = Factory(name)
+    ours, theirs = factory.make(), gymnasium.make(name)
     actions = theirs.action_space.n
     for seed in (0, 2**31 - 1, 7, 0):
         expected = episode(lambda seed: theirs.reset(seed=seed), theirs.step, seed, actions)
-        assert source.run(lambda seed=seed: episode(ours.reset, ours.step, seed, actions)) == expected
+        assert factory.run(lambda seed=seed: episode(ours.reset, ours.step, seed, actions)) == expected
 
 
 def test_a_reset_does_not_load_the_rom_again(monkeypatch):
-    env = Source("ALE/Breakout-v5").make().env
+    env = Factory("ALE/Breakout-v5").make().env
     loads = []
     monkeypatch.setattr(env.unwrapped, "load_game", lambda: loads.append(1))
     env.reset(seed=3)

@@ -1,0 +1,115 @@
+"""Numbers an environment's actions from 0, and finds its action masks, which libraries give in several ways."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from dqn_games.environments.spaces import shown, sizes_of
+from dqn_games.games.game import MAX_ACTIONS
+from dqn_games.support.arrays import Array
+from dqn_games.support.errors import InputError
+
+COUNTABLE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_MASK_NAMES = ("action_masks", "action_mask")
+
+
+class Actions:
+    """A network has one output for each action, numbered from 0. A move is what the environment takes for it.
+
+    The moves of a MultiDiscrete or MultiBinary space are all its combinations, with the last number changing fastest.
+    """
+
+    def __init__(self, space: Any) -> None:
+        if not isinstance(space, COUNTABLE):
+            raise InputError(
+                f"its actions are a {type(space).__name__} space, "
+                "and a DQN needs Discrete, MultiDiscrete or MultiBinary ones"
+            )
+        self._sizes = np.ravel(sizes_of(space)).tolist()
+        self.count = math.prod(self._sizes)
+        if not 2 <= self.count <= MAX_ACTIONS:
+            raise InputError(f"the limits are 2 to {MAX_ACTIONS:,} actions, which {space} does not meet")
+        self._digits = np.column_stack(np.unravel_index(np.arange(self.count), self._sizes))
+        moves = self._digits.reshape(self.count, *(space.shape or ())) + getattr(space, "start", 0)
+        self._is_discrete = isinstance(space, spaces.Discrete)
+        self.moves: Array = moves if self._is_discrete else moves.astype(space.dtype)
+        self.labels = ["/".join(map(str, np.ravel(move))) for move in self.moves]
+
+    def for_environment(self, actions: Array) -> list[Any]:
+        """Return what `step` takes for each action: Python's own number, or a new array."""
+        moves = self.moves[actions]
+        return list(moves.tolist() if self._is_discrete else moves)
+
+    def move_of(self, action: int) -> Any:
+        """Return what `step` takes for one action."""
+        [move] = self.for_environment(np.array([action]))
+        return move
+
+    def allowed_by(self, masks: Sequence[Any]) -> Array:
+        """Return bool [actions] for the actions that none of the masks forbids."""
+        allowed = self.flags(masks[0])
+        for mask in masks[1:]:
+            allowed &= self.flags(mask)
+        return allowed
+
+    def flags(self, mask: Any) -> Array:
+        """Return a mask as a new bool [actions]. A MultiDiscrete space may have a flag for each value of each part."""
+        in_parts = isinstance(mask, list | tuple) and len(mask) > 0 and np.ndim(mask[0]) > 0
+        numbers = np.concatenate(mask, axis=None) if in_parts else np.asarray(mask).ravel()
+        flags = numbers.astype(bool)
+        is_plain = numbers.tobytes() == flags.tobytes()  # as most masks are, and this is the quickest test
+        if not (is_plain or np.array_equal(numbers, flags)):
+            raise ValueError(f"an action mask holds 1 for an allowed action and 0 for any other, not {shown(mask)}")
+        fits_parts = len(self._sizes) > 1 and len(flags) == sum(self._sizes)
+        if fits_parts and len(flags) == self.count and not in_parts:
+            raise ValueError(
+                f"the action mask {shown(mask)} is ambiguous: it may have a flag for each value of each part, or for "
+                "each combination. For the first, give a tuple with a mask for each part, such as ([1, 0], [1, 1]). "
+                f"For the second, make the action space Discrete({self.count})"
+            )
+        if fits_parts:
+            first_places = np.cumsum([0, *self._sizes[:-1]])
+            return np.asarray(flags[self._digits + first_places].all(axis=1))
+        if len(flags) != self.count:
+            raise ValueError(f"an action mask has {len(flags):,} entries, but there are {self.count:,} actions")
+        return flags
+
+
+def mask_method(layers: Sequence[Any]) -> Callable[[], Any] | None:
+    """Return a function that reads the outermost layer's method or attribute for masks, as MaskablePPO does."""
+    for layer in layers:
+        for name in _MASK_NAMES:
+            found = getattr(layer, name, None)
+            if found is None:
+                continue
+            if not callable(found) and hasattr(found, "__len__"):
+                return functools.partial(getattr, layer, name)
+            if callable(found) and _needs_no_arguments(getattr(found, "__func__", found), inspect.ismethod(found)):
+                return found  # type: ignore[no-any-return]
+    return None
+
+
+def masks_in(observation: Any, info: Mapping[str, Any] | None, asked: Any) -> list[Any]:
+    """Return the masks in `info` and in a Dict observation, with the one that the `mask_method` gave when `asked`."""
+    masks = [] if asked is None else [asked]
+    for place in (info, observation if isinstance(observation, dict) else None):
+        if place:
+            for name in _MASK_NAMES:
+                if place.get(name) is not None:
+                    masks.append(place[name])
+    return masks
+
+
+@functools.lru_cache(maxsize=64)
+def _needs_no_arguments(function: Callable[..., Any], has_self: bool) -> bool:
+    """Taxi's `action_mask(state)`, for example, is only a helper of its own."""
+    try:
+        inspect.signature(function).bind(*[None] * has_self)
+    except TypeError:
+        return False
+    return True
