@@ -64,10 +64,10 @@ class Actions:
         flags = numbers.astype(bool)
         is_plain = numbers.tobytes() == flags.tobytes()  # as most masks are, and this is the quickest test
         if not (is_plain or np.array_equal(numbers, flags)):
-            raise ValueError(f"an action mask holds 1 for an allowed action and 0 for any other, not {shown(mask)}")
+            raise InputError(f"an action mask holds 1 for an allowed action and 0 for any other, not {shown(mask)}")
         fits_parts = len(self._sizes) > 1 and len(flags) == sum(self._sizes)
         if fits_parts and len(flags) == self.count and not in_parts:
-            raise ValueError(
+            raise InputError(
                 f"the action mask {shown(mask)} is ambiguous: it may have a flag for each value of each part, or for "
                 "each combination. For the first, give a tuple with a mask for each part, such as ([1, 0], [1, 1]). "
                 f"For the second, make the action space Discrete({self.count})"
@@ -76,7 +76,7 @@ class Actions:
             first_places = np.cumsum([0, *self._sizes[:-1]])
             return np.asarray(flags[self._digits + first_places].all(axis=1))
         if len(flags) != self.count:
-            raise ValueError(f"an action mask has {len(flags):,} entries, but there are {self.count:,} actions")
+            raise InputError(f"an action mask has {len(flags):,} entries, but there are {self.count:,} actions")
         return flags
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pygame
 
 from dqn_games.environments.actions import Actions
+from dqn_games.support.errors import InputError
 
 _ATARI_FRAMES_A_SECOND = 60
 _ATARI_FRAMES_IN_A_STEP = 4  # ale-py's default
@@ -55,7 +56,7 @@ def _key_codes(held: Any) -> frozenset[int]:
 def _action_of(move: Any, numbering: Actions) -> int:
     matches = (numbering.moves == move).reshape(numbering.count, -1).all(axis=1)
     if not matches.any():
-        raise ValueError(f"get_keys_to_action gives the action {move}, which is not in the action space")
+        raise InputError(f"get_keys_to_action gives the action {move}, which is not in the action space")
     return int(matches.argmax())
 
 

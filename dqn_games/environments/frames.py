@@ -61,7 +61,7 @@ class Frames(gymnasium.Wrapper[Any, Any, Any, Any]):
     def _take(self, observation: Any) -> Array:
         self._frame = observation if self._from_observations else self.env.render()
         if self._frame is None:
-            raise ValueError("render gave None; when render_mode is 'rgb_array', it must return the picture")
+            raise InputError("render gave None; when render_mode is 'rgb_array', it must return the picture")
         if isinstance(self._frame, pygame.Surface):
             raise InputError(
                 "a frame must be an array, not a Surface: return pygame.surfarray.array3d(screen).swapaxes(0, 1)"
@@ -87,7 +87,7 @@ class FrameObservations(Observations):
 
     def parse(self, observations: Any) -> Array:
         if not isinstance(observations, Sequence | np.ndarray) or not all(map(_is_stack, observations)):
-            raise ValueError(
+            raise InputError(
                 "give each game's last few frames, oldest first: [N, F, height, width, 3], "
                 "such as [[older_frame, newest_frame]]"
             )

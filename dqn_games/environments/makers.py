@@ -1,7 +1,6 @@
 """Finds the function that makes an environment, from the name that follows `gym:`."""
 
 import contextlib
-import functools
 import importlib
 import importlib.util
 import inspect
@@ -45,13 +44,23 @@ def _registered_maker(name: str) -> Maker:
     if colon:
         if str(Path.cwd()) not in sys.path:
             sys.path.append(str(Path.cwd()))  # last, where it cannot hide a library
-        importlib.import_module(module)
+        try:
+            importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            if error.name and module.startswith(error.name):
+                raise InputError(f"there is no module named '{module}'") from None
+            raise  # the module was found, and one of its own imports failed
     elif is_atari or (name not in gymnasium.registry and importlib.util.find_spec("ale_py")):
         atari = import_extra("ale_py", "atari")  # which registers its games
         atari.ALEInterface.setLoggerMode(atari.LoggerMode.Error)
-    make = functools.partial(gymnasium.make, name, disable_env_checker=True)
-    if is_atari:
-        return lambda **options: with_quick_reset(make(**options))
+
+    def make(**options: Any) -> Any:
+        try:
+            env = gymnasium.make(name, disable_env_checker=True, **options)
+        except gymnasium.error.Error as error:  # such as an unknown id; Gymnasium words these for users
+            raise InputError(" ".join(str(error).split())[:300]) from None
+        return with_quick_reset(env) if is_atari else env
+
     return make
 
 

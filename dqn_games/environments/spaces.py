@@ -35,16 +35,16 @@ class Observations(ABC):
 
     @abstractmethod
     def boards(self, numbers: Sequence[Array]) -> Array:
-        """Return the boards [B, ...] for what `numbers` gave. What a board cannot hold raises ValueError."""
+        """Return the boards [B, ...] for what `numbers` gave. What a board cannot hold raises InputError."""
 
     def parse(self, observations: Any) -> Array:
-        """Return the boards for what a user gave to `act`, or raise ValueError."""
+        """Return the boards for what a user gave to `act`, or raise InputError."""
         array = np.asarray(observations)
         if array.ndim == 0 or array.shape[1:] != self.space.shape:
             wanted = ", ".join(map(str, ["N", *self.space.shape]))
-            raise ValueError(f"observations must have shape [{wanted}], not {list(array.shape)}")
+            raise InputError(f"observations must have shape [{wanted}], not {list(array.shape)}")
         if array.dtype.kind not in "biuf":
-            raise ValueError("observations must be numbers")
+            raise InputError("observations must be numbers")
         return self.boards(list(array))
 
     def unparse(self, boards: Array) -> Any:
@@ -143,11 +143,11 @@ class FlattenedObservations(Observations):
     def parse(self, observations: Any) -> Array:
         advice = "give a list of observations, such as [observation]"
         if isinstance(observations, str) or not isinstance(observations, Sequence | np.ndarray):
-            raise ValueError(advice)
+            raise InputError(advice)
         try:
             return self.boards([self.numbers(observation) for observation in observations])
         except ValueError as error:
-            raise ValueError(f"{error}; {advice}") from None
+            raise InputError(f"{error}; {advice}") from None
 
     def unparse(self, boards: Array) -> Any:
         observations = [spaces.unflatten(self.space, board) for board in boards]
@@ -209,25 +209,25 @@ def sizes_of(space: Any) -> Array:
 
 
 def _parts_in(space: Any, value: Any, name: str = "the observation") -> list[Array]:
-    """Return the numbers that `value` has for each of the `parts_of` its space, or raise ValueError."""
+    """Return the numbers that `value` has for each of the `parts_of` its space, or raise InputError."""
     if space.shape is not None:
         try:
             return [np.asarray(value, np.float64).reshape(space.shape)]
         except (TypeError, ValueError):
-            raise ValueError(f"{name} is {shown(value)}, which does not fit {space}") from None
+            raise InputError(f"{name} is {shown(value)}, which does not fit {space}") from None
     if isinstance(space.spaces, tuple):
         keys = range(len(space))
         if not isinstance(value, Sequence | np.ndarray) or len(value) != len(space):
-            raise ValueError(f"{name} is {shown(value)}, not a tuple of {len(space)}")
+            raise InputError(f"{name} is {shown(value)}, not a tuple of {len(space)}")
     else:
         keys = space.spaces.keys()
         if not isinstance(value, Mapping) or value.keys() != keys:
-            raise ValueError(f"{name} is {shown(value)}, but its space has the keys {', '.join(map(repr, keys))}")
+            raise InputError(f"{name} is {shown(value)}, but its space has the keys {', '.join(map(repr, keys))}")
     return [part for key in keys for part in _parts_in(space.spaces[key], value[key], f"{name}[{key!r}]")]
 
 
 def _stacked(numbers: Sequence[Array], space: Any) -> Array:
-    """Return the observations of a Box or Discrete space as the rows of one array, or raise ValueError."""
+    """Return the observations of a Box or Discrete space as the rows of one array, or raise InputError."""
     size = math.prod(space.shape)
     with contextlib.suppress(ValueError):
         array = np.array(numbers).reshape(len(numbers), size)
@@ -237,7 +237,7 @@ def _stacked(numbers: Sequence[Array], space: Any) -> Array:
 
 
 def _require_inside(numbers: Array, space: Any) -> None:
-    """Raise ValueError unless a space of whole numbers can hold the `numbers` [B, size] without changing any."""
+    """Raise InputError unless a space of whole numbers can hold the `numbers` [B, size] without changing any."""
     if isinstance(space, spaces.Box):
         with np.errstate(invalid="ignore"):
             wrong = numbers.astype(space.dtype) != numbers
@@ -247,7 +247,7 @@ def _require_inside(numbers: Array, space: Any) -> None:
         wrong = (places < 0) | (places >= np.ravel(sizes_of(space))) | (places != np.floor(places))
         advice = ""
     if wrong.any():
-        raise ValueError(f"an observation holds {numbers[wrong][0]:g}, which is outside its space {space}{advice}")
+        raise InputError(f"an observation holds {numbers[wrong][0]:g}, which is outside its space {space}{advice}")
 
 
 def _one_hot(numbers: Array, space: Any) -> Array:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from dqn_games.support.arrays import Array, compiled
+from dqn_games.support.errors import InputError
 
 Reduction = Literal["area", "cubic"]
 
@@ -25,19 +26,19 @@ def is_picture(shape: tuple[int, ...], smallest_side: int = 5) -> bool:
 
 
 def as_bytes(frame: Any) -> Array:
-    """Return a frame as uint8 [height, width, channels], or raise ValueError. Floats may run up to 1 or up to 255."""
+    """Return a frame as uint8 [height, width, channels], or raise InputError. Floats may run up to 1 or up to 255."""
     pixels = np.asarray(frame)
     if pixels.dtype.kind not in "biuf" or not is_picture(pixels.shape, smallest_side=1):
         given = f"an array of the shape {pixels.shape}" if pixels.ndim else type(frame).__name__
-        raise ValueError(f"a frame must be an array of height x width x 3, not {given}")
+        raise InputError(f"a frame must be an array of height x width x 3, not {given}")
     if pixels.ndim == 3 and pixels.shape[2] not in _CHANNELS:
         if len(pixels) == 4:
-            raise ValueError("a frame of 4 x height x width may be a stack of frames; give them one at a time")
+            raise InputError("a frame of 4 x height x width may be a stack of frames; give them one at a time")
         pixels = np.moveaxis(pixels, 0, 2)
     if pixels.dtype != np.uint8:
         darkest, brightest = pixels.min(), pixels.max()
         if not 0 <= darkest <= brightest <= 255:
-            raise ValueError(f"a frame's numbers must run from 0 to 255 or 0 to 1, not {darkest:g} to {brightest:g}")
+            raise InputError(f"a frame's numbers must run from 0 to 255 or 0 to 1, not {darkest:g} to {brightest:g}")
         is_up_to_one = pixels.dtype.kind in "bf" and brightest <= 1
         pixels = np.rint(pixels * (255.0 if is_up_to_one else 1.0)).astype(np.uint8)
     return np.atleast_3d(pixels)

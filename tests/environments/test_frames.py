@@ -30,7 +30,7 @@ from dqn_games.runs import parts
 from dqn_games.runs.config import for_game, from_preset
 from dqn_games.runs.games import load_game
 from dqn_games.support.errors import InputError
-from tests.games import video_games
+from tests.environments import video_games
 from tests.support import ROOT, bits, stopped_at
 
 TINY = {
