@@ -1,4 +1,4 @@
-"""`dqn-play`"""
+"""The command `dqn-play` plays against an agent, watches it play, or gets its advice."""
 
 from typing import Any
 
@@ -6,16 +6,6 @@ import click
 
 from dqn_games.cli import train
 from dqn_games.cli.common import GAMES, SEED, Command, Count, UserPath
-from dqn_games.support.errors import InputError
-
-# These flags ask for what --board does anyway.
-_AS_ADVICE_DOES = {
-    ("display", "terminal"),
-    ("display", "none"),
-    ("opponent", "human"),
-    ("games", "1"),
-    ("epsilon", "0.0"),
-}
 
 
 class _Modes(Command):
@@ -90,17 +80,8 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option(
     "--save", type=UserPath(), metavar="FILE", help="Save the last game when you quit, even if it is unfinished."
 )
-def main(mode: str | None, board: str | None, **flags: Any) -> None:
+def main(mode: str | None, **flags: Any) -> None:
     """Play against an agent, watch it play, or get its advice."""
-    from dqn_games.play import launch
+    from dqn_games.play.launch import PlayFlags, play
 
-    if board is None:
-        launch.play(**flags)
-        return
-    for_advice = {flag: flags.pop(flag) for flag in ("game", "agent", "level", "search", "save")}
-    del flags["seed"]  # advice has no randomness, so any seed will do
-    for flag, value in flags.items():
-        if value is not None and (flag, str(value).strip().lower()) not in _AS_ADVICE_DOES:
-            typed = f"--{flag.replace('_', '-')} {value}"
-            raise InputError(f"--board gives advice in the terminal, so {typed} does not go with it")
-    launch.advise(board, **for_advice)
+    play(PlayFlags(**flags))

@@ -1,4 +1,4 @@
-"""`dqn-train --render`: a game in progress as the network sees and values it, and the curves. It only looks."""
+"""`dqn-train --render` shows a game in progress as the network values it, and the curves. It changes nothing."""
 
 import time
 
@@ -7,12 +7,11 @@ import pygame
 
 from dqn_games.games.record import Record
 from dqn_games.learners.self_play import SelfPlay
-from dqn_games.play import paint, panel, screen
-from dqn_games.play.page import scale_of
-from dqn_games.play.session import Moment, q_values
-from dqn_games.play.values import draw_bars
+from dqn_games.play import charts, paint, screen
+from dqn_games.play.scene import seen_pixels
+from dqn_games.play.session import q_values
 from dqn_games.play.views import view_of
-from dqn_games.play.views.view import Marks
+from dqn_games.play.views.view import Marks, Moment
 from dqn_games.support.errors import notice
 from dqn_games.support.quantities import score_text
 from dqn_games.training.observers import Logger
@@ -24,6 +23,8 @@ _POINTS = 300
 
 
 class LiveView:
+    """This is an observer of training, which draws between two rounds."""
+
     def __init__(self, run: Run, logger: Logger) -> None:
         self._run, self._logger, self._due = run, logger, 0.0
         self._view = view_of(run.game)
@@ -46,7 +47,8 @@ class LiveView:
         self.draw(pygame.display.get_surface())
         pygame.display.flip()
         if not self._shown:
-            self._due = started + min(1.0, max(_SHORTEST_GAP, (time.monotonic() - started) / _SHARE_OF_TIME))
+            gap = (time.monotonic() - started) / _SHARE_OF_TIME
+            self._due = started + min(1.0, max(_SHORTEST_GAP, gap))
 
     def _keep_up(self, shown: Record, now: float) -> None:
         """Make the agent's best moves, as many as the game's own speed asks for."""
@@ -61,7 +63,7 @@ class LiveView:
         pygame.display.quit()
 
     def draw(self, surface: pygame.Surface) -> None:
-        config, play, unit = self._run.config, self._run.play, scale_of(surface)
+        config, play, unit = self._run.config, self._run.play, screen.scale_of(surface)
         page = surface.get_rect().inflate(-40 * unit, -32 * unit)
         surface.fill(paint.BACKGROUND)
         title = f"{'Learning' if play.updates else 'Warming up'}: step {play.step:,} of {config.steps:,}"
@@ -88,10 +90,10 @@ class LiveView:
             _curve(surface, area, name, points, include, unit)
 
     def _game(self, surface: pygame.Surface, area: pygame.Rect, unit: float) -> None:
-        """The board, and under it the network's input and whatever values the board has no place for."""
+        """Draw the board, and under it the network's input and whatever values the board has no place for."""
         view, agent = self._view, self._run.agent
         state = self._shown.states[-1] if self._shown else self._run.play.state[:1]
-        values, pixels = q_values(agent, state), panel.seen_pixels(view, agent, state)
+        values, pixels = q_values(agent, state), seen_pixels(view, agent, state)
         if pixels is not None or not view.shows_values:
             area.height -= round(198 * unit)
             card = pygame.Rect(area.left, area.bottom + 8 * unit, area.width, 180 * unit)
@@ -99,11 +101,11 @@ class LiveView:
             inner = card.inflate(-28 * unit, -16 * unit)
             if pixels is not None:
                 inner.width -= round(190 * unit)
-                panel.draw_pixels(surface, pixels, pygame.Rect(inner.topright, (190 * unit, inner.height)), unit)
+                screen.draw_pixels(surface, pixels, pygame.Rect(inner.topright, (190 * unit, inner.height)), unit)
             paint.write(surface, "Each move's Q-value", 13 * unit, inner.topleft, "topleft", paint.FAINT)
             inner.update(inner.left, inner.top + 20 * unit, inner.width, inner.height - 20 * unit)
             if values is not None:
-                draw_bars(surface, view.game, view.bar_names(state), values, inner, unit)
+                charts.draw_bars(surface, view.game, view.bar_names(state), values, inner, unit)
         marks = Marks(values=values, value_room=True) if pixels is None else Marks()
         view.draw(surface, area, Moment(state), marks)
 
@@ -124,7 +126,7 @@ def _curve(
         return
     steps, values = np.array([*points[:: 1 + len(points) // _POINTS], points[-1]]).T
     plot = pygame.Rect(inner.left, inner.top + 24 * unit, inner.width - 4 * unit, inner.height - 38 * unit)
-    last = panel.draw_chart(surface, plot, steps / (steps[-1] or 1), values, panel.span(values, *include), unit)[-1]
+    last = charts.draw_chart(surface, plot, steps / (steps[-1] or 1), values, charts.span(values, *include), unit)[-1]
     paint.disc(surface, last, 4 * unit, paint.SEATS[1])
     paint.write(surface, score_text(values[-1]), 15 * unit, inner.topright, "topright")
     paint.write(surface, f"step {steps[-1]:,.0f}", 12 * unit, inner.bottomright, "bottomright", paint.FAINT)

@@ -1,4 +1,4 @@
-"""`--record`: the games as a GIF, drawn off screen once play is over."""
+"""`dqn-play --record` keeps a session's scenes, and draws them as a GIF once play is over."""
 
 import io
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from dqn_games.play.page import scene_image
 from dqn_games.play.scene import Scene, play_scene
+from dqn_games.play.screen import scene_image
 from dqn_games.play.session import PlaySession
 from dqn_games.play.views.view import View
 from dqn_games.support.errors import notice
@@ -23,7 +23,7 @@ _FALL = (0.35, 0.65, 0.87)
 
 
 class Recording:
-    """Whenever it holds MAX_MOMENTS it drops every other one, so a long game becomes a time-lapse.
+    """Whenever a recording holds MAX_MOMENTS it drops every other one, so a long game becomes a time-lapse.
 
     A video game could not be followed in that way. Its recording has every move, and ends after MAX_MOMENTS.
     """
@@ -32,7 +32,7 @@ class Recording:
         self._session, self._view, self._scenes = session, view, list[Scene]()
         self._seen, self._stride = 0, 1
         session.on_change = self._add
-        self._add(session)
+        self._add()
 
     def save(self, path: Path) -> None:
         if self._scenes[-1].moment.state is not self._session.state and not self._is_full:
@@ -43,13 +43,15 @@ class Recording:
         first.save(gif, "GIF", save_all=True, append_images=others, duration=durations, loop=0, optimize=True)
         replace_file(path, gif.getvalue())
         part = f", one move in {self._stride}" if self._stride > 1 else ""
-        notice(f"Recorded {path}{f', the first {MAX_MOMENTS} moves' if self._is_full else part}.")
+        if self._is_full:
+            part = f", the first {MAX_MOMENTS} moves"
+        notice(f"Recorded {path}{part}.")
 
     @property
     def _is_full(self) -> bool:
         return self._view.real_time and len(self._scenes) > MAX_MOMENTS
 
-    def _add(self, session: PlaySession) -> None:
+    def _add(self) -> None:
         if self._seen % self._stride == 0 and not self._is_full:
             self._scenes.append(play_scene(self._view, self._session))
         self._seen += 1

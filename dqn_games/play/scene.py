@@ -1,31 +1,41 @@
-"""Everything in the play window, as a plain description. The recorder and `dqn-analyze` draw the same."""
+"""A scene says what the window shows, as plain data. Recordings and `dqn-analyze` draw the same scenes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, cast
 
+import numpy as np
+
+from dqn_games.games.contract import State
 from dqn_games.games.notation import move_names
 from dqn_games.games.record import Record
-from dqn_games.play.panel import MoveLine, seen_pixels
+from dqn_games.networks.neural import NeuralKind
 from dqn_games.play.review import RANDOM_OPENING, Review
-from dqn_games.play.saliency import saliency
-from dqn_games.play.session import Moment, PlaySession, q_values, result
-from dqn_games.play.views.view import Marks, View
+from dqn_games.play.session import PlaySession, q_values, result
+from dqn_games.play.views.video import saliency
+from dqn_games.play.views.view import Marks, Moment, View
+from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import Array
 
 _LINES = 24  # more moves than the panel ever lists
 
 
-@dataclass(frozen=True)
-class Button:
+class Button(NamedTuple):
     key: int
     shown_key: str
     label: str
 
 
+class MoveLine(NamedTuple):
+    number: int  # from 0
+    seat: int
+    name: str
+
+
 @dataclass(frozen=True)
 class Scene:
     moment: Moment
-    scores: Sequence[str]  # a line per seat, then one for both
+    scores: Sequence[str]  # a line for each seat, and then one that they share
     status: str
     detail: str = ""
     marks: Marks = field(default_factory=Marks)
@@ -40,49 +50,57 @@ class Scene:
 
 
 def play_scene(view: View, session: PlaySession, panel: bool = True) -> Scene:
-    """The game in progress, as it stands."""
-    moment, sides, agent = Moment.of(session.record), session.sides, session.agent if panel else None
-    if view.game.players == 2:
-        scores = [*(f"{side.name}   {side.wins}" for side in sides), f"Draws   {session.draws}"]
+    """Return the game in progress, as it stands."""
+    moment, sides = Moment.of(session.record), session.sides
+    agent = session.agent if panel else None
+    if view.game.players > 1:
+        scores = [f"{side.name}   {session.winners.count(side)}" for side in sides]
+        scores.append(f"Draws   {session.winners.count(None)}")
     else:
         best = f"Best   {max(session.scores):,.10g}" if session.scores else ""
         scores = [f"{sides[0].name}   {moment.score:,.10g}", best]
-    alone = sum(side.player is None for side in sides[: view.game.players]) == 1
-    status = "Your move" if alone and not session.mover.player else f"{session.mover.name} to move"
-    whose = "you" if alone and not session.mover.player else session.mover.name
-    valued_by = f", by {agent.name}" if agent and agent.name != whose else ""
-    if view.game.players == 2 and moment.score:
-        status += f". {sides[moment.score < 0].name}: {abs(moment.score):,.10g} ahead"
-    if view.real_time:
-        status = "You are playing" if session.mover.player is None else f"{session.mover.name} is playing"
+
+    is_you = session.people == 1 and session.mover.player is None
+    mover = "you" if is_you else session.mover.name
+    if session.over:
+        status = result(session.record, session.names)
+    elif view.real_time:
+        status = "You are playing" if is_you else f"{mover} is playing"
+    else:
+        status = "Your move" if is_you else f"{mover} to move"
+        if view.game.players > 1 and moment.score:
+            leader = sides[0 if moment.score > 0 else 1]
+            status += f". {leader.name}: {abs(moment.score):,.10g} ahead"
+
+    valued_by = f", by {agent.name}" if agent and agent.name != mover else ""
     looks = saliency(session.agent, moment.state) if session.agent and view.shows_saliency else None
     return Scene(
         moment,
         scores,
-        result(session.record, session.names) if session.over else status,
+        status,
         marks=Marks(values=q_values(agent, moment.state), value_room=agent is not None, saliency=looks),
         panel=panel,
-        heading=(values_title(view, "Q-value"), f"for {whose}{valued_by}") if agent else ("", ""),
+        heading=(values_title(view, "Q-value"), f"for {mover}{valued_by}") if agent else ("", ""),
         pixels=seen_pixels(view, agent, moment.state),
-        moves=move_lines(view, session.record) if panel and not view.real_time else (),
+        moves=move_lines(view, session.record, len(session.record.actions)) if panel and not view.real_time else (),
     )
 
 
 def review_scene(view: View, record: Record, names: Sequence[str], review: Review, cursor: int) -> Scene:
-    """The position before move `cursor`, counted from 0, with that move and any better one marked."""
-    moment, count, room = Moment.of(record, cursor), len(record.actions), review.values is not None
-    if cursor == count:
-        status = result(record, names) if record.over else f"The position after move {count:,}"
-        detail, marks = "", Marks(value_room=room)
+    """Return the position before move `cursor`, counted from 0, with that move and any better one marked."""
+    moment, has_values = Moment.of(record, cursor), review.values is not None
+    if cursor == len(record.actions):
+        status = result(record, names) if record.over else f"The position after move {cursor:,}"
+        detail, marks = "", Marks(value_room=has_values)
     else:
         action, verdict = record.actions[cursor], review.verdicts[cursor]
         move = view.called(move_names(view.game, moment.state)[action])
         status = f"Move {cursor + 1:,} ({move}): {verdict.grade}"
-        detail = f"Played by {names[moment.state.to_move[0]]}{': ' * bool(verdict.why)}{verdict.why}."
+        detail = f"Played by {names[moment.state.to_move[0]]}" + (f": {verdict.why}." if verdict.why else ".")
         if verdict == RANDOM_OPENING:
             detail = f"{verdict.why.capitalize()}."
         values = None if review.values is None else review.values[cursor]
-        marks = Marks(hint=verdict.better, hint_word="better", played=action, values=values, value_room=room)
+        marks = Marks(hint=verdict.better, hint_word="better", played=action, values=values, value_room=has_values)
     return Scene(
         moment,
         [*names[: view.game.players], f"Mistakes   {len(review.mistakes)}"],
@@ -90,7 +108,7 @@ def review_scene(view: View, record: Record, names: Sequence[str], review: Revie
         detail,
         marks,
         heading=("Review, which can be wrong" if review.fallible else "Review", f"by {review.judge}"),
-        moves=move_lines(view, record, review, cursor),
+        moves=move_lines(view, record, cursor),
         review=review,
         cursor=cursor,
     )
@@ -100,12 +118,20 @@ def values_title(view: View, what: str) -> str:
     return f"Each bar is a move's {what}" if view.shows_values else f"Each move's {what}"
 
 
-def move_lines(view: View, record: Record, review: Review | None = None, around: int | None = None) -> list[MoveLine]:
-    count, lines = len(record.actions), []
-    middle = count if around is None else around
-    for n in range(max(0, middle - _LINES), min(count, middle + _LINES)):
+def move_lines(view: View, record: Record, around: int) -> list[MoveLine]:
+    lines = []
+    for n in range(max(0, around - _LINES), min(len(record.actions), around + _LINES)):
         state = record.states[n]
-        line = MoveLine(n, int(state.to_move[0]), move_names(view.game, state)[record.actions[n]])
-        verdict = review.verdicts[n] if review else None
-        lines.append(line._replace(grade=verdict.grade, mistake=verdict.better is not None) if verdict else line)
+        lines.append(MoveLine(n, int(state.to_move[0]), move_names(view.game, state)[record.actions[n]]))
     return lines
+
+
+def seen_pixels(view: View, agent: Agent | None, state: State) -> Array | None:
+    """Return the frames that the network is given, oldest first, if it is given any: uint8 [F, height, width]."""
+    if agent is None or not agent.config.network.sees_pixels:
+        return None
+    encoder = view.encoder(cast(NeuralKind, agent.config.network).encoder)
+    if encoder.sees_frames:
+        return np.asarray(encoder.observe(state)[0])
+    inputs = encoder.encode(encoder.observe(state))[0]
+    return inputs[None, :, :, 0] if inputs.dtype == np.uint8 and inputs.ndim == 3 else None

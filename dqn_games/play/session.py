@@ -1,4 +1,4 @@
-"""A session: games between people and players, as the window, the terminal and the recorder all see them."""
+"""A session is a series of games between people and players. The window, the terminal and recordings all show one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,45 +12,26 @@ from dqn_games.games.moves import backup, make_moves
 from dqn_games.games.notation import write_moves
 from dqn_games.games.record import Record
 from dqn_games.play.review import Review, review
+from dqn_games.play.views.view import Moment  # noqa: F401 MOVED
 from dqn_games.players.agent import Agent
 from dqn_games.players.baselines import RandomPlayer
 from dqn_games.players.search.tree import playouts
 from dqn_games.support.arrays import Array, Rng
-from dqn_games.support.errors import InputError
+from dqn_games.support.errors import InputError, say
 
 YOU = "You"
 _HINT_PLAYOUTS = 1000
 _MOST_MOVES_PRINTED = 2000
 
 
-@dataclass
+@dataclass(eq=False)
 class Side:
     name: str
     player: Player | None = None  # None is a person
-    wins: int = 0
-
-
-class Moment(NamedTuple):
-    """One game's state, and how it came about."""
-
-    state: State
-    action: int | None = None
-    before: State | None = None
-    score: float = 0.0  # the rewards so far of the player whose `to_move` is 0
-    opener: int = 0
-
-    @classmethod
-    def of(cls, record: Record, moves: int | None = None) -> "Moment":
-        """After so many moves; by default, all."""
-        n = len(record.actions) if moves is None else moves
-        if not n:
-            return cls(record.states[0], opener=record.opener)
-        score = round(float(record.totals[n][0]), 6)
-        return cls(record.states[n], record.actions[n - 1], record.states[n - 1], score, record.opener)
 
 
 class _Sampler(NamedTuple):
-    """Hints where there is no agent: the move after which random games go best. One batch, so it is quick."""
+    """Where there is no agent, the hint is the move after which random games go best."""
 
     game: Game
 
@@ -58,9 +39,11 @@ class _Sampler(NamedTuple):
         legal = np.flatnonzero(state.legal[0])
         actions = legal.repeat(1 + _HINT_PLAYOUTS // len(legal))
         moves = make_moves(self.game, state, np.zeros(len(actions), int), actions, rng)
-        later, going = np.zeros(len(actions)), ~moves.after.done
+        going = ~moves.after.done
+        later = np.zeros(len(actions))
         later[going] = playouts(self.game, moves.after[going], rng)
-        return legal[[backup(moves.rewards, moves.signs, later).reshape(len(legal), -1).mean(axis=1).argmax()]]
+        returns = backup(moves.rewards, moves.signs, later).reshape(len(legal), -1)
+        return legal[[returns.mean(axis=1).argmax()]]
 
 
 class PlaySession:
@@ -73,15 +56,15 @@ class PlaySession:
         every_game: bool = False,
         adviser: Agent | None = None,
     ) -> None:
-        """There are always two sides, in the order of play. In a one-player game the second sits out.
+        """`sides` are in the order of play. A one-player game may have a second side, which waits to take over.
 
         `opening` makes the first game from a seed, or `every_game`. `adviser` gives values where no side can.
         """
         self.game, self.sides, self._adviser = game, sides, adviser
         self._game_rng, self._player_rng, self._hint_rng = np.random.default_rng(seed).spawn(3)
-        self.draws, self.finished, self.changes = 0, 0, 0
-        self.scores: list[float] = []  # the first seat's, in each finished game
-        self.on_change: Callable[[PlaySession], None] = lambda session: None
+        self.winners: list[Side | None] = []  # of each finished game; None is a draw
+        self.scores: list[float] = []  # the first player's, in each finished game
+        self.on_change: Callable[[], None] = lambda: None
         self._shelved: list[tuple[Record, list[Side], int]] = []  # unfinished games that a new one has replaced
         self._opening = opening or partial(Record.new, game)
         self.record = self._opening(self._seed())
@@ -90,7 +73,6 @@ class PlaySession:
         if self.over or not every_game:
             self._opening = partial(Record.new, game)
         self._changed()
-        self.latest = self.record, self.names  # the last game that had a move, and who played it
 
     @property
     def state(self) -> State:
@@ -109,58 +91,63 @@ class PlaySession:
         return self.sides[int(self.state.to_move[0])]
 
     @property
+    def people(self) -> int:
+        """How many of the seats are taken by a person."""
+        return sum(side.player is None for side in self.sides[: self.game.players])
+
+    @property
     def watching(self) -> bool:
-        return all(side.player for side in self.sides[: self.game.players])
+        return self.people == 0
+
+    @property
+    def persons_turn(self) -> bool:
+        return not self.over and self.mover.player is None
 
     @property
     def agent(self) -> Agent | None:
-        """Whose Q-values are shown: the mover's if it has any, else the other side's."""
+        """The agent whose Q-values are shown: the mover if it is one, or else another side, or else the adviser."""
         players = (side.player for side in (self.mover, *self.sides))
         return next((player for player in players if isinstance(player, Agent)), self._adviser)
-
-    def new_game(self) -> None:
-        self._shelve()
-        self._begin()
-
-    def _shelve(self) -> None:
-        """Keep a person's unfinished game, so that `undo` can bring it back."""
-        if not self.over and self._persons_moves(self._opening_moves):
-            self._shelved.append((self.record, list(self.sides), self._opening_moves))
-
-    def _persons_moves(self, first: int = 0) -> list[int]:
-        """The places in the record, from `first` on, of the moves that a person's side made."""
-        movers = [self.sides[state.to_move[0]] for state in self.record.states[:-1]]
-        return [n for n in range(first, len(movers)) if movers[n].player is None]
-
-    def _begin(self) -> None:
-        """Start a game. The side that opened the last game opens this one too."""
-        opener = self.record.opener
-        try:
-            self.record = self._opening(self._seed())
-        except InputError:  # this time, chance has made one of the opening's moves impossible
-            self.record = self._opening(self.record.seed)
-        if self.record.opener != opener:
-            self.sides.reverse()
-        self._opening_moves = len(self.record.actions)
-        self._changed()
-
-    def swap(self) -> None:
-        """Change seats and start again, or hand a one-player game to the other side as it stands."""
-        starts_again = self.game.players == 2 or self.over
-        if starts_again:
-            self._shelve()
-        self.sides.reverse()
-        self.changes += 1
-        if starts_again:
-            self._begin()
 
     def is_legal(self, action: int) -> bool:
         return 0 <= action < self.game.actions and bool(self.state.legal[0, action])
 
-    def play(self, action: int) -> None:
-        self.record.play(self.game, action)
-        self.latest = self.record, self.names
+    def play(self, action: int, outcome: State | None = None) -> None:
+        """Make a move. If the game is really played elsewhere, `outcome` is the position that it led to there."""
+        if outcome is None:
+            self.record.play(self.game, action)
+        else:
+            self.record.add(action, outcome)
         self._changed()
+
+    def set_up(self, state: State) -> None:
+        """Go on from another position. `undo` brings back the present one."""
+        self._shelved.append((self.record, list(self.sides), self._opening_moves))
+        self.record, self._opening_moves = Record([state]), 0
+        self._changed()
+
+    def new_game(self, swap_seats: bool = False) -> None:
+        """The side that opened the last game opens this one too, unless they `swap_seats`."""
+        if not self.over and self._persons_moves(self._opening_moves):
+            self._shelved.append((self.record, list(self.sides), self._opening_moves))
+        last = self.record
+        try:
+            self.record = self._opening(self._seed())
+        except InputError:  # this time, chance has made one of the opening's moves impossible
+            self.record = self._opening(last.seed)
+        if swap_seats:
+            self.sides.reverse()
+        if self.record.opener != last.opener:
+            self.sides.reverse()
+        self._opening_moves = len(self.record.actions)
+        self._changed(worth_saving=False)
+
+    def swap(self) -> None:
+        """Change seats and start again, or hand a one-player game to the other side as it stands."""
+        if self.game.players > 1 or self.over:
+            self.new_game(swap_seats=True)
+        else:
+            self.sides.reverse()
 
     def undo(self) -> str | None:
         """Go back to a person's previous turn, which may be in the game before, or return why that cannot be done."""
@@ -171,18 +158,17 @@ class PlaySession:
         if not turns and not brings_back:
             return "There is no move to undo."
         if self.over:
-            self._count(-1)
+            del self.winners[-1], self.scores[-1]
         if brings_back:
             self.record, self.sides[:], self._opening_moves = self._shelved.pop()
         else:
             self.record = self.record.first(turns[-1])
             self._opening_moves = min(self._opening_moves, turns[-1])
-        self.latest = self.record, self.names
         self._changed()
         return None
 
     def remark_on(self, action: int) -> str:
-        """Words for a person whose opponent is about to make this move, if it is a random one in place of its best."""
+        """Return words for a person whose opponent is about to make this move, if it is a random one."""
         player = self.mover.player
         if self.watching or not isinstance(player, Agent) or not player.epsilon or player.search:
             return ""
@@ -191,7 +177,7 @@ class PlaySession:
         return f"{self.mover.name} chose that move at random, as it does {player.epsilon:.0%} of the time."
 
     def overrules_q(self, hint: int) -> bool:
-        """Whether a search has found a better move than the one with the highest Q-value."""
+        """Return whether a search has found a better move than the one with the highest Q-value."""
         q = q_values(self.agent, self.state)
         return q is not None and bool(q[hint] < np.nanmax(q))
 
@@ -203,56 +189,57 @@ class PlaySession:
         return lambda: int(player.choose(state, self._player_rng)[0])
 
     def hinting(self) -> Callable[[], int] | None:
-        """None if there is nobody to ask."""
-        others = [side.player for side in self.sides if side.player and not isinstance(side.player, RandomPlayer)]
+        """Return None if there is nobody to ask."""
+        players = [side.player for side in self.sides if side.player and not isinstance(side.player, RandomPlayer)]
         if self.agent:
-            others = [replace(self.agent, epsilon=0.0)]
-        elif not others and self.game.players == 2:
-            others = [_Sampler(self.game)]
+            players = [replace(self.agent, epsilon=0.0)]
+        elif not players and self.game.players > 1:
+            players = [_Sampler(self.game)]
         state = self.state
-        return (lambda: int(others[0].choose(state, self._hint_rng)[0])) if others else None
+        return (lambda: int(players[0].choose(state, self._hint_rng)[0])) if players else None
 
     def reviewing(self) -> Callable[[], Review | None]:
-        record, agent = self.record, self.agent and replace(self.agent, search=0)
-        return lambda: review(self.game, record, agent)
+        return partial(review, self.game, self.record, self.agent and replace(self.agent, search=0))
 
-    def report(self) -> list[str]:
-        """The lines to print when a game is over."""
-        long = len(self.record.actions) > _MOST_MOVES_PRINTED
-        moves = "too many to print; --save keeps them" if long else write_moves(self.game, self.record)
-        return [f"Game {self.finished}: {result(self.record, self.names)}.", f"Moves: {moves}"]
+    def print_result(self) -> None:
+        is_long = len(self.record.actions) > _MOST_MOVES_PRINTED
+        moves = "too many to print; --save keeps them" if is_long else write_moves(self.game, self.record)
+        say(f"Game {len(self.scores)}: {result(self.record, self.names)}.")
+        say(f"Moves: {moves}")
+
+    def _persons_moves(self, first: int = 0) -> list[int]:
+        """Return the places in the record, from `first` on, of the moves that a person's side made."""
+        movers = [self.sides[state.to_move[0]] for state in self.record.states[:-1]]
+        return [n for n in range(first, len(movers)) if movers[n].player is None]
 
     def _seed(self) -> int:
         return int(self._game_rng.integers(2**32))
 
-    def _changed(self) -> None:
+    def _changed(self, worth_saving: bool = True) -> None:
+        if worth_saving:
+            self.latest = self.record, self.names  # what --save writes: a new game replaces it only with its first move
         if self.over:
-            self._count(1)
-        self.changes += 1
-        self.on_change(self)
-
-    def _count(self, change: int) -> None:
-        self.finished += change
-        self.scores[self.finished - (change > 0) :] = [float(self.record.scores[0])] * (change > 0)
-        if self.record.winner is None:
-            self.draws += change
-        else:
-            self.sides[self.record.winner].wins += change
+            winner = self.record.winner if self.game.players > 1 else None
+            self.winners.append(None if winner is None else self.sides[winner])
+            self.scores.append(float(self.record.scores[0]))
+        self.on_change()
 
 
 def q_values(agent: Agent | None, state: State) -> Array | None:
-    """[A], NaN for an illegal move. None without an agent, or once the game is over."""
+    """Return Q [A], with NaN for an illegal move. There is none without an agent, or once the game is over."""
     if agent is None or state.over[0]:
         return None
     return np.where(state.legal[0], agent.values(state)[0], np.nan)
 
 
 def result(record: Record, names: Sequence[str]) -> str:
-    """Of a game that is over."""
-    moves = f"{len(record.actions):,} move{'s' * (len(record.actions) != 1)}"
+    """Say how a finished game ended."""
+    count = len(record.actions)
+    moves = "1 move" if count == 1 else f"{count:,} moves"
     cut = ", cut short at the move limit" if record.states[-1].truncated[0] else ""
     if len(record.scores) == 1:
         return f"{names[0]} scored {round(record.scores[0], 6):,.10g} in {moves}{cut}"
     if record.winner is None:
         return f"A draw after {moves}{cut}"
-    return f"{names[record.winner]} won in {moves}, playing {('first', 'second')[record.seat(record.winner)]}"
+    seat = ("first", "second")[record.seat(record.winner)]
+    return f"{names[record.winner]} won in {moves}, playing {seat}"

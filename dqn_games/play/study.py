@@ -11,14 +11,13 @@ from dqn_games.games.game import Game
 from dqn_games.games.notation import move_names
 from dqn_games.games.statistics import game_statistics
 from dqn_games.play.analysis import Analysis
-from dqn_games.play.page import scene_image
-from dqn_games.play.panel import seen_pixels
-from dqn_games.play.scene import Scene, move_lines, review_scene, values_title
-from dqn_games.play.session import Moment, result
+from dqn_games.play.charts import figure
+from dqn_games.play.scene import Scene, move_lines, review_scene, seen_pixels, values_title
+from dqn_games.play.screen import scene_image
+from dqn_games.play.session import result
 from dqn_games.play.terminal import board_text, open_console, verdict_line
-from dqn_games.play.values import figure
 from dqn_games.play.views import view_of
-from dqn_games.play.views.view import Marks, View
+from dqn_games.play.views.view import Marks, Moment, View
 from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import printable
@@ -31,7 +30,7 @@ _LONGEST_LIST = 200  # of a longer game's moves, only the mistakes are listed
 
 def print_analysis(analysis: Analysis) -> None:
     console, view, record = open_console(), view_of(analysis.entrant.game), analysis.record
-    console.print(board_text(view, Moment.of(record), Marks(), analysis.players), end="")
+    console.print(board_text(view, record, Marks(), analysis.players), end="")
     console.print(Text(printable(f"{_status(view, analysis)}.")))
     if moves := analysis.as_json()["moves"]:
         console.print(Text(printable(_source(analysis))))
@@ -84,7 +83,7 @@ def _position_scene(view: View, analysis: Analysis) -> Scene:
         ),
         heading=(values_title(view, "value" if analysis.search else "Q-value"), _source(analysis)),
         pixels=seen_pixels(view, player if isinstance(player, Agent) else None, record.states[-1]),
-        moves=move_lines(view, record),
+        moves=move_lines(view, record, len(record.actions)),
     )
 
 

@@ -1,4 +1,4 @@
-"""The play window: turns events into moves, and leaves all thinking to another thread."""
+"""The play window turns clicks and keys into moves, and leaves all thinking to another thread."""
 
 import math
 import threading
@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
+from functools import partial
 from string import ascii_lowercase
 from typing import Any
 
@@ -14,27 +15,35 @@ import pygame
 from dqn_games.games.game import State
 from dqn_games.games.notation import action_named, fixed_names, move_names
 from dqn_games.play import screen
-from dqn_games.play.page import Targets, draw_scene, spot_at
 from dqn_games.play.review import Review
 from dqn_games.play.scene import Button, Scene, play_scene, review_scene
 from dqn_games.play.session import PlaySession
 from dqn_games.play.views.view import View
 from dqn_games.support import progress
-from dqn_games.support.errors import printable
+
+_SYNONYMS = {
+    pygame.K_PLUS: pygame.K_EQUALS,
+    pygame.K_KP_PLUS: pygame.K_EQUALS,
+    pygame.K_KP_MINUS: pygame.K_MINUS,
+    pygame.K_KP_ENTER: pygame.K_RETURN,
+}
+_ARROWS = {pygame.K_LEFT: (0, -1), pygame.K_RIGHT: (0, 1), pygame.K_UP: (-1, 0), pygame.K_DOWN: (1, 0)}
+_SPEEDS = (0.5, 1, 2, 4, 8, 16, 64, 256)  # moves a second, when watching
+_BETWEEN_GAMES = 2.5
+_FRAME_SECONDS = 1 / 60
+_DOUBLE_CLICK_SECONDS = 0.25  # from the release of the first click to the second
+_DOUBLE_CLICK_PIXELS = 5
 
 
-class Job:
-    """The thread is a daemon, which cannot hold up the closing of the window."""
+class Thought:
+    """A thought is slow work on a daemon thread, which cannot hold up the closing of the window."""
 
-    def __init__(self, work: Callable[[], Any], then: Callable[[Any], None], changes: int) -> None:
-        """`then` takes the result, unless the session has had more `changes` since."""
-        self.then, self.changes, self.share, self.future = then, changes, 0.0, Future[Any]()
-        self._cancelled = False
+    def __init__(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
+        """The window gives the work's result to `then`."""
+        self.then, self.future = then, Future[Any]()
+        self.share = 0.0  # of the work that is done
+        self.cancelled = False  # once this is set, the work stops when it next reports its progress
         threading.Thread(target=self._run, args=(work,), daemon=True).start()
-
-    def cancel(self) -> None:
-        """The work stops when it next reports its progress."""
-        self._cancelled = True
 
     def _run(self, work: Callable[[], Any]) -> None:
         try:
@@ -44,20 +53,23 @@ class Job:
             self.future.set_exception(error)
 
     def _listen(self, share: float | None) -> None:
-        if self._cancelled:
+        if self.cancelled:
             raise CancelledError
         self.share = share or self.share
 
 
-class Typed:
+class TypedMove:
+    """This holds the start of a move's name, while a person types it."""
+
     def __init__(self, view: View, start: State) -> None:
         self._view, self.text = view, ""
-        initials = {word[0].lower() for word in view.spellings(start)}
-        # The letters that may begin a move, and so need Ctrl to be a command.
-        self.letters = set() if view.keys else initials if fixed_names(view.game, start) else set(ascii_lowercase)
+        self.letters = set[str]()  # those that may begin a move, and so need Ctrl to be a command
+        if not view.keys:
+            initials = {word[0].lower() for word in view.spellings(start)}
+            self.letters = initials if fixed_names(view.game, start) else set(ascii_lowercase)
 
     def add(self, character: str, state: State) -> int | None:
-        """The move, once its name is whole and begins no longer one. A letter that begins no name is dropped."""
+        """Return the move once its name is whole and begins no other. A letter that begins no name is dropped."""
         self.text += character
         words, actions = self._view.spellings(state), self._begun(state)
         if not actions and len(self.text) == 1:
@@ -65,7 +77,7 @@ class Typed:
         return action_named(words, self.text) if len(actions) == 1 else None
 
     def meant(self, state: State) -> int | None:
-        """The move that Enter would make: the one so named, else the only legal one that begins so."""
+        """Return the move that Enter would make: the one so named, or else the only legal one that begins so."""
         if (action := action_named(self._view.spellings(state), self.text)) is not None:
             return action
         legal = [action for action in self._begun(state) if state.legal[0, action]]
@@ -75,40 +87,29 @@ class Typed:
         return {a for word, a in self._view.spellings(state).items() if word.lower().startswith(self.text.lower())}
 
 
-_SYNONYMS = {pygame.K_PLUS: pygame.K_EQUALS, pygame.K_KP_PLUS: pygame.K_EQUALS, pygame.K_KP_MINUS: pygame.K_MINUS}
-_SYNONYMS |= {pygame.K_KP_ENTER: pygame.K_RETURN}
-_ARROWS = {pygame.K_LEFT: (0, -1), pygame.K_RIGHT: (0, 1), pygame.K_UP: (-1, 0), pygame.K_DOWN: (1, 0)}
-_SPEEDS = (0.5, 1, 2, 4, 8, 16, 64, 256)  # moves a second, when watching
-_BETWEEN_GAMES = 2.5
-_FRAME_SECONDS = 1 / 60
-_DOUBLE_CLICK_SECONDS = 0.25  # from the release of the first click to the second
-_DOUBLE_CLICK_PIXELS = 5
-
-
 class Window:
     def __init__(self, session: PlaySession, view: View, games: int | None, values: bool = True) -> None:
         self._session, self._view, self._games = session, view, games
-        self._open, self._panel, self._paused, self._step_owed = True, values, False, False
+        self._open, self._panel = True, values
+        self._paused = False
+        self._step_owed = False  # one move is to be made, though the game is paused
         self._speeds = sorted({*_SPEEDS, view.moves_a_second})
         self._speed = self._speeds.index(view.moves_a_second)
         self._held, self._tapped = set[int](), set[int]()  # in real time: the keys down, and those pressed of late
-        self._typed = Typed(view, session.record.states[0])
+        self._typed = TypedMove(view, session.record.states[0])
         self._hover: int | None = None
-        self._picked: int | None = None  # the cell of a piece that was clicked
-        self._changed_at = 0.0
         self._released = (-math.inf, (0, 0))  # when and where the last click ended
-        self._job: Job | None = None
-        self._plain: Scene | None = None
-        self._shown: tuple[object, ...] = ()
-        self.targets: Targets | None = None
+        self._thought: Thought | None = None
+        self._shown: tuple[object, ...] = ()  # what was last drawn
+        self.targets: screen.Targets | None = None
         self._forget(animate=False)
 
     @property
     def busy(self) -> bool:
-        return self._job is not None and not self._job.future.done()
+        return self._thought is not None and not self._thought.future.done()
 
     def run(self) -> None:
-        screen.open_window(printable(f"dqn-games: {self._session.game.name}"))
+        screen.open_window(f"dqn-games: {self._session.game.name}")
         try:
             while self._open:
                 self.tick()
@@ -116,7 +117,7 @@ class Window:
             pygame.display.quit()
 
     def tick(self) -> None:
-        """One frame. At a high speed it holds several moves."""
+        """Show one frame. At a high speed, several moves are made during it."""
         self._draw()
         end = time.monotonic() + _FRAME_SECONDS
         for event in pygame.event.get():
@@ -138,17 +139,18 @@ class Window:
         elif event.type == pygame.KEYUP:
             self._held.discard(event.key)
         elif event.type == pygame.KEYDOWN:
-            command = event.mod & (pygame.KMOD_CTRL | pygame.KMOD_META) and not event.mod & pygame.KMOD_ALT  # AltGr
+            has_ctrl = event.mod & (pygame.KMOD_CTRL | pygame.KMOD_META)
+            command = has_ctrl and not event.mod & pygame.KMOD_ALT  # with Alt it is AltGr, which types
             self._press(_SYNONYMS.get(event.key, event.key), "" if command else event.unicode)
         elif event.type == pygame.MOUSEMOTION and self.targets:
             self._hover = self.targets.action_at(event.pos)
         elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT and self.targets:
-            if key := spot_at(self.targets.buttons, event.pos):
+            if key := screen.spot_at(self.targets.buttons, event.pos):
                 self._typed.text = ""
                 self._press(key)
-            elif self._review and (cursor := spot_at(self.targets.positions, event.pos)) is not None:
+            elif self._review and (cursor := screen.spot_at(self.targets.positions, event.pos)) is not None:
                 self._browse(cursor - self._cursor)
-            elif not (self._session.game.players == 2 and self._is_second_click(event.pos)):
+            elif not (self._session.game.players > 1 and self._is_second_click(event.pos)):
                 self._click(event.pos, self.targets.action_at(event.pos))
         elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT:
             self._released = (time.monotonic(), event.pos)
@@ -162,7 +164,9 @@ class Window:
     def _click(self, point: tuple[int, int], action: int | None) -> None:
         """Make the move that was clicked, or else pick up the piece there, or put it back."""
         makes_a_move = action is not None and self._session.is_legal(action)
-        piece = self._view.piece_at(point, self._session.state) if self._persons_turn and not makes_a_move else None
+        piece = None
+        if self._session.persons_turn and not makes_a_move:
+            piece = self._view.piece_at(point, self._session.state)
         self._picked = None if piece == self._picked else piece
         if piece is None:
             self._try_move(action)
@@ -173,12 +177,12 @@ class Window:
         return time.monotonic() - when < _DOUBLE_CLICK_SECONDS and math.dist(point, where) <= _DOUBLE_CLICK_PIXELS
 
     def _controls(self) -> dict[Button, Callable[[], object]]:
-        """What can be done now. Each is a key, and a button that shows the key."""
+        """Return what can be done now. Each has a key, and a button that shows the key."""
         session, controls = self._session, dict[Button, Callable[[], object]]()
 
         def letter(key: str, label: str) -> Button:
             taken = key in self._typed.letters and not (session.watching or session.over or self._review)
-            return Button(ord(key), f"{'Ctrl+' * taken}{key.upper()}", label)
+            return Button(ord(key), f"Ctrl+{key.upper()}" if taken else key.upper(), label)
 
         if self._review:
             controls[Button(pygame.K_LEFT, "←", "Back")] = lambda: self._browse(-1)
@@ -203,7 +207,7 @@ class Window:
             controls[letter("r", "Review")] = self._ask_review
         controls[letter("n", "New game")] = self._new_game
         if not self._review:
-            if session.game.players == 2:
+            if session.game.players > 1:
                 controls[letter("x", "Swap seats")] = self._swap
             elif any(side.player for side in session.sides):
                 controls[letter("x", "Hand over" if session.sides[1].player else "Take over")] = self._swap
@@ -214,8 +218,10 @@ class Window:
         return controls
 
     def _press(self, key: int, character: str = "") -> None:
-        typed, state = self._typed, self._session.state
-        spells = bool(character) and character.isprintable() and self._takes_typing
+        session, typed, state = self._session, self._typed, self._session.state
+        takes_typing = not (session.watching or session.over or self._view.real_time)
+        spells = takes_typing and bool(character) and character.isprintable()
+        commands = {button.key: command for button, command in self._controls().items()}
         if typed.text and key in (pygame.K_BACKSPACE, pygame.K_ESCAPE):
             typed.text = typed.text[:-1] if key == pygame.K_BACKSPACE else ""
         elif typed.text and key == pygame.K_RETURN:
@@ -224,8 +230,8 @@ class Window:
             self._try_typed(action)
         elif spells and (typed.text or character.lower() in typed.letters):
             self._type(character)
-        elif command := next((command for button, command in self._controls().items() if button.key == key), None):
-            command()
+        elif key in commands:
+            commands[key]()
         elif self._view.real_time:
             return
         elif self._view.keys:
@@ -233,17 +239,13 @@ class Window:
         elif key in (pygame.K_RETURN, pygame.K_SPACE) or (key == pygame.K_DOWN and self._view.drops):
             legal = list(move_names(self._session.game, state))
             self._try_move(legal[0] if len(legal) == 1 else self._hover)
-        elif key in _ARROWS and self._persons_turn:
+        elif key in _ARROWS and self._session.persons_turn:
             self._hover = self._view.beside(self._hover, state, *_ARROWS[key])
         elif spells:
             self._type(character)
 
-    @property
-    def _takes_typing(self) -> bool:
-        return not (self._session.watching or self._session.over or self._view.real_time)
-
     def _type(self, character: str) -> None:
-        if self._persons_turn:
+        if self._session.persons_turn:
             self._message = ""
             if (action := self._typed.add(character, self._session.state)) is not None:
                 self._try_typed(action)
@@ -253,16 +255,12 @@ class Window:
         self._try_move(action)
 
     @property
-    def _persons_turn(self) -> bool:
-        return not self._session.over and self._session.mover.player is None
-
-    @property
     def _in_real_time(self) -> bool:
-        """A person is playing a game that does not wait for them."""
-        return self._view.real_time and self._persons_turn
+        """This is true while a person plays a game that does not wait for them."""
+        return self._view.real_time and self._session.persons_turn
 
     def _try_move(self, action: int | None) -> None:
-        if action is None or not self._persons_turn:
+        if action is None or not self._session.persons_turn:
             return
         if self._session.is_legal(action):
             self._move(action)
@@ -277,34 +275,40 @@ class Window:
             self._changed_at = due  # so that drawing does not slow the game down
         self._step_owed, self._message = False, remark
         if self._session.over:
-            print(*map(printable, self._session.report()), sep="\n", flush=True)
+            self._session.print_result()
 
     def _forget(self, animate: bool) -> None:
-        """The board has changed, so what was said about the old one goes."""
-        self._changed_at, self._animate, self._message, self._typed.text = time.monotonic(), animate, "", ""
+        """The board has changed, so what was said or thought about the old one goes."""
+        self._changed_at, self._animate = time.monotonic(), animate
+        self._message = self._typed.text = ""
         self._hint: int | None = None
-        self._picked = None
-        self._wanted: tuple[Callable[[], Any], Callable[[Any], None]] | None = None
+        self._picked: int | None = None  # the cell of a piece that was clicked
+        self._wanted: Callable[[], Thought] | None = None  # it starts the hint or the review that was asked for
         self._review: Review | None = None
-        self._cursor, self._plain = 0, None
+        self._cursor = 0
+        self._plain: Scene | None = None  # the part of the scene that is slow to make, and stays until a change
+        if self._thought:
+            self._thought.cancelled = True
         if self._view.real_time and not animate:
             self._paused = self._in_real_time  # a person's game starts with their first key
 
     def _advance(self) -> None:
-        """One job at a time, since players share their random numbers and may not be made for threads."""
-        session, job, waited = self._session, self._job, time.monotonic() - self._changed_at
-        if job and job.changes != session.changes:
-            job.cancel()
-            self._job = job if self.busy else None
-        elif job:
-            due = self._step_owed or (waited >= self._pace and not (self._paused and session.watching))
-            if not self.busy and (due or job.then != self._move):
-                self._job = None
-                job.then(job.future.result())
+        """Think one thought at a time, since players share their random numbers and may not be made for threads."""
+        session, thought = self._session, self._thought
+        waited = time.monotonic() - self._changed_at
+        if self.busy:
+            return
+        if thought and thought.cancelled:
+            self._thought = None
+        elif thought:
+            move_is_due = self._step_owed or (waited >= self._pace and not (self._paused and session.watching))
+            if move_is_due or thought.then != self._move:
+                self._thought = None
+                thought.then(thought.future.result())
         elif self._wanted:
-            self._job, self._wanted = Job(*self._wanted, session.changes), None
+            self._thought, self._wanted = self._wanted(), None
         elif not session.over and session.mover.player:
-            self._job = Job(session.thinking(), self._move, session.changes)
+            self._thought = Thought(session.thinking(), self._move)
         elif self._in_real_time and not self._paused and waited >= self._pace:
             keys, self._tapped = self._held | self._tapped, set()
             self._move(self._view.held_action(keys, session.state))
@@ -313,11 +317,11 @@ class Window:
 
     @property
     def _pace(self) -> float:
-        """The least time between two moves."""
+        """This is the least time between two moves, in seconds."""
         return 1 / self._speeds[self._speed] if self._session.watching or self._view.real_time else 0.5
 
     def _new_game(self) -> None:
-        if self._games is not None and self._session.finished >= self._games:
+        if self._games is not None and len(self._session.scores) >= self._games:
             self._open = False
         else:
             self._session.new_game()
@@ -354,16 +358,18 @@ class Window:
             if self._panel and self._session.overrules_q(action):
                 self._message += ". The hint looks ahead, and the bars do not."
 
-        if self._persons_turn:
+        if self._session.persons_turn:
             work = self._session.hinting()
-            self._wanted, self._message = ((work, show), "") if work else (None, "There is no agent to give a hint.")
+            self._wanted = partial(Thought, work, show) if work else None
+            self._message = "" if work else "There is no agent to give a hint."
 
     def _ask_review(self) -> None:
         def show(review: Review | None) -> None:
             self._message = "" if review else "A review needs a trained agent."
             self._review, self._cursor, self._plain = review, 0, None
 
-        self._wanted, self._message, self._paused = (self._session.reviewing(), show), "Grading the moves…", True
+        self._wanted = partial(Thought, self._session.reviewing(), show)
+        self._message, self._paused = "Grading the moves…", True
 
     def _browse(self, change: int) -> None:
         assert self._review
@@ -384,37 +390,34 @@ class Window:
         moving = self._animate and length > 2 * _FRAME_SECONDS
         progress = min(1.0, (time.monotonic() - self._changed_at) / length) if moving else 1.0
         hover = self._typed.meant(session.state) if self._typed.text else self._hover
-        hover = hover if self._persons_turn and hover is not None and session.is_legal(hover) else None
-        marks = replace(self._plain.marks, progress=progress, choosing=self._persons_turn, hover=hover, hint=self._hint)
-        return replace(
-            self._plain,
-            detail=self._message or self._advice(),
-            marks=replace(marks, picked=self._picked),
-            move_buttons=not session.watching,
-            buttons=buttons,
-        )
+        if hover is not None and not (session.persons_turn and session.is_legal(hover)):
+            hover = None
+        marks = replace(self._plain.marks, progress=progress, choosing=session.persons_turn)
+        marks = replace(marks, hover=hover, hint=self._hint, picked=self._picked)
+        detail = self._message or self._advice()
+        return replace(self._plain, detail=detail, marks=marks, move_buttons=not session.watching, buttons=buttons)
 
     def _advice(self) -> str:
         session = self._session
         if self._typed.text:
             return f"Move: {self._typed.text}_    Enter plays it, and Esc clears it."
-        if self._job and self.busy and self._job.share and time.monotonic() - self._changed_at > 1:
-            return f"Thinking… {self._job.share:.0%}"
+        if self._thought and self.busy and self._thought.share and time.monotonic() - self._changed_at > 1:
+            return f"Thinking… {self._thought.share:.0%}"
         if session.watching:
             return "Paused" if self._paused else f"Speed: {self._speeds[self._speed]:.3g} moves a second"
         if self._in_real_time:
-            return "Press a key to start. " * self._paused + self._view.advice()
-        if self.busy or not self._persons_turn:
+            return f"Press a key to start. {self._view.advice()}" if self._paused else self._view.advice()
+        if self.busy or not self._session.persons_turn:
             return "" if session.over else "Thinking…"
         if list(move_names(session.game, session.state)) == [session.game.pass_action]:
             return "You can only pass: click the button, or press Enter."
         return self._view.advice()
 
     def _draw(self) -> None:
-        """Only when something has changed, which leaves the processor to the agent."""
+        """Draw only when something has changed, which leaves the processor to the agent."""
         surface, scene = pygame.display.get_surface(), self.scene()
         shown = (surface.get_size(), scene.detail, scene.marks, scene.buttons)
         if self._shown[:-1] != shown or self._shown[-1] is not self._plain:
-            self.targets = draw_scene(surface, self._view, scene)
+            self.targets = screen.draw_scene(surface, self._view, scene)
             pygame.display.flip()
             self._shown = (*shown, self._plain)

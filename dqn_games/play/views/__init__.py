@@ -7,12 +7,11 @@ from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.game import Game, State
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.play import paint
-from dqn_games.play.session import Moment
 from dqn_games.play.views.connect4 import ConnectFourView
 from dqn_games.play.views.grid import GridView
 from dqn_games.play.views.twenty48 import Twenty48View
 from dqn_games.play.views.video import VideoView
-from dqn_games.play.views.view import Marks, View
+from dqn_games.play.views.view import Marks, Moment, View
 from dqn_games.support.arrays import Array
 
 _OWN_VIEWS: dict[type[Game], type[View]] = {ConnectFour: ConnectFourView, Twenty48: Twenty48View}

@@ -6,11 +6,10 @@ import pygame
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.game import State
 from dqn_games.play import paint
+from dqn_games.play.charts import figure, value_colours
 from dqn_games.play.paint import Point
-from dqn_games.play.session import Moment
-from dqn_games.play.values import figure, value_colours
-from dqn_games.play.views.grid import Grid, GridView
-from dqn_games.play.views.view import ActionAt, Marks
+from dqn_games.play.views.grid import Cells, GridView
+from dqn_games.play.views.view import ActionAt, Marks, Moment
 from dqn_games.support.arrays import Array
 
 
@@ -60,7 +59,7 @@ class ConnectFourView(GridView):
             if ghost in landing:
                 paint.piece(surface, grid.centre(*landing[ghost]), radius, mover, fade=0.5)
         if marks.played in landing:
-            grid.ring(surface, landing[marks.played], paint.INK if marks.hint is None else paint.BAD, "played")
+            grid.ring(surface, landing[marks.played], marks.played_colour, "played")
         if marks.hint in landing:
             grid.ring(surface, landing[marks.hint], paint.GOOD, marks.hint_word)
 
@@ -70,8 +69,8 @@ class ConnectFourView(GridView):
 
         return action_at
 
-    def _bars(self, surface: pygame.Surface, grid: Grid, above: float, values: Array) -> None:
-        """Up from the middle line toward a win, and down toward a loss."""
+    def _bars(self, surface: pygame.Surface, grid: Cells, above: float, values: Array) -> None:
+        """Draw each value up from the middle line toward a win, and down toward a loss."""
         top, bottom = grid.rect.top - (above - 0.32) * grid.cell, grid.rect.top - 0.2 * grid.cell
         best, middle = np.nanmax(values), (top + bottom) / 2
         reach = (bottom - top) / 2 / max(1.0, float(np.nanmax(np.abs(values))))
@@ -87,7 +86,7 @@ class ConnectFourView(GridView):
         for word, y in (("win", top + 5), ("0", middle), ("loss", bottom - 5)):
             paint.write(surface, word, grid.cell * 0.2, (grid.rect.left - 4, y), "midright", paint.FAINT)
 
-    def _winning_lines(self, surface: pygame.Surface, grid: Grid, board: Array) -> None:
+    def _winning_lines(self, surface: pygame.Surface, grid: Cells, board: Array) -> None:
         discs = board.ravel()[self.game.lines]
         for line in self.game.lines[(discs[:, 0] != 0) & (discs == discs[:, :1]).all(axis=1)]:
             centres = [grid.centre(*self.layout.places[cell]) for cell in line]

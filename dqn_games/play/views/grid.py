@@ -13,10 +13,9 @@ from dqn_games.games.game import Game, State
 from dqn_games.games.notation import move_names
 from dqn_games.games.symmetries import random_positions
 from dqn_games.play import paint
+from dqn_games.play.charts import figure, value_colours
 from dqn_games.play.paint import Point
-from dqn_games.play.session import Moment
-from dqn_games.play.values import figure, value_colours
-from dqn_games.play.views.view import ActionAt, Marks, View
+from dqn_games.play.views.view import ActionAt, Marks, Moment, View
 
 _PIECES = ((".", "dim"), ("X", "bold yellow"), ("O", "bold cyan"))
 _LARGEST_CELL = 0.3  # of the area's height
@@ -24,8 +23,8 @@ _ROOMY = 30  # the pixels that a cell needs to hold words
 _HEXAGON_ROW = math.sqrt(3) / 2  # from one row of six-sided cells to the next, in cells
 
 
-class Grid(NamedTuple):
-    """Where the cells are on the screen."""
+class Cells(NamedTuple):
+    """This says where a board's cells lie on the screen, and draws on them."""
 
     rect: pygame.Rect
     cell: int
@@ -103,7 +102,7 @@ class GridView(View):
         self.layout, self._pieces = board_of(game), game.players == 2 and game.cell_values <= len(_PIECES)
         self._hexagons = game.cell_shape == "hexagon"
         self._journeys, self._owners = journeys_of(game), {} if self._pieces else owners_of(game)
-        self._drawn: Grid | None = None
+        self._drawn: Cells | None = None
         self._actions = {place: action for action, place in self.layout.cells.items()}
         # A game's own text stands in the window too, unless the grid can be clicked.
         state, clickable = game.start(1, np.random.default_rng(0)), self.layout.cells or self.layout.lanes
@@ -186,8 +185,8 @@ class GridView(View):
         ahead = [(abs(r - row) + 2 * abs(c - column), a) for a, (r, c) in cells.items() if (r - row) * down > 0]
         return min(ahead)[1] if ahead else action
 
-    def grid(self, area: pygame.Rect, above: float = 0) -> Grid:
-        """The largest that fits, with room for its coordinates and for so many rows `above`."""
+    def grid(self, area: pygame.Rect, above: float = 0) -> Cells:
+        """Return the largest cells that fit, with room for the coordinates and for so many rows `above`."""
         layout, edge = self.layout, area.height * 0.055
         left, below = edge * bool(layout.row_names), edge * bool(layout.column_names)
         across, down = float(layout.columns), float(layout.rows)
@@ -197,7 +196,7 @@ class GridView(View):
         cell = max(1, int(min(*fits, _LARGEST_CELL * area.height)))
         rect = pygame.Rect(0, 0, across * cell, down * cell)
         rect.center = (round(area.centerx + left / 2), round(area.centery + (above * cell - below) / 2))
-        return Grid(rect, cell, self._hexagons)
+        return Cells(rect, cell, self._hexagons)
 
     def draw(self, surface: pygame.Surface, area: pygame.Rect, moment: Moment, marks: Marks) -> ActionAt:
         if self._own_picture:
@@ -242,7 +241,7 @@ class GridView(View):
 
         return action_at
 
-    def coordinates(self, surface: pygame.Surface, area: pygame.Rect, grid: Grid) -> None:
+    def coordinates(self, surface: pygame.Surface, area: pygame.Rect, grid: Cells) -> None:
         size, gap = min(area.height * 0.036, grid.cell * 0.6), grid.cell * 0.08 + area.height * 0.028
         every = 1 + int(13 / grid.cell)  # on a crowded board, only some
         for column, name in list(enumerate(self.layout.column_names))[::every]:
@@ -252,8 +251,10 @@ class GridView(View):
             x, y = grid.centre(row, 0)
             paint.write(surface, name, size, (x - grid.cell / 2 - gap, y), "center", paint.FAINT)
 
-    def _moves(self, surface: pygame.Surface, grid: Grid, state: State, marks: Marks, places: dict[int, Place]) -> None:
-        """Each legal move's name and value, on its cell. Beside a piece or a number, they keep to the rim."""
+    def _moves(
+        self, surface: pygame.Surface, grid: Cells, state: State, marks: Marks, places: dict[int, Place]
+    ) -> None:
+        """Write each legal move's name and value on its cell. Beside a piece or a number, they keep to the rim."""
         names = {action: name for action, name in move_names(self.game, state).items() if action in places}
         colours = {} if marks.values is None else value_colours(self.game, marks.values)
         taken = {place for place, value in zip(self.layout.places, state.board.flat, strict=True) if value}
@@ -268,22 +269,21 @@ class GridView(View):
                 if marks.values is not None and places[action] not in taken:
                     at = (x, y + grid.cell * 0.1)
                     paint.write(surface, figure(marks.values[action]), grid.cell * 0.19, at, "center", colour, True)
-        wrong = paint.INK if marks.hint is None else paint.BAD
         rings = [
             (marks.hover, paint.INK, ""),
-            (marks.played, wrong, "played"),
+            (marks.played, marks.played_colour, "played"),
             (marks.hint, paint.GOOD, marks.hint_word),
         ]
         for marked, colour, word in rings:
             if marked in names:
                 grid.ring(surface, places[marked], colour, word)
 
-    def _arrows(self, surface: pygame.Surface, grid: Grid, moment: Moment, marks: Marks) -> None:
+    def _arrows(self, surface: pygame.Surface, grid: Cells, moment: Moment, marks: Marks) -> None:
         """Where pieces move, show the last move and the marked ones as arrows."""
         arrows = [
             (moment.action, paint.FAINT),
             (marks.hover, paint.INK),
-            (marks.played, paint.INK if marks.hint is None else paint.BAD),
+            (marks.played, marks.played_colour),
             (marks.hint, paint.GOOD),
         ]
         for action, colour in arrows:

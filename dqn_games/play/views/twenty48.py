@@ -10,9 +10,8 @@ from dqn_games.games.game import Game, State
 from dqn_games.games.twenty48.tiles import TILES
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
-from dqn_games.play.session import Moment
-from dqn_games.play.views.grid import Grid
-from dqn_games.play.views.view import ActionAt, Marks, View
+from dqn_games.play.views.grid import Cells
+from dqn_games.play.views.view import ActionAt, Marks, Moment, View
 from dqn_games.support.arrays import Array
 
 _KEYS = (pygame.K_UP, pygame.K_RIGHT, pygame.K_DOWN, pygame.K_LEFT, pygame.K_w, pygame.K_d, pygame.K_s, pygame.K_a)
@@ -52,7 +51,7 @@ class Twenty48View(View):
     def draw(self, surface: pygame.Surface, area: pygame.Rect, moment: Moment, marks: Marks) -> ActionAt:
         board = moment.state.board[0]
         cell = int(min(area.size) / (len(board) + 0.2))
-        grid = Grid(pygame.Rect(0, 0, cell * len(board), cell * len(board)), cell)
+        grid = Cells(pygame.Rect(0, 0, cell * len(board), cell * len(board)), cell)
         grid.rect.center = area.center
         grid.frame(surface)
         for row, column in np.ndindex(board.shape):
@@ -62,8 +61,9 @@ class Twenty48View(View):
             for start, end in slides(before, moment.action):
                 row, column = (a + (b - a) * marks.progress for a, b in zip(start, end, strict=True))
                 _tile(surface, grid, row, column, before[start])
-        rect, wrong = grid.rect, paint.INK if marks.hint is None else paint.BAD
-        for action, colour in ((marks.hover, paint.FAINT), (marks.played, wrong), (marks.hint, paint.GOOD)):
+        rect = grid.rect
+        arrows = [(marks.hover, paint.FAINT), (marks.played, marks.played_colour), (marks.hint, paint.GOOD)]
+        for action, colour in arrows:
             if action is not None:
                 edge = pygame.Vector2((rect.midtop, rect.midright, rect.midbottom, rect.midleft)[action])
                 inside = edge.lerp(rect.center, 0.08)
@@ -78,7 +78,7 @@ class Twenty48View(View):
         return action_at
 
 
-def _tile(surface: pygame.Surface, grid: Grid, row: float, column: float, exponent: int) -> None:
+def _tile(surface: pygame.Surface, grid: Cells, row: float, column: float, exponent: int) -> None:
     square = pygame.Rect(0, 0, grid.cell * 0.9, grid.cell * 0.9)
     x, y = grid.centre(row, column)
     square.center = (round(x), round(y))
@@ -94,13 +94,19 @@ def _tile(surface: pygame.Surface, grid: Grid, row: float, column: float, expone
 
 
 def slides(board: Array, action: int) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    """Where each tile of a 2048 board starts and ends, as (row, column)."""
-    grid = np.arange(board.size).reshape(board.shape)
+    """Return where each tile of a 2048 board starts and ends, as (row, column)."""
+    cells = np.arange(board.size).reshape(board.shape)
+    lines = (cells.T, cells[:, ::-1], cells.T[:, ::-1], cells)[action]  # each begins at the wall that is moved toward
     moves = []
-    for line in (grid.T, grid[:, ::-1], grid.T[:, ::-1], grid)[action].tolist():
-        place, waiting = -1, 0
+    for line in lines.tolist():
+        place, waiting = -1, 0  # where the last tile came to rest, and that tile if it can still merge
         for cell in line:
-            if tile := board.flat[cell]:
-                place, waiting = (place, 0) if tile == waiting else (place + 1, tile)
-                moves.append((divmod(cell, len(board)), divmod(line[place], len(board))))
+            tile = board.flat[cell]
+            if not tile:
+                continue
+            if tile == waiting:
+                waiting = 0
+            else:
+                place, waiting = place + 1, tile
+            moves.append((divmod(cell, len(board)), divmod(line[place], len(board))))
     return moves

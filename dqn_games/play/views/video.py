@@ -1,6 +1,8 @@
-"""A video game: it runs at its own speed, and a person plays it by holding keys."""
+"""A video game: it runs at its own speed, a person plays it by holding keys, and it can show where a network looks."""
 
 from collections.abc import Set
+from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, cast
 
 import cv2
@@ -10,12 +12,12 @@ import pygame
 from dqn_games.games.game import Game, State
 from dqn_games.games.notation import move_names
 from dqn_games.play import paint
-from dqn_games.play.session import Moment
-from dqn_games.play.views.view import ActionAt, Marks, View
+from dqn_games.play.views.view import ActionAt, Marks, Moment, View
 from dqn_games.support.arrays import Array
 
 if TYPE_CHECKING:
     from dqn_games.environments.game import GymGame
+    from dqn_games.players.agent import Agent
 
 _DIGITS = range(pygame.K_0, pygame.K_9 + 1)
 _ARROWS = {pygame.K_UP: "↑", pygame.K_LEFT: "←", pygame.K_DOWN: "↓", pygame.K_RIGHT: "→"}
@@ -26,6 +28,7 @@ _LETTER_OF_ARROW = {
     pygame.K_RIGHT: pygame.K_d,
 }
 _GLOW = (255, 40, 200)  # few games use this colour
+_SPOTS = 10  # of saliency, along each side of a frame
 
 
 class VideoView(View):
@@ -49,7 +52,9 @@ class VideoView(View):
         held = {self._same_as.get(key, key) for key in keys}
         pressed = [combination for combination in self._combinations if combination <= held]
         digits = [key - pygame.K_0 for key in sorted(held - self._own_keys) if key in _DIGITS]
-        action = digits[0] if digits else self._combinations[max(pressed, key=len)] if pressed else 0
+        action = self._combinations[max(pressed, key=len)] if pressed else 0
+        if digits:
+            action = digits[0]
         return action if state.legal[0, action] else int(state.legal[0].argmax())
 
     def bar_names(self, state: State) -> dict[int, str]:
@@ -80,6 +85,29 @@ class VideoView(View):
         resize = pygame.transform.scale if place.width > picture.get_width() else pygame.transform.smoothscale
         surface.blit(resize(picture, place.size), place)
         return lambda point: None
+
+
+def saliency(agent: "Agent", state: State) -> Array:
+    """Blur one spot of the frames at a time, and see how far Q moves (Greydanus et al., 2018).
+
+    Return [spots, spots], in which the spot that matters most has 1.
+    """
+    stack = state.board[0].astype(np.float32)
+    side = stack.shape[-1]
+    blurred = np.array([cv2.GaussianBlur(frame, (0, 0), side / _SPOTS) for frame in stack])
+    changed = stack + _masks(side)[:, None] * (blurred - stack)
+    copies = replace(state[np.zeros(_SPOTS**2, int)], board=np.rint(changed).astype(np.uint8))
+    distances = np.square(agent.values(copies) - agent.values(state)).sum(axis=1)
+    return np.asarray(distances / max(distances.max(), 1e-30)).reshape(_SPOTS, _SPOTS)
+
+
+@cache
+def _masks(side: int) -> Array:
+    """Return [spots², side, side]. Each mask is 1 at its spot's centre, and fades like a bell curve."""
+    spacing = side / _SPOTS
+    centres = (np.arange(_SPOTS) + 0.5) * spacing
+    bells = np.exp(-0.5 * ((np.arange(side) + 0.5 - centres[:, None]) / (0.6 * spacing)) ** 2)
+    return np.asarray(np.einsum("ay,bx->abyx", bells, bells).reshape(-1, side, side), np.float32)
 
 
 def _glowing(pixels: Array, saliency: Array) -> Array:

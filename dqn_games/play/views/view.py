@@ -1,10 +1,10 @@
-"""All that the window and the terminal ask about a game's looks. By itself, a view shows what the game draws."""
+"""A view answers all that the window and the terminal ask about a game's looks. This one shows what the game draws."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache, partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pygame
@@ -14,9 +14,9 @@ from dqn_games.games.contract import Environment
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.game import Game, State
 from dqn_games.games.notation import fixed_names, move_names, spellings
+from dqn_games.games.record import Record
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
-from dqn_games.play.session import Moment
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import printable
 
@@ -30,8 +30,27 @@ _MOST_LISTED = 200
 _USUAL_FRAMES_A_SECOND = 30
 
 
+class Moment(NamedTuple):
+    """A moment is one game's state, and how it came about."""
+
+    state: State
+    action: int | None = None
+    before: State | None = None
+    score: float = 0.0  # the rewards so far of the player whose `to_move` is 0
+
+    @classmethod
+    def of(cls, record: Record, moves: int | None = None) -> "Moment":
+        """Return the moment after so many moves, or after all of them."""
+        n = len(record.actions) if moves is None else moves
+        if n == 0:
+            return cls(record.states[0])
+        return cls(record.states[n], record.actions[n - 1], record.states[n - 1], round(float(record.totals[n][0]), 6))
+
+
 @dataclass(frozen=True)
 class Marks:
+    """Marks are what is drawn on a board besides its pieces."""
+
     progress: float = 1.0  # of the last move's animation
     choosing: bool = False  # a person is to move, so the legal moves are marked
     hover: int | None = None
@@ -42,6 +61,11 @@ class Marks:
     values: Array | None = field(default=None, compare=False)  # [A], NaN for an illegal move
     value_room: bool = False  # keep the place of the values free, even while there are none
     saliency: Array | None = field(default=None, compare=False)  # where the network looks, in a video game
+
+    @property
+    def played_colour(self) -> paint.Colour:
+        """The move that was played is a mistake if a better one is marked."""
+        return paint.INK if self.hint is None else paint.BAD
 
 
 def _own_speed(game: Game) -> float | None:
@@ -75,7 +99,7 @@ class View:
         return spellings(self.game, state, self.aliases)
 
     def called(self, name: str) -> str:
-        """A move's name within a sentence."""
+        """Return a move's name as it stands within a sentence."""
         return name
 
     def refusal(self, name: str) -> str:
@@ -87,11 +111,11 @@ class View:
         return "a move"
 
     def text(self, moment: Moment, marks: Marks) -> Text:
-        """Whole lines."""
-        return Text("".join(f"{line}\n" for line in self._lines(moment.state)))
+        """Return the board as whole lines."""
+        return Text("".join(f"{printable(line)}\n" for line in self._lines(moment.state)))
 
     def choices(self, state: State) -> str:
-        """A line of the legal moves, with the numbers that stand for long names. Empty if the board shows them."""
+        """List the legal moves, with the numbers that stand for long names. It is empty if the board shows them."""
         words, names = self.spellings(state), list(move_names(self.game, state).items())
         numbered = not fixed_names(self.game, state) and any(len(name) > 5 for _, name in names)
         shown = [f"[{a + 1}] {name}" if numbered and words.get(str(a + 1)) == a else name for a, name in names]
@@ -110,25 +134,26 @@ class View:
         return "Click a move, type its name, or use ← → and Enter."
 
     def held_action(self, keys: Set[int], state: State) -> int:
-        """In real time, the legal action that a person makes by holding these keys."""
+        """In real time, return the legal action that a person makes by holding these keys."""
         raise NotImplementedError
 
     def bar_names(self, state: State) -> Mapping[int, str]:
-        """What stands beside each legal move's value."""
+        """Return what stands beside each legal move's value."""
         return move_names(self.game, state)
 
     def off_board(self) -> set[int]:
-        """The actions that need a button, since no click on the board makes them."""
+        """Return the actions that need a button, since no click on the board makes them."""
         return set(range(self.game.actions))
 
     def piece_at(self, point: Point, state: State) -> int | None:
-        """The cell at this point of the board last drawn, if a legal move leads from it to another cell."""
+        """Return the cell at this point of the board last drawn, if a legal move leads from it to another cell."""
         return None
 
     def beside(self, action: int | None, state: State, down: int, right: int) -> int:
-        """The legal move that an arrow key goes to from `action`."""
+        """Return the legal move that an arrow key goes to from `action`."""
         legal = np.flatnonzero(state.legal[0]).tolist()
-        return int(legal[(legal.index(action) + down + right) % len(legal) if action in legal else len(legal) // 2])
+        place = legal.index(action) + down + right if action in legal else len(legal) // 2
+        return int(legal[place % len(legal)])
 
     def draw(self, surface: pygame.Surface, area: pygame.Rect, moment: Moment, marks: Marks) -> ActionAt:
         paint.box(surface, area, paint.CARD, area.height * 0.025)
@@ -150,4 +175,4 @@ class View:
         text = self.game.position_text(state)
         if text is None:
             text = np.array2string(state.board[0], max_line_width=80, precision=3, suppress_small=True, threshold=100)
-        return [printable(line) for line in text.expandtabs().rstrip().splitlines()]
+        return text.expandtabs().rstrip().splitlines()

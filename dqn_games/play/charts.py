@@ -1,4 +1,4 @@
-"""What a move's value looks like: its digits, its colour, and a list of bars on a labelled axis."""
+"""How values are shown: as digits, as colours, as a list of bars, and as a curve."""
 
 from collections.abc import Mapping
 
@@ -26,7 +26,7 @@ def figure(value: float) -> str:
 
 
 def value_colours(game: Game, values: Array) -> dict[int, paint.Colour]:
-    """By legal move. For two players, from a loss through gray to a win; for one, by how much the move gives up."""
+    """Colour each legal move: from a loss through gray to a win, or for one player by how much it gives up."""
     legal = np.flatnonzero(np.isfinite(values))
     if not len(legal):
         return {}
@@ -70,7 +70,37 @@ def draw_bars(
         paint.write(surface, figure(value), 14 * unit, (area.right, y), "midright", bold=value == best)
     bottom = area.top + len(actions) * pitch
     pygame.draw.line(surface, paint.FAINT, (x_of(0), area.top), (x_of(0), bottom))
-    for value, anchor in ((low, "topleft"), (high, "topright"), *([(0.0, "midtop")] if low == -high else [])):
+    ticks = [(low, "topleft"), (high, "topright")]
+    if low == -high:
+        ticks.append((0.0, "midtop"))
+    for value, anchor in ticks:
         paint.write(surface, score_text(value), 11 * unit, (x_of(value), bottom + 2 * unit), anchor, paint.FAINT)
     if (more := len(colours) - len(actions)) > 0:
         paint.write(surface, f"{more} more", 11 * unit, (area.right, bottom + 2 * unit), "topright", paint.FAINT)
+
+
+def draw_chart(
+    surface: pygame.Surface, area: pygame.Rect, x: Array, y: Array, ticks: dict[float, str], unit: float
+) -> Array:
+    """Draw a curve whose `x` runs from 0 to 1, on an axis that spans `ticks`. Return each point's place on the screen [N, 2]."""
+    low, high = min(ticks), max(ticks)
+    left = area.left + 7 * unit + max(paint.width_of(word, 12 * unit) for word in ticks.values())
+    top, height = area.top + 7 * unit, area.height - 14 * unit
+    for value, word in ticks.items():
+        level = top + height * (high - value) / (high - low)
+        pygame.draw.line(surface, paint.BOARD, (left, level), (area.right, level))
+        paint.write(surface, word, 12 * unit, (area.left, level), colour=paint.FAINT)
+    across = left + (area.right - left) * x
+    down = top + height * (high - y.clip(low, high)) / (high - low)
+    points = np.column_stack([across, down])
+    if len(points) > 1:
+        pygame.draw.lines(surface, paint.INK, False, points.tolist(), max(1, round(2 * unit)))
+    return points
+
+
+def span(values: Array, *include: float) -> dict[float, str]:
+    """Return ticks at the ends of a range. A constant lies in the middle of one, never along its floor."""
+    low, high = min([float(values.min()), *include]), max([float(values.max()), *include])
+    if low == high:
+        low, high = low - (abs(low) or 1), high + (abs(high) or 1)
+    return {value: score_text(value) for value in (low, high)}
