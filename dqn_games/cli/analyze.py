@@ -1,4 +1,4 @@
-"""`dqn-analyze`"""
+"""The command `dqn-analyze` shows what each move of a position is worth, or reviews a saved game."""
 
 import json
 from pathlib import Path
@@ -40,14 +40,13 @@ def main(
     output: Path | None,
 ) -> None:
     """Show what each move of a position is worth, or review a saved game."""
-    from dqn_games.play.analysis import study
-    from dqn_games.play.study import FORMATS, draw_analysis, print_analysis
+    from dqn_games.play.analysis import PICTURE_FORMATS, draw_analysis, print_analysis, study
     from dqn_games.support.errors import notice
     from dqn_games.support.files import check_output
     from dqn_games.support.progress import waiting
 
     if output:
-        check_output(output, list(FORMATS))
+        check_output(output, list(PICTURE_FORMATS))
     with waiting("Analysing"):
         analysis = study(agent, game, moves, load, board, search, game_number)
     if as_json:

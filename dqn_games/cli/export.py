@@ -1,6 +1,7 @@
 """The command `dqn-export` writes an agent in a form that runs without dqn-games."""
 
 from pathlib import Path
+from typing import cast
 
 import click
 
@@ -18,8 +19,11 @@ _FILES = ", ".join(f"FILE.{kind.suffixes[0]} for {name}" for name, kind in FORMA
 @click.option("-o", "--output", required=True, type=UserPath(), help=f"A new folder for savedmodel, or {_FILES}.")
 def main(agent: str, game: str | None, format_: str, output: Path) -> None:
     """Write AGENT in a form that runs without dqn-games."""
-    from dqn_games.players.names import open_agent
+    from dqn_games.players.agent import Agent
+    from dqn_games.players.names import open_player, require_weights
     from dqn_games.runs.games import load_game
 
-    export(open_agent(agent, None if game is None else load_game(game)), format_, output)
+    named = None if game is None else load_game(game)
+    require_weights(agent, named)
+    export(cast(Agent, open_player(agent, named)), format_, output)
     say(output)

@@ -41,6 +41,8 @@ class DescribedNetwork(Protocol):
     @property
     def weights(self) -> Mapping[str, Array]: ...
 
+    def values(self, state: State) -> Array: ...
+
 
 def describe(agent: Agent, averaged: bool = True) -> Description:
     """Return `Agent.values` as steps, which begin at what `q_values` takes. Raise InputError if no steps can."""

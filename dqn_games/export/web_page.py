@@ -105,11 +105,11 @@ def _twenty48_page(agent: Agent) -> Page:
     about = {
         "side": side,
         "budget": _SEARCH_AT_2048,
-        "counts_points": learner.shaping == "score" and learner.discount == 1,
+        "counts_points": learner.reward == "score" and learner.gamma == 1,
     }
     search = {
-        "discount": learner.discount,
-        "shaping": learner.shaping,
+        "discount": learner.gamma,
+        "shaping": learner.reward,
         "max_depth": MAX_DEPTH,
         "late": downgrading.LATE,
         "smallest_gap": downgrading.SMALLEST_GAP,
@@ -131,13 +131,12 @@ def _q_function(agent: Agent) -> tuple[NestedDict, Callable[[State], Array]]:
     if isinstance(settings, TableSettings):
         return {"kind": "table", "tables": _sparse_tables([stored["weights"]])}, agent.values
     if isinstance(agent.config.learner, AfterstateSettings):
-        network = settings.for_play(agent.game, 1)
+        network = agent.q_functions[0].neural_network
         if not isinstance(network, DescribedNetwork):
             raise InputError(_NEEDS_TENSORFLOW)
         net, inputs = describe_input(agent)
         net.include(network.spec, inputs, "")
         steps = _runnable(net)
-        network.set_state(stored)
         return {"kind": "afterstate_network", "steps": steps, "weights": network.weights}, network.values
     spec, weights = describe(agent)
     return {"kind": "network", "steps": _runnable(spec), "weights": weights}, agent.values

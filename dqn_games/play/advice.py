@@ -6,7 +6,7 @@ from string import ascii_lowercase
 import numpy as np
 from rich.text import Text
 
-from dqn_games.games.contract import Game, State
+from dqn_games.games.game import Game, State
 from dqn_games.games.notation import action_named, board_numbers, read_board
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.tiles import TILES
@@ -15,7 +15,7 @@ from dqn_games.play.terminal import Terminal
 from dqn_games.play.views.view import View
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, notice, say
-from dqn_games.support.meter import waiting
+from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import score_text
 
 _HELP = (

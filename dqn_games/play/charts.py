@@ -82,7 +82,7 @@ def draw_bars(
 def draw_chart(
     surface: pygame.Surface, area: pygame.Rect, x: Array, y: Array, ticks: dict[float, str], unit: float
 ) -> Array:
-    """Draw a curve whose `x` runs from 0 to 1, on an axis that spans `ticks`. Return each point's place on the screen [N, 2]."""
+    """Draw a curve whose `x` runs from 0 to 1, on an axis that spans `ticks`. Return its points [N, 2]."""
     low, high = min(ticks), max(ticks)
     left = area.left + 7 * unit + max(paint.width_of(word, 12 * unit) for word in ticks.values())
     top, height = area.top + 7 * unit, area.height - 14 * unit

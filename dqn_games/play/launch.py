@@ -15,14 +15,14 @@ from dqn_games.play import screen
 from dqn_games.play.advice import Advice, board_to_advise_on
 from dqn_games.play.recording import Recording
 from dqn_games.play.saved_game import SavedGame, save_record, seat_names
-from dqn_games.play.session import YOU, PlaySession, Side
+from dqn_games.play.session import YOU, PlaySession, Side, open_or_default
 from dqn_games.play.terminal import Terminal
 from dqn_games.play.transcripts import read_transcript
 from dqn_games.play.views import view_of
 from dqn_games.play.views.view import View
 from dqn_games.play.window import Window
-from dqn_games.players.agent import Agent, for_play
-from dqn_games.players.names import Entrant, latest_run, open_for_record, open_opponent, open_or_default
+from dqn_games.players.agent import Agent, NamedPlayer, for_play
+from dqn_games.players.names import latest_run, open_player
 from dqn_games.runs.games import DEFAULT_GAME, load_game
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.files import check_output
@@ -99,9 +99,9 @@ def _advice(flags: PlayFlags, board: str) -> PlaySession:
     if not isinstance(named, Twenty48):
         raise InputError(f"--board is for 2048; begin a game of {named.name} with --moves or --load")
     ours = open_or_default(flags.agent, named, flags.search or 0)
-    if not isinstance(ours.player, Agent):
+    if not isinstance(ours, Agent):
         raise InputError(f"advice needs a trained agent, not a baseline or player like {ours.name}")
-    agent = for_play(ours.player, flags.level, flags.search, epsilon=0)
+    agent = for_play(ours, flags.level, flags.search, epsilon=0)
     start = board_to_advise_on(agent.game, board)
     notice(f"Agent: {ours.name} ({agent.steps:,} steps; search {agent.search}).")
     return PlaySession(agent.game, [Side(YOU)], 0, lambda seed: Record([start]), adviser=agent)
@@ -115,7 +115,9 @@ def _games(flags: PlayFlags) -> tuple[PlaySession, str]:
     had_a_seat = saved is not None and YOU in saved.players and "second" in saved.fields
     has_person = _is_human(flags.agent) or _is_human(flags.opponent) or (had_a_seat and flags.opponent is None)
     display = _choose_display(flags.display, has_person)
-    named = load_game(flags.game) if flags.game is not None else saved and saved.game()
+    named = None if flags.game is None else load_game(flags.game)
+    if saved and named is None:
+        named = saved.game()
 
     adviser = None
     if _is_human(flags.agent):
@@ -125,8 +127,7 @@ def _games(flags: PlayFlags) -> tuple[PlaySession, str]:
         sides = [Side(name) for name in seat_names(game)] if game.players > 1 else [Side(YOU), Side(YOU)]
         adviser = _adviser(game, flags.search or 0)
     else:
-        open_ours = open_for_record if saved else open_or_default
-        ours = open_ours(flags.agent, named, flags.search or 0)
+        ours = open_or_default(flags.agent, named, flags.search or 0, or_baseline=saved is not None)
         game, sides = ours.game, _sides(ours, flags, display)
         plays_second = flags.seat == "second"
         if flags.seat is None and saved and game.players > 1 and YOU in saved.players and sides[0].name == YOU:
@@ -150,39 +151,40 @@ def _is_human(name: str | None) -> bool:
     return name is not None and name.strip().lower() == "human"
 
 
-def _sides(ours: Entrant, flags: PlayFlags, display: str) -> list[Side]:
+def _sides(ours: NamedPlayer, flags: PlayFlags, display: str) -> list[Side]:
     """Return a person's side first if there is one, and otherwise that of `--agent`."""
-    game, player, opponent = ours.game, ours.player, flags.opponent
-    if isinstance(player, Agent):
-        player = for_play(player, flags.level, flags.search, flags.epsilon)
-        training = f"{player.steps:,} steps" if player.trained else "untrained"
-        notice(f"Agent: {ours.name} ({training}; ε {player.epsilon:g}; search {player.search}).")
+    game, opponent = ours.game, flags.opponent
+    if isinstance(ours, Agent):
+        ours = for_play(ours, flags.level, flags.search, flags.epsilon)
+        training = f"{ours.steps:,} steps" if ours.trained else "untrained"
+        notice(f"Agent: {ours.name} ({training}; ε {ours.epsilon:g}; search {ours.search}).")
     elif flags.level or flags.epsilon:
         raise InputError(f"--level and --epsilon are for a trained agent, not a baseline or player like {ours.name}")
-    side = Side(_short(ours.name), player)
     if _is_human(opponent) or (opponent is None and game.players > 1 and display != "none"):
-        return [Side(YOU), side]
+        return [Side(YOU), _side(ours)]
     if game.players == 1:
         if opponent is not None:
             raise InputError(f"{game.name} has one player: choose it with --agent, or play with --opponent human")
-        return [side, Side(YOU)]
+        return [_side(ours), Side(YOU)]
     if opponent is None:
         notice("With no window and no terminal, the agent plays itself; --opponent human reads moves from stdin.")
-        return [side, Side(side.name, player)]
-    rival = open_opponent(opponent, game)
-    player = for_play(rival.player, None, None, flags.epsilon) if isinstance(rival.player, Agent) else rival.player
-    return [side, Side(_short(rival.name), player)]
+        return [_side(ours), _side(ours)]
+    rival = open_player(opponent, game, same_board=True)
+    if isinstance(rival, Agent):
+        rival = for_play(rival, None, None, flags.epsilon)
+    return [_side(ours), _side(rival)]
 
 
-def _short(name: str) -> str:
-    return Path(name).name or name
+def _side(player: NamedPlayer) -> Side:
+    """A run is called by the last part of its path."""
+    return Side(Path(player.name).name or player.name, player)
 
 
 def _adviser(game: Game, search: int) -> Agent | None:
     """Return the default agent for people's hints and review, if there is one for this board."""
     for name in filter(None, [latest_run(game), "pretrained"]):
         try:
-            agent = open_opponent(name, game).player
+            agent = open_player(name, game, same_board=True)
         except InputError:
             continue
         return for_play(agent, "hard", search) if isinstance(agent, Agent) else None

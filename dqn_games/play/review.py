@@ -1,10 +1,9 @@
-"""Grades a game's moves: by the rules two moves ahead, then by a solver where there is one, else by an agent."""
+"""A review grades a game's moves: first by the rules, two moves ahead, and then by a solver or else by an agent."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import SolvedGame
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import Moves, backup, children, joined
 from dqn_games.games.notation import move_names
@@ -45,7 +44,7 @@ class Review(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"Review by {self.judge}{', which can be wrong' * self.fallible}"
+        return f"Review by {self.judge}, which can be wrong" if self.fallible else f"Review by {self.judge}"
 
     @property
     def mistakes(self) -> list[int]:
@@ -53,7 +52,7 @@ class Review(NamedTuple):
 
 
 class _Judged(NamedTuple):
-    """One position's moves [A], from the mover's side."""
+    """This is what the judge makes of one position's moves [A], from the mover's side."""
 
     values: Array
     outcomes: Array  # 1, 0 or -1 where the game's result is certain; else NaN
@@ -62,8 +61,8 @@ class _Judged(NamedTuple):
 
 
 def solved(game: Game, state: State) -> Array | None:
-    """`exact_scores`, if this game has a solver and it is installed."""
-    if not isinstance(game, SolvedGame):
+    """Return `exact_scores`, if this game has a solver and it is installed."""
+    if not game.has_exact_scores:
         return None
     try:
         return game.exact_scores(state)
@@ -72,19 +71,20 @@ def solved(game: Game, state: State) -> Array | None:
 
 
 def review(game: Game, record: Record, agent: Agent | None) -> Review | None:
-    """A verdict on each move. None if there is no move, or nobody to judge one."""
+    """Return a verdict on each move, or None if there is no move or nobody to judge one."""
     if not record.actions:
         return None
     count = len(record.actions)
-    state = joined(record.states[: count + (not record.over)])
+    state = joined(record.states[:-1] if record.over else record.states)
     leads = np.array(record.totals)[np.arange(len(state)), state.to_move]
     if (scores := solved(game, state)) is not None:
         judge, best = "the solver", scores.argmax(axis=1)
         values = outcomes = np.where(state.legal, np.sign(scores), np.nan)
     elif agent is not None:
         found = agent.searched(state)
-        judge = f"the agent {agent.name}{f' with search {agent.search:,}' if agent.search else ''}"
-        values, best, outcomes = found.values, found.best, np.sign((leads[:, None] + found.proofs).round(6))
+        judge = f"the agent {agent.name}" + (f" with search {agent.search:,}" if agent.search else "")
+        values, best = found.values, found.best
+        outcomes = np.sign((leads[:, None] + found.proofs).round(6))
     elif game.players == 2:
         judge, best = "the rules alone, two moves ahead", state.legal.argmax(axis=1)
         values = outcomes = np.full(state.legal.shape, np.nan)
@@ -97,9 +97,11 @@ def review(game: Game, record: Record, agent: Agent | None) -> Review | None:
         verdicts.append(RANDOM_OPENING if n < record.random_moves else _verdict(game, record.states[n], action, judged))
     if scores is None and agent is None:
         return Review(judge, verdicts, None, None)
-    curve = (leads + values[np.arange(len(state)), best]) * (1 - 2 * state.to_move.astype(int))
+    for_the_mover = leads + values[np.arange(len(state)), best]
+    curve = np.where(state.to_move == 0, for_the_mover, -for_the_mover)
     if record.over:
-        curve = np.append(curve, 0 if game.players == 2 and record.winner is None else record.scores[0])
+        is_draw = game.players > 1 and record.winner is None
+        curve = np.append(curve, 0 if is_draw else record.scores[0])
     if record.opener:
         curve = -curve
     return Review(judge, verdicts, values[:count], curve, fallible=scores is None)
@@ -142,7 +144,7 @@ def _by_value(judged: _Judged, action: int, names: dict[int, str], margin: float
 def _by_rules(
     game: Game, state: State, action: int, judged: _Judged, names: dict[int, str], lost: bool
 ) -> Verdict | None:
-    """What can be said for certain of wins in one, the mover's and the other's. Where chance has a say, nothing."""
+    """Judge a move by the wins in one that it makes, misses or allows. Where chance has a say, return None."""
     rng = np.random.default_rng(0)
     moves = children(game, state, rng)
     if not moves.certain:
@@ -177,13 +179,16 @@ def _by_rules(
 
 
 def _winning_replies(game: Game, moves: Moves, lead: float, action: int) -> list[int]:
-    """The other seat's replies to `action` that win on the spot."""
+    """Return the other seat's replies to `action` that win on the spot."""
     tried = moves.after.legal & (moves.actions == action)[:, None]
     return _wins(game, moves, lead, tried)[1].tolist()  # type: ignore[no-any-return]
 
 
 def _wins(game: Game, moves: Moves, lead: float, tried: Array) -> tuple[Array, Array]:
-    """Of the replies that `tried` [moves, A] marks, those that win for the other seat: each one's move, and itself."""
+    """Find the replies that win for the other seat, among those that `tried` [moves, A] marks.
+
+    Return the move that each one answers, and the reply itself.
+    """
     replies = children(game, moves.after, np.random.default_rng(0), tried & (moves.signs < 0)[:, None])
     totals = lead + backup(moves.rewards[replies.parents], moves.signs[replies.parents], replies.rewards)
     wins = replies.certain & replies.after.done & (totals.round(6) < 0)

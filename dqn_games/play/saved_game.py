@@ -1,6 +1,5 @@
-"""A game as a text file. docs/playing.md gives the format; every version that was ever written must go on loading."""
+"""A saved game is a text file. docs/playing.md gives the format, and every version of it must go on loading."""
 
-import contextlib
 import json
 import math
 import re
@@ -11,16 +10,15 @@ from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.contract import AfterstateGame, Environment, OpaqueGame
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import joined, limited, make_moves, state_from
 from dqn_games.games.notation import MoveReader, played_names, read_moves, separator
 from dqn_games.games.record import Record
 from dqn_games.play.transcripts import choose_game, is_episode, read_episode, read_transcript, refuse_chance
-from dqn_games.runs.games import BUILT_IN, GAMES, keys_of
+from dqn_games.runs.config import game_of
+from dqn_games.runs.games import BUILT_IN_NAMES, keys_of, load_game
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, notice, printable, unknown
 from dqn_games.support.files import read_text, replace_file
@@ -46,13 +44,16 @@ def save_record(path: Path, game: Game, record: Record, players: Sequence[str]) 
 def record_text(game: Game, record: Record, players: Sequence[str], forfeit: str = "") -> str:
     """`forfeit` says who lost the game by a fault, and how."""
     settings = {key.removeprefix("game."): value for key, value in keys_of(game).items() if key.startswith("game.")}
-    if isinstance(game, Environment):
-        settings |= game.settings  # how it was seen and stepped
-    head = {"game": game.name, **({"settings": json.dumps(settings)} if len(settings) > 1 else {})}
-    head |= {"board": game.board_title, **dict(zip(_SEATS[: game.players], players, strict=False))}
+    if game.is_environment:
+        settings |= game.viewing_settings()
+    head = {"game": game.name}
+    if len(settings) > 1:
+        head["settings"] = json.dumps(settings)
+    head["board"] = game.board_title
+    head |= zip(_SEATS[: game.players], players, strict=False)
     moves = played_names(game, record)
     between = separator(game, record, moves)
-    if not _is_plain(game):
+    if game.is_opaque:  # a file cannot hold its positions, so it is repeated from its seed
         head |= {"seed": str(record.seed), "check": _checksum(record)}
     else:
         if not _is_usual_start(game, record.states[0]):
@@ -73,7 +74,7 @@ def record_text(game: Game, record: Record, players: Sequence[str], forfeit: str
 
 @dataclass(frozen=True)
 class SavedGame:
-    """A file that has been read, and still needs its game's rules. It never causes code to be imported."""
+    """This is a file that has been read, and still needs its game's rules. It never causes code to be imported."""
 
     path: Path
     fields: dict[str, str]
@@ -86,16 +87,17 @@ class SavedGame:
         text = read_text(path, MAX_MEGABYTES)
         if is_episode(text):
             return cls(path, read_episode(text, number, path))
-        numbered = enumerate(map(str.strip, text.split("\n")), 1)
-        written = [(n, " ".join(line.split())) for n, line in numbered if line and not line.startswith("#")]
-        if written and not written[0][1].lower().startswith(("dqn-games", *(f"{key}:" for key in _KEYS))):
+        numbered = [(n, " ".join(line.split())) for n, line in enumerate(text.split("\n"), 1)]
+        written = [(n, line) for n, line in numbered if line and not line.startswith("#")]
+        first = written[0][1].lower() if written else ""
+        if first and not first.startswith(("dqn-games", *(f"{key}:" for key in _KEYS))):
             return cls(path, {}, "\n".join(line for _, line in written), number)
-        lines = iter(written)
-        if not (title := re.fullmatch(f"{_TITLE} ([0-9]{{1,9}})", next(lines, (0, ""))[1].lower())):
+        if not (title := re.fullmatch(f"{_TITLE} ([0-9]{{1,9}})", first)):
             raise InputError(f"{path} is not a saved game, which would begin with '{_TITLE} {VERSION}'")
         if not 1 <= int(title[1]) <= VERSION:
             raise InputError(f"{path} is a record of version {title[1]}, and this dqn-games reads up to {VERSION}")
         fields: dict[str, str] = {}
+        lines = iter(written[1:])
         for count, line in lines:
             key, _, value = line.partition(":")
             if (key := key.strip().lower()) not in _KEYS:
@@ -116,18 +118,22 @@ class SavedGame:
         return [self.fields.get(seat) or seat.title() for seat in _SEATS]
 
     def game(self) -> Game | None:
-        """The game that it names, unless that takes code which only the user may name. A transcript names none."""
+        """Return the game that it names, unless that takes code which only the user may name. A transcript has none."""
         if self.transcript is not None:
             return None
         sizes = re.fullmatch("([0-9]{1,2})x([0-9]{1,2})(?: connect-([0-9]))?", self.fields.get("board", "").lower())
         if sizes and self.game_name.lower() == ConnectFour.name:
             return ConnectFour.sized(int(sizes[1]), int(sizes[2]), int(sizes[3] or 4))
-        if built_in := next(filter(None, (kind.load(self.game_name) for kind in BUILT_IN)), None):
-            return built_in
-        for kind in GAMES:
-            with contextlib.suppress(ValidationError):
-                return kind.model_validate_json(self.fields.get("settings", "")).make(None)
-        raise InputError(f"{self.path} is a game of {self.game_name[:80]}; name that with --game")
+        if self.game_name.lower() in BUILT_IN_NAMES:
+            return load_game(self.game_name.lower())
+        try:
+            keys = {f"game.{key}": value for key, value in json.loads(self.fields["settings"]).items()}
+        except (KeyError, ValueError, AttributeError, RecursionError):
+            raise InputError(f"{self.path} is a game of {self.game_name[:80]}; name that with --game") from None
+        try:
+            return game_of(keys)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
 
     def opened(self, game: Game, seed: int = 0) -> tuple[Record, list[str]]:
         """Return the game and its players' names. `seed` is for the chance of any further moves."""
@@ -163,7 +169,7 @@ class SavedGame:
         return record, record.by_player([name or usual for name, usual in names])
 
     def _replayed(self, game: Game, seed: int) -> Record:
-        fields, plain = self.fields, _is_plain(game)
+        fields = self.fields
         if self.game_name.lower() != game.name.lower():
             raise InputError(f"it is a game of {self.game_name[:80]}, not {game.name}")
         if (board := fields.get("board", game.board_title)).lower() != game.board_title.lower():
@@ -171,46 +177,52 @@ class SavedGame:
                 f"it was played on a {board[:80]} board, not {game.board_title}; name an agent that was trained on "
                 "that board"
             )
-        if not plain and not re.fullmatch("[0-9]{1,20}", fields.get("seed", "")):
-            raise InputError("it needs its `seed`, a whole number")
-        record = Record.new(game, seed if plain else int(fields["seed"]))
-        if plain and "start" in fields:
-            usual_start = record
-            record = Record([_checked_start(game, usual_start.states[0], fields["start"])], seed=seed)
-            if _is_usual_start(game, usual_start.states[0]):  # then `start` is a position from the middle of a game
-                record.opener = usual_start.opener
-        elif plain and not _is_usual_start(game, record.states[0]):
-            raise InputError("this game begins by chance, so it needs its `start`")
-        reader = MoveReader(game, fields["moves"])
-        while (action := reader.next_move(record)) is not None:
-            if plain:
-                outcome = reader.take(_OUTCOME)
-                after = _read_outcome(game, record, action, outcome[1] if outcome else None)
-                record.add(action, limited(game, after, len(record.states)))
-            else:
-                record.play(game, action)
-        if not plain and fields.get("check", _checksum(record)).lower() != _checksum(record):
-            raise InputError("its moves now lead to another position than they did; if you edited them, delete `check`")
+        record = _repeated_from_seed(game, fields) if game.is_opaque else _read_with_outcomes(game, fields, seed)
         if not re.fullmatch("[0-9]{1,9}", random_moves := fields.get("random moves", "0")):
             raise InputError("`random moves` must be a whole number")
         record.random_moves = min(int(random_moves), len(record.actions))
         return record
 
 
-def _is_plain(game: Game) -> bool:
-    """Whether a position is whole numbers, which a file can hold. Any other game is repeated from its seed."""
-    return not isinstance(game, OpaqueGame)
+def _repeated_from_seed(game: Game, fields: dict[str, str]) -> Record:
+    if not re.fullmatch("[0-9]{1,20}", fields.get("seed", "")):
+        raise InputError("it needs its `seed`, a whole number")
+    record = Record.new(game, int(fields["seed"]))
+    reader = MoveReader(game, fields["moves"])
+    while (action := reader.next_move(record)) is not None:
+        record.play(game, action)
+    if "check" in fields and fields["check"].lower() != _checksum(record):
+        raise InputError("its moves now lead to another position than they did; if you edited them, delete `check`")
+    return record
+
+
+def _read_with_outcomes(game: Game, fields: dict[str, str], seed: int) -> Record:
+    record = new_game = Record.new(game, seed)
+    begins_by_chance = not _is_usual_start(game, new_game.states[0])
+    if "start" in fields:
+        record = Record([_checked_start(game, new_game.states[0], fields["start"])], seed=seed)
+        if not begins_by_chance:  # then `start` is a position from the middle of a game
+            record.opener = new_game.opener
+    elif begins_by_chance:
+        raise InputError("this game begins by chance, so it needs its `start`")
+    reader = MoveReader(game, fields["moves"])
+    while (action := reader.next_move(record)) is not None:
+        outcome = reader.take(_OUTCOME)
+        after = _read_outcome(game, record, action, outcome[1] if outcome else None)
+        record.add(action, limited(game, after, len(record.states)))
+    return record
 
 
 def _numbers(state: State) -> Array:
-    """One game's cells, then its `extra`."""
+    """Return one game's cells, and then its `extra`."""
     return np.concatenate([state.board.ravel(), state.extra.ravel()], dtype=np.int64)
 
 
 def _is_usual_start(game: Game, state: State) -> bool:
     rng = np.random.default_rng(0)
-    same = np.array_equal(_numbers(game.start(1, rng)), _numbers(state))
-    return same and rng.bit_generator.state == np.random.default_rng(0).bit_generator.state
+    start = game.start(1, rng)
+    used_chance = rng.bit_generator.state != np.random.default_rng(0).bit_generator.state
+    return not used_chance and np.array_equal(_numbers(start), _numbers(state))
 
 
 def _checksum(record: Record) -> str:
@@ -231,8 +243,8 @@ def _has_chance(game: Game, record: Record) -> bool:
 
 
 def _before_chance(game: Game, state: State, action: int) -> tuple[Array, float]:
-    """The numbers and the first seat's reward that an outcome is written against."""
-    if not isinstance(game, AfterstateGame):
+    """Return the numbers and the first seat's reward that an outcome is written against."""
+    if not game.has_afterstates:
         return _numbers(state), 0.0
     boards, rewards, _ = game.afterstates(state.board)
     return _numbers(replace(state, board=boards[:, action])), float(rewards[0, action])
@@ -246,9 +258,12 @@ def _written_outcome(game: Game, record: Record, n: int) -> str:
     state, action, after = record.states[n], record.actions[n], record.states[n + 1]
     if _certain_move(game, state, action) is not None:
         return ""
-    (numbers, expected), paid = _before_chance(game, state, action), float(after.rewards[0, 0])
-    words = f"{_changes(numbers, _numbers(after))} {'' if paid == expected else f'pays={paid!r}'}"
-    return f" {{{words.strip()}}}"
+    numbers, expected = _before_chance(game, state, action)
+    words = _changes(numbers, _numbers(after))
+    paid = float(after.rewards[0, 0])
+    if paid != expected:
+        words += f" pays={paid!r}"
+    return " {" + words.strip() + "}"
 
 
 def _read_outcome(game: Game, record: Record, action: int, text: str | None) -> State:
@@ -264,9 +279,10 @@ def _read_outcome(game: Game, record: Record, action: int, text: str | None) -> 
     after = _changed(game, state, numbers, text, place)
     if certain is not None and not np.array_equal(_numbers(certain), _numbers(after)):
         raise InputError(f"{place} involves no chance, so its outcome cannot be {{{text[:40]}}}")
-    if isinstance(game, AfterstateGame):
-        spawned = game.spawns(numbers[: state.board.size].reshape(state.board.shape).astype(state.board.dtype))[1]
-        if not (spawned == after.board).reshape(len(spawned), after.board.size).all(axis=1).any():
+    if game.has_afterstates:
+        afterstate = numbers[: state.board.size].reshape(state.board.shape).astype(state.board.dtype)
+        _, possible_boards, _ = game.spawns(afterstate)
+        if not any(np.array_equal(board, after.board[0]) for board in possible_boards):
             raise InputError(f"{place}: {{{text[:40]}}} is not a possible outcome there")
     return replace(after, rewards=np.array([[paid, -paid][: game.players]]))
 
@@ -285,7 +301,7 @@ def _checked_start(game: Game, like: State, text: str) -> State:
 
 
 def _changed(game: Game, like: State, numbers: Array, text: str, place: str) -> State:
-    """The position whose numbers are `numbers`, but for those that `text` sets."""
+    """Return the position whose numbers are `numbers`, but for those that `text` sets."""
     cells, numbers = math.prod(game.shape), numbers.copy()
     limits = [*[game.cell_values] * cells, *game.extra_values]
     for word in text.split():

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from dqn_games.games.contract import State
+from dqn_games.games.game import State
 from dqn_games.games.notation import move_names
 from dqn_games.games.record import Record
 from dqn_games.networks.neural import NeuralKind

@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dqn_games.evaluation.tables import counted
 from dqn_games.games.game import Game, Player, State
 from dqn_games.games.moves import backup, make_moves
 from dqn_games.games.notation import write_moves
 from dqn_games.games.record import Record
 from dqn_games.play.review import Review, review
 from dqn_games.play.views.view import Moment  # noqa: F401 MOVED
-from dqn_games.players.agent import Agent
-from dqn_games.players.baselines import RandomPlayer
+from dqn_games.players.agent import Agent, NamedPlayer
+from dqn_games.players.names import AgentLike, default_agent, latest_run, open_player, shipped_presets
 from dqn_games.players.search.tree import playouts
+from dqn_games.runs.games import DEFAULT_GAME, load_game
 from dqn_games.support.arrays import Array, Rng
-from dqn_games.support.errors import InputError, say
+from dqn_games.support.errors import InputError, notice, say
 
 YOU = "You"
 _HINT_PLAYOUTS = 1000
@@ -27,7 +29,7 @@ _MOST_MOVES_PRINTED = 2000
 @dataclass(eq=False)
 class Side:
     name: str
-    player: Player | None = None  # None is a person
+    player: NamedPlayer | None = None  # None is a person
 
 
 class _Sampler(NamedTuple):
@@ -190,7 +192,7 @@ class PlaySession:
 
     def hinting(self) -> Callable[[], int] | None:
         """Return None if there is nobody to ask."""
-        players = [side.player for side in self.sides if side.player and not isinstance(side.player, RandomPlayer)]
+        players: list[Player] = [side.player for side in self.sides if side.player and side.player.name != "random"]
         if self.agent:
             players = [replace(self.agent, epsilon=0.0)]
         elif not players and self.game.players > 1:
@@ -225,6 +227,25 @@ class PlaySession:
         self.on_change()
 
 
+def open_or_default(agent: AgentLike | None, game: Game | None, search: int, or_baseline: bool = False) -> NamedPlayer:
+    """Open the AGENT that the user named, or else the default one.
+
+    A saved game must open even if no agent was trained for it, so it is given `or_baseline`.
+    """
+    if agent is not None:
+        return open_player(agent, game, search)
+    if game is None or search or not or_baseline:
+        game = game or load_game(DEFAULT_GAME)
+        return open_player(default_agent(game), game, search)
+    if latest_run(game) or shipped_presets(game.name):
+        player = open_player(default_agent(game), game)
+        if player.game.board_title == game.board_title:
+            return player
+    baseline = "mcts:100" if game.players > 1 else "random"
+    notice(f"No agent is trained for this game and board, so the baseline {baseline} is used; --agent chooses another.")
+    return open_player(baseline, game)
+
+
 def q_values(agent: Agent | None, state: State) -> Array | None:
     """Return Q [A], with NaN for an illegal move. There is none without an agent, or once the game is over."""
     if agent is None or state.over[0]:
@@ -234,8 +255,7 @@ def q_values(agent: Agent | None, state: State) -> Array | None:
 
 def result(record: Record, names: Sequence[str]) -> str:
     """Say how a finished game ended."""
-    count = len(record.actions)
-    moves = "1 move" if count == 1 else f"{count:,} moves"
+    moves = counted(len(record.actions), "move")
     cut = ", cut short at the move limit" if record.states[-1].truncated[0] else ""
     if len(record.scores) == 1:
         return f"{names[0]} scored {round(record.scores[0], 6):,.10g} in {moves}{cut}"

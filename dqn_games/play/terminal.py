@@ -18,7 +18,7 @@ from dqn_games.play.session import PlaySession, q_values
 from dqn_games.play.views.view import Marks, Moment, View
 from dqn_games.support import progress
 from dqn_games.support.errors import notice, printable, say
-from dqn_games.support.meter import waiting
+from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import score_text
 
 _LONGEST_LINE = 1000

@@ -1,10 +1,11 @@
-"""Games as other programs write them: transcripts in the manner of PGN, and episodes of Kaggle's ConnectX."""
+"""Other programs write games too. This module reads transcripts in the manner of PGN, and Kaggle's ConnectX games."""
 
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from dqn_games.evaluation.tables import counted
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.game import Game
 from dqn_games.games.notation import read_moves
@@ -25,7 +26,7 @@ _LINES_TRIED = 200  # of an archive, which may hold many thousands
 
 
 class Transcript(NamedTuple):
-    """One game."""
+    """A transcript is one game's tags and moves."""
 
     tags: dict[str, str]  # with keys in lower case
     moves: str
@@ -88,7 +89,7 @@ def choose_game(games: Sequence[T], number: int | None, source: object) -> T:
     if number is None and len(games) > 1:
         notice(f"{source} holds {len(games):,} games, and the first is used; --game-number chooses another.")
     if number is not None and not 1 <= number <= len(games):
-        raise InputError(f"{source} holds {len(games):,} game{'s' * (len(games) != 1)}, so there is no game {number}")
+        raise InputError(f"{source} holds {counted(len(games), 'game')}, so there is no game {number}")
     return games[(number or 1) - 1]
 
 
@@ -141,7 +142,7 @@ def _bare_games(text: str, played: Callable[[str], Record | None]) -> list[Trans
 
 
 def is_episode(text: str) -> bool:
-    """Whether the text is meant as JSON, even with something in front of it."""
+    """Return whether the text is meant as JSON, even with something in front of it."""
     return bool(re.match(r'\s*(\[\s*)?\{\s*"', text) or re.search(r'"steps"\s*:\s*\[', text))
 
 

@@ -98,6 +98,8 @@ class Window:
         self._held, self._tapped = set[int](), set[int]()  # in real time: the keys down, and those pressed of late
         self._typed = TypedMove(view, session.record.states[0])
         self._hover: int | None = None
+        self._picked: int | None = None  # the cell of a piece that was clicked
+        self._changed_at = 0.0
         self._released = (-math.inf, (0, 0))  # when and where the last click ended
         self._thought: Thought | None = None
         self._shown: tuple[object, ...] = ()  # what was last drawn
@@ -282,7 +284,7 @@ class Window:
         self._changed_at, self._animate = time.monotonic(), animate
         self._message = self._typed.text = ""
         self._hint: int | None = None
-        self._picked: int | None = None  # the cell of a piece that was clicked
+        self._picked = None
         self._wanted: Callable[[], Thought] | None = None  # it starts the hint or the review that was asked for
         self._review: Review | None = None
         self._cursor = 0

@@ -10,7 +10,6 @@ import numpy as np
 import pygame
 from rich.text import Text
 
-from dqn_games.games.contract import Environment
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.game import Game, State
 from dqn_games.games.notation import fixed_names, move_names, spellings
@@ -70,7 +69,7 @@ class Marks:
 
 def _own_speed(game: Game) -> float | None:
     """Return the moves a second of a video game, or of another environment that has a `render_fps`."""
-    if not isinstance(game, Environment):
+    if not game.is_environment:
         return None
     environment = cast("GymGame", game)
     steps_a_second = environment.controls.steps_a_second
