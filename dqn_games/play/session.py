@@ -13,7 +13,6 @@ from dqn_games.games.moves import backup, make_moves
 from dqn_games.games.notation import write_moves
 from dqn_games.games.record import Record
 from dqn_games.play.review import Review, review
-from dqn_games.play.views.view import Moment  # noqa: F401 MOVED
 from dqn_games.players.agent import Agent, NamedPlayer
 from dqn_games.players.names import AgentLike, default_agent, latest_run, open_player, shipped_presets
 from dqn_games.players.search.tree import playouts

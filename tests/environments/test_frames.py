@@ -21,10 +21,10 @@ from dqn_games.games.encoders import encoder_of
 from dqn_games.games.record import Record
 from dqn_games.games.vision import motion_planes, reduce
 from dqn_games.learners.frame_replay import FrameReplay
-from dqn_games.play.saliency import saliency
 from dqn_games.play.saved_game import SavedGame, save_record
 from dqn_games.play.session import YOU, PlaySession, Side
 from dqn_games.play.views import view_of
+from dqn_games.play.views.video import saliency
 from dqn_games.play.window import Window
 from dqn_games.runs import parts
 from dqn_games.runs.config import for_game, from_preset

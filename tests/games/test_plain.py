@@ -15,9 +15,8 @@ from dqn_games.games.record import Record
 from dqn_games.games.statistics import game_statistics
 from dqn_games.play import paint
 from dqn_games.play.saved_game import SavedGame, save_record
-from dqn_games.play.session import Moment
 from dqn_games.play.views import view_of
-from dqn_games.play.views.view import Marks
+from dqn_games.play.views.view import Marks, Moment
 from dqn_games.runs.config import for_game
 from dqn_games.runs.games import load_game
 from dqn_games.support.arrays import random_choice
