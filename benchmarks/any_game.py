@@ -11,7 +11,7 @@ import pyspiel
 import dqn_games
 from benchmarks.common import USAGE, machine, trained
 from dqn_games.evaluation.intervals import score_interval
-from dqn_games.evaluation.matches import play_games
+from dqn_games.evaluation.rollout import play_games
 from dqn_games.runs.games import load_game
 from dqn_games.runs.metrics import read_rows
 from tests.solving import solve

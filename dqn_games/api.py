@@ -15,18 +15,19 @@ from dqn_games.games.game import Game
 from dqn_games.own.calls import cause_of
 from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.files import as_agent, user_path
+from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import count_of, seconds_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dqn_games.evaluation.card_report import Card
-    from dqn_games.evaluation.comparison_report import Comparison
+    from dqn_games.evaluation.card import Card
+    from dqn_games.evaluation.compare import Comparison
     from dqn_games.play.analysis import Written
     from dqn_games.players.agent import Agent, NamedPlayer
     from dqn_games.players.names import AgentLike
     from dqn_games.runs.own_code import LearnerLike, NetworkLike
-    from dqn_games.tournament.entries import Agents
+    from dqn_games.tournament.round_robin import Agents
     from dqn_games.tournament.standings import Standings
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -121,23 +122,17 @@ def evaluate(
     seed: int = 0,
     balance: bool = False,
 ) -> "Card":
-    """The report card: the dict of `dqn-eval --json`, which prints and displays as a table.
+    """Return the report card: the dict of `dqn-eval --json`, which prints and displays as a table.
 
     An agent is a name that the commands take, an object with `act(boards)`, or such a function. `opponents` replaces
     the game's ladder. `balance` adds how often each seat wins when the agent plays itself.
     """
-    from dqn_games.evaluation.card import report_card
-    from dqn_games.evaluation.card_report import Card
-    from dqn_games.evaluation.positions import read_positions
     from dqn_games.players.names import open_player
-    from dqn_games.support.progress import waiting
 
-    games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
-    opening = _opening(opening_moves)
-    entrant = open_player(agent, _game(game), _count("search", search, 0, 10**13))
-    solved = [read_positions(user_path(path), entrant.game) for path in _several(positions)]
+    card_of = _card_maker(opponents, games, opening_moves, positions, seed, balance)
+    player = open_player(agent, _game(game), _count("search", search, 0, 10**13))
     with waiting("Evaluating"):
-        return Card(report_card(entrant, _several(opponents), games, opening, solved, seed, balance))
+        return card_of(player)
 
 
 def compare(
@@ -157,30 +152,17 @@ def compare(
     `agents` is a list, or a dict by name. The other arguments are those of `evaluate`. Runs that differ only in seed
     share a row, and an agent that fails gets a row with the reason.
     """
-    from dqn_games.evaluation.card import report_card
-    from dqn_games.evaluation.card_report import Card
-    from dqn_games.evaluation.comparison import compare_agents
-    from dqn_games.evaluation.comparison_report import Comparison
-    from dqn_games.evaluation.positions import read_positions
+    from dqn_games.evaluation.compare import compare_agents
     from dqn_games.players.names import name_of
-    from dqn_games.support.progress import waiting
 
-    games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
-    opening, search = _opening(opening_moves), _count("search", search, 0, 10**13)
-    others, files = _several(opponents), _several(positions)
-    solved: list[Any] = []
-
-    def card_of(entrant: "NamedPlayer") -> Card:
-        if not solved:  # solving them may take minutes, so it is done once
-            solved.extend([read_positions(user_path(path), entrant.game) for path in files])
-        return Card(report_card(entrant, others, games, opening, solved, seed, balance))
-
+    card_of = _card_maker(opponents, games, opening_moves, positions, seed, balance)
+    search = _count("search", search, 0, 10**13)
     if isinstance(agents, Mapping):
         by_name = [(str(name), agent) for name, agent in agents.items()]
     else:
         by_name = [(name_of(agent), agent) for agent in _several(agents)]
     with waiting("Evaluating"):
-        return Comparison(compare_agents(by_name, _game(game), search, card_of))
+        return compare_agents(by_name, _game(game), search, card_of)
 
 
 def tournament(
@@ -194,20 +176,18 @@ def tournament(
     submissions: PathLike | None = None,
     save: PathLike | None = None,
 ) -> "Standings":
-    """A round robin: the dict of `dqn-tournament --json`, which displays as tables.
+    """Play a round robin, and return the dict of `dqn-tournament --json`, which displays as tables.
 
     `agents` is a list, or a dict by name. `games` is for each pair, and `move_time` for each call of a user's player.
     `submissions` is a folder of further entries, and `save` a new folder in which to keep the games.
     """
-    from dqn_games.support.progress import waiting
     from dqn_games.tournament.round_robin import hold_tournament
-    from dqn_games.tournament.standings import Standings
 
     games, seed = _count("games", games, 1, 10_000), _count("seed", seed, 0, _LAST_SEED)
     opening, seconds = _opening(opening_moves), seconds_of(move_time)
     handed_in, kept = (None if folder is None else user_path(folder) for folder in (submissions, save))
     with waiting("Playing the tournament"):
-        return Standings(hold_tournament(agents, _game(game), games, opening, seconds, seed, handed_in, kept))
+        return hold_tournament(agents, _game(game), games, opening, seconds, seed, handed_in, kept)
 
 
 def analyze(
@@ -220,9 +200,8 @@ def analyze(
     search: int = 0,
     game_number: int | None = None,
 ) -> dict[str, Any]:
-    """The dict of `dqn-analyze --json`, for the position after `moves`, for a saved game, or for a `board`."""
+    """Return the dict of `dqn-analyze --json`, for the position after `moves`, for a saved game, or for a `board`."""
     from dqn_games.play.analysis import study
-    from dqn_games.support.progress import waiting
 
     number = None if game_number is None else _count("game_number", game_number, 1, 10**13)
     with _in_pythons_words(), waiting("Analysing"):
@@ -231,15 +210,16 @@ def analyze(
 
 
 def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike | None = None) -> "Figure":
-    """The learning curves of run folders, or of agents that `train` gave. `output` names a file to write."""
+    """Draw the learning curves of run folders, or of agents that `train` gave. `output` names a file to write."""
     from dqn_games.evaluation.plots import plot_runs
     from dqn_games.players.agent import Agent
-    from dqn_games.players.names import parse
 
     def folder_of(run: "PathLike | Agent") -> Path:
         if not isinstance(run, Agent):
             return user_path(run)
-        return run.folder.now() if run.folder else user_path(parse(run.name).base)
+        if run.folder is None:
+            raise InputError(f"{run.name} is not a run folder, so it has no curves")
+        return run.folder
 
     paths = [folder_of(run) for run in _several(runs)]
     if not paths:
@@ -259,6 +239,24 @@ def load_agent(
     from dqn_games.players.names import open_player
 
     return open_player(agent, _game(game), search, network=network)
+
+
+def _card_maker(
+    opponents: object, games: int, opening_moves: int | None, positions: object, seed: int, balance: bool
+) -> "Callable[[NamedPlayer], Card]":
+    """Check the arguments that `evaluate` and `compare` share, and return a function that measures one player."""
+    from dqn_games.evaluation.card import SolvedPositions, read_positions, report_card
+
+    games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
+    opening, others, files = _opening(opening_moves), _several(opponents), _several(positions)
+    solved: list[SolvedPositions] = []
+
+    def card_of(player: "NamedPlayer") -> "Card":
+        if not solved:  # solving them may take minutes, so it is done once
+            solved.extend([read_positions(user_path(path), player.game) for path in files])
+        return report_card(player, others, games, opening, solved, seed, balance)
+
+    return card_of
 
 
 def _game(game: GameLike | None) -> Game | None:
@@ -294,7 +292,7 @@ def _several(items: Any) -> list[Any]:
 
 
 def _dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """As TOML would give them: a table's keys are spelled out, and NumPy's numbers are Python's."""
+    """Return settings as TOML would give them: a table's keys are spelled out, and NumPy's numbers are Python's."""
     from dqn_games.runs.config import flatten
 
     def plain(value: Any) -> Any:

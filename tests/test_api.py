@@ -13,7 +13,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import dqn_games
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 from dqn_games.training import session
 from tests.support import bits
 
@@ -70,7 +70,7 @@ def test_a_callback_gets_each_row_and_may_stop_a_run_that_then_resumes_exactly()
     rows = []
     assert train(callback=lambda row: rows.append(row) or row["step"] < 2048).steps == 2048
     assert train(resume=True, callback=rows.append).steps == 4096
-    assert rows == [pytest.approx(row, rel=1e-6) for row in read_rows(Path("run/metrics.csv"))]
+    assert rows == [pytest.approx(row, rel=1e-6) for row in read_metrics(Path("run"))]
     train("whole")
     assert bits("run") == bits("whole")
 

@@ -1,4 +1,4 @@
-"""`dqn-eval`"""
+"""The flags of `dqn-eval`, and what it prints."""
 
 import contextlib
 import json
@@ -67,11 +67,9 @@ def main(
     each move. AGENT can also be a baseline, which needs no training: random, mcts:N, negamax:N, solver, greedy or
     corner. For a player that you wrote, give FILE.py:Name.
     """
-    from dqn_games.evaluation.card_report import print_card
-    from dqn_games.evaluation.comparison_report import FORMATS
+    from dqn_games.evaluation.compare import FORMATS
     from dqn_games.support.files import check_output
 
-    several = len(agent) > 1
     if output:
         check_output(output, FORMATS)
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
@@ -86,11 +84,10 @@ def main(
             seed=seed,
             balance=balance,
         )
+    report = comparison if len(agent) > 1 else comparison["cards"][0]
     if as_json:
-        click.echo(json.dumps(comparison if several else comparison["cards"][0]))
-    elif several:
-        comparison.show()
+        click.echo(json.dumps(report))
     else:
-        print_card(comparison["cards"][0])
+        report.show()
     if output:
         comparison.save(output)

@@ -1,4 +1,4 @@
-"""`dqn-plot`"""
+"""The flags of `dqn-plot`, and what it prints."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`dqn-tournament`"""
+"""The flags of `dqn-tournament`, and what it prints."""
 
 import contextlib
 import json

@@ -8,18 +8,16 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dqn_games.evaluation.matches import points_of
+from dqn_games.evaluation.rollout import points_of
 from dqn_games.evaluation.symptoms import Trial, agent_trial, network_signs, random_trial
 from dqn_games.games.game import Game
 from dqn_games.players.agent import Agent
 from dqn_games.runs.config import Config, for_game
-from dqn_games.runs.folder import RunFolder
-from dqn_games.runs.metrics import Row, read_rows
+from dqn_games.runs.metrics import Row, read_metrics
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
 from dqn_games.support.quantities import score_text
@@ -54,7 +52,7 @@ class Evidence:
 
     @cached_property
     def preset(self) -> NestedDict:
-        """The preset's settings for a run of this length. If a stored run's preset is gone, they are the run's own."""
+        """Return the preset's settings for a run of this length. If the preset is gone, they are the run's own."""
         try:
             return for_game(self.game, None, {"preset": self.config.preset, "steps": self.config.steps}).flat()
         except InputError:
@@ -73,16 +71,15 @@ def diagnose(evidence: Evidence, rules: Sequence[Rule]) -> list[NestedDict]:
 def diagnose_agent(agent: Agent) -> list[NestedDict]:
     """Diagnose a stored agent, for its card. `RUN:best` is not blamed for what its run did later."""
     rows: list[Row] = []
-    path = agent.folder.now() if agent.folder else None
-    is_best = path is not None and not path.is_dir()
-    if path is not None:
+    if agent.folder:
         with contextlib.suppress(InputError):  # the metrics may have been deleted
-            rows = read_rows(RunFolder(Path(str(path)[: -len(":best")]) if is_best else path).metrics_file)
+            rows = read_metrics(agent.folder)
     random, positions = random_trial(agent.game, agent.config.learner)
     signs = network_signs(agent, positions)
     random, own = compared_trials(agent, random)
     evidence = Evidence(agent.game, agent.config, agent.trained, rows, signs, len(positions), random, own)
-    return diagnose(evidence, [rule for rule in RULES if not (is_best and rule in (worse_than_best, short_schedule))])
+    skipped = (worse_than_best, short_schedule) if agent.is_best else ()
+    return diagnose(evidence, [rule for rule in RULES if rule not in skipped])
 
 
 def compared_trials(agent: Agent, random: Trial) -> tuple[Trial, Trial]:
@@ -195,7 +192,8 @@ def short_horizon(evidence: Evidence) -> str | None:
         return None
     alone = evidence.game.players == 1
     learners = evidence.config.learner.count(evidence.game)  # a seat's own learner discounts only its own moves
-    length = (max(own.lengths.mean(), random.lengths.max()) if alone else random.lengths.mean()) / learners
+    all_moves = max(own.lengths.mean(), random.lengths.max()) if alone else random.lengths.mean()
+    length = all_moves / learners
     wait = min(own.waits.min(), random.waits.min()) / learners
     if math.isfinite(wait) and gamma ** (wait - 1) < 0.01:
         moves, game = wait, f"the first reward comes after {wait:,.0f} moves at the earliest"
@@ -299,7 +297,7 @@ RULES: Sequence[Rule] = (
 
 
 def _plays_well(evidence: Evidence) -> bool:
-    """Alone, the agent gets most of the way from random moves to the best game that was ever seen."""
+    """Return whether the agent, alone, gets most of the way from random moves to the best game that was ever seen."""
     own, random = evidence.own, evidence.random
     if own is None or evidence.game.players == 2 or no_better_than_random(evidence):
         return False
@@ -315,13 +313,13 @@ def _results_to_compare(game: Game, own: Trial, random: Trial) -> tuple[Array, A
 
 
 def _is_better(game: Game, own: Trial, random: Trial) -> bool:
-    """The agent clearly scores more than random moves do, or alone, it scores sooner."""
+    """Return whether the agent clearly scores more than random moves do, or when it is alone, scores sooner."""
     is_sooner = game.players == 1 and _clearly_above(own.early_scores, random.early_scores)
     return is_sooner or _clearly_above(*_results_to_compare(game, own, random))
 
 
 def _clearly_above(ours: Array, theirs: Array) -> bool:
-    """The difference of the means is more than two standard errors."""
+    """Return whether the difference of the means is more than two standard errors."""
     error = math.sqrt(ours.var(ddof=1) / len(ours) + theirs.var(ddof=1) / len(theirs))
     return bool(ours.mean() - theirs.mean() > 2 * error + 1e-9 * abs(theirs.mean()))
 
@@ -331,7 +329,7 @@ def _all_equal(values: Array) -> bool:
 
 
 def _sound_rate(evidence: Evidence) -> float:
-    """The preset's learning rate if the run's is far above it, and otherwise a third of the run's."""
+    """Return the preset's learning rate if the run's is far above it, and otherwise a third of the run's."""
     rate = evidence.config.learner.learning_rate
     return float(f"{min(rate / 3, evidence.preset['learner.learning_rate']):.1g}")
 

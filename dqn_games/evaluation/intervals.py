@@ -1,18 +1,25 @@
-"""95% intervals: over games, where a replayed game counts once, and over runs that differ only in seed."""
+"""How sure a result is: 95% intervals over games and over seeds, and Elo ratings with theirs.
+
+A game that is replayed counts once.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, stdtrit
 
 from dqn_games.support.arrays import Array
 
-Z = 1.959964
+Z = 1.959964  # a 95% interval reaches so many standard errors to either side
+ELO = 400 / math.log(10)  # a lead of 400 points means odds of ten to one
+_PRIOR_SPREAD = 4  # until about 16 rounds say otherwise, games are taken to vary as independent wins and losses
 
 
 def effective_count(keys: Array) -> float:
-    """Kish's effective sample size: games that share a key are one game, weighted by its repeats.
+    """Return Kish's effective sample size: games that share a key are one game, weighted by its repeats.
 
     It is the number of games when all differ, and never more than the number of distinct ones.
     """
@@ -21,16 +28,17 @@ def effective_count(keys: Array) -> float:
 
 
 def score_interval(points: Array, keys: Array) -> tuple[float, float]:
-    """Wilson's interval for a mean of points from 0 to 1. Draws only make it cautious."""
+    """Return Wilson's interval for a mean of points from 0 to 1. Draws only make it cautious."""
     share, count = float(points.mean()), effective_count(keys)
     pull = Z**2 / count
     spread = Z * math.sqrt(share * (1 - share) / count + pull / (4 * count))
-    low, high = ((share + pull / 2 + sign * spread) / (1 + pull) for sign in (-1, 1))
+    low = (share + pull / 2 - spread) / (1 + pull)
+    high = (share + pull / 2 + spread) / (1 + pull)
     return max(0.0, min(low, share)), min(1.0, max(high, share))
 
 
 def mean_interval(scores: Array, keys: Array) -> tuple[float, float] | None:
-    """Student's interval for a mean. One game, however often it is replayed, gives none."""
+    """Return Student's interval for a mean. One game, however often it is replayed, gives none."""
     count = effective_count(keys)
     if count < 2:
         return None
@@ -75,3 +83,52 @@ def interval_of_mean(scores: Sequence[float], intervals: Sequence[Sequence[float
     above = math.hypot(*(interval[1] - score for score, interval in known)) / len(scores)
     mean = float(np.mean(scores))
     return mean - below, mean + above
+
+
+class Pairing(NamedTuple):
+    """Rounds are independent of each other. The games of one, such as an opening from both seats, need not be."""
+
+    points: Array  # [rounds, games in a round], the first agent's: 1, a half or 0
+    keys: Array  # [rounds], equal for rounds that went the same way
+
+
+def rate(count: int, pairings: Mapping[tuple[int, int], Pairing], widening: float = 1) -> tuple[Array, Array]:
+    """Return Bradley-Terry ratings [count], whose mean is 0, and how far each one's interval reaches to either side.
+
+    Each agent is credited with one drawn game, shared among its opponents, so a perfect score has a finite rating.
+    A replayed round counts once. Variances are multiplied by `widening`.
+    """
+    sides = np.zeros((len(pairings), count))  # for each pair, 1 at the first agent and -1 at the second
+    for row, pair in zip(sides, pairings, strict=True):
+        row[list(pair)] = 1, -1
+    shares = np.array([pairing.points.mean() for pairing in pairings.values()])
+    games = np.array([effective_count(pairing.keys) * pairing.points.shape[1] for pairing in pairings.values()])
+    drawn = 1 / (count - 1)
+    won, lost = games * shares + drawn / 2, games * (1 - shares) + drawn / 2
+    centre = np.full((count, count), 1 / count)  # only differences matter, so the mean is pinned
+
+    def surprise(ratings: Array) -> tuple[float, Array]:
+        leads = sides @ ratings
+        value = ratings @ centre @ ratings / 2 - won @ log_expit(leads) - lost @ log_expit(-leads)
+        return value, centre @ ratings + sides.T @ (lost * expit(leads) - won * expit(-leads))
+
+    def curvature(ratings: Array) -> Array:
+        leads = sides @ ratings
+        return np.asarray(centre + (sides.T * (won + lost) * expit(leads) * expit(-leads)) @ sides)
+
+    ratings = minimize(surprise, np.zeros(count), jac=True, hess=curvature, method="Newton-CG", tol=1e-9).x
+    variances = np.diag(np.linalg.inv(curvature(ratings)) - centre) * _dispersion(pairings) * widening
+    return ELO * (ratings - ratings.mean()), ELO * Z * np.sqrt(variances)
+
+
+def _dispersion(pairings: Mapping[tuple[int, int], Pairing]) -> float:
+    """Return how much the rounds varied, as a multiple of what independent wins and losses would.
+
+    Draws, and openings that favour one seat, bring it below 1.
+    """
+    seen = expected = float(_PRIOR_SPREAD)
+    for points, keys in pairings.values():
+        rounds, share = effective_count(keys), points.mean()
+        seen += rounds * points.shape[1] * points.mean(axis=1).var()
+        expected += (rounds - 1) * share * (1 - share)
+    return seen / expected

@@ -1,6 +1,6 @@
 """Plays games side by side to their end, or to the move limit.
 
-`rollout` is the loop, and yields each turn. `play_games` uses it for a match, and gives only the results.
+`rollout` is the loop, and yields each ply. `play_games` uses it for a match, and gives only the results.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import Environment
 from dqn_games.games.game import Game, Player, State
 from dqn_games.games.moves import fingerprints, limited
 from dqn_games.support import progress
@@ -76,8 +75,8 @@ class GamesInProgress:
         self.lengths[games] += 1
 
 
-class Turn(NamedTuple):
-    """One move in each of the B games that were unfinished."""
+class Ply(NamedTuple):
+    """A ply is one player's move. This holds one in each of the B games that were unfinished."""
 
     games: Array  # int [B], which ones
     before: State
@@ -85,8 +84,8 @@ class Turn(NamedTuple):
     after: State
 
 
-def rollout(games: GamesInProgress, policy: Policy) -> Iterator[Turn]:
-    """Play until every game is over or forfeited, and yield each turn once it is made."""
+def rollout(games: GamesInProgress, policy: Policy) -> Iterator[Ply]:
+    """Play until every game is over or forfeited, and yield each ply once it is made."""
     while len(live := np.flatnonzero(~games.state.over & ~games.forfeited)):
         progress.report()
         before = games.state[live]
@@ -95,7 +94,7 @@ def rollout(games: GamesInProgress, policy: Policy) -> Iterator[Turn]:
         games.forfeited[live[~moves]] = True
         if moves.any():
             games.play(live[moves], actions[moves])
-        yield Turn(live, before, actions, games.state[live])
+        yield Ply(live, before, actions, games.state[live])
 
 
 def play_out(
@@ -124,10 +123,10 @@ def play_out(
     openings = fingerprints(games.state)
     is_dealt = not games.lengths.any() and count_different(openings) > 1
     keys = seats.astype(np.uint64)
-    for turn in rollout(games, choose):
-        keys[turn.games] = mixed(keys[turn.games], fingerprints(turn.before) + turn.actions.astype(np.uint64))
-        progress.moves_made.set(progress.moves_made.get() + len(turn.games))
-        progress.report(1 - len(turn.games) / len(seats))
+    for ply in rollout(games, choose):
+        keys[ply.games] = mixed(keys[ply.games], fingerprints(ply.before) + ply.actions.astype(np.uint64))
+        progress.moves_made.set(progress.moves_made.get() + len(ply.games))
+        progress.report(1 - len(ply.games) / len(seats))
     keys = mixed(keys, fingerprints(games.state))
     starts = mixed(openings, seats.astype(np.uint64))
     has_chance = is_dealt or count_different(keys) > count_different(starts)
@@ -173,7 +172,7 @@ def play_games(
 
 def games_at_once(game: Game) -> int:
     """Return how many games to play side by side. Each game of an environment needs a copy of it, so those are few."""
-    return game.games_at_once if isinstance(game, Environment) else _GAMES_AT_ONCE
+    return game.games_at_once if game.is_environment else _GAMES_AT_ONCE
 
 
 def default_opening(game: Game) -> int:

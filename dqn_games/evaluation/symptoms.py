@@ -1,24 +1,24 @@
-"""The measurements that a diagnosis rests on: a few short games, and a look inside the network.
+"""The measurements that a diagnosis rests on: a few short games, a look inside the network, and Q beside the return.
 
-They have their own fixed randomness. So they never change what is learned, and a card repeats what training found.
+They draw nothing from training's randomness. So they never change what is learned, and a card repeats what it found.
 """
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqn_games.evaluation.matches import GamesInProgress, default_opening, games_at_once
+from dqn_games.evaluation.rollout import GamesInProgress, default_opening, games_at_once, rollout
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.game import Game, State
-from dqn_games.games.moves import best_values, joined, position_keys
+from dqn_games.games.moves import backup, best_values, joined, position_keys
 from dqn_games.learners.kind import LearnerKind
 from dqn_games.networks.backends import numpy_ops
 from dqn_games.networks.neural import DescribedKind, NeuralKind, NumpyNetwork
 from dqn_games.players.agent import Agent
 from dqn_games.runs.config import Config
 from dqn_games.runs.metrics import Row
-from dqn_games.support import progress
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
 from dqn_games.support.threads import one_blas_thread
 
@@ -138,51 +138,91 @@ def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[Sta
 
 def _play(game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng: Rng, seen: list[State]) -> Trial:
     """Play `count` games side by side. Without an agent, all moves are random, and some positions go into `seen`."""
-    tables, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.reward]
-    tables.open(default_opening(game))
+    games, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.reward]
+    games.open(default_opening(game))
     seats = np.arange(count) % game.players
     points, rewards = np.zeros((2, LONGEST_GAME, count))
     q_sums, q_counts = np.zeros((2, count))
-    for move in range(LONGEST_GAME):
-        live = np.flatnonzero(~tables.state.over)
-        if not len(live):
-            break
-        progress.report()
-        before = tables.state[live]
-        actions = random_choice(before.legal, rng)
-        its_turn = before.to_move == seats[live]
+
+    def choose(state: State, live: Array) -> Array:
+        actions = random_choice(state.legal, rng)
+        its_turn = state.to_move == seats[live]
         if agent and its_turn.any():
-            faced = before[its_turn]
+            faced = state[its_turn]
             q = agent.values(faced)
             actions[its_turn] = masked_argmax(q, faced.legal)
             q_sums[live[its_turn]] += best_values(q, faced)
             q_counts[live[its_turn]] += 1
-        elif not agent and (move < 32 or move % 32 == 0) and len(seen) < 200:
+        return actions
+
+    for move, (live, before, _, after) in enumerate(islice(rollout(games, choose), LONGEST_GAME)):
+        own = np.arange(len(live)), seats[live]
+        points[move, live] = after.rewards[own]
+        rewards[move, live] = shaping(before, after)[own]
+        if not agent and (move < 32 or move % 32 == 0) and len(seen) < 200:
             seen.append(before if game.rewinds else replace(before, extra=before.extra[:, :0]))  # holds no environment
-        tables.play(live, actions)
-        after, own = tables.state[live], (np.arange(len(live)), seats[live])
-        points[move, live], rewards[move, live] = after.rewards[own], shaping(before, after)[own]
 
     paid = rewards != 0
     return Trial(
-        tables.scores(seats),
+        games.scores(seats),
         _PATIENCE ** np.arange(LONGEST_GAME) @ points,
         rewards.sum(axis=0),
-        tables.lengths,
-        ~tables.state.over,
+        games.lengths,
+        ~games.state.over,
         np.where(paid.any(axis=0), 1 + paid.argmax(axis=0), np.inf),
-        *_return_range(rewards, tables, learner.gamma if game.players == 1 else 1.0),
+        *_return_range(rewards, games, learner.gamma if game.players == 1 else 1.0),
         q_sums / np.maximum(q_counts, 1),
     )
 
 
-def _return_range(rewards: Array, tables: GamesInProgress, gamma: float) -> tuple[Array, Array]:
+def _return_range(rewards: Array, games: GamesInProgress, gamma: float) -> tuple[Array, Array]:
     """Return each game's lowest and highest return. An unfinished game is taken to go on paying as it has."""
-    going_on = ~tables.state.done & (gamma < 1)
-    mean_rewards = rewards.sum(axis=0) / np.maximum(tables.lengths, 1)
+    going_on = ~games.state.done & (gamma < 1)
+    mean_rewards = rewards.sum(axis=0) / np.maximum(games.lengths, 1)
     returns = np.where(going_on, mean_rewards / max(1 - gamma, 1e-9), 0)
     lowest, highest = np.minimum(returns, 0), np.maximum(returns, 0)
-    for move in reversed(range(min(tables.lengths.max(), LONGEST_GAME))):
-        returns = np.where(move < tables.lengths, rewards[move] + gamma * returns, returns)
+    for move in reversed(range(min(games.lengths.max(), LONGEST_GAME))):
+        returns = np.where(move < games.lengths, rewards[move] + gamma * returns, returns)
         lowest, highest = np.minimum(lowest, returns), np.maximum(highest, returns)
     return lowest, highest
+
+
+def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, float]:
+    """Return two means over the moves of `games` greedy games: the move's Q, and the discounted return that followed.
+
+    The gap is overestimation (van Hasselt et al., 2016). The agent plays every seat, which is what its Q assumes.
+    Reward and discount are those that it learned from.
+    """
+    at_once = games_at_once(agent.game)
+    batches = [_q_and_returns(agent, min(at_once, games - start), rng) for start in range(0, games, at_once)]
+    predicted, earned = map(np.concatenate, zip(*batches, strict=True))
+    return float(predicted.mean()), float(earned.mean())
+
+
+def _q_and_returns(agent: Agent, count: int, rng: Rng) -> tuple[Array, Array]:
+    """Play `count` games side by side, and return the Q and the return of every move made, the last moves first."""
+    game, learner = agent.game, agent.config.learner
+    games, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.reward]
+    games.open(default_opening(game))
+    predicted = []
+
+    def choose(state: State, live: Array) -> Array:
+        q = agent.values(state)
+        predicted.append(best_values(q, state))
+        return masked_argmax(q, state.legal)
+
+    turns = [(live, before.to_move, shaping(before, after)) for live, before, _, after in rollout(games, choose)]
+
+    seats, returns = np.arange(game.players), np.zeros((count, game.players))
+    cut = games.state[games.state.truncated]
+    if len(cut):  # what such a game would still have paid is taken from Q
+        signs = np.where(seats == cut.to_move[:, None], 1, -1)
+        returns[games.state.truncated] = signs * best_values(agent.values(cut), cut)[:, None]
+    earned, next_movers = [], games.state.to_move.copy()
+    for live, movers, rewards in reversed(turns):
+        # One network for all seats discounts at every move. A seat's own does so only when its turn comes again.
+        is_discounted = (seats == next_movers[live, None]) | (len(agent.q_functions) == 1)
+        returns[live] = backup(rewards, np.where(is_discounted, learner.gamma, 1), returns[live])
+        next_movers[live] = movers
+        earned.append(returns[live, movers])
+    return np.concatenate(predicted[::-1]), np.concatenate(earned)

@@ -22,7 +22,7 @@ from dqn_games.support.files import replace_file
 from dqn_games.support.quantities import score_text
 
 _UNFOLDED = 2000  # a width, in characters, at which no cell is folded
-_NO_MATHEMATICS = 'class="tex2jax_ignore mathjax_ignore"'  # so that a notebook shows `$` as it is
+_AS_TEXT = 'class="tex2jax_ignore mathjax_ignore"'  # so that a notebook shows `$` as it is
 _PAGE = """<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1"><title>{title}</title><style>
 body {{ font: 16px/1.4 system-ui, sans-serif; color: #222; background: #fff; max-width: 75em; margin: 1em }}
@@ -48,16 +48,16 @@ class Styled(NamedTuple):
 
 
 Cell = str | float | Styled
-_REMARK = "text-align: left; white-space: normal; overflow-wrap: anywhere; color: #b35000"
+_REASON = "text-align: left; white-space: normal; overflow-wrap: anywhere; color: #b35000"
 
 
 @dataclass
 class Table:
-    """The first column names each row. A row of `remarks` has a name, and then a sentence in place of its cells."""
+    """The first column names each row. Each of `left_out` is a name, and the reason why it has no cells."""
 
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    remarks: Sequence[tuple[str, str]] = ()
+    left_out: Sequence[tuple[str, str]] = ()
 
     @classmethod
     def of(cls, rows: Sequence[dict[str, Cell]], blank: str = "") -> "Table":
@@ -75,14 +75,15 @@ class Table:
         console = rich.console.Console(width=width, force_terminal=False, force_jupyter=False, color_system=None)
         with console.capture() as captured:
             console.print(table)
-        remarks = [printable(f"{name}: {remark}") for name, remark in self.remarks]
-        return "\n".join([captured.get().rstrip("\n"), *remarks])
+        reasons = [printable(f"-  {name} was left out: {reason}") for name, reason in self.left_out]
+        return "\n".join([captured.get().rstrip("\n"), *reasons])
 
     def html(self) -> str:
         rows = ["".join(_tag("th", heading) for heading in self.headings)]
         rows += ["".join(map(_html_cell, row)) for row in self.rows]
-        for name, remark in self.remarks:
-            rows.append(_tag("td", name) + _tag("td", remark, f'colspan="{len(self.headings) - 1}" style="{_REMARK}"'))
+        for name, reason in self.left_out:
+            across = f'colspan="{len(self.headings) - 1}" style="{_REASON}"'
+            rows.append(_tag("td", name) + _tag("td", f"Left out: {reason}", across))
         return "<div><table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table></div>"
 
     def save_csv(self, path: Path) -> None:
@@ -153,7 +154,7 @@ def _as_html(part: Part) -> str:
     if isinstance(part, Table):
         return part.html()
     if isinstance(part, Lines):
-        return f"<pre {_NO_MATHEMATICS}>" + "\n".join(map(_escaped, part)) + "</pre>"
+        return f"<pre {_AS_TEXT}>" + "\n".join(map(_escaped, part)) + "</pre>"
     return _tag("p", part) if part else ""
 
 
@@ -164,7 +165,7 @@ def _html_cell(cell: Cell) -> str:
 
 
 def _tag(tag: str, text: object, attributes: str = "", after: str = "") -> str:
-    return f"<{tag} {_NO_MATHEMATICS} {attributes}>{_escaped(text)}{after}</{tag}>"
+    return f"<{tag} {_AS_TEXT} {attributes}>{_escaped(text)}{after}</{tag}>"
 
 
 def _escaped(text: object) -> str:

@@ -8,11 +8,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dqn_games.games.contract import AfterstateGame, Environment
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import joined, require_no_secret
 from dqn_games.games.plain.game import PlainGame
@@ -24,7 +24,6 @@ from dqn_games.players.search.tree import MAX_SEARCH, tree_search
 from dqn_games.runs.config import Config
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 from dqn_games.support.errors import InputError
-from dqn_games.support.files import AnchoredPath
 from dqn_games.support.threads import one_blas_thread
 
 LEVELS = {"easy": 0.45, "medium": 0.15, "hard": 0.0, "max": 0.0}
@@ -79,7 +78,8 @@ class Agent(NamedPlayer):
     trained: bool = True
     search: int = 0
     epsilon: float = 0.0
-    folder: AnchoredPath | None = None  # the run that it was opened from
+    folder: Path | None = None  # the run that it was opened from, as an absolute path
+    is_best: bool = False  # whether it is that run's RUN:best
     origin: NestedDict = field(default_factory=dict)  # what its run stored beside the settings
     had_masks: bool = False  # whether its run met an action mask
 
@@ -91,7 +91,7 @@ class Agent(NamedPlayer):
         return self.values(_state_of(self.game, boards))
 
     def act(self, boards: Any, legal: Any = None) -> Any:
-        needs_masks = self.had_masks or (isinstance(self.game, Environment) and self.game.has_masks)
+        needs_masks = self.had_masks or (self.game.is_environment and self.game.has_masks)
         if needs_masks and legal is None and not isinstance(boards, State):
             raise InputError(
                 f"{self.name} learned under action masks, so it does not know what a forbidden move is worth. "
@@ -175,7 +175,7 @@ def search_at(agent: Agent, level: str | None) -> int:
 
 
 def can_search(game: Game) -> bool:
-    return (game.players == 2 and not game.secret) or isinstance(game, AfterstateGame)
+    return (game.players == 2 and not game.secret_in_position) or game.has_afterstates
 
 
 def check_search(game: Game, search: int) -> None:
@@ -190,7 +190,7 @@ def check_search(game: Game, search: int) -> None:
 
 def move_numbers(game: Game, actions: Array) -> Array:
     """Return the number, or the numbers, by which a user knows each of the actions [N]."""
-    return np.asarray(game.numbering.moves[actions]) if isinstance(game, Environment) else actions
+    return np.asarray(game.numbering.moves[actions]) if game.is_environment else actions
 
 
 def _state_of(game: Game, boards: Any) -> State:
@@ -206,7 +206,7 @@ def _with_masks(game: Game, state: State, legal: Any) -> State:
     """Return `state` with only the moves that `legal`, a mask for each board, allows."""
     wanted = f"`legal` holds a mask for each board, with 0 or 1 for each of the {game.actions:,} actions"
     try:
-        masks = [game.numbering.flags(mask) if isinstance(game, Environment) else np.asarray(mask) for mask in legal]
+        masks = [game.numbering.flags(mask) if game.is_environment else np.asarray(mask) for mask in legal]
     except (TypeError, ValueError) as error:
         raise ValueError(f"{wanted}: {error}") from None
     are_masks = all(mask.shape == (game.actions,) and np.isin(mask, (0, 1)).all() for mask in masks)

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from dqn_games.games.contract import OpaqueGame, QuickPlayouts
 from dqn_games.games.game import Game, Player, State
 from dqn_games.games.statistics import game_statistics
 from dqn_games.players.agent import NamedPlayer
@@ -55,12 +54,12 @@ def default_matches(game: Game, games: int) -> list[tuple[str, int]]:
 
     If even a few would take too long, a cheaper one stands in. More than the usual count of games is never cut.
     """
-    if game.card_ladder or game.players == 1 or game.secret:
+    if game.card_ladder or game.players == 1 or game.secret_in_position:
         return [(name, games) for name in game.card_ladder or ["random"]]
     seen = game_statistics(game)
     numbers = math.prod(game.shape) + game.actions
-    step = game.step_cost if isinstance(game, OpaqueGame) else _COST_OF_A_NUMBER * numbers
-    playout_step = game.playout_cost if isinstance(game, QuickPlayouts) else step
+    step = game.step_cost if game.is_opaque else _COST_OF_A_NUMBER * numbers
+    playout_step = game.playout_cost if game.has_quick_playouts else step
     playout = step + seen.length / 2 * playout_step
     costs_of_a_move = [{f"mcts:{n}": n * playout for n in (100, 25)}]
     if not seen.chance:

@@ -23,7 +23,7 @@ from dqn_games.runs.identity import changed_code, code_of
 from dqn_games.runs.own_code import NO_OWN_CODE, NetworkLike, check_stored_network, load_own_code
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, notice, unknown
-from dqn_games.support.files import PRETRAINED, AnchoredPath, as_agent, expand_home, user_path
+from dqn_games.support.files import PRETRAINED, user_path
 
 AgentLike: TypeAlias = object
 """A name or a path, an AgentName, a NamedPlayer, a function of boards, or an object with `act(boards)`."""
@@ -134,11 +134,12 @@ def _open_weights(given: AgentName, game: Game | None, search: int, network: Net
     if changed := changed_code(origin, code).get("network"):
         notice(f"The network's code has changed since {name} was trained, in {changed}. The agent may play badly.")
         origin["code"] = {**origin["code"], "changed network": code["network"]}  # so it is not taken for its old self
-    folder = AnchoredPath(user_path(given.base)) if is_run(given.base) else None
-    steps, had_masks = stored.steps_of(state), state["had_masks"]
-    return Agent(
-        game, config, functions, name, steps, trained, search, folder=folder, origin=origin, had_masks=had_masks
-    )
+    steps = stored.steps_of(state)
+    agent = Agent(game, config, functions, name, steps, trained, search, origin=origin, had_masks=state["had_masks"])
+    if not is_run(given.base):
+        return agent
+    path, kind = _split_best(given.base)
+    return replace(agent, folder=user_path(path).absolute(), is_best=kind == "best")
 
 
 # What can be told about an AGENT without opening it.
@@ -207,7 +208,7 @@ def _exists(text: str) -> bool:
 
 def _player_file(text: str) -> PlayerFile | None:
     if text.strip().lower().endswith(".py") and not _is_folder(text):
-        return PlayerFile(Path(expand_home(text.strip())), "")
+        return PlayerFile(user_path(text.strip()), "")
     halves = split_name(text)
     return PlayerFile(*halves) if halves else None
 
@@ -217,7 +218,10 @@ def _is_file(player: PlayerFile | None) -> bool:
 
 
 def _is_folder(text: str) -> bool:
-    return os.path.isdir(expand_home(text))  # noqa: PTH112 (false for any impossible path)
+    try:
+        return user_path(text).is_dir()
+    except (OSError, ValueError):  # a name that cannot be a path
+        return False
 
 
 # Where stored weights are.
@@ -227,26 +231,25 @@ def read_weights(agent: AgentLike, game: Game | None) -> tuple[str, NestedDict]:
     """Return the full name of an AGENT's stored weights, and their weights-only state. No code is run."""
     require_weights(agent, game)
     if isinstance(agent, Agent) and agent.folder:
-        name = as_agent(agent.folder.now())
-    else:
-        name = agent.base if isinstance(agent, AgentName) else parse(name_of(agent)).base
+        return agent.name, RunFolder(agent.folder).read(stored.load_weights, "best" if agent.is_best else "step")
+    name = agent.base if isinstance(agent, AgentName) else parse(name_of(agent)).base
     if _is_shipped(name):
         game_name = game.name if game else DEFAULT_GAME
         preset = _shipped_preset(name.strip().lower(), game_name)
         return f"pretrained:{preset}", RunFolder(PRETRAINED / f"{game_name}-{preset}").read(stored.load_weights)
-    path, kind = split_best(name)
+    path, kind = _split_best(name)
     if _holds_run(path):
         return name, RunFolder(user_path(path)).read(stored.load_weights, kind)
     parent = str(Path(path).parent)
     if Path(path).name.startswith(("step-", "best-")) and _holds_run(parent):
         raise InputError(f"{path} is inside a run folder; name {parent} for its latest weights, or {parent}:best")
-    if os.path.exists(expand_home(path) or "."):  # noqa: PTH110 (false for any impossible path)
+    if _is_folder(path) or os.path.isfile(path):  # noqa: PTH113 (false for any impossible path)
         raise InputError(f"{path} is not a run folder: it holds no config.toml and no checkpoint")
     known = ["pretrained", *baselines.homes(), *(str(folder.path) for folder in _runs())]
     raise unknown("agent or run folder", path, known)
 
 
-def split_best(name: str) -> tuple[str, Kind]:
+def _split_best(name: str) -> tuple[str, Kind]:
     """Return the folder of RUN or RUN:best, and the kind of checkpoint that is meant."""
     if name.lower().endswith(":best") and not _holds_run(name):
         return name[: -len(":best")], "best"
@@ -255,7 +258,7 @@ def split_best(name: str) -> tuple[str, Kind]:
 
 def is_run(name: str) -> bool:
     """Return whether this is RUN or RUN:best, for a run that exists."""
-    path, _ = split_best(name)
+    path, _ = _split_best(name)
     return _holds_run(path)
 
 

@@ -2,7 +2,6 @@
 
 import copy
 import reprlib
-import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from dqn_games.games.game import Game, State
 from dqn_games.games.plain.game import Positions
-from dqn_games.own import user_code
+from dqn_games.own.calls import cause_of
 from dqn_games.players.agent import NamedPlayer, move_numbers
 from dqn_games.players.candidates import is_kaggles, positional_parameters
 from dqn_games.players.process import NO_LIMIT, LostError, PlayerFile, PlayerProcess
@@ -191,11 +190,6 @@ def _advice_on_batches(act: Act, error: BaseException) -> str:
 
 
 def _failure(error: BaseException) -> str:
-    """Return what a player did, to follow its name. The error was caught just outside the player."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if frame.filename != __file__]
-    text = f"{type(error).__name__}: {error}"
-    if frames:  # of a notebook's function, the innermost frame in its own cell
-        frame = [frame for frame in frames if frame.filename == frames[0].filename][-1]
-        text = f"{frame.name}, line {frame.lineno}: {text}"
+    """Return what a player did, to follow its name."""
     what = "exited" if isinstance(error, SystemExit) else "raised an error"
-    return f"{what}: {user_code.blame(error) or text}"[:400]
+    return f"{what}: {cause_of(error)}"

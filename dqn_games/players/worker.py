@@ -5,7 +5,6 @@ import faulthandler
 import io
 import os
 import pickle
-import random
 import signal
 import sys
 import threading
@@ -17,7 +16,7 @@ import psutil
 from dqn_games.games.game import State
 from dqn_games.games.plain.game import Positions
 from dqn_games.own import user_code
-from dqn_games.own.calls import cause_of
+from dqn_games.own.calls import cause_of, reseed
 from dqn_games.players.candidates import the_player_in
 from dqn_games.players.own import Act, act_of, advice_on, function_of, moves_from
 from dqn_games.players.process import LOAD_SECONDS, NO_LIMIT, LostError, PlayerFile
@@ -43,8 +42,7 @@ def main() -> None:
     def expect(seconds: float, seed: int) -> None:
         # Should the tournament be killed while the player hangs in C, where no thread runs, this ends the process.
         faulthandler.dump_traceback_later(min(seconds, NO_LIMIT) + LOAD_SECONDS, exit=True, file=null)
-        random.seed(seed)
-        np.random.seed(seed)
+        reseed(seed)
 
     player, in_a_row, in_tournament, seconds, parent = pickle.load(requests)
     threading.Thread(target=_end_with, args=(psutil.Process(parent),), daemon=True).start()

@@ -1,21 +1,31 @@
-"""Gets a user's player's moves in a tournament, so that each fault costs the game it arose in and no other."""
+"""The referee's two jobs: to ask a user's player for its moves, and to keep the record of each game.
 
+A fault costs the game that it arose in and no other. A kept game is a file that dqn-analyze and dqn-play open.
+"""
+
+import re
 import time
 from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dqn_games.evaluation.matches import FORFEIT
+from dqn_games.evaluation.rollout import FORFEIT, GamesInProgress
 from dqn_games.games.game import Game, State
-from dqn_games.games.moves import fingerprints
+from dqn_games.games.moves import fingerprints, joined, limited
+from dqn_games.games.record import Record
+from dqn_games.play.saved_game import record_text
 from dqn_games.players.own import IllegalMoveError, action_of
 from dqn_games.players.process import LostError, PlayerProcess
+from dqn_games.support import progress
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
 
 COMPILE_SECONDS = 20
 PATIENCE = 10  # hangs or crashes running, after which one more forfeits all the games that wait for that player's move
+_LONGEST_NAME = 25  # characters of an entry's name in a file's; each can take four of a file name's 255 bytes
 
 
 class Referee:
@@ -42,7 +52,8 @@ class Referee:
         self._losses, self._compile_seconds = 0, COMPILE_SECONDS
 
     def choose(self, state: State, rng: Rng) -> Array:
-        batches, seed = [self._game.unparse(state[n : n + 1]) for n in range(len(state))], int(rng.integers(2**32))
+        batches = [self._game.unparse(state[n : n + 1]) for n in range(len(state))]
+        seed = int(rng.integers(2**32))
         replies: list[Any] = []
         if self._given_up_for:
             replies += [self._given_up_for] * len(state)
@@ -51,14 +62,15 @@ class Referee:
                 self._collect(batches[len(replies) :], seed, replies)
             except LostError as error:
                 self._losses += 1
-                # A player that always hangs would otherwise hold everyone up for hours.
-                replies += [str(error)] * (len(state) - len(replies) if self._losses >= PATIENCE else 1)
-                if self._losses >= PATIENCE and not self._has_answered:
-                    self._given_up_for = str(error)
+                replies.append(str(error))
+                if self._losses >= PATIENCE:  # a player that always hangs would otherwise hold everyone up for hours
+                    replies += [str(error)] * (len(state) - len(replies))
+                    if not self._has_answered:
+                        self._given_up_for = str(error)
         return np.array([self._judged(reply, state, n) for n, reply in enumerate(replies)])
 
     def reason_at(self, position: State) -> str:
-        """What the player did when it forfeited a game in this position."""
+        """Return what the player did when it forfeited a game in this position."""
         return self._reasons[int(fingerprints(position)[0])]
 
     def _collect(self, batches: list[Any], seed: int, replies: list[Any]) -> None:
@@ -70,7 +82,7 @@ class Referee:
             self._losses, self._has_answered = 0, True
 
     def _warm_up(self) -> None:
-        """One call that does not count, in which a player may compile. If it never returns, there is no second."""
+        """Make one call that does not count, in which a player may compile. If it never returns, there is no second."""
         self._is_warm = True
         if not self.process.is_running:
             self.process.start()
@@ -98,3 +110,85 @@ class Referee:
         self.faults[fault] += 1
         self._reasons[int(fingerprints(state[n : n + 1])[0])] = fault
         return FORFEIT
+
+
+class RecordedGames(GamesInProgress):
+    """Games in progress side by side, which leave a Record each if `recording`.
+
+    A file cannot hold the positions of an opaque game, and repeats its chance from a seed. So such a game draws its
+    chance as a Record does, from a seed of its own. It does so even if nothing is recorded, to give the same results.
+    """
+
+    def __init__(self, game: Game, count: int, rng: Rng, recording: bool = False) -> None:
+        super().__init__(game, 1 if game.is_opaque else count, rng)
+        self._seeds = np.zeros(count, int)
+        if game.is_opaque:
+            self._seeds = rng.spawn(1)[0].integers(2**31, size=count)
+            self.begin(joined([Record.new(game, seed).states[0] for seed in self._seeds.tolist()]))
+        self.records: list[Record] = []
+        if recording:
+            self.records = [Record([self.state[n : n + 1]], seed=seed) for n, seed in enumerate(self._seeds.tolist())]
+
+    def open(self, moves: int) -> None:
+        super().open(moves)
+        for record in self.records:
+            record.random_moves = len(record.actions)
+
+    def select(self, games: Array) -> None:
+        """Go on with these games alone. One that is named twice is copied."""
+        self.state, self.rewards, self.lengths = self.state[games], self.rewards[games], self.lengths[games]
+        self.openers, self.forfeited, self._seeds = self.openers[games], self.forfeited[games], self._seeds[games]
+        if self.records:
+            self.records = [self.records[n].first(len(self.records[n].actions)) for n in games]
+
+    def _step(self, games: Array, actions: Array) -> State:
+        # A game that cannot rewind, such as an environment, has kept its own chance since its start.
+        if not self.game.is_opaque or not self.game.rewinds:
+            return super()._step(games, actions)
+        after = []
+        for n, action in zip(games.tolist(), actions, strict=True):
+            chance = Record.chance(int(self._seeds[n]), int(self.lengths[n]) + 1)
+            after.append(self.game.step(self.state[n : n + 1], np.array([action]), chance))
+        return limited(self.game, joined(after), self.lengths[games] + 1)
+
+    def _keep(self, games: Array, actions: Array, after: State) -> None:
+        super()._keep(games, actions, after)
+        if self.records:
+            for row, n in enumerate(games.tolist()):
+                self.records[n].add(int(actions[row]), after[row : row + 1])
+
+
+class GameFolder:
+    """The folder of `--save`. It is made when the first match is over."""
+
+    def __init__(self, path: Path) -> None:
+        if path.exists() and not path.is_dir():
+            raise InputError(f"cannot keep the games in {path}: it is a file")
+        if path.is_dir() and any(not entry.name.startswith(".") for entry in path.iterdir()):
+            raise InputError(f"cannot keep the games in {path}: it is not empty; name a new folder")
+        if not next(parent for parent in path.absolute().parents if parent.exists()).is_dir():
+            raise InputError(f"cannot keep the games in {path}: a file is in its way")
+        self._path = path.absolute()
+        self._stems: set[str] = set()
+
+    def keep(self, game: Game, names: Sequence[str], records: Sequence[Record], forfeits: Sequence[str]) -> None:
+        """Write one match. Its players change seats after each game."""
+        self._path.mkdir(parents=True, exist_ok=True)
+        stem, digits = self._free_stem(names), len(str(len(records)))
+        for n, (record, forfeit) in enumerate(zip(records, forfeits, strict=True)):
+            progress.report()
+            opener = int(record.states[0].to_move[0])
+            text = record_text(game, record, names[::-1] if (n + opener) % 2 else names, forfeit)
+            file = self._path / f"{stem}-{n + 1:0{digits}}{'-forfeit' if forfeit else ''}.txt"
+            file.write_bytes(text.encode())
+
+    def _free_stem(self, names: Sequence[str]) -> str:
+        """Return a stem such as `ada-vs-bob`. Some systems take names that differ only in case for the same."""
+        words = [re.sub(r"\W+", "_", name).strip("_")[:_LONGEST_NAME] or "_" for name in names]
+        stem = wanted = "-vs-".join(words)
+        copies = 1
+        while stem.casefold() in self._stems:
+            copies += 1
+            stem = f"{wanted}~{copies}"
+        self._stems.add(stem.casefold())
+        return stem

@@ -1,35 +1,70 @@
-"""A round robin, as the object that `dqn-tournament --json` prints.
+"""Holds a tournament in which each entry plays all the others.
 
-Each match has random streams, batches and players' processes of its own.
-So no result depends on who else has entered.
+Each match has random streams, batches and players' processes of its own. So no result depends on who else has entered.
 """
 
 import contextlib
 import itertools
+import math
+import os
 import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqn_games.evaluation.intervals import mean_interval
-from dqn_games.evaluation.matches import default_opening, mixed, play_out, points_of
-from dqn_games.evaluation.ratings import Pairing, rate
+from dqn_games.evaluation.intervals import Pairing, mean_interval, rate
+from dqn_games.evaluation.rollout import count_different, default_opening, mixed, outcomes_of, play_out, points_of
 from dqn_games.games.game import Game, Player
 from dqn_games.games.moves import fingerprints
-from dqn_games.runs.games import load_game
+from dqn_games.own import user_code
+from dqn_games.players.agent import Agent, NamedPlayer
+from dqn_games.players.names import (
+    AgentLike,
+    AgentName,
+    has_weights,
+    name_of,
+    open_player,
+    parsed,
+    split_label,
+    usual_game,
+)
+from dqn_games.players.own import OwnPlayer, line_length
+from dqn_games.players.process import LostError, PlayerFile, PlayerProcess
+from dqn_games.runs.games import DEFAULT_GAME, load_game
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, NestedDict, Rng
-from dqn_games.support.errors import InputError, RunError, notice
+from dqn_games.support.errors import InputError, RunError, UnnamedGameError, notice
 from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import score_text
-from dqn_games.tournament import entries
-from dqn_games.tournament.recorded import GameFolder, RecordedGames
-from dqn_games.tournament.referee import Referee
+from dqn_games.tournament.referee import GameFolder, RecordedGames, Referee
+from dqn_games.tournament.standings import Standings
 from dqn_games.tournament.submissions import Submission, entry_name, submission_at, submissions_in
 
 _LONGEST_OPENING = 12
 _DRAWS = 3  # openings drawn for each that is needed, to find ones that differ
+MAX_ENTRIES = 200
+
+Agents = Mapping[str, AgentLike] | Iterable[AgentLike]
+
+
+class Entries(NamedTuple):
+    """Those who have entered, once they are opened."""
+
+    game: Game
+    players: dict[str, Player]
+    played: dict[str, str]  # for each player, the code or the run that it is
+    left_out: dict[str, str]  # the reason for each
+
+
+class TooFewError(InputError):
+    def __init__(self, left_out: dict[str, str]) -> None:
+        reasons = [f"{name}: {reason}" for name, reason in left_out.items()]
+        more = [f"and {len(reasons) - 3} more"] if len(reasons) > 3 else []
+        super().__init__(f"fewer than two agents could be loaded. {'; '.join(reasons[:3] + more)}")
+        self.left_out = left_out
 
 
 class Played(NamedTuple):
@@ -41,7 +76,7 @@ class Played(NamedTuple):
 
 
 def hold_tournament(
-    agents: entries.Agents,
+    agents: Agents,
     game: Game | None = None,
     games: int = 100,
     opening_moves: int | None = None,
@@ -49,43 +84,43 @@ def hold_tournament(
     seed: int = 0,
     submissions: Path | None = None,
     save: Path | None = None,
-) -> NestedDict:
+) -> Standings:
     folder = GameFolder(save) if save else None
     with contextlib.ExitStack() as leaving:
-        handed_in = leaving.enter_context(submissions_in(submissions, entries.MAX_ENTRIES)) if submissions else {}
-        entered = entries.named(agents, handed_in)
-        field = leaving.enter_context(entries.opened(entered, game, move_time))
-        game, names = field.game, sorted(field.players)
+        handed_in = leaving.enter_context(submissions_in(submissions, MAX_ENTRIES)) if submissions else {}
+        entered = _by_name(agents, handed_in)
+        entries = leaving.enter_context(_open_entries(entered, game, move_time))
+        game, names = entries.game, sorted(entries.players)
         if games % game.players:
             notice(f"Each opening is played from both seats, so each pair plays {games + 1} games.")
-        rounds = -(-games // game.players)
+        rounds = math.ceil(games / game.players)
         opening = _opening_length(game, rounds, seed) if opening_moves is None else opening_moves
         meetings, results = list(itertools.combinations(names, game.players)), {}
         for n, meeting in enumerate(meetings):
             with progress.part(n / len(meetings), 1 / len(meetings)):
                 rng = _stream(seed, *(meeting if game.players == 2 else ()))
-                players = {name: field.players[name] for name in meeting}
+                players = {name: entries.players[name] for name in meeting}
                 results[meeting] = _play(game, players, rounds, opening, rng, folder)
     ranking, matches = (_of_pairs if game.players == 2 else _of_singles)(names, results)
     for line in ranking:
         entry = entered[line["agent"]]
-        line["played"] = field.played[line["agent"]]
+        line["played"] = entries.played[line["agent"]]
         line["not_played"] = list(entry.not_played) if isinstance(entry, Submission) else []
-    return {
-        "game": game.name,
-        "players": game.players,
-        "games": rounds * game.players,
-        "opening_moves": opening,
-        "seed": seed,
-        "ranking": ranking,
-        "matches": matches,
-        "faults": [
-            {"agent": name, "reason": reason, "games": count}
-            for name, player in field.players.items()
-            for reason, count in (player.faults.most_common() if isinstance(player, Referee) else ())
-        ],
-        "left_out": [{"agent": name, "reason": reason} for name, reason in field.left_out.items()],
-    }
+    faults = []
+    for name, player in entries.players.items():
+        if isinstance(player, Referee):
+            faults += [{"agent": name, "reason": why, "games": count} for why, count in player.faults.most_common()]
+    return Standings(
+        game=game.name,
+        players=game.players,
+        games=rounds * game.players,
+        opening_moves=opening,
+        seed=seed,
+        ranking=ranking,
+        matches=matches,
+        faults=faults,
+        left_out=[{"agent": name, "reason": reason} for name, reason in entries.left_out.items()],
+    )
 
 
 def check_entry(
@@ -98,7 +133,7 @@ def check_entry(
     with waiting("Checking"), submission_at(path) as entry:
         try:
             result = hold_tournament({"entry": entry, "random": "random"}, named, games, opening_moves, move_time, seed)
-        except entries.TooFewError as error:
+        except TooFewError as error:
             raise InputError(f"{name} would be left out: {error.left_out['entry']}") from None
     (line,) = (line for line in result["ranking"] if line["agent"] == "entry")
     taken = f"{name} plays {result['game']} as {line['played']}"
@@ -111,26 +146,150 @@ def check_entry(
     return f"{taken}. It forfeited none of {line['games']:,} games, and scored {score_text(line['score'])}{against}."
 
 
+# Opening the entries.
+
+
+def _by_name(agents: Agents, submissions: Mapping[str, Submission]) -> dict[str, AgentLike]:
+    """Return every entry by its name. In a list, NAME=AGENT gives one."""
+    if isinstance(agents, str) or not isinstance(agents, Iterable):
+        raise InputError("a tournament takes a list of agents, or a dict of them by name")
+    given = agents.items() if isinstance(agents, Mapping) else map(_with_name, agents)
+    pairs = [*submissions.items(), *given]
+    if not 2 <= len(pairs) <= MAX_ENTRIES:
+        raise InputError(f"a tournament takes from 2 to {MAX_ENTRIES} agents, not {len(pairs)}")
+    name, count = Counter(str(name) for name, _ in pairs).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} agents are named {name}, and each needs a name of its own, as in NAME=AGENT")
+    return {str(name): agent for name, agent in pairs}
+
+
+@contextlib.contextmanager
+def _open_entries(entries: dict[str, AgentLike], game: Game | None, move_time: float) -> Iterator[Entries]:
+    """Open the entries and settle their game. One that will not load stops nobody else."""
+    errors: dict[str, Exception] = {}
+
+    @contextlib.contextmanager
+    def excused(name: str) -> Iterator[None]:
+        progress.report()
+        try:
+            yield
+        except (InputError, RunError, LostError, OSError) as error:
+            errors[name] = error
+
+    agents: dict[str, AgentLike] = {}
+    for name, entry in entries.items():
+        with excused(name):
+            agents[name] = _loaded_if_trained(entry, game)
+    handed_in = [agent for name, agent in agents.items() if isinstance(entries[name], Submission)]
+    handed_in_players = sum(isinstance(agent, AgentName) for agent in handed_in)
+    game = _game_of(list(agents.values()), game, handed_in_players, list(errors.values()))
+    players: dict[str, Player] = {}
+    with contextlib.ExitStack() as running:
+        for name, agent in agents.items():
+            with excused(name):
+                players[name] = _player(agent, game, move_time, running)
+        left_out, played = {}, {}
+        for name, entry in entries.items():
+            relative = entry.relative if isinstance(entry, Submission) else str
+            if name in errors:
+                left_out[name] = relative(errors[name])
+            else:
+                played[name] = relative(_what_plays(agents[name], entry, players[name]))
+        if len(players) < 2:
+            raise TooFewError(left_out)
+        yield Entries(game, players, played, left_out)
+
+
+def _with_name(agent: AgentLike) -> tuple[str, AgentLike]:
+    if isinstance(agent, str):
+        return split_label(agent)
+    name = os.fsdecode(agent) if isinstance(agent, os.PathLike) else name_of(agent)
+    return name, agent
+
+
+def _loaded_if_trained(entry: AgentLike, game: Game | None) -> AgentLike:
+    """Trained agents are opened first, since they say what the game is."""
+    if isinstance(entry, Submission) and entry.agent is None:
+        raise InputError(entry.problem)
+    agent = entry.agent if isinstance(entry, Submission) else parsed(entry)
+    if not has_weights(agent, game):
+        return agent
+    if isinstance(agent, AgentName) and (network := user_code.split_name(agent.network or "")):
+        # A network's file must run in this process. It is tried in another first, in case it hangs or crashes.
+        process = PlayerProcess(PlayerFile(*network, is_only_tried=True), 0, in_tournament=True)
+        process.start()
+        process.stop()
+    return open_player(agent, game)
+
+
+def _game_of(agents: list[AgentLike], named: Game | None, handed_in_players: int, errors: list[Exception]) -> Game:
+    """Return the game and board of most entries, so that one student's run for another is the one left out."""
+    usual = named or _home(agents)
+    votes = [usual] * handed_in_players + [agent.game for agent in agents if isinstance(agent, Agent)]
+    unnamed = [error for error in errors if isinstance(error, UnnamedGameError)]
+    if named is None and len(unnamed) > len(votes):
+        raise unnamed[0]  # the tournament is meant for that game
+    if not votes:
+        return usual
+    boards = [(game.name, game.board_title) for game in votes]
+    commonest = max(boards, key=boards.count)
+    return votes[boards.index(commonest)]
+
+
+def _home(agents: Iterable[AgentLike]) -> Game:
+    """Return the default game, unless a baseline such as `corner` is for another."""
+    for agent in agents:
+        if isinstance(agent, NamedPlayer) and not isinstance(agent, Agent) and agent.game.name != DEFAULT_GAME:
+            return agent.game
+        if usual_game(agent) != DEFAULT_GAME:
+            return load_game(usual_game(agent))
+    return load_game(DEFAULT_GAME)
+
+
+def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.ExitStack) -> Player:
+    code: PlayerFile | Callable[..., Any]
+    if isinstance(agent, AgentName) and agent.player and not agent.search:
+        code = agent.player
+    elif isinstance(player := open_player(agent, game, same_board=True), OwnPlayer):
+        code = player.function
+    else:
+        return player
+    process = PlayerProcess(code, line_length(game), in_tournament=True)
+    running.callback(process.stop)
+    process.start()
+    return Referee(process, game, move_time)
+
+
+def _what_plays(agent: AgentLike, entry: AgentLike, player: Player) -> str:
+    if isinstance(agent, AgentName) and agent.player and isinstance(player, Referee):
+        return f"{agent.player.path}:{player.process.loaded_name}"
+    return name_of(entry.agent if isinstance(entry, Submission) else entry)
+
+
+# Playing the matches.
+
+
 def _opening_length(game: Game, rounds: int, seed: int) -> int:
-    """The fewest random moves that give every round a position of its own, with some to spare; else the most varied."""
+    """Return the fewest random moves that give more positions than there are rounds, or else the most varied number."""
     if not default_opening(game):
         return 0
     variety = {}
     for moves in range(default_opening(game), _LONGEST_OPENING + 1):
         games = RecordedGames(game, _DRAWS * rounds, _stream(seed))
         games.open(moves)
-        variety[moves] = len(np.unique(fingerprints(games.state)))
+        variety[moves] = count_different(fingerprints(games.state))
         if variety[moves] >= 1.5 * rounds:
             return moves
     return max(variety, key=variety.__getitem__)
 
 
-def _opened(game: Game, rounds: int, moves: int, rng: Rng, recording: bool) -> RecordedGames:
-    """Each opening once for each seat, side by side. None repeats until all that were drawn have been used."""
+def _openings(game: Game, rounds: int, moves: int, rng: Rng, recording: bool) -> RecordedGames:
+    """Return each opening once for each seat, side by side. None repeats until all that were drawn have been used."""
     games = RecordedGames(game, rounds * (_DRAWS if moves else 1), rng, recording)
     games.open(moves)
-    firsts = np.sort(np.unique(fingerprints(games.state), return_index=True)[1]) if moves else np.arange(rounds)
-    games.select(np.resize(firsts, rounds).repeat(game.players))
+    _, firsts = np.unique(fingerprints(games.state), return_index=True)  # the first game with each position
+    chosen = np.resize(np.sort(firsts), rounds) if moves else np.arange(rounds)
+    games.select(chosen.repeat(game.players))
     return games
 
 
@@ -138,9 +297,11 @@ def _play(
     game: Game, players: dict[str, Player], rounds: int, opening: int, rng: Rng, folder: GameFolder | None
 ) -> Played:
     streams = rng.spawn(len(players))
-    games = _opened(game, rounds, opening, rng, recording=folder is not None)
+    games = _openings(game, rounds, opening, rng, recording=folder is not None)
     seats = np.tile(np.arange(game.players), rounds)
-    keys, forfeits = play_out(games, list(players.values()), seats, streams)
+    keys, _ = play_out(games, list(players.values()), seats, streams)
+    last_movers = (games.seats_to_move() - seats) % game.players
+    forfeits = np.array([games.forfeited & (last_movers == n) for n in range(game.players)])
     for player in players.values():
         if isinstance(player, Referee):
             player.end_match()
@@ -152,6 +313,9 @@ def _play(
                 faults[n] = f"{name} {player.reason_at(games.state[n : n + 1])}"
         folder.keep(game, list(players), games.records, faults)
     return Played(games.scores(seats), keys, forfeits)
+
+
+# Ranking.
 
 
 def _of_pairs(names: list[str], results: dict[tuple[str, ...], Played]) -> tuple[list[NestedDict], list[NestedDict]]:
@@ -169,7 +333,8 @@ def _of_singles(names: list[str], results: dict[tuple[str, ...], Played]) -> tup
     played, pairings, matches = [results[name,] for name in names], {}, []
     for (m, a), (n, b) in itertools.combinations(enumerate(played), 2):
         forfeits, keys = np.vstack([a.forfeits, b.forfeits]), mixed(a.keys, b.keys)
-        leads = np.where(forfeits.any(axis=0), 1 * forfeits[1] - forfeits[0], a.scores - b.scores)
+        by_forfeit = forfeits[1].astype(int) - forfeits[0]
+        leads = np.where(forfeits.any(axis=0), by_forfeit, a.scores - b.scores)
         points = points_of(leads)
         pairings[m, n] = Pairing(points[:, None], keys)
         matches.append(_match(names[m], names[n], points, keys, forfeits))
@@ -189,8 +354,8 @@ def _match(a: str, b: str, points: Array, keys: Array, forfeits: Array) -> Neste
     return {
         "agents": [a, b],
         "games": len(points),
-        "distinct": len(np.unique(keys)),
-        **{name: int((points == value).sum()) for name, value in (("wins", 1), ("draws", 0.5), ("losses", 0))},
+        "distinct": count_different(keys),
+        **outcomes_of(points),
         "score": float(points.mean()),
         "forfeits": forfeits.sum(axis=1).tolist(),
     }
@@ -206,7 +371,7 @@ def _rated(names: list[str], matches: list[NestedDict], ratings: Array, reaches:
                 "elo": elo,
                 "interval": [elo - reach, elo + reach],
                 "games": sum(match["games"] for match, _ in own),
-                "score": float(np.mean([abs(side - match["score"]) for match, side in own])),
+                "score": float(np.mean([1 - match["score"] if side else match["score"] for match, side in own])),
                 "forfeits": sum(match["forfeits"][side] for match, side in own),
             }
         )

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.evaluation.balance import balance
-from dqn_games.evaluation.balance_report import balance_lines
+from dqn_games.evaluation.balance import balance, balance_lines
 from dqn_games.players.agent import Agent
 from dqn_games.players.baselines import RandomPlayer, default_matches
 from dqn_games.runs.config import for_game
@@ -29,7 +28,7 @@ def test_perfect_play_finds_tic_tac_toe_drawn_in_many_ways():
     assert (found["first"], found["draws"], found["second"], found["too_weak"]) == (0, 1, 0, False)
     assert found["distinct"] > 30
     assert found["board"]["scores"] == [[0.5] * 3] * 3
-    assert "the game is a draw" in "\n".join(balance_lines({"balance": found}))
+    assert "the game is a draw" in "\n".join(balance_lines(found))
 
 
 def test_random_play_is_too_weak_to_count(cli):
@@ -53,7 +52,7 @@ def test_the_first_moves_of_pieces_are_explained():
         game = load_game(f"{ROOT}/tests/games/plain_games.py:{name}")
         game.card_ladder = ["random"]
         found = balance(game, RandomPlayer(), 10, [], np.random.default_rng(0))
-        text = "\n".join(balance_lines({"balance": found}))
+        text = "\n".join(balance_lines(found))
         assert ("the best of the moves that start there" in text) == explained
         assert "uncertain by up to ±0." in text
 

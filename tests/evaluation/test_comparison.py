@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import dqn_games
-from dqn_games.evaluation.comparison import compare_seeds
+from dqn_games.evaluation.compare import compare_seeds
 from dqn_games.evaluation.intervals import seed_interval
 
 SMALL = {"steps": 1536, "eval.every": 0, "log.every": 768}

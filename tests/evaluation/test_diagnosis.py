@@ -14,7 +14,7 @@ from dqn_games.evaluation.symptoms import agent_trial, network_signs, random_tri
 from dqn_games.players.agent import Agent
 from dqn_games.runs import config
 from dqn_games.runs.games import load_game
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 from tests.support import ROOT, bits, small_flags
 
 ENVIRONMENTS = """
@@ -141,7 +141,7 @@ def test_a_dead_network_is_told_while_it_trains_at_its_end_and_on_its_card(cli):
     flags = ["--preset", "dqn", "--learning-rate", 3, "--steps", 12_000, *(f"--set={one}" for one in shrunk.split())]
     err = cli("dqn-train", *flags, "--run", "run").err
     assert "Diagnosis at step 10,240: The network is dead" in err and "Diagnosis: The network is dead" in err
-    last = read_rows(Path("run/metrics.csv"))[-1]
+    last = read_metrics(Path("run"))[-1]
     assert last["q_spread"] == 0 and last["dead_units"] > 0.5
 
     card = json.loads(cli("dqn-eval", "run", "--opponent", "random", "--json").out)
@@ -157,7 +157,7 @@ def test_check_ups_do_not_change_what_is_learned(cli, monkeypatch):
     cli("dqn-train", *flags, "--run", "checked")
     monkeypatch.setattr(Checkups, "is_due", lambda self, last: False)
     cli("dqn-train", *flags, "--run", "unchecked")
-    assert "q_spread" in read_rows(Path("checked/metrics.csv"))[-1]
+    assert "q_spread" in read_metrics(Path("checked"))[-1]
     assert bits("checked") == bits("unchecked")
 
 

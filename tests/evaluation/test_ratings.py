@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from dqn_games.evaluation.ratings import Pairing, rate
+from dqn_games.evaluation.intervals import Pairing, rate
 
 TRUE = np.array([-300, -100, -20, 120, 300])
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.evaluation.matches import play_games
+from dqn_games.evaluation.rollout import play_games
 from dqn_games.players.baselines import make_baseline
 from dqn_games.support.files import PRETRAINED
 

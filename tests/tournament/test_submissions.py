@@ -9,7 +9,7 @@ import pytest
 from matplotlib import font_manager
 
 import dqn_games
-from dqn_games.evaluation.fonts import families_for
+from dqn_games.evaluation.plots import families_for
 from dqn_games.own import user_code
 from dqn_games.play.saved_game import SavedGame
 from dqn_games.players.candidates import the_player_in
@@ -312,7 +312,8 @@ def test_a_name_is_split_off_only_where_the_whole_is_no_agent():
 
 
 def test_a_font_is_found_for_a_name_or_a_notice_says_that_none_is(monkeypatch, capsys):
-    stix = font_manager.findfont("STIXGeneral")  # matplotlib ships it, and DejaVu Sans lacks its script letters
-    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [stix])
-    assert families_for(["\U0001d49c"]) == ["DejaVu Sans", "STIXGeneral"] and capsys.readouterr().err == ""
+    shipped = ("DejaVu Sans", "STIXGeneral")  # with matplotlib; only the second has script letters
+    fonts = [font for font in font_manager.fontManager.ttflist if font.name in shipped]
+    monkeypatch.setattr(font_manager.fontManager, "ttflist", fonts)
+    assert families_for(["a\U0001d49c"]) == ["DejaVu Sans", "STIXGeneral"] and capsys.readouterr().err == ""
     assert families_for(["李"]) == ["DejaVu Sans"] and "No font here has 李" in capsys.readouterr().err

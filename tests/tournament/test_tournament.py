@@ -248,7 +248,7 @@ def test_equal_results_share_a_rank_and_the_picture_explains_forfeits():
         assert [row["rank"] for row in csv.DictReader(file)] == ["1", "1", "3"]
     assert "tied, and in the order of their names: 1 to 2." in str(standings)
     texts = [text.get_text() for text in standings.figure().axes[-1].texts]
-    assert texts == ["Forfeited 4 games: it made an illegal move, action 7"]
+    assert texts == ["c", "Forfeited 4 games: it made an illegal move, action 7"]
 
 
 def test_names_stay_text():
