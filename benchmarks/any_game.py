@@ -13,7 +13,7 @@ from benchmarks.common import USAGE, machine, trained
 from dqn_games.evaluation.intervals import score_interval
 from dqn_games.evaluation.rollout import play_games
 from dqn_games.runs.games import load_game
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 from tests.solving import solve
 
 OTHELLO = "examples/othello.py:Othello"
@@ -91,7 +91,7 @@ def main(names):
     for name in names or [*VERSUS, *SOLVED]:
         game = {**VERSUS, **SOLVED}[name]
         run = trained(f"strong-{name}", f"--game '{game}' --preset strong")
-        last, agent = read_rows(run / "metrics.csv")[-1], dqn_games.load_agent(run, game)
+        last, agent = read_metrics(run)[-1], dqn_games.load_agent(run, game)
         print(f"{name}: {last['step']:,.0f} moves in {last['seconds']:.0f} s; {(run / USAGE).read_text()}")
         if name in SOLVED:
             best_moves(agent)

@@ -17,7 +17,7 @@ import dqn_games
 from benchmarks.common import RUNS, machine
 from dqn_games.runs.config import for_game, parse_assignment
 from dqn_games.runs.games import load_game
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 
 FAULTS = Path(__file__).with_name("faults.py")
 TIC_TAC_TOE = f"{FAULTS.parent.parent / 'examples' / 'tic_tac_toe.py'}:TicTacToe"
@@ -122,7 +122,7 @@ def passes(case, seed):
         right = not findings and not notices
 
     score = card["mean"] if "mean" in card else card["matches"][0]["score"]
-    last = read_rows(folder / "metrics.csv")[-1]
+    last = read_metrics(folder)[-1]
     signs = [f"{name} {last[name]:.2g}" for name in ("random_score", "q_spread", "dead_units") if name in last]
     print(
         f"{'right' if right else 'WRONG'}  {case.name:<32}{', '.join(findings) or '-':<50}",

@@ -241,8 +241,8 @@ class Comparison(Report):
         check_output(path, FORMATS)
         rows = []
         for n, group in enumerate(self["groups"]):
-            row = {"row": n + 1, "agents": "; ".join(group["agents"]), "settings": "; ".join(group["settings"])}
-            row |= {"seeds": len(group["seeds"]), "mean": group["mean"]}
+            row: dict[str, Cell] = {"row": n + 1, "agents": "; ".join(group["agents"])}
+            row |= {"settings": "; ".join(group["settings"]), "seeds": len(group["seeds"]), "mean": group["mean"]}
             row["low"], row["high"] = group["interval"] or ("", "")
             row["games_low"], row["games_high"] = group["games_interval"] or ("", "")
             row |= {f"v {opponent}": score for opponent, score in group["opponents"].items()}

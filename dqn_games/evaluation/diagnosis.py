@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from dqn_games.evaluation.rollout import points_of
-from dqn_games.evaluation.symptoms import Trial, agent_trial, network_signs, random_trial
+from dqn_games.evaluation.symptoms import SampleGames, agent_trial, network_signs, random_trial
 from dqn_games.games.game import Game
 from dqn_games.players.agent import Agent
 from dqn_games.runs.config import Config, for_game
@@ -44,8 +44,8 @@ class Evidence:
     rows: Sequence[Row]  # the run's metrics so far, if it has any
     signs: Row  # from `network_signs`
     positions: int  # how many different ones the signs were measured on
-    random: Trial
-    own: Trial | None  # None where there was no time for the agent's games
+    random: SampleGames
+    own: SampleGames | None  # None where there was no time for the agent's games
 
     def column(self, name: str) -> list[float]:
         return [row[name] for row in self.rows if name in row]
@@ -82,7 +82,7 @@ def diagnose_agent(agent: Agent) -> list[NestedDict]:
     return diagnose(evidence, [rule for rule in RULES if rule not in skipped])
 
 
-def compared_trials(agent: Agent, random: Trial) -> tuple[Trial, Trial]:
+def compared_trials(agent: Agent, random: SampleGames) -> tuple[SampleGames, SampleGames]:
     """Return games of random moves and of the agent. If luck could hide that the agent is better, more are played."""
     own = agent_trial(agent)
     ours, theirs = _results_to_compare(agent.game, own, random)
@@ -305,14 +305,14 @@ def _plays_well(evidence: Evidence) -> bool:
     return bool(best - own.rewards.mean() <= 0.2 * (best - random.rewards.mean()))
 
 
-def _results_to_compare(game: Game, own: Trial, random: Trial) -> tuple[Array, Array]:
+def _results_to_compare(game: Game, own: SampleGames, random: SampleGames) -> tuple[Array, Array]:
     """Return the agent's results and those of random moves. Against random moves, those would get half the points."""
     if game.players == 2:
         return points_of(own.scores), np.full(2, 0.5)
     return own.scores, random.scores
 
 
-def _is_better(game: Game, own: Trial, random: Trial) -> bool:
+def _is_better(game: Game, own: SampleGames, random: SampleGames) -> bool:
     """Return whether the agent clearly scores more than random moves do, or when it is alone, scores sooner."""
     is_sooner = game.players == 1 and _clearly_above(own.early_scores, random.early_scores)
     return is_sooner or _clearly_above(*_results_to_compare(game, own, random))

@@ -31,7 +31,7 @@ _FAINTEST_CHANGE = 6  # gray levels, of 255
 _PATIENCE = 0.99  # the discount of `early_scores`
 
 
-class Trial(NamedTuple):
+class SampleGames(NamedTuple):
     """N games of one player, alone or against random moves. Each array is [N], from that player's side."""
 
     scores: Array
@@ -45,7 +45,7 @@ class Trial(NamedTuple):
     typical_q: Array  # the mean Q of the moves that the agent chose
 
 
-def random_trial(game: Game, learner: LearnerKind, effort: int = 1) -> tuple[Trial, State]:
+def random_trial(game: Game, learner: LearnerKind, effort: int = 1) -> tuple[SampleGames, State]:
     """Return games of random moves, and some different positions from them."""
     seen: list[State] = []
     trial = _trial(game, learner, None, seen, effort)
@@ -54,7 +54,7 @@ def random_trial(game: Game, learner: LearnerKind, effort: int = 1) -> tuple[Tri
     return trial, states[np.random.default_rng(0).permutation(different)[:_POSITIONS]]
 
 
-def agent_trial(agent: Agent, effort: int = 1) -> Trial:
+def agent_trial(agent: Agent, effort: int = 1) -> SampleGames:
     """Return games of the agent's best moves, with no search and no exploration."""
     return _trial(agent.game, agent.config.learner, agent, [], effort)
 
@@ -121,11 +121,11 @@ def _dead_share(network: Any, observations: Array) -> float:
     return shares[-1]
 
 
-def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[State], effort: int) -> Trial:
+def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[State], effort: int) -> SampleGames:
     """Play until there are enough games or moves. Both limits are multiplied by `effort`."""
     rng = np.random.default_rng(0)
     most_games, enough_moves = effort * _MOST_GAMES, effort * _ENOUGH_MOVES
-    batches: list[Trial] = []
+    batches: list[SampleGames] = []
     games = moves = 0
     while games < _FEWEST_GAMES or (games < most_games and moves < enough_moves):
         # An environment's games may be long and slow, so a few come first. Each batch then doubles the number.
@@ -133,10 +133,12 @@ def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[Sta
         batches.append(_play(game, learner, agent, count, rng, seen))
         games += count
         moves += int(batches[-1].lengths.sum())
-    return Trial(*map(np.concatenate, zip(*batches, strict=True)))
+    return SampleGames(*map(np.concatenate, zip(*batches, strict=True)))
 
 
-def _play(game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng: Rng, seen: list[State]) -> Trial:
+def _play(
+    game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng: Rng, seen: list[State]
+) -> SampleGames:
     """Play `count` games side by side. Without an agent, all moves are random, and some positions go into `seen`."""
     games, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.reward]
     games.open(default_opening(game))
@@ -163,7 +165,7 @@ def _play(game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng
             seen.append(before if game.rewinds else replace(before, extra=before.extra[:, :0]))  # holds no environment
 
     paid = rewards != 0
-    return Trial(
+    return SampleGames(
         games.scores(seats),
         _PATIENCE ** np.arange(LONGEST_GAME) @ points,
         rewards.sum(axis=0),
@@ -226,3 +228,6 @@ def _q_and_returns(agent: Agent, count: int, rng: Rng) -> tuple[Array, Array]:
         next_movers[live] = movers
         earned.append(returns[live, movers])
     return np.concatenate(predicted[::-1]), np.concatenate(earned)
+
+
+from dqn_games.evaluation.symptoms import SampleGames as Trial  # noqa: E402, F401 MOVED

@@ -58,6 +58,7 @@ class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     left_out: Sequence[tuple[str, str]] = ()
+    to_left: Sequence[str] = ()  # the headings of further columns that `text` sets to the left, as it does the first
 
     @classmethod
     def of(cls, rows: Sequence[dict[str, Cell]], blank: str = "") -> "Table":
@@ -69,7 +70,10 @@ class Table:
         """Return the lines for a terminal. With no `width`, cells are folded to fit the terminal's."""
         table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for n, heading in enumerate(self.headings):
-            table.add_column(rich.text.Text(printable(heading)), justify="right" if n else "left", overflow="fold")
+            is_left = n == 0 or heading in self.to_left
+            table.add_column(
+                rich.text.Text(printable(heading)), justify="left" if is_left else "right", overflow="fold"
+            )
         for row in self.rows:
             table.add_row(*(rich.text.Text(printable(cell)) for cell in row))
         console = rich.console.Console(width=width, force_terminal=False, force_jupyter=False, color_system=None)

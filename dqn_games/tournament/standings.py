@@ -217,7 +217,7 @@ def _draw_names(axes: "Axes", heights: Array, names: list[str], font_size: float
     """Write names left of the axes. They are no tick labels, since matplotlib writes those anew when it draws."""
     axes.set_yticks(heights, [])
     for height, name in zip(heights, names, strict=True):
-        place = {"xycoords": axes.get_yaxis_transform(), "xytext": (-7, 0), "textcoords": "offset points"}
+        place: NestedDict = {"xycoords": axes.get_yaxis_transform(), "xytext": (-7, 0), "textcoords": "offset points"}
         axes.annotate(name, (0, height), ha="right", va="center", fontsize=font_size, **place)
 
 

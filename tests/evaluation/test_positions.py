@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dqn_games.evaluation.positions import read_positions
+from dqn_games.evaluation.card import read_positions
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.connect4.solver import Solver
 from dqn_games.support.errors import InputError
