@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+# Python binds a package's name when it first imports it. Were that later, it would replace the function `tournament`.
+import dqn_games.tournament  # noqa: F401
 from dqn_games.games.game import Game
 from dqn_games.own.calls import cause_of
 from dqn_games.support.errors import InputError, RunError, notice
