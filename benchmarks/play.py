@@ -12,7 +12,7 @@ import numpy as np
 
 import dqn_games
 from benchmarks.common import command, machine
-from dqn_games.evaluation.matches import play_games
+from dqn_games.evaluation.rollout import play_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.connect4.solver import Solver
 from dqn_games.games.twenty48.rules import Twenty48

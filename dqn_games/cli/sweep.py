@@ -60,8 +60,7 @@ def main(file: Path, address: str | None) -> None:
 
 def _print_standings(table: Sequence["Standing"]) -> None:
     from dqn_games.evaluation.card_report import print_table
-    from dqn_games.evaluation.comparison import compare_seeds
-    from dqn_games.evaluation.comparison_report import chance_text, meanings
+    from dqn_games.evaluation.compare import chance_text, compare_seeds, meanings
 
     versus_best = [compare_seeds(standing.scores, table[0].scores) for standing in table[1:] if not standing.untrained]
     chances = ["-", *(chance_text(**pair) for pair in versus_best)]

@@ -228,6 +228,3 @@ def _q_and_returns(agent: Agent, count: int, rng: Rng) -> tuple[Array, Array]:
         next_movers[live] = movers
         earned.append(returns[live, movers])
     return np.concatenate(predicted[::-1]), np.concatenate(earned)
-
-
-from dqn_games.evaluation.symptoms import SampleGames as Trial  # noqa: E402, F401 MOVED

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dqn_games.evaluation import diagnosis
 from dqn_games.evaluation.diagnosis import Evidence, Rule, compared_trials, diagnose
-from dqn_games.evaluation.symptoms import Trial, network_signs, random_trial
+from dqn_games.evaluation.symptoms import SampleGames, network_signs, random_trial
 from dqn_games.games.game import State
 from dqn_games.runs.metrics import Row
 from dqn_games.support.errors import SideJob, notice
@@ -31,7 +31,7 @@ class Checkups:
             2 * run.play.step, run.config.learner.warm_up + (run.config.eval.every or run.config.steps)
         )
         self._signs: Row = {}
-        self._trials: tuple[Trial, Trial] | None = None  # of random moves and of the agent
+        self._trials: tuple[SampleGames, SampleGames] | None = None  # of random moves and of the agent
         self._suspected: set[str] = set()
         self._told: set[str] = set()
 
@@ -103,5 +103,5 @@ class Checkups:
         return rules
 
     @cached_property
-    def _random(self) -> tuple[Trial, State]:
+    def _random(self) -> tuple[SampleGames, State]:
         return random_trial(self._run.game, self._run.config.learner)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from dqn_games.evaluation.matches import default_opening, play_games
-from dqn_games.evaluation.ratings import ELO
+from dqn_games.evaluation.intervals import ELO
+from dqn_games.evaluation.rollout import default_opening, play_games
 from dqn_games.games.game import State
 from dqn_games.players.agent import Agent
 from dqn_games.runs import checkpoint, stored

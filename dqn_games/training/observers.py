@@ -11,8 +11,8 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from dqn_games.evaluation.estimates import predicted_and_earned
-from dqn_games.evaluation.matches import default_opening, play_games
+from dqn_games.evaluation.rollout import default_opening, play_games
+from dqn_games.evaluation.symptoms import predicted_and_earned
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.networks.neural import NeuralKind

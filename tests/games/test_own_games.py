@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.evaluation.matches import GamesInProgress, play_games
+from dqn_games.evaluation.rollout import GamesInProgress, play_games
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.moves import children

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dqn_games import load_agent
-from dqn_games.evaluation.matches import play_games
+from dqn_games.evaluation.rollout import play_games
 from dqn_games.games.twenty48.encoders import neighbours
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.learners.afterstate import AfterstateLearner

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dqn_games.evaluation.matches import play_games
+from dqn_games.evaluation.rollout import play_games
 from dqn_games.players.baselines import make_baseline
 from dqn_games.runs import config
 from dqn_games.runs.games import load_game

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dqn_games.evaluation.estimates import predicted_and_earned
+from dqn_games.evaluation.symptoms import predicted_and_earned
 from dqn_games.games.kind import with_move_limit
 from dqn_games.runs import config
 from dqn_games.support.errors import InputError
