@@ -1,14 +1,16 @@
-"""The flags of `dqn-eval`, and what it prints."""
+"""The flags of `dqn-eval`, and what it prints. Most flags are arguments of `dqn_games.compare`, by the same names."""
 
 import contextlib
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from dqn_games import api
 from dqn_games.cli.common import GAMES, SEED, Command, Count, UserPath
+from dqn_games.support.files import check_output
 
 
 @click.command("dqn-eval", cls=Command)
@@ -48,19 +50,7 @@ from dqn_games.cli.common import GAMES, SEED, Command, Count, UserPath
 @click.option("--seed", type=SEED, default=0, help="The same seed gives the same results. Default: 0.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the table.")
 @click.option("-o", "--output", type=UserPath(), metavar="FILE.csv", help="Also write the scores for a spreadsheet.")
-def main(
-    agent: tuple[str, ...],
-    game: str | None,
-    opponents: tuple[str, ...],
-    games: int,
-    opening_moves: int | None,
-    positions: tuple[Path, ...],
-    search: int,
-    balance: bool,
-    seed: int,
-    as_json: bool,
-    output: Path | None,
-) -> None:
+def main(agent: tuple[str, ...], as_json: bool, output: Path | None, **arguments: Any) -> None:
     """Measure how well an AGENT plays, or compare several. Runs that differ only in seed share a row of the table.
 
     A trained AGENT is a run folder, RUN:best, pretrained or pretrained:PRESET. Add @N to let it search N positions for
@@ -68,22 +58,11 @@ def main(
     corner. For a player that you wrote, give FILE.py:Name.
     """
     from dqn_games.evaluation.compare import FORMATS
-    from dqn_games.support.files import check_output
 
     if output:
         check_output(output, FORMATS)
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
-        comparison = api.compare(
-            agent,
-            game,
-            opponents,
-            games,
-            opening_moves=opening_moves,
-            positions=positions,
-            search=search,
-            seed=seed,
-            balance=balance,
-        )
+        comparison = api.compare(agent, **arguments)
     report = comparison if len(agent) > 1 else comparison["cards"][0]
     if as_json:
         click.echo(json.dumps(report))

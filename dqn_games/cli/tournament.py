@@ -4,11 +4,14 @@ import contextlib
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
+from dqn_games import api
 from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath
 from dqn_games.support.errors import say
+from dqn_games.support.files import check_output
 
 
 @click.command("dqn-tournament", cls=Command)
@@ -57,14 +60,10 @@ def main(
     agents: tuple[str, ...],
     submissions: Path | None,
     check: Path | None,
-    game: str | None,
-    games: int,
-    opening_moves: int | None,
-    move_time: float,
-    seed: int,
     save: Path | None,
     as_json: bool,
     outputs: tuple[Path, ...],
+    **arguments: Any,
 ) -> None:
     """Rank AGENTs, or students' submissions, in a tournament in which each plays all the others.
 
@@ -74,8 +73,6 @@ def main(
 
     Players' files run as ordinary Python, with no sandbox, so read them first.
     """
-    from dqn_games import tournament
-    from dqn_games.support.files import check_output
     from dqn_games.tournament.round_robin import check_entry
     from dqn_games.tournament.standings import FORMATS
 
@@ -83,7 +80,7 @@ def main(
         if agents or submissions or save or as_json or outputs:
             raise click.UsageError("--check tries one entry alone, so leave out AGENTs, --submissions and any output")
         with contextlib.redirect_stdout(sys.stderr):  # users' files may print
-            verdict = check_entry(check, game, games, opening_moves, move_time, seed)
+            verdict = check_entry(check, **arguments)
         say(verdict)
         return
     if not agents and not submissions:
@@ -91,16 +88,7 @@ def main(
     for output in outputs:
         check_output(output, FORMATS)
     with contextlib.redirect_stdout(sys.stderr):
-        standings = tournament(
-            agents,
-            game,
-            games,
-            opening_moves=opening_moves,
-            move_time=move_time,
-            seed=seed,
-            submissions=submissions,
-            save=save,
-        )
+        standings = api.tournament(agents, submissions=submissions, save=save, **arguments)
     click.echo(json.dumps(standings) if as_json else str(standings))
     for output in outputs:
         standings.save(output)

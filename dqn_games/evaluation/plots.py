@@ -255,8 +255,9 @@ class Picture(Figure):
 def families_for(texts: Sequence[str]) -> list[str]:
     """Return fonts from matplotlib's list that together have every character. A notice names any that none has."""
     missing = {character for text in texts for character in text if character.isprintable()}
-    # The Last Resort font has a box for every character.
-    others = {font.name for font in font_manager.fontManager.ttflist if "Last" not in font.name}
+    fonts = font_manager.fontManager.ttflist
+    regular = {font.name for font in fonts if (font.weight, font.style, font.stretch) == (400, "normal", "normal")}
+    others = {name for name in regular if "LastResort" not in name.replace(" ", "")}  # that font has only boxes
     families = []
     for family in [_USUAL_FONT, *sorted(others)]:
         if not missing:

@@ -339,29 +339,3 @@ def _entrant(player: NamedPlayer) -> Entrant:
 
 def open_opponent(agent: AgentLike, game: Game) -> Entrant:
     return _entrant(open_player(agent, game, same_board=True))
-
-
-def open_or_default(agent: AgentLike | None, game: Game | None, search: int = 0) -> Entrant:
-    if agent is None:
-        game = game or load_game(DEFAULT_GAME)
-        agent = default_agent(game)
-    return _entrant(open_player(agent, game, search))
-
-
-def open_for_record(agent: AgentLike | None, game: Game | None, search: int = 0) -> Entrant:
-    if agent is not None or game is None or search:
-        return open_or_default(agent, game, search)
-    if latest_run(game) or shipped_presets(game.name):
-        entrant = open_or_default(None, game)
-        if entrant.game.board_title == game.board_title:
-            return entrant
-    baseline = "mcts:100" if game.players == 2 else "random"
-    notice(f"No agent is trained for this game and board, so the baseline {baseline} is used; --agent chooses another.")
-    return _entrant(open_player(baseline, game))
-
-
-def open_agent(agent: AgentLike, game: Game | None = None) -> Agent:
-    require_weights(agent, game)
-    opened = open_player(agent, game)
-    assert isinstance(opened, Agent)
-    return opened
