@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from dqn_games.evaluation.rollout import GamesInProgress, rollout
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import joined
 from dqn_games.support.arrays import random_choice
@@ -75,13 +76,9 @@ def _check(made: "Export", game: Game, refusal: str) -> None:
 def _sample_positions(game: Game) -> State:
     """Return unfinished positions from every stage of a few random games, the first position included."""
     rng = np.random.default_rng(0)
-    state = game.start(_GAMES_SAMPLED, rng)
-    states = []
-    while len(state):
-        states.append(state)
-        state = game.step(state, random_choice(state.legal, rng), rng)
-        state = state[~state.over]
-    every = joined(states)
+    games = GamesInProgress(game, _GAMES_SAMPLED, rng)
+    plies = rollout(games, lambda state, _: random_choice(state.legal, rng))
+    every = joined([ply.before for ply in plies])
     return every[np.linspace(0, len(every) - 1, _BOARDS_CHECKED).astype(int)]
 
 

@@ -1,1 +1,1 @@
-"""A play session, with its window, its terminal and the views of each game."""
+"""This package plays and studies games: a session, its window and terminal, reviews and saved games."""

@@ -17,7 +17,7 @@ from dqn_games.games.notation import board_numbers, move_name, move_names, playe
 from dqn_games.games.record import Record
 from dqn_games.games.statistics import game_statistics
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.play.charts import figure
+from dqn_games.play.paint import figure
 from dqn_games.play.review import Review, review, solved
 from dqn_games.play.saved_game import SavedGame, seat_names
 from dqn_games.play.scene import Scene, move_lines, review_scene, seen_pixels, values_title
@@ -215,18 +215,16 @@ def _source(analysis: Analysis) -> str:
 def _table(analysis: Analysis) -> Table:
     """A column that no move fills is left out."""
     moves = analysis.moves
-    lines = [" ".join(move["line"]) if len(move["line"]) > 1 else "" for move in moves]
-    width = max(map(len, lines))  # a table sets its cells to the right, and lines should begin at the same place
     columns = {
         "Move": [move["move"] for move in moves],
         "Q": ["" if move["q"] is None else figure(move["q"]) for move in moves],
         "Value": [figure(move["value"]) if analysis.search and move["value"] is not None else "" for move in moves],
         "Proof": [_proof(analysis.player.game, **move["proof"]) if move["proof"] else "" for move in moves],
         "Solver": [move["solver"] or "" for move in moves],
-        "Line".ljust(width): [line.ljust(width) for line in lines],
+        "Line": [" ".join(move["line"]) if len(move["line"]) > 1 else "" for move in moves],
     }
     filled = {heading: cells for heading, cells in columns.items() if any(cells)}
-    return Table(list(filled), list(zip(*filled.values(), strict=True)))
+    return Table(list(filled), list(zip(*filled.values(), strict=True)), to_left=("Proof", "Solver", "Line"))
 
 
 def _proof(game: Game, value: float, plies: int) -> str:

@@ -7,7 +7,7 @@ import pygame
 
 from dqn_games.games.record import Record
 from dqn_games.learners.self_play import SelfPlay
-from dqn_games.play import charts, paint, screen
+from dqn_games.play import paint, screen
 from dqn_games.play.scene import seen_pixels
 from dqn_games.play.session import q_values
 from dqn_games.play.views import view_of
@@ -105,7 +105,7 @@ class LiveView:
             paint.write(surface, "Each move's Q-value", 13 * unit, inner.topleft, "topleft", paint.FAINT)
             inner.update(inner.left, inner.top + 20 * unit, inner.width, inner.height - 20 * unit)
             if values is not None:
-                charts.draw_bars(surface, view.game, view.bar_names(state), values, inner, unit)
+                paint.draw_bars(surface, view.game, view.bar_names(state), values, inner, unit)
         marks = Marks(values=values, value_room=True) if pixels is None else Marks()
         view.draw(surface, area, Moment(state), marks)
 
@@ -126,7 +126,7 @@ def _curve(
         return
     steps, values = np.array([*points[:: 1 + len(points) // _POINTS], points[-1]]).T
     plot = pygame.Rect(inner.left, inner.top + 24 * unit, inner.width - 4 * unit, inner.height - 38 * unit)
-    last = charts.draw_chart(surface, plot, steps / (steps[-1] or 1), values, charts.span(values, *include), unit)[-1]
+    last = paint.draw_chart(surface, plot, steps / (steps[-1] or 1), values, paint.span(values, *include), unit)[-1]
     paint.disc(surface, last, 4 * unit, paint.SEATS[1])
     paint.write(surface, score_text(values[-1]), 15 * unit, inner.topright, "topright")
     paint.write(surface, f"step {steps[-1]:,.0f}", 12 * unit, inner.bottomright, "bottomright", paint.FAINT)

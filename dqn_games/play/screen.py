@@ -1,4 +1,4 @@
-"""The screen: opening a window where there is a display, and drawing a scene on it or on an image.
+"""This module opens a window where there is a display, and draws a scene on it or on an image.
 
 Lengths are in units. One unit is one pixel in a window of the default size, so a scene can be drawn at any size.
 """
@@ -14,7 +14,7 @@ import pygame
 from PIL import Image
 
 from dqn_games.games.notation import move_names
-from dqn_games.play import charts, paint
+from dqn_games.play import paint
 from dqn_games.play.review import Verdict
 from dqn_games.play.scene import Button, Scene
 from dqn_games.play.views.view import ActionAt, View
@@ -193,9 +193,9 @@ def _panel(surface: pygame.Surface, view: View, scene: Scene, area: pygame.Rect,
     if scene.review and scene.review.curve is not None:
         spots += _curve(surface, view, scene, take(104), unit)
     if scene.marks.value_room and not view.shows_values:
-        bars = take(18 + 22 * min(view.game.actions, 4 if scene.review else charts.MOST_BARS))
+        bars = take(18 + 22 * min(view.game.actions, 4 if scene.review else paint.MOST_BARS))
         if scene.marks.values is not None:
-            charts.draw_bars(surface, view.game, view.bar_names(scene.moment.state), scene.marks.values, bars, unit)
+            paint.draw_bars(surface, view.game, view.bar_names(scene.moment.state), scene.marks.values, bars, unit)
     if scene.pixels is not None:
         draw_pixels(surface, scene.pixels, take(202), unit)
     if not (scene.review or view.real_time):
@@ -206,13 +206,13 @@ def _panel(surface: pygame.Surface, view: View, scene: Scene, area: pygame.Rect,
 def _curve(surface: pygame.Surface, view: View, scene: Scene, area: pygame.Rect, unit: float) -> Spots:
     """Plot who stood better in each position, or for one player what the judge expects. Mistakes are dots."""
     assert scene.review and scene.review.curve is not None
-    curve, two = scene.review.curve, view.game.players == 2
+    curve, two = scene.review.curve, view.game.players > 1
     reach = max(1.0, float(np.abs(curve).max()))
-    ticks = {reach: "first", 0.0: "even", -reach: "second"} if two else charts.span(curve, 0)
+    ticks = {reach: "first", 0.0: "even", -reach: "second"} if two else paint.span(curve, 0)
     caption = "Who stands better" if two else "The score so far, plus the value"
     paint.write(surface, caption, 12.5 * unit, area.midtop, "midtop", paint.FAINT)
     plot = pygame.Rect(area.left, area.top + 16 * unit, area.width, area.height - 16 * unit)
-    points = charts.draw_chart(surface, plot, np.linspace(0, 1, len(curve)), curve, ticks, unit)
+    points = paint.draw_chart(surface, plot, np.linspace(0, 1, len(curve)), curve, ticks, unit)
     for n in scene.review.mistakes:
         paint.disc(surface, points[n], 4 * unit, paint.BAD)
     x = points[scene.cursor or 0, 0]

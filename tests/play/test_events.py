@@ -12,8 +12,8 @@ from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.notation import played_names, read_moves
 from dqn_games.games.record import Record
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.play import charts, paint, screen, window
-from dqn_games.play.charts import draw_bars, value_colours
+from dqn_games.play import paint, screen, window
+from dqn_games.play.paint import draw_bars, value_colours
 from dqn_games.play.session import PlaySession, Side
 from dqn_games.play.views import view_of
 from dqn_games.play.window import Window
@@ -137,7 +137,7 @@ def test_the_best_of_losing_moves_is_not_coloured_as_good():
 @pytest.mark.parametrize(("include", "height"), [((0, 1), 7), ((), 50)])
 def test_a_constant_epsilon_of_one_is_not_drawn_along_the_floor(include, height):
     surface, ones = pygame.Surface((200, 100)), np.ones(5)
-    points = charts.draw_chart(surface, surface.get_rect(), np.linspace(0, 1, 5), ones, charts.span(ones, *include), 1)
+    points = paint.draw_chart(surface, surface.get_rect(), np.linspace(0, 1, 5), ones, paint.span(ones, *include), 1)
     assert points[:, 1] == pytest.approx(height)
 
 

@@ -199,7 +199,7 @@ class Wide(Game):
 
     def legal_move_labels(self, state):
         self.labels += 1
-        return super().legal_move_labels(state)
+        return {action: str(action + 1) for action in np.flatnonzero(state.legal[0]).tolist()}
 
 
 def test_an_analysis_takes_work_in_proportion_to_the_legal_moves():

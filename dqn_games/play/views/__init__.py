@@ -1,4 +1,4 @@
-"""Boards as people see them, which has nothing to do with the frame that a pixel agent sees."""
+"""A view shows a board to people. It has nothing to do with the frame that a pixel agent sees."""
 
 import numpy as np
 import pygame

@@ -1,4 +1,4 @@
-"""Connect Four, on a board of any size: falling discs, the winning line, and each move's value above its column."""
+"""This view shows Connect Four with falling discs, the winning line, and each move's value above its column."""
 
 import numpy as np
 import pygame
@@ -6,8 +6,7 @@ import pygame
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.game import State
 from dqn_games.play import paint
-from dqn_games.play.charts import figure, value_colours
-from dqn_games.play.paint import Point
+from dqn_games.play.paint import Point, figure, value_colours
 from dqn_games.play.views.grid import Cells, GridView
 from dqn_games.play.views.view import ActionAt, Marks, Moment
 from dqn_games.support.arrays import Array
@@ -88,7 +87,8 @@ class ConnectFourView(GridView):
 
     def _winning_lines(self, surface: pygame.Surface, grid: Cells, board: Array) -> None:
         discs = board.ravel()[self.game.lines]
-        for line in self.game.lines[(discs[:, 0] != 0) & (discs == discs[:, :1]).all(axis=1)]:
+        is_won = (discs[:, 0] != 0) & (discs == discs[:, :1]).all(axis=1)
+        for line in self.game.lines[is_won]:
             centres = [grid.centre(*self.layout.places[cell]) for cell in line]
             pygame.draw.line(surface, paint.INK, centres[0], centres[-1], max(2, grid.cell // 12))
             for centre in centres:

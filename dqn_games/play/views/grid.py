@@ -1,7 +1,7 @@
-"""Any game's cells, with coordinates. A click plays the cell, or its column, where the game's actions are those."""
+"""This view shows any game's cells, with coordinates. A click plays a cell or a column, or moves a piece."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,9 @@ from dqn_games.games.game import Game, State
 from dqn_games.games.notation import move_names
 from dqn_games.games.symmetries import random_positions
 from dqn_games.play import paint
-from dqn_games.play.charts import figure, value_colours
-from dqn_games.play.paint import Point
+from dqn_games.play.paint import Point, figure, value_colours
 from dqn_games.play.views.view import ActionAt, Marks, Moment, View
+from dqn_games.support.errors import printable
 
 _PIECES = ((".", "dim"), ("X", "bold yellow"), ("O", "bold cyan"))
 _LARGEST_CELL = 0.3  # of the area's height
@@ -99,15 +99,19 @@ def owners_of(game: Game) -> dict[int, int]:
 class GridView(View):
     def __init__(self, game: Game) -> None:
         super().__init__(game)
-        self.layout, self._pieces = board_of(game), game.players == 2 and game.cell_values <= len(_PIECES)
+        self.layout = board_of(game)
+        self._pieces = game.players == 2 and game.cell_values <= len(_PIECES)  # otherwise a cell shows its number
         self._hexagons = game.cell_shape == "hexagon"
-        self._journeys, self._owners = journeys_of(game), {} if self._pieces else owners_of(game)
-        self._drawn: Cells | None = None
+        self._journeys = journeys_of(game)
+        self._owners = {} if self._pieces else owners_of(game)
         self._actions = {place: action for action, place in self.layout.cells.items()}
-        # A game's own text stands in the window too, unless the grid can be clicked.
-        state, clickable = game.start(1, np.random.default_rng(0)), self.layout.cells or self.layout.lanes
+        self._drawn: Cells | None = None
+        state = game.start(1, np.random.default_rng(0))
         self._own_text = game.position_text(state) is not None
-        self._own_picture = game.paint_position(pygame.Surface((400, 400)), state) or (self._own_text and not clickable)
+        self._own_picture = game.paint_position(pygame.Surface((400, 400)), state)
+        self._clickable = bool(self.layout.cells or self.layout.lanes) and not self._own_picture
+        if self._own_text and not self._clickable:  # then its text stands in the window too
+            self._own_picture = True
 
     def how_to_type(self) -> str:
         numbered = not self.game.move_labels and action_labels(self.game)[0] == "1"
@@ -120,32 +124,39 @@ class GridView(View):
         """The last move's changes are in brackets. A * marks a legal move, and a ! the hint."""
         if self._own_text:
             return super().text(moment, marks)
-        layout, state = self.layout, moment.state
-        names = move_names(self.game, state) if marks.choosing else {}
+        layout = self.layout
+        names = move_names(self.game, moment.state) if marks.choosing else {}
         now, before = self._numbers(moment)
-        widest_cell = 1 if self._pieces else max(len(str(number)) for number in (self.game.cell_values - 1, *now))
-        width = 2 + max(widest_cell, self._widest(layout.column_names))
-        width += self._hexagons * (width % 2)  # so that a row can be shifted by half of it
-        margin, coordinates = self._widest(layout.row_names), layout.coordinates()
-        shift = " " * (width // 2) * self._hexagons
-        cells = dict(zip(layout.places, zip(now, before, strict=True), strict=True))
+        numbers = dict(zip(layout.places, zip(now, before, strict=True), strict=True))
+        widest_cell = 1 if self._pieces else _widest(map(str, [self.game.cell_values - 1, *now]))
+        width = 2 + max(widest_cell, _widest(layout.column_names))
+        shift = 0  # of each row against the one above
+        if self._hexagons:
+            width += width % 2
+            shift = width // 2
+        margin = 1 + _widest(layout.row_names) if layout.row_names else 0
+        coordinates = layout.coordinates()
+        # Where the moves are not named by their coordinates, a second grid beside the board shows their names.
+        has_other_names = any(coordinates.get(name.lower()) != a for a, name in names.items() if a in layout.cells)
+        name_width = 1 + _widest(names.values())
+
         text = Text()
         for row in range(layout.rows):
-            text.append(shift * row)
-            text.append(f"{layout.row_names[row]:>{margin}} " if margin else "", "dim")
+            text.append(" " * shift * row)
+            if margin:
+                text.append(f"{layout.row_names[row]} ".rjust(margin), "dim")
             actions = [self._actions.get((row, column), -1) for column in range(layout.columns)]
             for column, action in enumerate(actions):
                 sign = "!" if action == marks.hint else "*" if action in names else ""
-                word, style = self._cell(*cells[row, column], sign) if (row, column) in cells else ("", "")
+                word, style = self._cell(*numbers[row, column], sign) if (row, column) in numbers else ("", "")
                 text.append(f"{word:^{width}}", style)
-            if any(coordinates.get(name.lower()) != a for a, name in names.items() if a in layout.cells):
-                step = 1 + self._widest(list(names.values()))
-                text.append("  " + "".join(f"{names.get(action, '.'):>{step}}" for action in actions), "dim")
+            if has_other_names:
+                row_of_names = "".join(names.get(action, ".").rjust(name_width) for action in actions)
+                text.append(f"  {printable(row_of_names)}", "dim")
             text.append("\n")
         if layout.column_names:
-            text.append(shift * layout.rows)
-            text.append(" " * (margin and margin + 1) + "".join(f"{name:^{width}}" for name in layout.column_names))
-            text.append("\n")
+            footer = "".join(f"{name:^{width}}" for name in layout.column_names)
+            text.append(" " * (shift * layout.rows + margin) + f"{printable(footer)}\n")
         if marks.hint in layout.lanes:
             text.append(" " * width * layout.lanes[marks.hint] + f"{'!':^{width}}\n", "bold green")
         return text
@@ -153,16 +164,14 @@ class GridView(View):
     def advice(self) -> str:
         if self._journeys and not self._own_picture:
             return "Click a piece and then where it should go. Or click a move, or type its name."
-        if self._own_picture or not (self.layout.cells or self.layout.lanes):
+        if not self._clickable:
             return super().advice()
-        return (
-            f"Click a marked {'cell' if self.layout.cells else 'column'}, type its name, or use the arrows and Enter."
-        )
+        target = "cell" if self.layout.cells else "column"
+        return f"Click a marked {target}, type its name, or use the arrows and Enter."
 
     def off_board(self) -> set[int]:
-        if self._own_picture or not (self.layout.cells or self.layout.lanes):
-            return super().off_board()
-        return set(range(self.game.actions)) - {*self.layout.cells, *self.layout.lanes}
+        on_board = {*self.layout.cells, *self.layout.lanes} if self._clickable else set()
+        return super().off_board() - on_board
 
     def piece_at(self, point: Point, state: State) -> int | None:
         place = self._drawn.place_at(point) if self._drawn else None
@@ -223,7 +232,8 @@ class GridView(View):
                 paint.write(surface, str(value), grid.cell * 0.3, centre, "center", paint.BACKGROUND, bold=True)
             elif value:
                 paint.write(surface, str(value), grid.cell * 0.36, centre, "center", bold=value != old)
-        places = {**{action: (-1, column) for action, column in layout.lanes.items()}, **layout.cells}
+        above_lanes = {action: (-1, column) for action, column in layout.lanes.items()}
+        places = above_lanes | layout.cells
         self._moves(surface, grid, state, marks, places)
         self._drawn, destinations = grid, self._destinations(state, marks.picked)
         if marks.picked is not None:
@@ -258,13 +268,16 @@ class GridView(View):
         names = {action: name for action, name in move_names(self.game, state).items() if action in places}
         colours = {} if marks.values is None else value_colours(self.game, marks.values)
         taken = {place for place, value in zip(self.layout.places, state.board.flat, strict=True) if value}
-        for action, name in names.items() if marks.choosing or colours else ():
+        marked_names = names if marks.choosing or colours else {}
+        for action, name in marked_names.items():
             (x, y), colour = grid.centre(*places[action]), colours.get(action, paint.FAINT)
             if grid.cell < _ROOMY:
                 paint.disc(surface, (x, y), grid.cell * 0.13, colour)
             else:
                 paint.disc(surface, (x, y), grid.cell * 0.42, colour, ring=0.07)
-                rise = grid.cell * (0.3 if places[action] in taken else 0.13 if colours else 0)
+                rise = grid.cell * 0.13 if colours else 0
+                if places[action] in taken:
+                    rise = grid.cell * 0.3
                 paint.write(surface, name, grid.cell * 0.2, (x, y - rise), "center", width=grid.cell * 0.8)
                 if marks.values is not None and places[action] not in taken:
                     at = (x, y + grid.cell * 0.1)
@@ -303,6 +316,6 @@ class GridView(View):
             return sign if self._pieces and not value else word + sign, "bold green" if sign == "!" else "green"
         return f"[{word}]" if value != old else word, style
 
-    @staticmethod
-    def _widest(words: Sequence[str]) -> int:
-        return max(map(len, words), default=0)
+
+def _widest(words: Iterable[str]) -> int:
+    return max(map(len, words), default=0)

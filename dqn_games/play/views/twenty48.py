@@ -1,4 +1,4 @@
-"""2048: sliding tiles, moved by the arrows or W A S D."""
+"""This view shows 2048 with sliding tiles, which the arrows or W A S D move."""
 
 from types import MappingProxyType
 

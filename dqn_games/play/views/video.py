@@ -1,4 +1,4 @@
-"""A video game: it runs at its own speed, a person plays it by holding keys, and it can show where a network looks."""
+"""A video game runs at its own speed, and a person plays it by holding keys. Its view shows where a network looks."""
 
 from collections.abc import Set
 from dataclasses import replace
