@@ -35,9 +35,8 @@ def check_game(game: Game) -> None:
         f"no game of random moves ended within {DEFAULT_MOVE_LIMIT:,} moves; if that is meant, set `move_limit`",
     )
     _check_games_keep_apart(game)
-    if game.players == 2 and game.best_return < math.inf and any((seen := game_statistics(game)).rewards):
-        gained = f"a seat gained {seen.stake:g} in a game of random moves, which is more than `best_return`"
-        require(seen.stake <= game.best_return + 1e-6, gained)
+    if game.players == 2 and game.best_return < math.inf:
+        _check_best_return(game)
     if names:
         vars(game).update(symmetry_names=names, symmetries=checked_symmetries(game, names))
 
@@ -65,25 +64,36 @@ def check_looks(game: Game) -> None:
     require(re.fullmatch(r"[\w -]{1,64}", str(game.name)), "`name` goes into folder names, so it must be a plain word")
 
 
+def _check_best_return(game: Game) -> None:
+    seen = game_statistics(game)
+    was_paid = any(seen.rewards)
+    require(
+        not was_paid or seen.stake <= game.best_return + 1e-6,
+        f"a seat gained {seen.stake:g} in a game of random moves, which is more than `best_return`",
+    )
+
+
 def _check_games_keep_apart(game: Game) -> None:
     """A move with no chance in it gives the same alone as in a batch."""
     rng = np.random.default_rng(0)
     state = game.start(_GAMES, rng)
     for _ in range(_APART):
         games, actions = np.arange(len(state)), random_choice(state.legal, rng)
-        together, alone = (make_moves(game, state, games[some], actions[some], rng) for some in np.s_[:, -1:])
+        together = make_moves(game, state, games, actions, rng)
+        alone = make_moves(game, state, games[-1:], actions[-1:], rng)
         if together.certain and alone.certain:
             require(
                 all(np.allclose(array[-1:], vars(alone.after)[name]) for name, array in vars(together.after).items()),
                 "step gives another result for a game alone than in a batch; "
                 "index as `boards[np.arange(len(boards)), actions]`, not `boards[:, actions]`",
             )
-        if not len(state := together.after[~together.after.over]):
+        state = together.after[~together.after.over]
+        if not len(state):
             break
 
 
 def _play(game: Game, count: int) -> bool:
-    """Whether any of the games ended."""
+    """Play `count` random games side by side, check their moves, and return whether any of them ended."""
     rng, ended = np.random.default_rng(0), False
     state = game.start(count, rng)
     _check_state(game, state, count, "start")
@@ -94,8 +104,10 @@ def _play(game: Game, count: int) -> bool:
         actions = random_choice(state.legal, rng)
         if move < _CLOSELY or move % 20 == 0:
             after = _checked_step(game, state, actions, rng)
-        elif (after := game.step(state, actions, rng)).done.any() or not after.legal.any(axis=1).all():
-            _check_state(game, after, len(state), "step")
+        else:
+            after = game.step(state, actions, rng)
+            if after.done.any() or not after.legal.any(axis=1).all():
+                _check_state(game, after, len(state), "step")
         state, ended = after[~after.over], ended or bool(after.over.any())
         if not len(state):
             break

@@ -1,4 +1,4 @@
-"""How a network sees a state, in two stages: `observe` keeps what a replay stores, and `encode` makes the input."""
+"""An encoder shows a state to a network in two stages: `observe` gives what a replay stores, and `encode` the input."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -7,13 +7,15 @@ from functools import partial
 import numpy as np
 
 from dqn_games.games.board import grid_of
-from dqn_games.games.game import BoardEncoding, Game, State, Symmetry
-from dqn_games.games.planes import planes_of
-from dqn_games.games.statistics import first_position
+from dqn_games.games.game import BoardEncoding, Game, State, Symmetry, once_per_game
+from dqn_games.games.statistics import first_position, random_positions
+from dqn_games.games.symmetries import second_seats_view
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, unknown
 
 _MOST_KINDS = 20  # a cell with more values than this is taken for a count, not a kind of piece
+_MOST_PLANES = 16  # for kinds of piece; a cell with more values also gets a plane for its size
+_MOSTLY = 0.9  # of a plane's new pieces are placed by the seat that owns it
 
 
 class Encoder:
@@ -32,20 +34,12 @@ class Encoder:
         return self._encoder(seen[:, : self._cells].reshape(-1, *self.game.shape), seen[:, self._cells :])
 
     def turned(self, seen: Array, symmetry: Symmetry) -> Array:
-        """What would be seen of the position's image."""
+        """Return what would be seen of the position's image."""
         rows = seen.reshape(len(seen), math.prod(seen.shape[1:]))
         return np.hstack([rows[:, symmetry.cells], rows[:, self._cells :]]).reshape(seen.shape)
 
-    def augment(self, seen: Array, targets: Array) -> None:
-        """In place, share a batch's rows evenly among the symmetries. `targets` is [B, actions], or [B, 1]."""
-        for n, symmetry in enumerate(self.game.symmetries):
-            rows = slice(n, None, 1 + len(self.game.symmetries))
-            seen[rows] = self.turned(seen[rows], symmetry)
-            if targets.shape[1] > 1:
-                targets[rows] = targets[rows, symmetry.actions]
-
     def example(self) -> Array:
-        """What is seen of one new game: [1, ...]."""
+        """Return what is seen of one new game: [1, ...]."""
         return self.observe(first_position(self.game)).copy()
 
     def _row(self, state: State, *more: Array) -> Array:
@@ -56,7 +50,7 @@ class Encoder:
 
 
 class MoverEncoder(Encoder):
-    """The encoder `mover`, for any game: the cells, the `extra`, the legal moves and the seat, as one vector.
+    """The encoder `mover` gives the cells, the `extra`, the seat and the legal moves of any game, as one vector.
 
     Cells of three values are taken for two seats' pieces, and given as the mover's and the other's. Nothing is lost
     where they are something else, since the seat is given too.
@@ -70,24 +64,29 @@ class MoverEncoder(Encoder):
 
     def encode(self, seen: Array) -> Array:
         game = self.game
-        cells, extra, rest = np.split(seen, np.cumsum([self._cells, len(game.extra_values)]), axis=1)
+        cells, extra, seats, legal = self._parts(seen)
         if game.cell_values == 3:
-            planes = [cells == 1 + rest[:, :1], cells == 2 - rest[:, :1]]
+            planes = [cells == 1 + seats, cells == 2 - seats]
         elif game.cell_values > _MOST_KINDS:
             planes = [_count(cell, game.cell_values) for cell in cells.T]
         else:
             planes = [*(cells == value for value in range(1, game.cell_values)), cells / (game.cell_values - 1)]
         counts = map(_count, extra.T, game.extra_values)
-        return np.hstack([*planes, *counts, rest], dtype=np.float32)
+        return np.hstack([*planes, *counts, seats, legal], dtype=np.float32)
 
     def turned(self, seen: Array, symmetry: Symmetry) -> Array:
         image = super().turned(seen, symmetry)
         image[:, -self.game.actions :] = seen[:, -self.game.actions :][:, symmetry.actions]
         return image
 
+    def _parts(self, seen: Array) -> list[Array]:
+        """Split what `observe` gave into the cells, the `extra`, the seats [B, 1] and the legal moves."""
+        ends = np.cumsum([self._cells, len(self.game.extra_values), 1])
+        return np.split(seen, ends, axis=1)
+
 
 class GridEncoder(MoverEncoder):
-    """The encoder `grid`: planes [rows, columns, planes] from the mover's side, for a convolutional network."""
+    """The encoder `grid` gives a convolutional network the `Planes` of a position, from the mover's side."""
 
     def __init__(self, game: Game) -> None:
         super().__init__(game)
@@ -99,15 +98,15 @@ class GridEncoder(MoverEncoder):
         return np.hstack([state.board, state.to_move[:, None], state.legal], dtype=np.float16, casting="unsafe")
 
     def encode(self, seen: Array) -> Array:
-        cells, extra, seats, legal = np.split(seen, np.cumsum([self._cells, len(self.game.extra_values), 1]), axis=1)
+        cells, extra, seats, legal = self._parts(seen)
         return self._planes.encode(cells, extra, seats[:, 0], legal)
 
 
 class DrawnEncoder(Encoder):
-    """The encoder `pixels`, unless the game has its own: each position is drawn, and reduced as in the recipe."""
+    """The encoder `pixels` draws each position and reduces it as in the recipe, unless the game has its own."""
 
     def __init__(self, game: Game) -> None:
-        from dqn_games.games.drawing import Drawer
+        from dqn_games.games.pixels import Drawer
         from dqn_games.games.vision import as_planes
 
         super().__init__(game, as_planes)
@@ -124,18 +123,22 @@ class DrawnEncoder(Encoder):
 
 
 def encoders_of(game: Game) -> Mapping[str, Callable[[], Encoder]]:
-    """By encoder name. An opaque game has observations that only its own encoders understand."""
+    """Return, by name, a function that makes each encoder that suits a game."""
 
-    def own(make: Callable[[], BoardEncoding]) -> Callable[[], Encoder]:
-        return lambda: Encoder(game, make())
+    def own(make: Callable[[], BoardEncoding]) -> Encoder:
+        return Encoder(game, make())
 
-    general = {"cells": lambda: Encoder(game, partial(_one_hot, game)), "mover": lambda: MoverEncoder(game)}
-    return {
-        **(general if game.has_cells else {}),
-        **({"pixels": lambda: DrawnEncoder(game)} if game.rewinds else {}),
-        **({"grid": lambda: GridEncoder(game)} if grid_of(game) else {}),
-        **{name: own(make) for name, make in game.encoders().items()},
-    }
+    makers: dict[str, Callable[[], Encoder]] = {}
+    if game.has_cells:
+        makers["cells"] = partial(Encoder, game, partial(_one_hot, game))
+        makers["mover"] = partial(MoverEncoder, game)
+    if game.rewinds:
+        makers["pixels"] = partial(DrawnEncoder, game)
+    if grid_of(game):
+        makers["grid"] = partial(GridEncoder, game)
+    for name, make in game.encoders().items():
+        makers[name] = partial(own, make)
+    return makers
 
 
 def encoder_of(game: Game, encoder: str) -> Encoder:
@@ -145,7 +148,7 @@ def encoder_of(game: Game, encoder: str) -> Encoder:
 
 
 def _one_hot(game: Game, boards: Array, extra: Array | None = None) -> Array:
-    """The encoder `cells`: float32 [B, *shape, cell_values], or with `extra`, all of it as one vector."""
+    """The encoder `cells` gives float32 [B, *shape, cell_values]. With `extra`, it gives all of it as one vector."""
     cells = np.eye(game.cell_values, dtype=np.float32)[boards]
     if extra is None:
         return np.asarray(cells)
@@ -153,11 +156,104 @@ def _one_hot(game: Game, boards: Array, extra: Array | None = None) -> Array:
 
 
 def _counters(extra: Array, game: Game) -> list[Array]:
-    """Each number as a row of "at least 1", "at least 2" and so on, so that near values look alike."""
+    """Return each number as a row of "at least 1", "at least 2" and so on, so that near values look alike."""
     return [extra[:, n, None] >= np.arange(1, values) for n, values in enumerate(game.extra_values)]
 
 
 def _count(numbers: Array, values: int) -> Array:
-    """[B] -> [B, features]: a flag as it is; a count as its size, which generalises, and more faintly as a counter."""
+    """Return [B, features]. A flag stays as it is. A count gives its size, which generalises, and a faint counter."""
     at_least = numbers[:, None] >= np.arange(1, values)
     return at_least if values <= 2 else np.column_stack([0.3 * at_least, 4 * numbers / (values - 1) - 2])
+
+
+class Planes:
+    """The planes are the pieces, the cells where a move is legal, the `extra`, the seat, and ones that show the edge.
+
+    For the second seat the two seats' pieces change planes, and the board is turned to `second_seats_view`. So what
+    the network learns in one seat serves in the other. Nothing is lost by a wrong guess here, since the seat is given.
+    """
+
+    def __init__(self, game: Game) -> None:
+        grid = grid_of(game)
+        if grid is None:
+            raise InputError(f"the encoder grid needs a board of rows and columns, which {game.name} lacks")
+        self._game, self.grid = game, grid
+        before, actions, after = random_positions(game)
+        layers = self._layers(after.board)
+        self.is_whole = game.has_cells or bool(np.isin(layers, (0, 1)).all())  # its numbers fit in a byte
+        self._sizes = np.maximum(np.abs(layers).max(axis=(0, 1)), 1).astype(np.float32)
+
+        self._turned_cells, turned_actions = second_seats_view(game)
+        self._exchanged = self._pair_planes(before, after)
+        # For each seat and action, the network's output.
+        self.output_of_action = np.stack([grid.output_of_action, grid.output_of_action[np.argsort(turned_actions)]])
+        # For each action, the cell that it starts at.
+        self._at_cells = np.array([action for action, spot in enumerate(grid.spots) if spot.cells], int)
+        self._first_cells = np.array([spot.cells[0] for spot in grid.spots if spot.cells], int)
+        self.moves_change_their_cells = self._moves_change_their_cells(before, actions, after)
+
+    def encode(self, boards: Array, extra: Array, seats: Array, legal: Array) -> Array:
+        """Turn [B, ...], [B, K], [B] and [B, actions] into float32 [B, rows, columns, planes]."""
+        count, grid, second = len(boards), self.grid, seats == 1
+        pieces = self._pieces(boards)
+        pieces[second] = pieces[second][:, :, self._exchanged]
+
+        can_move = np.zeros((count, grid.area, 1), np.float32)
+        games, moves = np.nonzero(legal[:, self._at_cells])
+        can_move[games, self._first_cells[moves]] = 1
+
+        shares = extra / (np.array(self._game.extra_values, int) - 1)
+        numbers = np.column_stack([shares, seats, np.ones(count)]).astype(np.float32)
+        everywhere = np.broadcast_to(numbers[:, None], (count, grid.area, numbers.shape[1]))
+
+        planes = np.concatenate([pieces, can_move, everywhere], axis=2)
+        planes[second] = planes[second][:, self._turned_cells]
+        return planes.reshape(count, grid.rows, grid.columns, planes.shape[2])
+
+    def _layers(self, boards: Array) -> Array:
+        """Turn boards [B, ...] into [B, cells, layers]."""
+        count, grid = len(boards), self.grid
+        numbers = boards.reshape(count, np.prod(boards.shape[1:]))[:, : grid.layers * grid.area]
+        return numbers.reshape(count, grid.layers, grid.area).transpose(0, 2, 1)
+
+    def _pieces(self, boards: Array) -> Array:
+        """Return float32 [B, cells, planes]: an observation's own planes, or else a plane for each kind of piece."""
+        layers, values = self._layers(boards), self._game.cell_values
+        if not self._game.has_cells:
+            return np.asarray(np.divide(layers, self._sizes, dtype=np.float32, order="C"))
+        kinds = layers == np.arange(1, min(values, _MOST_PLANES + 1))
+        size = [layers / (values - 1)] if values > _MOST_PLANES + 1 else []
+        return np.concatenate([kinds, *size], axis=2, dtype=np.float32)
+
+    def _pair_planes(self, before: State, after: State) -> Array:
+        """Return an order of the pieces' planes in which each seat's own stand where the other's stood.
+
+        A seat owns a plane if it places nearly all the pieces there. Planes that fill alike are taken for a pair.
+        """
+        old, new = self._pieces(before.board), self._pieces(after.board)
+        varies = (new.max(axis=1) > new.min(axis=1)).any(axis=0)  # unlike a plane that only says whose turn it is
+        placed = (new > old).sum(axis=1) * varies
+        by_first, by_all = placed[before.to_move == 0].sum(axis=0), placed.sum(axis=0)
+        firsts = np.flatnonzero(by_first > _MOSTLY * by_all)
+        seconds = np.flatnonzero(by_all - by_first > _MOSTLY * by_all)
+
+        filled = new.mean(axis=0)  # [cells, planes]
+        differences = filled[:, firsts, None] - filled[self._turned_cells][:, None, seconds]
+        distances, order = np.abs(differences).sum(axis=0), np.arange(new.shape[2])
+        for _ in range(min(distances.shape)):
+            row, column = np.unravel_index(distances.argmin(), distances.shape)
+            order[firsts[row]], order[seconds[column]] = seconds[column], firsts[row]
+            distances[row, :] = distances[:, column] = np.inf
+        return order
+
+    def _moves_change_their_cells(self, before: State, actions: Array, after: State) -> bool:
+        """A game may have as many actions as cells by accident. Then most moves leave "their" cell as it was."""
+        games = np.flatnonzero(np.isin(actions, self._at_cells))
+        cells = self._first_cells[np.searchsorted(self._at_cells, actions[games])]
+        changed = self._layers(before.board)[games, cells] != self._layers(after.board)[games, cells]
+        return bool(2 * changed.any(axis=1).sum() > len(actions))
+
+
+@once_per_game
+def planes_of(game: Game) -> Planes:
+    return Planes(game)

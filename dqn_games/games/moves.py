@@ -1,4 +1,4 @@
-"""What general code does with any game's rules, and the one rule by which values flow back along a move."""
+"""Makes moves in any game for general code, and holds the one rule by which values flow back along a move."""
 
 from dataclasses import replace
 from functools import cache
@@ -14,7 +14,7 @@ Number = TypeVar("Number", float, Array)
 
 
 def backup(reward: Number, discount: Number, value: Number) -> Number:
-    """What a move is worth to its mover. Targets, search and reviews all use this rule.
+    """Return what a move is worth to its mover. Targets, search and reviews all use this rule.
 
     `value` is the next position's, to whoever moves there, so `discount` carries a sign: see `Moves`.
     """
@@ -22,7 +22,7 @@ def backup(reward: Number, discount: Number, value: Number) -> Number:
 
 
 class Moves(NamedTuple):
-    """K moves, each as its mover sees it."""
+    """These are K moves, each as its mover sees it."""
 
     parents: Array  # the game that each was made in
     actions: Array
@@ -41,7 +41,7 @@ def make_moves(game: Game, state: State, parents: Array, actions: Array, rng: Rn
 
 
 def children(game: Game, state: State, rng: Rng, moves: Array | None = None, to_value: bool = False) -> Moves:
-    """Every move that `moves` [B, A] marks; by default, every legal one."""
+    """Play every move that `moves` [B, A] marks; by default, every legal one."""
     parents, actions = np.nonzero(state.legal if moves is None else moves)
     return make_moves(game, state, parents, actions, rng, to_value)
 
@@ -56,44 +56,52 @@ def require_no_secret(game: Game, who: str, instead: str) -> None:
 
 
 def as_mover_sees(before: State, after: State) -> tuple[Array, Array]:
-    """The `rewards` and `signs` [B] of `Moves`."""
+    """Return the `rewards` and `signs` [B] of `Moves`."""
     rewards = after.rewards[np.arange(len(after)), before.to_move].astype(np.float32)
-    return rewards, (np.where(after.to_move == before.to_move, 1, -1) * ~after.done).astype(np.float32)
+    signs = np.where(after.to_move == before.to_move, 1, -1) * ~after.done
+    return rewards, signs.astype(np.float32)
 
 
 def best_values(q: Array, state: State) -> Array:
-    """max Q over the legal moves, or 0 in a finished game: [B, A] -> [B]."""
+    """Return the largest of Q [B, A] over the legal moves, or 0 in a finished game: [B]."""
     return np.where(state.done, 0, np.where(state.legal, q, -np.inf).max(axis=1))
 
 
 def limited(game: Game, state: State, lengths: Array | int) -> State:
-    """`state`, reached after `lengths` [B] moves, with the games that are at the move limit marked as cut short."""
+    """Return `state` with its games at the move limit marked as cut short. They have had `lengths` [B] moves."""
     if game.move_limit is None:
         return state
     return replace(state, truncated=(state.truncated | (lengths >= game.move_limit)) & ~state.done)
 
 
 def state_from(game: Game, boards: Array, extra: Array) -> State:
-    """`state_of`, which takes `extra` only in a game that has some."""
+    """Call `state_of`, which takes `extra` only in a game that has some."""
     return game.state_of(boards, *([extra] if game.extra_values else []))
 
 
 def joined(states: list[State]) -> State:
+    """Return the games of several states as one batch."""
     return State(**{name: np.concatenate([vars(state)[name] for state in states]) for name in vars(states[0])})
 
 
 def fingerprints(state: State) -> Array:
-    """uint64 [B], equal for games that stand alike and were last paid alike."""
-    parts = [state.board, state.to_move, state.rewards, *([] if state.extra.dtype == object else [state.extra])]
-    numbers = np.hstack([part.reshape(len(state), -1) for part in parts if part.size], dtype=np.float32) + 0
+    """Return uint64 [B], which is equal for games that stand alike and were last paid alike."""
+    numbers = np.hstack(_rows(state, state.rewards), dtype=np.float32) + 0  # adding 0 turns -0.0 into 0.0
     return np.asarray(numbers.view(np.uint32) @ _salt(numbers.shape[1]))
 
 
 def position_keys(state: State) -> list[bytes]:
-    """Equal only for games that look alike to a network."""
-    parts = [state.board, state.to_move, state.legal, *([] if state.extra.dtype == object else [state.extra])]
-    rows = np.hstack([np.ascontiguousarray(part).reshape(len(state), -1).view(np.uint8) for part in parts if part.size])
-    return list(map(bytes, rows))
+    """Return keys that are equal only for games that look alike to a network."""
+    parts = [np.ascontiguousarray(part).view(np.uint8) for part in _rows(state, state.legal)]
+    return list(map(bytes, np.hstack(parts)))
+
+
+def _rows(state: State, more: Array) -> list[Array]:
+    """Return the boards, the seats, `more` and any numbers in `extra`, each with one row for each game."""
+    parts = [state.board, state.to_move, more]
+    if state.extra.dtype != object:
+        parts.append(state.extra)
+    return [part.reshape(len(state), -1) for part in parts if part.size]
 
 
 @cache
@@ -102,5 +110,5 @@ def _salt(count: int) -> Array:
 
 
 def _draws(rng: Rng) -> object:
-    """Changes whenever `rng` is drawn from, or spawns another."""
+    """Return something that changes whenever `rng` is drawn from, or spawns another."""
     return rng.bit_generator.state, cast(np.random.SeedSequence, rng.bit_generator.seed_seq).n_children_spawned

@@ -1,4 +1,4 @@
-"""Moves and boards as people write them."""
+"""Reads and writes moves and boards as people write them."""
 
 import math
 import re
@@ -28,7 +28,7 @@ _LISTED = 12
 
 
 def move_names(game: Game, state: State) -> dict[int, str]:
-    """What to type for each legal move of one game. Moves that share a label are told apart by their numbers."""
+    """Return what to type for each legal move of one game. Moves that share a label are told apart by their numbers."""
     given = game.legal_move_labels(state)
     if given is None:
         every = action_labels(game)
@@ -39,7 +39,7 @@ def move_names(game: Game, state: State) -> dict[int, str]:
 
 
 def move_name(game: Game, state: State, action: int) -> str:
-    """One of `move_names`. Where the game has one list of names, the other legal moves need not be named."""
+    """Return one of `move_names`. Where the game has one list of names, the other legal moves need not be named."""
     if type(game).legal_move_labels is Game.legal_move_labels:
         if not len(game.move_labels):
             return action_labels(game)[action]
@@ -63,37 +63,34 @@ def played_names(game: Game, record: Record) -> list[str]:
 
 
 def fixed_names(game: Game, state: State) -> dict[int, str]:
-    """The name of every action, legal or not. Empty if names depend on the position."""
+    """Return the name of every action, legal or not. The result is empty if names depend on the position."""
     names = dict(enumerate(action_labels(game)))
     return names if move_names(game, state).items() <= names.items() else {}
 
 
 def spellings(game: Game, state: State, aliases: Mapping[str, int] | None = None) -> dict[str, int]:
-    """Every way to write a move, in lower case but where only case tells two apart. Some may be illegal now."""
+    """Return every way to write a move, in lower case unless only case tells two apart. Some may be illegal now."""
     names = fixed_names(game, state) or move_names(game, state)
-    numbers = (
-        {}
-        if any(name.isdigit() and name != str(a + 1) for a, name in names.items())
-        else {str(a + 1): a for a in names}
-    )
+    has_other_numbers = any(name.isdigit() and name != str(action + 1) for action, name in names.items())
+    numbers = {} if has_other_numbers else {str(action + 1): action for action in names}
     counts = Counter(name.lower() for name in names.values())
     spelled = {name.lower() if counts[name.lower()] == 1 else name: a for a, name in names.items()}
     return {**numbers, **board_of(game).coordinates(), **(aliases or {}), **spelled}
 
 
 def action_named(words: Mapping[str, int], text: str) -> int | None:
-    """The one move that `text` is, among these `spellings`."""
+    """Return the one move that `text` is, among these `spellings`."""
     text = " ".join(text.split())
     return words.get(text, words.get(text.lower()))
 
 
 def listed(names: Sequence[str]) -> str:
-    """The first few."""
+    """Return the first few names, for a message."""
     return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")
 
 
 def write_moves(game: Game, record: Record) -> str:
-    """As `read_moves` takes them: 4435, or f5,d6,c3."""
+    """Return a game's moves as `read_moves` takes them, such as 4435 or f5,d6,c3."""
     every = [*fixed_names(game, record.states[0]).values()]
     played = played_names(game, record)
     if every and all(len(name) == 1 for name in (*every, *played)):
@@ -102,7 +99,7 @@ def write_moves(game: Game, record: Record) -> str:
 
 
 def separator(game: Game, record: Record, played: Sequence[str]) -> str:
-    """A comma, unless a move and a comma could begin another name, as `1` begins `1,2`."""
+    """Return a comma, unless a move and a comma could begin another name, as `1` begins `1,2`."""
     if not any("," in name for name in move_names(game, record.states[0]).values()) and "," not in "".join(played):
         return ","
     for state, name in zip(record.states, played, strict=False):
@@ -122,7 +119,7 @@ def read_moves(game: Game, record: Record, text: str, aliases: Mapping[str, int]
 
 
 def forced_pass(game: Game, state: State) -> int | None:
-    """The only legal move, if that is a pass: by declaration, by name, or because it only hands over the turn."""
+    """Return the only legal move if that is a pass: by declaration, by name, or because it only hands over the turn."""
     legal = np.flatnonzero(state.legal[0])
     if len(legal) != 1 or state.over[0]:
         return None
@@ -149,7 +146,7 @@ def _play_closing_passes(game: Game, record: Record) -> None:
 
 
 class MoveReader:
-    """Reads a move at a time, since what the next one is called may depend on the position."""
+    """A reader takes one move at a time, since what the next one is called may depend on the position."""
 
     def __init__(self, game: Game, text: str, aliases: Mapping[str, int] | None = None) -> None:
         self._game, self._aliases = game, aliases
@@ -210,7 +207,7 @@ class MoveReader:
             )
 
     def _words(self, state: State) -> dict[str, int]:
-        """The spellings, and those of chess without their marks of check or with zeros for castling."""
+        """Return the spellings, and those of chess without their marks of check or with zeros for castling."""
         words = spellings(self._game, state, self._aliases)
         plain = {word.rstrip("+#").replace("o-o-o", "0-0-0").replace("o-o", "0-0"): a for word, a in words.items()}
         return {**plain, **words} if "chess" in self._game.name else words
@@ -236,7 +233,7 @@ class MoveReader:
             self.take(_FINAL_SCORE)
 
     def _move_here(self, words: Mapping[str, int], word: str, place: str) -> tuple[int | None, int]:
-        """The action that is written next, if any, and where its text ends."""
+        """Return the action that is written next, if any, and where its text ends."""
         found = self._matches(words)
         if not self._inside_word and (whole := self._whole(found)):
             return found[whole], whole
@@ -253,19 +250,19 @@ class MoveReader:
         return None, self._at + len(shown)
 
     def _matches(self, words: Mapping[str, int]) -> dict[int, int]:
-        """Each move whose name begins here, by where that name ends."""
+        """Return each move whose name begins here, by where that name ends."""
         text, at = self._text, self._at
         ends = sorted({at + len(word) for word in words if at + len(word) <= len(text)})
         found = {end: action_named(words, text[at:end]) for end in ends if text[end - 1] != " "}
         return {end: action for end, action in found.items() if action is not None}
 
     def _whole(self, found: Mapping[int, int]) -> int:
-        """The end of the longest of these names that ends where a word does, or 0."""
+        """Return the end of the longest of these names that ends where a word does, or 0."""
         return max((end for end in found if _WORD_END.match(self._text, end)), default=0)
 
 
 def board_numbers(text: str) -> list[int] | None:
-    """The cells of a board as written, row after row, if that is all the text holds. A dot is an empty cell."""
+    """Return the cells of a board, row after row, if that is all the text holds. A dot is an empty cell."""
     words = _CELLS.findall(text)
     if not all(re.fullmatch(r"[0-9]{1,9}|[._-]", word) for word in words):
         return None

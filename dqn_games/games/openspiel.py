@@ -1,4 +1,4 @@
-"""`openspiel:GAME_STRING`: OpenSpiel's turn-taking games of perfect information, for one player or two."""
+"""Adapts OpenSpiel's turn-taking games of perfect information, for one player or two: `openspiel:GAME_STRING`."""
 
 import bisect
 import itertools
@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from dqn_games.games.game import MAX_CELLS, BoardEncoding, Game, State
-from dqn_games.games.kind import GameKind, plain_name, with_move_limit
+from dqn_games.games.game import MAX_CELLS, BoardEncoding, Game, State, plain_name, with_move_limit
+from dqn_games.games.kind import GameKind
 from dqn_games.games.symmetries import with_symmetries
 from dqn_games.support.arrays import Array, NestedDict, Rng, random_choice
 from dqn_games.support.errors import InputError, import_extra, stderr_unless_it_fails, unknown
@@ -182,7 +182,7 @@ class OpenSpielGame(Game):
         return _with_legal(self._seen(states))
 
     def _seen(self, states: Sequence[Any], before: Array | None = None) -> State:
-        """All but the legal moves."""
+        """Return a state in which only the legal moves are still missing."""
         count, look, tensor = len(states), self._observation.set_from, self._observation.tensor
         boards, legal = np.empty((count, *self.shape), np.float32), np.zeros((count, self.actions), bool)
         extra, rewards = np.fromiter(states, object, count)[:, None], np.zeros((count, self.players), np.float32)
@@ -202,7 +202,8 @@ class OpenSpielGame(Game):
     def _random_boards(self) -> Array:
         rng = np.random.default_rng(0)
         state, boards = self.start(16, rng), list[Array]()
-        while len(state := state[~state.done]) and len(boards) < 500:
+        while not state.done.all() and len(boards) < 500:
+            state = state[~state.done]
             boards.append(state.board)
             state = self.step(state, random_choice(state.legal, rng), rng)
         if not boards:
@@ -232,15 +233,17 @@ def _row_length(names: Sequence[str]) -> int | None:
 
 
 def _with_legal(state: State) -> State:
-    """Fills in a new state's `legal`."""
+    """Fill in a new state's `legal`."""
     moves = [one.legal_actions() for one in state.extra[:, 0]]
     state.legal[np.repeat(np.arange(len(moves)), list(map(len, moves))), list(itertools.chain(*moves))] = True
     return state
 
 
 def _past_chance(state: Any, rng: Rng) -> Any:
+    """Draw chance's outcomes until a player is to move. The state is changed in place."""
     while state.is_chance_node():
         outcomes, odds = zip(*state.chance_outcomes(), strict=True)
         sums = list(itertools.accumulate(odds))
-        state.apply_action(outcomes[bisect.bisect(sums, rng.random() * sums[-1], hi=len(sums) - 1)])
+        drawn = bisect.bisect(sums, rng.random() * sums[-1], hi=len(sums) - 1)
+        state.apply_action(outcomes[drawn])
     return state

@@ -1,4 +1,4 @@
-"""One game as it was played, with what chance did. Play, saving, review and analysis share it."""
+"""A record holds one game as it was played, with what chance did. Play, saving, review and analysis share it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -49,7 +49,7 @@ class Record:
         self.totals.append(self.totals[-1] + after.rewards[0])
 
     def first(self, moves: int) -> "Record":
-        """A copy that stops after so many moves."""
+        """Return a copy that stops after so many moves."""
         copy = Record(self.states[: moves + 1], self.actions[:moves], self.seed, min(moves, self.random_moves))
         copy.opener = self.opener
         return copy
@@ -68,11 +68,11 @@ class Record:
 
     @property
     def scores(self) -> Array:
-        """Each seat's rewards so far: [players]."""
+        """Return each seat's rewards so far: [players]."""
         return self.totals[-1]
 
     @property
     def winner(self) -> int | None:
-        """The `to_move` of who won a game of two. None for a draw, which a game that was cut short is too."""
+        """Return the `to_move` of who won a game of two, or None for a draw. A game that was cut short is a draw."""
         lead = round(float(self.scores[0]), 6)  # rewards such as 0.1 + 0.2 - 0.3 add up to a draw
         return int(lead < 0) if lead and self.states[-1].done[0] else None

@@ -1,4 +1,4 @@
-"""What random play shows about a game, so that nobody has to declare it. It is seeded, so it always repeats."""
+"""Measures a game by playing it at random, so that nobody has to declare its figures. The seed is always the same."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,11 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dqn_games.games.game import Game, RandomEpisode, State, once_per_game
-from dqn_games.games.moves import limited, make_moves
-from dqn_games.support.arrays import random_choice
+from dqn_games.games.moves import joined, limited, make_moves
+from dqn_games.support.arrays import Array, random_choice
 
 _GAMES = 128
 _MOST_MOVES = 2000  # of each
+
+# `random_games` keeps every position, so it plays less.
+_KEPT_GAMES = 64
+_MOST_KEPT_MOVES = 400  # of each
+_MOST_KEPT_NUMBERS = 5_000_000  # on all the boards together; a large game gets fewer games
 
 
 class GameStatistics(NamedTuple):
@@ -24,13 +29,14 @@ class GameStatistics(NamedTuple):
 
 @once_per_game
 def first_position(game: Game) -> State:
-    """One new game, to show the shapes of things. An environment's cannot be played on, so it keeps no copy open."""
+    """Return a new game that shows the shapes of things. An environment's cannot be played, and keeps no copy open."""
     state = game.start(1, np.random.default_rng(0))
     return state if game.rewinds else replace(state, extra=np.full((1, 1), None))
 
 
 @once_per_game
 def game_statistics(game: Game) -> GameStatistics:
+    """Play 128 random games, to measure their length, their number of moves, their chance and their rewards."""
     if game.is_environment:
         return _statistics_of_episodes(game.random_episodes(_GAMES, _MOST_MOVES))
     rng = np.random.default_rng(0)
@@ -42,12 +48,15 @@ def game_statistics(game: Game) -> GameStatistics:
         choices += int(state.legal.sum())
         moves = make_moves(game, state, np.arange(len(state)), random_choice(state.legal, rng), rng)
         chance |= not moves.certain
-        win_or_lose &= bool(((moves.rewards == 0) | moves.after.done & (np.abs(moves.rewards) == 1)).all())
+        is_result = moves.after.done & (np.abs(moves.rewards) == 1)
+        win_or_lose &= bool(((moves.rewards == 0) | is_result).all())
         least, most = min(least, float(moves.rewards.min())), max(most, float(moves.rewards.max()))
-        scores.append(scores[-1] + np.bincount(live, moves.after.rewards[:, 0], _GAMES))
+        paid_to_first_seat = np.bincount(live, moves.after.rewards[:, 0], _GAMES)
+        scores.append(scores[-1] + paid_to_first_seat)
         going = ~limited(game, moves.after, len(scores) - 1).over
         state, live = moves.after[going], live[going]
-    stake = float(np.abs(scores[-1] - np.array(scores)).max())
+    still_to_come = scores[-1] - np.array(scores)
+    stake = float(np.abs(still_to_come).max())
     return GameStatistics(moves_made / _GAMES, choices / moves_made, chance, win_or_lose, stake or 1.0, (least, most))
 
 
@@ -67,3 +76,35 @@ def _statistics_of_episodes(episodes: list[RandomEpisode]) -> GameStatistics:
 def _pays_only_a_result(episode: RandomEpisode) -> bool:
     *earlier, last = episode.rewards
     return not any(earlier) and bool(last == 0 or (episode.terminated and abs(last) == 1))
+
+
+class RandomStep(NamedTuple):
+    """This is one move in each of the random games that are still going."""
+
+    games: Array  # their numbers
+    before: State
+    actions: Array
+    after: State
+
+
+@once_per_game
+def random_games(game: Game) -> list[RandomStep]:
+    """Play a few random games side by side, and return all their moves."""
+    rng = np.random.default_rng(0)
+    numbers_in_a_game = min(game_statistics(game).length, _MOST_KEPT_MOVES) * np.prod(game.shape)
+    count = int(np.clip(_MOST_KEPT_NUMBERS // numbers_in_a_game, 8, _KEPT_GAMES))
+    games, state = np.arange(count), game.start(count, rng)
+    steps: list[RandomStep] = []
+    while len(games) and len(steps) < _MOST_KEPT_MOVES:
+        actions = random_choice(state.legal, rng)
+        after = game.step(state, actions, rng)
+        steps.append(RandomStep(games, state, actions, after))
+        games, state = games[~after.over], after[~after.over]
+    return steps
+
+
+def random_positions(game: Game) -> tuple[State, Array, State]:
+    """Return every move of the `random_games` in one batch: the states before, the actions and the states after."""
+    steps = random_games(game)
+    actions = np.concatenate([step.actions for step in steps])
+    return joined([step.before for step in steps]), actions, joined([step.after for step in steps])

@@ -4,47 +4,22 @@ Random games can miss a rare rule. So they can prove a symmetry wrong, or sugges
 """
 
 import copy
-from typing import NamedTuple
 
 import numpy as np
 
 from dqn_games.games.board import TURNS, Board, grid_of
-from dqn_games.games.game import Game, State, Symmetry, once_per_game
-from dqn_games.games.moves import joined
-from dqn_games.games.statistics import game_statistics
+from dqn_games.games.game import Game, Symmetry, once_per_game
+from dqn_games.games.statistics import (
+    game_statistics,
+    random_games,
+    random_positions,  # noqa: F401 MOVED
+)
 from dqn_games.support.arrays import Array, random_choice
 from dqn_games.support.errors import InputError, unknown
 
 FOUND = "found"  # the value of `game.symmetries` in a stored run that learned with those
 
-_GAMES = 64
-_MOST_MOVES = 400  # of each
-_MOST_NUMBERS = 5_000_000  # on all the boards together; a large game gets fewer games
 _CLEARLY = 0.3  # a turn must make this much larger a share of games end alike than no turn does
-
-
-class Turn(NamedTuple):
-    """A move in each of the random games that are still going."""
-
-    games: Array  # their numbers
-    before: State
-    actions: Array
-    after: State
-
-
-@once_per_game
-def random_turns(game: Game) -> list[Turn]:
-    """Play a few random games side by side. They are seeded, so they always repeat."""
-    rng = np.random.default_rng(0)
-    numbers = min(game_statistics(game).length, _MOST_MOVES) * np.prod(game.shape)
-    games = np.arange(np.clip(_MOST_NUMBERS // numbers, 8, _GAMES), dtype=int)
-    state, turns = game.start(len(games), rng), list[Turn]()
-    while len(games) and len(turns) < _MOST_MOVES:
-        actions = random_choice(state.legal, rng)
-        after = game.step(state, actions, rng)
-        turns.append(Turn(games, state, actions, after))
-        games, state = games[~after.over], after[~after.over]
-    return turns
 
 
 def declared_names(declaration: object) -> str:
@@ -126,25 +101,26 @@ def second_seats_view(game: Game) -> tuple[Array, Array]:
 
 
 def _symmetry(game: Game, grid: Board, cells: Array, actions: Array) -> Symmetry | None:
-    turns, rng = random_turns(game), np.random.default_rng(0)
+    """Play the random games again with each move turned. Return the symmetry if every game goes the same way."""
+    played, rng = random_games(game), np.random.default_rng(0)
     image_of_action = np.argsort(actions)
-    state, images = game.start(len(turns[0].games), rng), []
-    for turn in turns:
-        if not np.array_equal(state.legal, turn.before.legal[:, actions]):
+    state, images = game.start(len(played[0].games), rng), []
+    for step in played:
+        if not np.array_equal(state.legal, step.before.legal[:, actions]):
             return None
-        state = game.step(state, image_of_action[turn.actions], rng)
+        state = game.step(state, image_of_action[step.actions], rng)
         fields = ["done", "rewards", "to_move", *(["extra"] if game.extra_values else [])]
-        if not all(np.array_equal(getattr(state, name), getattr(turn.after, name)) for name in fields):
+        if not all(np.array_equal(getattr(state, name), getattr(step.after, name)) for name in fields):
             return None
         images.append(state.board)
-        state = state[~turn.after.over]
-    boards = np.concatenate([turn.after.board for turn in turns])
+        state = state[~step.after.over]
+    boards = np.concatenate([step.after.board for step in played])
     order = _order_of_numbers(grid, cells, boards, np.concatenate(images))
     return None if order is None else Symmetry(order, actions)
 
 
 def _order_of_numbers(grid: Board, cells: Array, boards: Array, images: Array) -> Array | None:
-    """Return an order of a board's numbers that turns all the `boards` into their `images`, if there is one.
+    """Return an order of a board's numbers that played all the `boards` into their `images`, if there is one.
 
     The planes may change places too, such as those for "joined to the top" and "joined to the bottom".
     """
@@ -162,18 +138,18 @@ def _order_of_numbers(grid: Board, cells: Array, boards: Array, images: Array) -
 
 def _share_alike_with_seats_exchanged(game: Game, actions: Array) -> float:
     """Each seat plays the images of the other's moves. Return the share of won games that the other seat now wins."""
-    turns, rng = random_turns(game), np.random.default_rng(0)
-    count, image_of_action = len(turns[0].games), np.argsort(actions)
+    played, rng = random_games(game), np.random.default_rng(0)
+    count, image_of_action = len(played[0].games), np.argsort(actions)
     scripts: list[list[list[int]]] = [[[], []] for _ in range(count)]  # for each game and seat, its moves to come
     leads, lengths = np.zeros(count), np.zeros(count)
-    for turn in turns:
-        leads[turn.games] += turn.after.rewards[:, 0]
-        lengths[turn.games] += 1
-        for n, seat, action in zip(turn.games, turn.before.to_move, turn.actions, strict=True):
+    for step in played:
+        leads[step.games] += step.after.rewards[:, 0]
+        lengths[step.games] += 1
+        for n, seat, action in zip(step.games, step.before.to_move, step.actions, strict=True):
             scripts[n][1 - seat].append(image_of_action[action])
 
     games, state, new_leads = np.arange(count), game.start(count, rng), np.zeros(count)
-    for length in range(1, len(turns) + 2):
+    for length in range(1, len(played) + 2):
         moves = random_choice(state.legal, rng)  # for a seat whose script has run out or cannot be followed
         for row, n in enumerate(games):
             script = scripts[n][state.to_move[row]]
@@ -187,10 +163,3 @@ def _share_alike_with_seats_exchanged(game: Game, actions: Array) -> float:
             break
     won = leads != 0
     return float(np.mean(np.sign(new_leads[won]) == -np.sign(leads[won]))) if won.any() else 0.0
-
-
-def random_positions(game: Game) -> tuple[State, Array, State]:
-    """Return every move of the random games in one batch: the states before, the actions and the states after."""
-    turns = random_turns(game)
-    actions = np.concatenate([turn.actions for turn in turns])
-    return joined([turn.before for turn in turns]), actions, joined([turn.after for turn in turns])

@@ -17,7 +17,7 @@ _GAIN = np.float32(1 / 64)  # a change of 64 gray levels becomes an input of 1
 
 
 def is_picture(shape: tuple[int, ...], smallest_side: int = 5) -> bool:
-    """Whether an array of this shape can be a frame: gray, or with its colours on the last axis or the first."""
+    """Return whether an array of this shape can be a frame: gray, or with its colours on the last or first axis."""
     if len(shape) == 3 and shape[2] in _CHANNELS:
         shape = shape[:2]
     elif len(shape) == 3 and shape[0] in _CHANNELS:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dqn_games.games.connect4.baselines import Negamax
+from dqn_games.games.connect4.analysis import AlphaBeta
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.moves import children
 from tests.support import played, random_states
@@ -75,7 +75,7 @@ def test_negamax_picks_among_exactly_the_best_moves(depth):
     values = plain_negamax(state, depth)
     chosen = np.zeros_like(state.legal)
     for _ in range(70):
-        chosen[np.arange(len(state)), Negamax(4, depth).choose(state, RNG)] = True
+        chosen[np.arange(len(state)), AlphaBeta(4, depth).choose(state, RNG)] = True
     assert np.array_equal(chosen, values == values.max(axis=1, keepdims=True))
 
 
@@ -95,4 +95,4 @@ def test_other_lengths_of_line_agree_with_a_plain_scan(connect):
     marked = (planes[..., 2] * planes[..., 3:5].sum(axis=-1)).any(axis=1)
     assert np.array_equal(marked[moves.parents, moves.actions], wins)
     can_win = np.flatnonzero(marked.any(axis=1))
-    assert marked[can_win, Negamax(connect, 2).choose(state[can_win], RNG)].all()
+    assert marked[can_win, AlphaBeta(connect, 2).choose(state[can_win], RNG)].all()

@@ -108,10 +108,19 @@ def test_strong_is_sized_from_the_game_and_its_printed_config_is_complete(cli):
 def test_a_games_own_attributes_are_not_taken_for_an_environments():
     game = Boxes()
     game.settings, game.numbering, game.gym_id, game.games_at_once = "easy", "from one", 7, "many"
+    game.step_cost, game.playouts, game.spawns, game.secret, game.has_masks = "dear", 3, [], "a word", True
     state = game.start(1, RNG)
     assert dqn_games.load_agent("random", game).act(state)[0] in np.flatnonzero(state.legal[0])
+    assert dqn_games.load_agent("mcts:5", game).act(state)[0] in np.flatnonzero(state.legal[0])
     result = dqn_games.tournament(["random", "negamax:1"], game, games=2, save="games")
     assert len(result["ranking"]) == 2 and len(list(Path("games").rglob("*.txt"))) == 2
+
+
+def test_an_attribute_that_would_switch_on_a_part_of_game_is_refused():
+    game = Boxes()
+    game.is_opaque = True
+    with pytest.raises(ValueError, match="uses the name `is_opaque` itself"):
+        dqn_games.load_agent("random", game)
 
 
 def test_a_game_that_never_ends_is_cut_and_counted(cli):

@@ -1,1 +1,1 @@
-"""Connect Four: rules, the agent's frame, encoders and baselines."""
+"""This package holds Connect Four: its rules, its encoders and the players that need no training."""

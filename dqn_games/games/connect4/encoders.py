@@ -1,4 +1,4 @@
-"""Connect Four boards [B, rows, columns] as network input. pygame loads only for pixels."""
+"""Turns Connect Four boards [B, rows, columns] into a network's input. pygame loads only for pixels."""
 
 from functools import partial
 
@@ -9,21 +9,21 @@ from dqn_games.support.arrays import Array, compiled
 
 
 def pixels(shape: tuple[int, ...]) -> BoardEncoding:
-    from dqn_games.games.atlas import Atlas
     from dqn_games.games.connect4 import frame
+    from dqn_games.games.pixels import Atlas
 
     return Atlas(frame.draw, frame.board_area(shape), shape, values=3)
 
 
 def pixels_drawn() -> BoardEncoding:
     from dqn_games.games.connect4 import frame
-    from dqn_games.games.reduction import draw_and_reduce
+    from dqn_games.games.pixels import draw_and_reduce
 
     return partial(draw_and_reduce, frame.draw)
 
 
 def pixels_mover(shape: tuple[int, ...]) -> BoardEncoding:
-    """`pixels` with the mover's discs in the first player's colour, since a frame barely shows whose turn it is."""
+    """The mover's discs get the first player's colour, since a frame barely shows whose turn it is."""
     encode = pixels(shape)
     return lambda boards: encode(_as_first_player(boards))
 
@@ -34,14 +34,14 @@ def _as_first_player(boards: Array) -> Array:
 
 
 def disc_planes(boards: Array) -> Array:
-    """float32 [B, rows, columns, 2]: the mover's discs, then the opponent's."""
+    """Return float32 [B, rows, columns, 2]: the mover's discs, then the opponent's."""
     mover = 1 + np.count_nonzero(boards, axis=(1, 2))[:, None, None] % 2
     return np.stack([boards == mover, boards == 3 - mover], axis=-1).astype(np.float32)
 
 
 @compiled
 def threat_planes(boards: Array, lines: Array) -> Array:
-    """float32 [B, rows, columns, 11], from the mover's side.
+    """Return float32 [B, rows, columns, 11], from the mover's side.
 
     Planes 0 and 1 are the mover's and the opponent's discs; 2 marks the cells that can be played now.
     3 to 6 mark empty cells that would complete a line, and 7 to 10 count a half for each line that a cell
@@ -80,7 +80,7 @@ def threat_planes(boards: Array, lines: Array) -> Array:
 
 
 def table_index(boards: Array) -> Array:
-    """A unique number per board: each column is read in bijective base 2, whose digits are 1 and 2."""
+    """Return a unique number for each board. A column is read in bijective base 2, whose digits are 1 and 2."""
     _, rows, columns = boards.shape
     bits = 2 ** np.arange(rows)[::-1, None]
     codes = (boards * bits).sum(axis=1)

@@ -1,8 +1,8 @@
-"""The 700x700 frame that pixel agents see. Stored agents depend on its exact bytes."""
+"""Draws the 700x700 frame that pixel agents see. Stored agents depend on its exact bytes."""
 
 import pygame
 
-from dqn_games.games.reduction import FRAME
+from dqn_games.games.pixels import FRAME
 from dqn_games.support.arrays import Array
 
 _BACKGROUND = (0, 0, 0)

@@ -1,4 +1,4 @@
-"""Connect Four on int8 boards [B, rows, columns], top row first.
+"""Connect Four is played on int8 boards [B, rows, columns], top row first.
 
 . . . . . . .     0 is empty, 1 the first player, 2 the second.
 . . . 2 . . .     An action is a column, from 0.
@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from dqn_games.games.connect4 import encoders
-from dqn_games.games.connect4.baselines import Negamax
-from dqn_games.games.connect4.lines import all_lines, completes_line, landing_row
-from dqn_games.games.connect4.solver import Solver, read_positions
-from dqn_games.games.connect4.tactics import Tactics
+from dqn_games.games.connect4.analysis import AlphaBeta, Solver, Tactics, read_positions
+from dqn_games.games.connect4.lines import all_lines, drop
 from dqn_games.games.game import BoardEncoding, Game, Player, State, Symmetry, Watcher
 from dqn_games.games.kind import GameKind
-from dqn_games.support.arrays import Array, Rng, compiled
+from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
 from dqn_games.support.settings import Whole
 
@@ -48,17 +46,17 @@ class ConnectFour(Game):
     @classmethod
     def sized(cls, rows: int, columns: int, connect: int) -> "ConnectFour":
         """Make a board whose sizes come from a user's file."""
-        try:
-            return ConnectFourSettings(name="connect4", rows=rows, columns=columns, connect=connect).make(None)
-        except ValidationError:
+        has_usual_sides = 4 <= rows <= 12 and 4 <= columns <= 12
+        if not (has_usual_sides and 3 <= connect <= min(6, max(rows, columns))):
             limits = "4 to 12 rows and columns, and a line of 3 to 6 that fits"
-            raise InputError(f"a board has {limits}, not {rows}x{columns} with a line of {connect}") from None
+            raise InputError(f"a board has {limits}, not {rows}x{columns} with a line of {connect}")
+        return cls(rows, columns, connect)
 
     def start(self, count: int, rng: Rng) -> State:
         return _state(np.zeros((count, *self.shape), np.int8), np.zeros(count, int), np.zeros(count, np.int8))
 
     def step(self, state: State, actions: Array, rng: Rng) -> State:
-        boards, winners = _drop(state.board, state.to_move, state.legal, actions, self.connect)
+        boards, winners = drop(state.board, state.to_move, state.legal, actions, self.connect)
         return _state(boards, 1 - state.to_move, winners)
 
     def state_of(self, boards: Array) -> State:
@@ -90,7 +88,7 @@ class ConnectFour(Game):
         return 2 ** ((rows + 1) * columns), encoders.table_index
 
     def baselines(self) -> Mapping[str, Callable[..., Player]]:
-        return {"negamax:N": partial(Negamax, self.connect), "solver": partial(Solver, self)}
+        return {"negamax:N": partial(AlphaBeta, self.connect), "solver": partial(Solver, self)}
 
     @property
     def board_title(self) -> str:
@@ -113,22 +111,6 @@ class ConnectFour(Game):
 def _state(boards: Array, to_move: Array, winners: Array) -> State:
     legal = (boards[:, 0] == 0) & (winners == 0)[:, None]
     return State(boards, to_move, legal, _PAYOFFS[winners], ~legal.any(axis=1))
-
-
-@compiled
-def _drop(boards: Array, to_move: Array, legal: Array, columns: Array, connect: int) -> tuple[Array, Array]:
-    """The new boards, and the winner's disc or 0."""
-    boards = boards.copy()
-    winners = np.zeros(len(boards), np.int8)
-    for b in range(len(boards)):
-        column, disc = columns[b], to_move[b] + 1
-        if not (0 <= column < boards.shape[2] and legal[b, column]):
-            raise ValueError("that column cannot be played")
-        row = landing_row(boards[b], column)
-        boards[b, row, column] = disc
-        if completes_line(boards[b], row, column, disc, connect):
-            winners[b] = disc
-    return boards, winners
 
 
 class ConnectFourSettings(GameKind):

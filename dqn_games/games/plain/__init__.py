@@ -1,1 +1,1 @@
-"""A game that is written as a plain class, for one position at a time."""
+"""This package adapts and checks a game that a user has written as a plain class."""

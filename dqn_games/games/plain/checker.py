@@ -12,6 +12,7 @@ import numpy as np
 from dqn_games.games.checker import require
 from dqn_games.games.game import DEFAULT_MOVE_LIMIT, MAX_ACTIONS, MAX_CELLS
 from dqn_games.games.plain import rules
+from dqn_games.own.calls import seeded
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
 
@@ -29,7 +30,7 @@ _SHARED = (
 
 
 class Findings(NamedTuple):
-    """What the random games showed."""
+    """This is what the random games showed about a plain class."""
 
     moves: list[Hashable]  # every move that can ever be made
     keeps_moves: bool  # each object has its own `moves`, which never changes, so that copies can share it
@@ -49,23 +50,23 @@ def check_plain(plain: type) -> Findings:
     require(type(limit) is int and limit >= 1, "`move_limit` must be a number of moves")
     _check_that_games_keep_apart(plain, moves, rng)
 
-    trial = _Trial(plain, moves, shape, rng)
+    tester = _Tester(plain, moves, shape, rng)
     for n in range(_GAMES):
-        if trial.moves_made < _ENOUGH_MOVES:
-            trial.play_game(min(limit, DEFAULT_MOVE_LIMIT), closely=n < _CLOSELY)
-    require(len(trial.seats) == 2, "`player` never changed; end play() with `self.player = 3 - self.player`")
+        if tester.moves_made < _ENOUGH_MOVES:
+            tester.play_game(min(limit, DEFAULT_MOVE_LIMIT), closely=n < _CLOSELY)
+    require(len(tester.seats) == 2, "`player` never changed; end play() with `self.player = 3 - self.player`")
     require(
-        trial.ended or limit != DEFAULT_MOVE_LIMIT,
+        tester.ended or limit != DEFAULT_MOVE_LIMIT,
         f"no game of random moves ended within {limit:,} moves; if that is meant, give the class a `move_limit`",
     )
     largest = rules.LARGEST_NUMBER
-    require(max(-trial.lowest, trial.highest) <= largest, f"the numbers on a board must lie within ±{largest:,}")
-    seen_range = (trial.lowest, trial.highest if trial.lowest else max(trial.highest, 2))
-    board_range = _declared_range(first, trial) or seen_range
-    return Findings(moves, trial.keeps_moves, shape, seen_range, board_range, _secret_of(first, moves, rng))
+    require(max(-tester.lowest, tester.highest) <= largest, f"the numbers on a board must lie within ±{largest:,}")
+    seen_range = (tester.lowest, tester.highest if tester.lowest else max(tester.highest, 2))
+    board_range = _declared_range(first, tester) or seen_range
+    return Findings(moves, tester.keeps_moves, shape, seen_range, board_range, _secret_of(first, moves, rng))
 
 
-def _declared_range(position: Any, trial: "_Trial") -> tuple[int, int] | None:
+def _declared_range(position: Any, tester: "_Tester") -> tuple[int, int] | None:
     declared = getattr(position, "board_range", None)
     if declared is None:
         return None
@@ -75,7 +76,7 @@ def _declared_range(position: Any, trial: "_Trial") -> tuple[int, int] | None:
         "`board_range` must be the lowest and the highest number that a board can hold, such as (0, 20)",
     )
     lowest, highest = min(0, int(declared[0])), max(0, int(declared[1]))  # 0 fills up a short row
-    for number in (trial.lowest, trial.highest):
+    for number in (tester.lowest, tester.highest):
         require(lowest <= number <= highest, f"a board held {number}, which is outside `board_range`")
     require(max(-lowest, highest) <= rules.LARGEST_NUMBER, f"`board_range` must lie within ±{rules.LARGEST_NUMBER:,}")
     return lowest, highest
@@ -114,8 +115,8 @@ def _check_that_games_keep_apart(plain: type, moves: list[Hashable], rng: Rng) -
     bystanders = [other, rules.copied(one)]
     before = [_contents(bystander) for bystander in bystanders]
     own = _contents(one)
-    with rules.keeping_random_states():
-        result = rules.seeded(0, one.play, moves[min(actions)])
+    with seeded(0):
+        result = one.play(moves[min(actions)])
     require(
         not (isinstance(result, plain) and _contents(one) == own),
         "play() returned a new game and left this one as it was; it must change `self`",
@@ -126,7 +127,7 @@ def _check_that_games_keep_apart(plain: type, moves: list[Hashable], rng: Rng) -
 
 
 def _contents(position: Any) -> dict[str, str]:
-    """The board, the player, and every list, set, dict and array of the object or its class, as text."""
+    """Return, as text, the board, the player, and every list, set and array of the object or its class."""
     members = {name: value for kind in reversed(type(position).__mro__[:-1]) for name, value in vars(kind).items()}
     members |= getattr(position, "__dict__", {})
     # A dict in the class's body may be a cache, which all games can rightly share.
@@ -135,7 +136,9 @@ def _contents(position: Any) -> dict[str, str]:
     return {**contents, "board": repr(rules.board_of(position).tolist()), "player": repr(position.player)}
 
 
-class _Trial:
+class _Tester:
+    """A tester plays random games one at a time, checks their moves, and notes what it meets."""
+
     def __init__(self, plain: type, moves: list[Hashable], shape: tuple[int, ...], rng: Rng) -> None:
         self._plain, self._moves, self._shape, self._rng = plain, moves, shape, rng
         self._action_of_move = {move: action for action, move in enumerate(moves)}

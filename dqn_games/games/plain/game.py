@@ -1,4 +1,4 @@
-"""A game written as a plain class, for one position at a time, as the batched `Game` that the package works with."""
+"""Makes a plain class, which holds one position at a time, into the batched `Game` that the package works with."""
 
 import copy
 import random
@@ -31,7 +31,7 @@ _MOST_PIECES = 8  # kinds for each side, where the sign of a number tells the si
 
 
 class Position(NamedTuple):
-    """The user's object, which is never changed, and how it came about. That is what a checkpoint stores."""
+    """A position holds the user's object, which is never changed, and the history that a checkpoint stores."""
 
     game: Any
     previous: "tuple[Any, int, int | None] | None"  # the history before the last move, its action, and its seed
@@ -242,7 +242,7 @@ class PlainGame(Game):
 
 
 class Positions(list[Any]):
-    """What a user's player is given: copies of the games, which it may change."""
+    """A user's player is given these copies of the games, which it may change."""
 
     def __init__(self, game: PlainGame, positions: Iterable[Position]) -> None:
         self._game, self._positions = game, list(positions)
@@ -281,7 +281,7 @@ def _game_from(origin: tuple[Path, str] | type) -> PlainGame:
 
 
 def is_plain(thing: object) -> bool:
-    """Whether a class seems meant as a plain game."""
+    """Return whether a class seems meant as a plain game."""
     return isinstance(thing, type) and any(hasattr(thing, name) for name in ("legal_moves", "play", "winner"))
 
 
@@ -328,7 +328,7 @@ def _flattened(move: Hashable) -> Iterator[Any]:
 
 
 def _label(move: Hashable) -> str:
-    """One word for a move that is not a cell."""
+    """Return one word for a move that is not a cell."""
     if move is None:
         return "pass"
     # An enum has a name. Any other object's text may hold an address, which would differ from one run to the next.

@@ -1,15 +1,14 @@
-"""How one object of a plain class is copied, read and given its chance. Each fault found is explained in one line."""
+"""Copies and reads one object of a plain class, and gives it its chance. Each fault is explained in one line."""
 
-import contextlib
 import copy
 import random
 import reprlib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from dqn_games.own.chance import shared_generators
+from dqn_games.own.calls import reseed, seeded
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
 
@@ -131,58 +130,41 @@ def with_chance(make: Callable[[int], Result], count: int, rng: Rng) -> tuple[li
     `rng` is drawn from only if some call uses `random` or `numpy.random`, since that is how a search knows that an
     outcome is certain. So the calls are first tried as they are, and made again from seeds if they drew.
     """
-    with shared_generators:
-        before, results = _random_states(), list[Result]()
+    with seeded(None):
+        before = _random_states()
+        results: list[Result] = []
         for start in range(0, count, _AT_ONCE):
             results += map(make, range(start, min(count, start + _AT_ONCE)))
             if _random_states() != before:
-                break
-        else:
-            return results, [None] * count
-        seeds = rng.integers(2**32, size=count).tolist()
-        try:
-            return [seeded(seed, make, n) for n, seed in enumerate(seeds)], seeds
-        finally:
-            _restore(before)
+                return _made_from_seeds(make, rng.integers(2**32, size=count).tolist())
+        return results, [None] * count
 
 
-def seeded(seed: int | None, function: Callable[..., Result], *arguments: Any) -> Result:
-    if seed is not None:
-        random.seed(seed)
-        np.random.seed(seed)
-    return function(*arguments)
+def _made_from_seeds(make: Callable[[int], Result], seeds: list[int]) -> tuple[list[Result], list[int | None]]:
+    results = []
+    for n, seed in enumerate(seeds):
+        reseed(seed)
+        results.append(make(n))
+    return results, list(seeds)
+
+
+def _random_states() -> tuple[Any, Any]:
+    """Return something that changes whenever `random` or `numpy.random` is drawn from."""
+    _, key, *rest = np.random.get_state()
+    return random.getstate(), (np.asarray(key).tobytes(), *rest)
 
 
 def replayed(plain: type, steps: Sequence[tuple[Hashable, int | None]]) -> Any:
     """Return the position after `steps`, each a move and its seed. The first step is the start, and has no move."""
-    with keeping_random_states():
-        position = seeded(steps[0][1], plain)
-        for move, seed in steps[1:]:
-            seeded(seed, position.play, move)
+    (_, first_seed), *moves = steps
+    with seeded(first_seed):
+        position = plain()
+        for move, seed in moves:
+            if seed is not None:
+                reseed(seed)
+            position.play(move)
     return position
-
-
-@contextlib.contextmanager
-def keeping_random_states() -> Iterator[None]:
-    """Afterwards `random` and `numpy.random` are as the user's program left them."""
-    with shared_generators:
-        before = _random_states()
-        try:
-            yield
-        finally:
-            _restore(before)
 
 
 def shown(value: object) -> str:
     return " ".join(reprlib.repr(value).split())[:80]
-
-
-def _random_states() -> tuple[Any, Any]:
-    name, key, *rest = np.random.get_state()
-    return random.getstate(), (name, np.asarray(key).tobytes(), *rest)
-
-
-def _restore(states: tuple[Any, Any]) -> None:
-    pythons, (name, key, *rest) = states
-    random.setstate(pythons)
-    np.random.set_state((name, np.frombuffer(key, np.uint32), *rest))  # type: ignore[arg-type]

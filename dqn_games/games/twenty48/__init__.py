@@ -1,1 +1,1 @@
-"""2048: rules, the agent's frame, encoders and baselines."""
+"""This package holds 2048: its rules, their compiled loops and its encoders."""

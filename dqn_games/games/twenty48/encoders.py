@@ -1,39 +1,61 @@
-"""2048 boards [B, size, size] as network input. pygame loads only for pixels."""
+"""Turns 2048 boards [B, size, size] into a network's input. pygame loads only for pixels."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from dqn_games.games.game import BoardEncoding
-from dqn_games.games.twenty48.tiles import EXPONENTS, TILES
+from dqn_games.games.twenty48.slides import EXPONENTS, TILES
 from dqn_games.support.arrays import Array, compiled
 
 _LOG_TILES = (np.log(TILES + 1) / 16).astype(np.float32)
+_MARGIN = 10  # pixels around a tile
 _GAPS = 5  # a neighbour is at most a quarter, half, the same, double, or at least four times
 
 
 def pixels(shape: tuple[int, ...]) -> BoardEncoding:
-    from dqn_games.games.atlas import Atlas
-    from dqn_games.games.twenty48 import frame
+    import pygame
 
-    return Atlas(frame.draw, frame.board_area(shape), shape, values=EXPONENTS)
+    from dqn_games.games.pixels import FRAME, Atlas
+
+    side = FRAME // shape[0] * shape[0]
+    return Atlas(draw, pygame.Rect(0, 0, side, side), shape, values=EXPONENTS)
 
 
 def pixels_drawn() -> BoardEncoding:
-    from dqn_games.games.reduction import draw_and_reduce
-    from dqn_games.games.twenty48 import frame
+    from dqn_games.games.pixels import draw_and_reduce
 
-    return partial(draw_and_reduce, frame.draw)
+    return partial(draw_and_reduce, draw)
+
+
+def draw(board: Array) -> Any:
+    """Return the 700x700 pygame surface that pixel agents see. Stored agents depend on its exact bytes.
+
+    A tile is a plain square whose brightness rises with its exponent, since digits would not survive at 60x60.
+    """
+    import pygame
+
+    from dqn_games.games.pixels import FRAME
+
+    frame = pygame.Surface((FRAME, FRAME), depth=32)
+    frame.fill((0, 0, 0))
+    cell = FRAME // len(board)
+    for row, exponents in enumerate(board.tolist()):
+        for column, k in enumerate(exponents):
+            square = pygame.Rect(column * cell, row * cell, cell, cell).inflate(-2 * _MARGIN, -2 * _MARGIN)
+            frame.fill((min(255, 15 + 24 * k), 15 + 15 * k, 15 + 6 * k), square)
+    return frame
 
 
 def log_tiles(boards: Array) -> Array:
-    """float32 [B, size, size, 1]: ln(tile + 1) / 16."""
+    """Return float32 [B, size, size, 1]: ln(tile + 1) / 16."""
     return np.asarray(_LOG_TILES[boards][..., None])
 
 
 @compiled
 def neighbours(boards: Array) -> Array:
-    """float32 [B, features]: each cell's tile, one-hot, then how each two adjacent tiles compare, one-hot.
+    """Return float32 [B, features]: each cell's tile, one-hot, then how each two adjacent tiles compare, one-hot.
 
     The comparisons are the same for a pattern of small tiles and of large ones, so one teaches the other.
     """
@@ -47,6 +69,7 @@ def neighbours(boards: Array) -> Array:
         for i in range(size):
             for j in range(size - 1):
                 for one, other in ((boards[b, i, j], boards[b, i, j + 1]), (boards[b, j, i], boards[b, j + 1, i])):
-                    features[b, middle + max(-(_GAPS // 2), min(_GAPS // 2, one - other))] = one * other > 0
+                    gap = max(-(_GAPS // 2), min(_GAPS // 2, one - other))
+                    features[b, middle + gap] = one * other > 0  # an empty cell is compared with nothing
                     middle += _GAPS
     return features

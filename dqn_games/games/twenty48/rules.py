@@ -1,4 +1,4 @@
-"""2048 on int8 boards [B, size, size] of exponents: 0 is empty, and k is the tile 2**k.
+"""2048 is played on int8 boards [B, size, size] of exponents: 0 is empty, and k is the tile 2**k.
 
     2 2 4 4   left    4 8 . .     Actions are 0 up, 1 right, 2 down, 3 left. A tile merges once per
     2 2 2 .    ->     4 2 . .     move, starting at the wall moved toward. A move pays the tiles it makes.
@@ -16,10 +16,8 @@ from pydantic import Field
 from dqn_games.games.game import BoardEncoding, Game, Player, State, Symmetry, Watcher, whole_boards
 from dqn_games.games.kind import GameKind
 from dqn_games.games.twenty48 import encoders, slides
-from dqn_games.games.twenty48.baselines import Corner, Greedy
-from dqn_games.games.twenty48.downgrading import downgraded
-from dqn_games.games.twenty48.tiles import EXPONENTS, TILES, TilesReached
-from dqn_games.support.arrays import Array, Rng
+from dqn_games.games.twenty48.slides import EXPONENTS, TILES
+from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 from dqn_games.support.settings import Whole
 
 
@@ -80,7 +78,7 @@ class Twenty48(Game):
         return slides.spawn_counts(self._flat(afterstates), self._side)
 
     def downgraded(self, state: State) -> State:
-        return self.state_of(downgraded(state.board))
+        return self.state_of(slides.downgraded(state.board))
 
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         return {
@@ -112,14 +110,43 @@ class Twenty48(Game):
 
 
 def recipe_reward(before: State, after: State) -> Array:
-    """The merged tiles plus 1 for surviving; instead, -5 for a useless move and -20 for a dead board."""
+    """Pay the merged tiles plus 1 for surviving. A useless move gets -5 instead, and a dead board -20."""
     useless = (before.board == after.board).all(axis=(1, 2))
     return np.select([after.done[:, None], useless[:, None]], [-20.0, -5.0], after.rewards + 1)
 
 
 def log_reward(before: State, after: State) -> Array:
-    """log₂(1 + the merged tiles). Like DQN's clipping of rewards, it keeps a rare large one from drowning the rest."""
+    """Pay log₂(1 + the merged tiles). Like DQN's clipping, it keeps a rare large reward from drowning the rest."""
     return np.asarray(np.log2(1 + after.rewards))
+
+
+class Greedy:
+    """The baseline `greedy` makes the move that merges the most points now, and breaks ties at random."""
+
+    def __init__(self, game: Game) -> None:
+        self._game = game
+
+    def choose(self, state: State, rng: Rng) -> Array:
+        _, gains, legal = self._game.afterstates(state.board)
+        return random_choice(legal & (gains == gains.max(axis=1, keepdims=True)), rng)
+
+
+class Corner:
+    """The baseline `corner` makes the first legal move of left, down, right, up."""
+
+    def choose(self, state: State, rng: Rng) -> Array:
+        return masked_argmax(np.arange(4), state.legal)
+
+
+class TilesReached:
+    """This gives the card the share of games that reach each tile."""
+
+    def moves(self, state: State, actions: Array) -> None:
+        """Only the final boards count."""
+
+    def figures(self, final_boards: Array) -> NestedDict:
+        largest = TILES[final_boards.max(axis=(1, 2))]
+        return {"tiles": {str(tile): float((largest >= tile).mean()) for tile in TILES[2:]}}
 
 
 class Twenty48Settings(GameKind):

@@ -1,4 +1,4 @@
-"""The compiled loops of 2048's rules, on flat boards [B, size * size].
+"""The compiled loops of 2048's rules work on flat boards [B, size * size], which hold exponents.
 
 `side` is `tuple(range(size))`. A tuple's length is part of its type, so each loop is compiled, and unrolled,
 for the board's size.
@@ -6,17 +6,22 @@ for the board's size.
 
 import numpy as np
 
-from dqn_games.games.twenty48.tiles import EXPONENTS
 from dqn_games.support.arrays import Array, compiled
 
+EXPONENTS = 17  # empty, then 2 to 65,536; two of the largest tile do not merge
+TILES = np.array([0] + [2**k for k in range(1, EXPONENTS)])  # `TILES[boards]` gives the tiles that people read
 TWOS = 0.9  # the share of new tiles that are a 2
+
+# These two are exponents, for `downgraded`.
+LATE = 14  # a board is late once it has 16,384 and 8,192 together, or any larger tile
+SMALLEST_GAP = 6  # a tile that was halved to less than 64 would soon seem to merge with new tiles
 
 Places = tuple[int, ...]
 
 
 @compiled
 def row_table(size: int) -> Array:
-    """For every row, numbered in base 17, what a slide toward its first cell makes of it.
+    """Return, for every row numbered in base 17, what a slide toward its first cell makes of it.
 
     From the lowest bit: a byte for each of four cells, a bit that says whether it changed, and the points gained.
     """
@@ -26,17 +31,22 @@ def row_table(size: int) -> Array:
         for i in range(size):
             tile = row // EXPONENTS ** (size - 1 - i) % EXPONENTS
             before |= tile << 8 * i
-            if tile and tile == last < EXPONENTS - 1:
-                after, gain, last = after + (1 << 8 * (filled - 1)), gain + 2 ** (tile + 1), 0
+            if tile and tile == last and tile < EXPONENTS - 1:  # it merges, so the last exponent grows by 1
+                after += 1 << (8 * (filled - 1))
+                gain += 2 ** (tile + 1)
+                last = 0
             elif tile:
-                after, filled, last = after | tile << 8 * filled, filled + 1, tile
-        table[row] = after | int(after != before) << 32 | gain << 33
+                after |= tile << (8 * filled)
+                filled += 1
+                last = tile
+        changed = int(after != before)
+        table[row] = after | (changed << 32) | (gain << 33)
     return table
 
 
 @compiled
 def _walk(action: int, size: int) -> tuple[int, int, int]:
-    """The first cell at the wall moved toward, the step to the next line, and the step away from the wall."""
+    """Return the first cell at the wall moved toward, the step to the next line, and the step away from the wall."""
     if action % 2:
         return (size - 1, size, -1) if action == 1 else (0, size, 1)
     return (0, 1, size) if action == 0 else (size * size - size, 1, -size)
@@ -66,7 +76,7 @@ def slide(cells: Array, actions: Array | None, rows: Array, side: Places) -> tup
 
 @compiled
 def legal_moves(cells: Array, side: Places) -> tuple[Array, Array]:
-    """Which moves change each board [B, 4], and whether none does [B]."""
+    """Return which moves change each board [B, 4], and whether none does [B]."""
     size = len(side)
     legal, dead = np.empty((len(cells), 4), np.bool_), np.empty(len(cells), np.bool_)
     for b in range(len(cells)):
@@ -120,3 +130,30 @@ def spawns(cells: Array, counts: Array, boards: Array) -> Array:
                 boards[k + 1, cell], chances[k + 1] = 2, (1 - TWOS) * 2 / counts[b]
                 k += 2
     return chances
+
+
+@compiled
+def downgraded(boards: Array) -> Array:
+    """While a board [B, size, size] is late, halve all its tiles above the largest tile that it lacks.
+
+        16384 8192 4096 1024   is searched as   8192 4096 2048 1024
+
+    An agent has seen few boards like the first and many like the second, and the same moves are good on both.
+    This is tile downgrading (Guei et al., 2022).
+    """
+    result = boards.copy()
+    for board in result:
+        while _is_late(board):
+            gap = board.max() - 1
+            while gap >= SMALLEST_GAP and np.any(board == gap):
+                gap -= 1
+            if gap < SMALLEST_GAP:
+                break
+            board -= board > gap
+    return result
+
+
+@compiled
+def _is_late(board: Array) -> bool:
+    largest = board.max()
+    return bool(largest > LATE or (largest == LATE and np.any(board == LATE - 1)))

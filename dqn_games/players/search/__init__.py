@@ -1,1 +1,1 @@
-"""Looking ahead by the rules: tree search, negamax and expectimax."""
+"""This package looks ahead by the rules, with tree search, negamax and expectimax."""

@@ -1,5 +1,6 @@
-"""Expectimax over the spawns, a level at a time, with the leaves valued in one batch."""
+"""Expectimax searches a game with afterstates one level at a time, and values the leaves in one batch."""
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,14 +21,14 @@ _MAX_THREADS = 8
 def expectimax(
     game: Game, values: Callable[[State], Array], state: State, budget: int, gamma: float = 1, shaping: str = "score"
 ) -> Array:
-    """Searched Q [B, A]. Each board goes as many spawns deep as it can within `budget` evaluated boards.
+    """Return the searched Q [B, A]. Each board goes as many spawns deep as it can within `budget` evaluated boards.
 
     `values` gives the leaves' Q, so `gamma` and `shaping` are the discount and the reward that it was trained on.
     """
     state = game.downgraded(state)
 
     def search(state: State, roots: Array, depth: int) -> Array:
-        """Q [K, A] of positions that descend from `roots` [K]."""
+        """Return Q [K, A] of positions that descend from `roots` [K]."""
         if depth == MAX_DEPTH:
             return values(state)
         afterstates, rewards, legal = game.afterstates(state.board)
@@ -50,7 +51,7 @@ def expectimax(
         return q
 
     def shaped(before: State, afterstates: Array, rewards: Array) -> Array:
-        """Each move's mean shaped reward, which may depend on the spawn, as a dead board's does."""
+        """Return each move's mean shaped reward, which may depend on the spawn, as a dead board's does."""
         origins, spawned, chances = game.spawns(afterstates)
         after = replace(game.state_of(spawned), rewards=rewards[origins, None])
         return np.bincount(origins, chances * game.shapings()[shaping](before[origins], after)[:, 0], len(rewards))
@@ -60,7 +61,8 @@ def expectimax(
         return search(roots, np.arange(len(roots)), 0)
 
     threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    size = max(1, _FEWEST_LEAVES // budget, min(_MOST_LEAVES // budget, -(-len(state) // threads)))
+    roots_for_each_thread = math.ceil(len(state) / threads)
+    size = max(1, _FEWEST_LEAVES // budget, min(_MOST_LEAVES // budget, roots_for_each_thread))
     if len(state) <= size:
         progress.report()
         return search_from(0) if len(state) else values(state)
@@ -75,7 +77,7 @@ def expectimax(
 
 
 def _expanded(rows: Array, legal: Array, counts: Array, roots: Array, budget: int) -> tuple[Array, Array, Array, Array]:
-    """Which of K positions go a spawn deeper, given their afterstates [K * A, cells] and their spawn counts [K * A].
+    """Choose which of K positions go a spawn deeper, from their afterstates [K * A, cells] and spawn counts [K * A].
 
     Many paths from a root lead to one afterstate, which is searched once. Returns whether each position's root stays
     within the budget [K]; those positions' legal moves [M], numbered as `rows`; each move's place among the
@@ -95,7 +97,8 @@ def _expanded(rows: Array, legal: Array, counts: Array, roots: Array, budget: in
 def _match(rows: Array, legal: Array, counts: Array, roots: Array, budget: int, leaves: Array, same: Array) -> None:
     """Fill in each root's `leaves` and each legal move's first `same` one, until the root is over the budget."""
     actions, bits = legal.shape[1], 2 + int(np.log2(len(rows)))
-    table = np.full(1 << bits, -1, np.int32)  # open-addressed
+    table = np.full(1 << bits, -1, np.int32)  # a hash table of moves; a taken slot sends the search to the next
+    last_slot = len(table) - 1
     for k in range(len(legal)):
         root = roots[k]
         for move in range(k * actions, (k + 1) * actions):
@@ -104,9 +107,9 @@ def _match(rows: Array, legal: Array, counts: Array, roots: Array, budget: int, 
             key = root
             for cell in range(rows.shape[1]):
                 key = key * 31 + rows[move, cell]
-            slot = key * 0x2545F4914F6CDD1D >> 64 - bits & len(table) - 1
+            slot = ((key * 0x2545F4914F6CDD1D) >> (64 - bits)) & last_slot  # the top bits of a product are well mixed
             while table[slot] >= 0 and not (_alike(rows, table[slot], move) and roots[table[slot] // actions] == root):
-                slot = slot + 1 & len(table) - 1
+                slot = (slot + 1) & last_slot
             if table[slot] < 0:
                 table[slot] = move
                 leaves[root] += counts[move]
@@ -123,7 +126,7 @@ def _alike(rows: Array, one: int, other: int) -> bool:
 
 @compiled
 def _best(q: Array, legal: Array) -> Array:
-    """max Q over the legal moves, or 0 where there are none: [K, A] -> [K]."""
+    """Return the largest of Q [K, A] over the legal moves, or 0 where there are none: [K]."""
     best = np.empty(len(q))
     for k in range(len(q)):
         most = -np.inf

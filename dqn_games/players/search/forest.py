@@ -1,4 +1,4 @@
-"""The trees of a search, held in arrays, and the compiled walks down and up them.
+"""Holds the trees of a search in arrays, and walks down and up them in compiled loops.
 
 A node is a position, and an edge one of its legal moves. An edge with chance in it has a child for each outcome met
 so far. Values are from the side of the mover at the node.
@@ -40,6 +40,8 @@ _backup = compiled(backup)
 
 
 class Rule(NamedTuple):
+    """The rule says how a walk chooses its edges."""
+
     guided: bool  # PUCT on a network's values; otherwise UCB1
     exploration: float
     best_return: float  # a proof of this much needs no other move looked at
@@ -47,7 +49,7 @@ class Rule(NamedTuple):
 
 @compiled
 def best_proof(nodes: Array, edges: Array, node: int) -> tuple[int, bool]:
-    """The node's best proven edge or -1, and whether all are proven. Wins are hurried, and losses put off."""
+    """Return the node's best proven edge or -1, and whether all are proven. Wins are hurried, and losses put off."""
     best, whole = -1, True
     for e in range(nodes[node].first, nodes[node].end):
         proof = edges[e].proof
@@ -60,14 +62,14 @@ def best_proof(nodes: Array, edges: Array, node: int) -> tuple[int, bool]:
 
 @compiled
 def deciding_edge(nodes: Array, edges: Array, node: int, rule: Rule) -> int:
-    """The edge that proves the node's value, or -1."""
+    """Return the edge that proves the node's value, or -1."""
     best, whole = best_proof(nodes, edges, node)
     return best if best >= 0 and (whole or edges[best].proof >= rule.best_return) else -1
 
 
 @compiled
 def chosen_edge(nodes: Array, edges: Array, node: int, limit: float, rule: Rule) -> int:
-    """The best open edge, unless a proof promises more. An open value is held just inside ±`limit`.
+    """Return the best open edge, unless a proof promises more. An open value is held just inside ±`limit`.
 
     The best has the highest value among those visited enough to trust. Playouts and dice make values noisy, so
     with either only the most visited is trusted.
@@ -138,7 +140,7 @@ def _most_promising(nodes: Array, edges: Array, node: int, rule: Rule) -> int:
 
 @compiled
 def known_outcomes(nodes: Array, edges: Array, played: Array, keys: Array) -> Array:
-    """For each edge played, its child with this key, or -1."""
+    """Return, for each edge played, its child with this key, or -1."""
     known = np.empty(len(played), np.int64)
     for n in range(len(played)):
         child = edges[played[n]].child

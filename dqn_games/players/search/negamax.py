@@ -1,4 +1,4 @@
-"""`negamax:N` for any two-player game without chance: every line N plies deep, valued by its rewards alone."""
+"""The baseline `negamax:N` tries every line N plies deep, and values it by its rewards. The game must have no chance."""
 
 import math
 
@@ -34,7 +34,7 @@ class Negamax:
         return random_choice(q == q.max(axis=1, keepdims=True), rng)
 
     def values(self, state: State, depth: int, rng: Rng) -> Array:
-        """[B, A]; -inf for an illegal move."""
+        """Return each move's value [B, A], which is -inf for an illegal move."""
         q = np.full(state.legal.shape, -np.inf)
         for start in range(0, len(state), self._batch):
             report()

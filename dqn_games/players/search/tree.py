@@ -1,11 +1,11 @@
-"""Monte Carlo tree search for two-player games, knowing only the rules and, if there is one, a Q-function.
+"""Monte Carlo tree search plays two-player games. It knows only the rules and, if there is one, a Q-function.
 
 With Q, a move starts at its value and is explored in proportion to a softmax of it (PUCT), and what the rules decide
 for certain is proven. Without, this is UCT with random playouts. Chance is sampled anew on every walk. Each position
 has a tree; all grow in step, so that their new leaves share one call to the rules and the network.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,8 @@ from dqn_games.games.game import Game, State
 from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys, require_no_secret
 from dqn_games.games.statistics import game_statistics
 from dqn_games.players.search import forest
-from dqn_games.players.search.result import Searched
 from dqn_games.support import progress
-from dqn_games.support.arrays import Array, Rng, random_choice
+from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
 from dqn_games.support.errors import InputError
 
 MAX_SEARCH = 100_000
@@ -38,8 +37,25 @@ class Constants(NamedTuple):
 PUCT, UCT = Constants(), Constants(walks=1, walk_share=0)
 
 
+class Searched(NamedTuple):
+    """This is what a search has found for B positions, from the mover's side."""
+
+    best: Array  # [B], the move to play
+    values: Array  # [B, A]; NaN for an illegal move
+    visits: Array  # [B, A], the walks that began with each move
+    proofs: Array  # [B, A], the exact value where the rules have decided it; else NaN
+    plies: Array  # [B, A], the length of each proof
+    lines: Sequence[dict[int, list[int]]]  # if asked for: by move, the best line that begins with it, up to any chance
+
+    @classmethod
+    def of_values(cls, values: Array, legal: Array) -> "Searched":
+        """Return the result of a search that gives only a value [B, A] for each move."""
+        zeros, unproven = np.zeros(legal.shape, int), np.full(legal.shape, np.nan)
+        return cls(masked_argmax(values, legal), np.where(legal, values, np.nan), zeros, unproven, zeros, ())
+
+
 class Mcts:
-    """`mcts:N`: UCT with N random playouts a move."""
+    """The baseline `mcts:N` is UCT with N random playouts a move."""
 
     def __init__(self, game: Game, playouts: int) -> None:
         if game.players != 2:
@@ -70,20 +86,25 @@ def tree_search(
     """
     result = Searched.of_values(np.zeros(state.legal.shape), state.legal)
     result = result._replace(plies=result.plies.copy(), lines=[])
-    state_bytes = sum(array[:1].nbytes for array in vars(state).values())
-    node_bytes = 2 * (state_bytes + forest.EDGE.itemsize * game_statistics(game).branching) + 4 * game.actions + 250
-    if game.is_opaque:
-        node_bytes += game.hidden_bytes
-    size = max(1, int(_BYTES_AT_ONCE / budget / node_bytes))
+    size = max(1, int(_BYTES_AT_ONCE / budget / _node_bytes(game, state)))
     if rng is None and game_statistics(game).chance:
         size = 1  # trees that grow in step would take each other's dice
     for start in range(0, len(state), size):
         roots = state[start : start + size]
         with progress.part(start / len(state), len(roots) / len(state)):
             search = _Search(game, values, roots, budget, constants, rng or np.random.default_rng(0))
-            search.grow(values and _Remembered(below or values), budget, constants)
+            leaf_values = None if values is None else _Remembered(below or values)
+            search.grow(leaf_values, budget, constants)
             search.report(result, start, lines)
     return result
+
+
+def _node_bytes(game: Game, state: State) -> float:
+    """Estimate the memory of one position in a tree, with its edges and its remembered Q."""
+    state_bytes = sum(array[:1].nbytes for array in vars(state).values())
+    edge_bytes = forest.EDGE.itemsize * game_statistics(game).branching
+    object_bytes = game.hidden_bytes if game.is_opaque else 0
+    return 2 * (state_bytes + edge_bytes) + 4 * game.actions + 250 + object_bytes
 
 
 class _Remembered:
@@ -95,14 +116,20 @@ class _Remembered:
 
     def __call__(self, state: State) -> Array:
         keys = position_keys(state)
-        if new := {key: n for n, key in enumerate(keys) if key not in self._known}:
-            self._known.update(zip(new, self._values(state[np.array([*new.values()])]), strict=True))
+        row_of_new_key = {key: row for row, key in enumerate(keys) if key not in self._known}
+        if row_of_new_key:
+            new_values = self._values(state[np.array(list(row_of_new_key.values()))])
+            self._known.update(zip(row_of_new_key, new_values, strict=True))
         return np.array([self._known[key] for key in keys])
 
 
 class _Search:
+    """A search grows one tree for each root. The nodes and edges of all its trees lie in the arrays of `forest.py`."""
+
     def __init__(self, game: Game, values: QValues | None, roots: State, budget: int, constants: Constants, rng: Rng):
-        self._game, self._values, self._rng, self._count, seen = game, values, rng, len(roots), game_statistics(game)
+        self._game, self._values, self._rng = game, values, rng
+        self._count = len(roots)
+        seen = game_statistics(game)
         self._rule = forest.Rule(values is not None, constants.exploration * seen.stake, float(game.best_return))
         self._temperature = constants.prior_temperature * seen.stake
         self._limit = 1.0 if seen.win_or_lose else np.inf
@@ -116,8 +143,10 @@ class _Search:
         self._values, spent = values, 1
         while spent < budget:
             progress.report(spent / budget)
-            walks = min(max(constants.walks, min(int(constants.walk_share * spent), _MOST_WALKS)), budget - spent)
-            starts, spent = np.arange(self._count).repeat(walks), spent + walks
+            share_of_spent = min(int(constants.walk_share * spent), _MOST_WALKS)
+            walks = min(max(constants.walks, share_of_spent), budget - spent)
+            starts = np.arange(self._count).repeat(walks)
+            spent += walks
             while len(starts):
                 starts = self._play(forest.descend(self._nodes, self._edges, starts, self._rule))
             if self._all_proven():
@@ -150,7 +179,8 @@ class _Search:
             self._edges["certain"][edges] |= moves.certain
         if done.any():
             forest.finish(self._nodes, self._edges, edges[done], moves.rewards[done], self._rule)
-        if (new := ~done & (known < 0)).any():
+        new = ~done & (known < 0)
+        if new.any():
             nodes = self._nodes[self._used : self._used + new.sum()]
             nodes["parent"], nodes["key"] = edges[new], keys[new]
             nodes["reward"], nodes["sign"] = moves.rewards[new], moves.signs[new]
@@ -209,7 +239,7 @@ class _Search:
 
 
 def playouts(game: Game, state: State, rng: Rng) -> Array:
-    """What the mover gains [B] when both seats play at random to the end, or for as long as a game may last."""
+    """Return what the mover gains [B] when both seats play at random to the end, or to the move limit."""
     if game.has_quick_playouts:
         return game.playouts(state, rng)
     seats, gains, live, length = state.to_move, np.zeros(len(state)), np.arange(len(state)), 0
