@@ -1,1 +1,1 @@
-"""Gymnasium's environments as games for one player."""
+"""This package makes the environments of Gymnasium into games for one player."""

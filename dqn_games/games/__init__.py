@@ -1,1 +1,1 @@
-"""The game contract, its checker, and a folder per game."""
+"""This package holds what every game provides, the built-in games, and the adapters for other board games."""

@@ -1,4 +1,4 @@
-"""The baseline `negamax:N` tries every line N plies deep, and values it by its rewards. The game must have no chance."""
+"""The baseline `negamax:N` tries every line N plies deep in a game without chance, and values it by its rewards."""
 
 import math
 
