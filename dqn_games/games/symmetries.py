@@ -120,7 +120,7 @@ def _symmetry(game: Game, grid: Board, cells: Array, actions: Array) -> Symmetry
 
 
 def _order_of_numbers(grid: Board, cells: Array, boards: Array, images: Array) -> Array | None:
-    """Return an order of a board's numbers that played all the `boards` into their `images`, if there is one.
+    """Return an order of a board's numbers that turns all the `boards` into their `images`, if there is one.
 
     The planes may change places too, such as those for "joined to the top" and "joined to the bottom".
     """
