@@ -13,8 +13,8 @@ import numpy as np
 import dqn_games
 from benchmarks.common import command, machine
 from dqn_games.evaluation.rollout import play_games
+from dqn_games.games.connect4.analysis import Solver
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.connect4.solver import Solver
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.players.agent import LEVELS, for_play
 from dqn_games.support.arrays import random_choice

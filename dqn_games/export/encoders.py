@@ -14,7 +14,7 @@ from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.game import Game
 from dqn_games.games.twenty48.encoders import log_tiles, neighbours
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.games.twenty48.tiles import EXPONENTS, TILES
+from dqn_games.games.twenty48.slides import EXPONENTS, TILES
 from dqn_games.networks.spec import NetworkSpec, Node
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from dqn_games.games.game import BoardEncoding, Game, State
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.games.twenty48.slides import TILES
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError, unknown
 

@@ -15,7 +15,7 @@ from dqn_games.export.description import DescribedNetwork, Export, describe, des
 from dqn_games.export.encoders import described_game
 from dqn_games.export.standalone import packed, unpacked
 from dqn_games.games.game import State
-from dqn_games.games.twenty48 import downgrading
+from dqn_games.games.twenty48 import slides
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.learners.afterstate import AfterstateSettings
 from dqn_games.networks.backends import numpy_ops
@@ -111,8 +111,8 @@ def _twenty48_page(agent: Agent) -> Page:
         "discount": learner.gamma,
         "shaping": learner.reward,
         "max_depth": MAX_DEPTH,
-        "late": downgrading.LATE,
-        "smallest_gap": downgrading.SMALLEST_GAP,
+        "late": slides.LATE,
+        "smallest_gap": slides.SMALLEST_GAP,
     }
     views = [list(range(side * side)), *(symmetry.cells.tolist() for symmetry in game.symmetries)]
     q_function, expected = _q_function(agent)

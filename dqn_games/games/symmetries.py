@@ -9,11 +9,7 @@ import numpy as np
 
 from dqn_games.games.board import TURNS, Board, grid_of
 from dqn_games.games.game import Game, Symmetry, once_per_game
-from dqn_games.games.statistics import (
-    game_statistics,
-    random_games,
-    random_positions,  # noqa: F401 MOVED
-)
+from dqn_games.games.statistics import game_statistics, random_games
 from dqn_games.support.arrays import Array, random_choice
 from dqn_games.support.errors import InputError, unknown
 

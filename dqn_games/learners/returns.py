@@ -16,9 +16,9 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from dqn_games.games.contract import OpaqueGame
+from dqn_games.games.encoders import planes_of
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import as_mover_sees, backup, best_values
-from dqn_games.games.planes import planes_of
 from dqn_games.games.statistics import game_statistics
 from dqn_games.learners.contract import Progress
 from dqn_games.learners.fit import Fit

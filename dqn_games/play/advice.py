@@ -9,7 +9,7 @@ from rich.text import Text
 from dqn_games.games.game import Game, State
 from dqn_games.games.notation import action_named, board_numbers, read_board
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.games.twenty48.slides import TILES
 from dqn_games.play.session import PlaySession
 from dqn_games.play.terminal import Terminal
 from dqn_games.play.views.view import View

@@ -29,7 +29,7 @@ from dqn_games.play.views import view_of
 from dqn_games.play.views.view import Marks, Moment, View
 from dqn_games.players.agent import Agent, NamedPlayer
 from dqn_games.players.names import AgentLike
-from dqn_games.players.search.result import Searched
+from dqn_games.players.search.tree import Searched
 from dqn_games.runs.games import load_game
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError, say

@@ -19,8 +19,7 @@ from dqn_games.games.plain.game import PlainGame
 from dqn_games.networks.contract import QFunction
 from dqn_games.networks.neural import NeuralKind
 from dqn_games.players.search.expectimax import expectimax
-from dqn_games.players.search.result import Searched
-from dqn_games.players.search.tree import MAX_SEARCH, tree_search
+from dqn_games.players.search.tree import MAX_SEARCH, Searched, tree_search
 from dqn_games.runs.config import Config
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 from dqn_games.support.errors import InputError

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dqn_games.evaluation.intervals import mean_interval, score_interval
+from dqn_games.games.connect4.analysis import Tactics
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.connect4.tactics import Tactics
 from tests.support import played, small_flags
 
 

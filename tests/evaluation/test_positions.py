@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dqn_games.evaluation.card import read_positions
+from dqn_games.games.connect4.analysis import Solver
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.connect4.solver import Solver
 from dqn_games.support.errors import InputError
 from tests.support import played
 

@@ -11,7 +11,7 @@ import dqn_games
 from dqn_games.export.description import describe
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.moves import children
-from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.games.twenty48.slides import TILES
 from dqn_games.networks.backends.tensorflow import tf
 from tests.support import ROOT, played, random_states, small_flags
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dqn_games.games.twenty48.rules import Twenty48, recipe_reward
-from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.games.twenty48.slides import TILES
 from dqn_games.support.arrays import random_choice
 from tests.support import random_states
 

@@ -3,7 +3,7 @@ import pytest
 
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.games.twenty48.slides import TILES
 from dqn_games.support.arrays import random_choice
 
 pytestmark = pytest.mark.slow

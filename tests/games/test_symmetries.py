@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from dqn_games.games.board import grid_of
-from dqn_games.games.encoders import encoder_of
-from dqn_games.games.planes import planes_of
+from dqn_games.games.encoders import encoder_of, planes_of
 from dqn_games.games.symmetries import checked_symmetries, suggested_symmetries
 from dqn_games.runs.config import for_game
 from dqn_games.runs.games import load_game

@@ -5,7 +5,7 @@ import pygame
 import pytest
 
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.games.twenty48.slides import TILES
 from dqn_games.play.views.twenty48 import slides
 from tests.support import bits, random_states, small_flags
 

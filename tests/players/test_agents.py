@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import dqn_games
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.games.twenty48.slides import TILES
 from dqn_games.players.names import open_player
 from dqn_games.support.errors import InputError
 from dqn_games.support.files import PRETRAINED

@@ -11,7 +11,7 @@ from rich.text import Text
 from dqn_games.games.board import Place, action_labels, board_of, grid_of
 from dqn_games.games.game import Game, State
 from dqn_games.games.notation import move_names
-from dqn_games.games.symmetries import random_positions
+from dqn_games.games.statistics import random_positions
 from dqn_games.play import paint
 from dqn_games.play.paint import Point, figure, value_colours
 from dqn_games.play.views.view import ActionAt, Marks, Moment, View

@@ -7,7 +7,7 @@ import pygame
 from rich.text import Text
 
 from dqn_games.games.game import Game, State
-from dqn_games.games.twenty48.tiles import TILES
+from dqn_games.games.twenty48.slides import TILES
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
 from dqn_games.play.views.grid import Cells

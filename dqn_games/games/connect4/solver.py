@@ -1,1 +1,0 @@
-from dqn_games.games.connect4.analysis import Solver  # noqa: F401 MOVED
