@@ -13,6 +13,7 @@ from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.moves import children
 from dqn_games.games.twenty48.slides import TILES
 from dqn_games.networks.backends.tensorflow import tf
+from dqn_games.networks.neural import NumpyNetwork
 from tests.support import ROOT, played, random_states, small_flags
 
 SHIPPED = [(f"pretrained:{preset}", "connect4") for preset in ("classic", "pixels", "strong", "long")]
@@ -135,7 +136,7 @@ def test_what_cannot_be_exported_is_refused_by_name(cli, monkeypatch):
 def test_a_network_that_values_positions_and_a_subclass_of_a_game_are_refused():
     agent = dqn_games.load_agent("pretrained:pixels")
     with pytest.raises(ValueError, match="needs the game's rules"):
-        describe(replace(agent, q_functions=[agent.config.network.for_play(agent.game, 1)]))
+        describe(replace(agent, q_functions=[NumpyNetwork(agent.config.network, agent.game, 1)]))
     with pytest.raises(ValueError, match="outside dqn-games"):
         describe(replace(agent, game=type("Mine", (ConnectFour,), {})()))
 
