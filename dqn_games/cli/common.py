@@ -1,4 +1,4 @@
-"""What the commands share: flag types, and errors as one line with the right exit code."""
+"""The commands share the types of their flags, and turn an error into one line with the right exit code."""
 
 import glob
 import io
@@ -12,7 +12,7 @@ import click
 
 from dqn_games.own.calls import cause_of, place_of
 from dqn_games.support.errors import InputError, RunError, notice
-from dqn_games.support.files import expand_home, user_path
+from dqn_games.support.files import user_path
 from dqn_games.support.quantities import count_of, seconds_of
 
 
@@ -41,39 +41,41 @@ class Command(click.Command):
         sys.exit(code or 0)
 
 
-class Count(click.ParamType):  # type: ignore[type-arg]
-    """A whole number, written as 100000, 100_000 or 1e5."""
+class _FlagType(click.ParamType):  # type: ignore[type-arg]
+    """A flag is read by the same function as its argument in Python."""
 
+    def read(self, value: Any) -> Any:
+        raise NotImplementedError
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self.read(value)
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+
+class Count(_FlagType):
     name = "N"
 
     def __init__(self, low: int = 0, high: int = 10**13) -> None:
         self.low, self.high = low, high
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        try:
-            return count_of(value, self.low, self.high)
-        except InputError as error:
-            self.fail(str(error), param, ctx)
+    def read(self, value: Any) -> int:
+        return count_of(value, self.low, self.high)
 
 
-class Duration(click.ParamType):  # type: ignore[type-arg]
+class Duration(_FlagType):
     name = "TIME"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        try:
-            return seconds_of(str(value))
-        except InputError as error:
-            self.fail(str(error), param, ctx)
+    def read(self, value: Any) -> float:
+        return seconds_of(str(value))
 
 
-class UserPath(click.ParamType):  # type: ignore[type-arg]
+class UserPath(_FlagType):
     name = "PATH"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
-        try:
-            return user_path(value)
-        except InputError as error:
-            self.fail(str(error), param, ctx)
+    def read(self, value: Any) -> Path:
+        return user_path(value)
 
 
 SEED = Count(0, 2**63 - 1)
@@ -84,8 +86,10 @@ def with_wildcards(words: Sequence[str]) -> list[str]:
     """Windows shells leave * and ? to the program. Click would also take the run `a[1]` for `a1`, and expand `$x`."""
 
     def matches(word: str) -> list[str]:
-        pattern = expand_home(word).replace("[", "[[]")
-        return sorted(glob.glob(pattern)) if "*" in word or "?" in word else []  # noqa: PTH207
+        if "*" not in word and "?" not in word:
+            return []
+        pattern = os.path.expanduser(word).replace("[", "[[]")  # noqa: PTH111 (Path would drop a leading ./)
+        return sorted(glob.glob(pattern))  # noqa: PTH207
 
     return [match for word in words for match in matches(word) or [word]]
 

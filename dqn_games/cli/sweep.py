@@ -1,4 +1,4 @@
-"""`dqn-sweep`"""
+"""`dqn-sweep` trains many runs, and prints how they rank."""
 
 import contextlib
 import sys
@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import click
 
 from dqn_games.cli.common import Command, UserPath
-from dqn_games.support.errors import RunError, notice, say
+from dqn_games.support.errors import RunError, say
 
 if TYPE_CHECKING:
-    from dqn_games.training.sweep import Standing
+    from dqn_games.training.sweeps import Standing
 
 
 @click.command("dqn-sweep", cls=Command)
@@ -28,24 +28,17 @@ def main(file: Path, address: str | None) -> None:
     If the sweep is interrupted, run the same command again to finish it.
     """
     from dqn_games.evaluation.plots import plot_runs
-    from dqn_games.runs.folder import RunFolder
-    from dqn_games.training import sweep, workers
+    from dqn_games.training import sweeps
     from dqn_games.training.sweep_file import read_sweep
 
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
         folder, trials = read_sweep(file)
-    left = [trial for trial in trials if not sweep.is_finished(trial, folder)]
-    if left and address is not None:
-        workers.check_address(address)
-    notice(f"{len(trials)} trials, {len(trials) - len(left)} already finished, in {folder}.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with RunFolder(folder).locked():
-        failures = sweep.run_trials(left, folder, address) if left else 0
+    failures = sweeps.run_sweep(trials, folder, address)
 
-    if tables := sweep.standings(trials, folder):
+    if tables := sweeps.standings(trials, folder):
         for table in tables:
             _print_standings(table)
-        labels = {folder / trial.name: trial.label for trial in trials if sweep.is_finished(trial, folder)}
+        labels = {folder / trial.name: trial.label for trial in trials if sweeps.is_finished(trial, folder)}
         plot_runs(list(labels), folder / "sweep.png", labels)
         if len(tables) > 1:
             say("The tables are for different games or opponents, so a score in one says nothing about another.")

@@ -1,20 +1,27 @@
-"""`dqn-train`"""
+"""`dqn-train` trains an agent, and prints the commands to run next."""
 
 import contextlib
+import os
+import re
+import shlex
+import shutil
+import string
 import sys
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from dqn_games.cli.common import GAMES, SEED, Command, Count, Duration, UserPath
-from dqn_games.cli.shells import command_line
-from dqn_games.support.errors import InputError, say, unless_broken
+from dqn_games.support.errors import InputError, printable, say, unless_broken
 from dqn_games.support.files import as_agent
 
 if TYPE_CHECKING:
     from dqn_games.training.run import Run
+    from dqn_games.training.session import OpenWindow
+
+_PLAIN = set(string.ascii_letters + string.digits + "._-/")  # no shell changes these in a path
 
 _SETTING_OF_FLAG = {
     "preset": "preset",
@@ -98,7 +105,7 @@ def main(
     if config:
         click.echo(config.to_toml(), nl=False)
         return 0
-    trained, signal = session.train(request, render)
+    trained, signal = session.train(request, open_window=_window() if render else None)
     lines = [session.summary(trained), *_next_steps(trained, game, network, learner)]
     with unless_broken(sys.stdout):
         for line in lines:
@@ -106,15 +113,27 @@ def main(
     return 128 + signal if signal else 0
 
 
-def _next_steps(run: "Run", game: str | None, network: str | None, learner: str | None) -> Iterator[str]:
-    from dqn_games.players.names import imports_code
-    from dqn_games.runs.parts import make_game
+def _window() -> "OpenWindow":
+    """Refuse `--render` before training if there is no display."""
+    from dqn_games.play.live import LiveView
+    from dqn_games.play.screen import require_display
 
-    path, config, flags = run.folder.path, run.config, []
+    require_display("--render")
+    return lambda run, logger: contextlib.closing(LiveView(run, logger))
+
+
+def _next_steps(run: "Run", game: str | None, network: str | None, learner: str | None) -> Iterator[str]:
+    """Yield the commands to run next. They name the user's code again, since opening a run never imports any."""
+    from dqn_games.players.names import imports_code
+    from dqn_games.runs.build import make_game
+
+    path, config = run.folder.path, run.config
+    game_flag = []
     try:
         make_game(config)
     except InputError:
-        flags = ["--game", game]
+        game_flag = ["--game", game]
+
     if not run.trained:
         yield "The agent is untrained: learning has not started."
     if not run.finished or not run.trained:
@@ -122,11 +141,54 @@ def _next_steps(run: "Run", game: str | None, network: str | None, learner: str 
         more += ["--set", f"eval.opponent={config.eval.opponent}"] if imports_code(config.eval.opponent) else []
         more += ["--network", network] if network else []
         more += ["--learner", learner] if learner else []
-        yield f"Resume:   {command_line('dqn-train', '--resume', path, *flags, *more)}"
+        yield f"Resume:   {command_line('dqn-train', '--resume', path, *game_flag, *more)}"
     if run.trained:
         agent = as_agent(path) + (f"+{network}" if network else "")
-        yield f"Measure:  {command_line('dqn-eval', agent, *flags)}"
+        yield f"Measure:  {command_line('dqn-eval', agent, *game_flag)}"
         yield f"Plot:     {command_line('dqn-plot', path)}"
-        yield f"Play:     {command_line('dqn-play', '--mode', 'use', '--agent', agent, *flags)}"
-    if flags and run.game.players == 2 and config.preset == "classic":
-        yield f"Stronger: {command_line('dqn-train', *flags, '--preset', 'strong')}"
+        yield f"Play:     {command_line('dqn-play', '--mode', 'use', '--agent', agent, *game_flag)}"
+    if game_flag and run.game.players > 1 and config.preset == "classic":
+        yield f"Stronger: {command_line('dqn-train', *game_flag, '--preset', 'strong')}"
+
+
+def command_line(name: str, *words: object) -> str:
+    """Return one of our commands, ready to paste. It also works when the environment is not activated."""
+    beside_this_one = Path(sys.argv[0]).absolute().with_name(name)
+    on_the_path, ours = shutil.which(name), shutil.which(beside_this_one)
+    name_is_enough = on_the_path and (not ours or Path(on_the_path).samefile(ours))
+    program = name if name_is_enough else str(beside_this_one)
+
+    arguments = []
+    for word in words:
+        looks_like_no_path = isinstance(word, Path) and str(word).startswith(("-", "~"))
+        arguments.append(f".{os.sep}{word}" if looks_like_no_path else str(word))
+    return for_windows(program, arguments) if sys.platform == "win32" else for_sh(program, arguments)
+
+
+def for_sh(program: str, arguments: list[str]) -> str:
+    """Characters that cannot be shown are spelled in bytes, as bash and zsh read them."""
+
+    def quoted(word: str) -> str:
+        if printable(word) == word:
+            return shlex.quote(word)
+        spelled = [chr(byte) if chr(byte) in _PLAIN else f"\\{byte:03o}" for byte in os.fsencode(word)]
+        return f"$'{''.join(spelled)}'"
+
+    return " ".join(quoted(word) for word in [program, *arguments])
+
+
+def for_windows(program: str, arguments: list[str]) -> str:
+    """Double quotes mean the same to cmd, PowerShell and Git Bash."""
+
+    def quoted(word: str) -> str:
+        if re.fullmatch(r"--[a-z-]+|[0-9]+|[A-Za-z][\w.:-]*", word, re.ASCII):
+            return word
+        if re.search('[$`"\u201c-\u201e]', word):  # no quotes keep these in every shell, so PowerShell's are used
+            return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+        return f'"{word}"'
+
+    # PowerShell takes a line that begins with a quote for a text. So only the folders that need quotes get them.
+    path = PureWindowsPath(program)
+    parts = path.parts[1:] if path.anchor else path.parts
+    names = [part if set(part) <= _PLAIN else quoted(part) for part in parts]
+    return " ".join([path.anchor + "\\".join(names), *map(quoted, arguments)])

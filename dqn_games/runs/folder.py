@@ -1,4 +1,4 @@
-"""A run folder: which checkpoints it holds, which one to trust, and who may write to it."""
+"""A run's folder knows which checkpoints it holds, which one to trust, and who may write to it."""
 
 import contextlib
 import itertools
@@ -12,7 +12,7 @@ import filelock
 from dqn_games.runs import checkpoint
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, SideJob, notice
-from dqn_games.support.files import AnchoredPath, rename
+from dqn_games.support.files import rename
 
 RUNS = Path("checkpoints")
 LOCK = ".lock"
@@ -23,13 +23,17 @@ T = TypeVar("T")
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self._path = AnchoredPath(path)
+        self._typed, self._absolute = path, path.absolute()
         self._damaged: set[Path] = set()
         self._pruning = SideJob(f"Removing an old checkpoint from {path}")
 
     @property
     def path(self) -> Path:
-        return self._path.now()
+        """This is the path as it was typed, until a callback or a game changes the working directory."""
+        with contextlib.suppress(OSError):  # the working directory may have been deleted
+            if self._typed.absolute() == self._absolute:
+                return self._typed
+        return self._absolute
 
     @property
     def config_file(self) -> Path:
@@ -53,25 +57,36 @@ class RunFolder:
     def holds_run(self) -> bool:
         return self.config_file.is_file() or bool(self.checkpoints())
 
+    def refuse_unless_free(self) -> None:
+        """A new run needs a folder that is empty, or that can be made."""
+        path = self.path
+        if self.holds_run():
+            raise InputError(f"{path} already holds a run; continue it with --resume, or choose another --run")
+        if any(part.exists() and not part.is_dir() for part in (path, *path.parents)):
+            raise InputError(f"{path} cannot be a run folder: a file is in the way")
+        if path.is_dir() and any(not entry.name.startswith(".") for entry in path.iterdir()):
+            raise InputError(f"{path} holds other files; choose a new or empty folder for --run")
+
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Held by the one process that writes here. The system frees it when that process dies."""
+        """The one process that writes here holds this lock. The system frees it when that process dies."""
         try:
-            held = filelock.FileLock(self._path.absolute / LOCK).acquire(blocking=False)
+            held = filelock.FileLock(self._absolute / LOCK).acquire(blocking=False)
         except filelock.Timeout:
             raise InputError(f"another trainer is using {self.path}") from None
         with held:
             yield
 
     def checkpoints(self, kind: Kind = "step") -> list[Path]:
-        """Newest first."""
+        """Return the checkpoints of one kind, the newest first."""
         entries = self.path.iterdir() if self.path.is_dir() else []
-        return sorted((p for p in entries if re.fullmatch(rf"{kind}-[0-9]+", p.name)), key=step_of, reverse=True)
+        found = [entry for entry in entries if re.fullmatch(rf"{kind}-[0-9]+", entry.name)]
+        return sorted(found, key=step_of, reverse=True)
 
     def read(self, load: Callable[[Path, NestedDict], T], kind: Kind = "step") -> T:
-        """`load(checkpoint, manifest)` of the newest checkpoint that is whole. Damaged ones are named."""
+        """Return `load(checkpoint, manifest)` of the newest checkpoint that is whole. Damaged ones are named."""
         tried: set[Path] = set()
-        # Listed afresh each time, since a trainer may be adding and pruning meanwhile.
+        # They are listed afresh each time, since a trainer may be adding and pruning meanwhile.
         while path := next((p for p in self.checkpoints(kind) if p not in tried), None):
             tried.add(path)
             try:
@@ -92,7 +107,8 @@ class RunFolder:
         if path.exists():
             checkpoint.remove(path)
         checkpoint.write(path, state)
-        for old in [p for p in self.checkpoints(kind) if p != path][keep - 1 :]:
+        others = [other for other in self.checkpoints(kind) if other != path]
+        for old in others[keep - 1 :]:
             with self._pruning:
                 checkpoint.remove(old, patience=0 if self._pruning.failed else 2)
 

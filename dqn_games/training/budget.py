@@ -1,4 +1,4 @@
-"""`--budget`: sizes a new run to a length of time, from a short timed trial.
+"""`--budget` sizes a new run to a length of time, from a short timed trial.
 
 This is the only place where the clock decides a setting. The run stores the result, so it still resumes exactly.
 """
@@ -9,8 +9,9 @@ from datetime import timedelta
 
 from dqn_games.games.game import Game
 from dqn_games.learners.self_play import SelfPlay
-from dqn_games.runs import parts
+from dqn_games.runs import build
 from dqn_games.runs.config import Config, resized
+from dqn_games.runs.own_code import OwnCode
 from dqn_games.runs.sizing import rounded
 from dqn_games.support.errors import InputError, notice
 from dqn_games.training.loop import train
@@ -22,12 +23,12 @@ _TRIAL_HORIZON = 2  # moves; a longer one costs the same for each step, but puts
 _TOO_SHORT = "--budget was over before the first update; give it more time"
 
 
-def within_budget(config: Config, game: Game, seconds: float, typed: Container[str]) -> Config:
+def within_budget(config: Config, game: Game, own: OwnCode, seconds: float, typed: Container[str]) -> Config:
     """Return the config for a run of about `seconds`, the trial included. Keys that the user `typed` stay."""
     started = time.monotonic()
     notice("Timing a short trial, to choose the run's length...")
     trial_seconds = min(max(_TRIAL_SHARE * seconds, _TRIAL_SECONDS[0]), _TRIAL_SECONDS[1])
-    playing, learning = _seconds_per_step(config, game, trial_seconds, started + seconds)
+    playing, learning = _seconds_per_step(config, game, own, trial_seconds, started + seconds)
     # However slow the start was, half of the budget is left for the run.
     left = _LEARNING_SHARE * max(seconds - (time.monotonic() - started), seconds / 2)
 
@@ -50,13 +51,13 @@ def _horizon(config: Config) -> int:
     return int(config.flat()["learner.horizon"]) if config.learner.kind in ("lookahead", "cells") else 0
 
 
-def _seconds_per_step(config: Config, game: Game, seconds: float, deadline: float) -> tuple[float, float]:
+def _seconds_per_step(config: Config, game: Game, own: OwnCode, seconds: float, deadline: float) -> tuple[float, float]:
     """Time a run that is then thrown away. Return the seconds for a step of the warm-up, and for one after it."""
     changes = {"learning_starts": 0} if config.learner.warm_up else {}
     if _horizon(config) > _TRIAL_HORIZON:
         changes["horizon"] = _TRIAL_HORIZON
-    learner = config.learner.for_a_trial().model_copy(update=changes)
-    play = parts.make_self_play(config.model_copy(update={"learner": learner}), game)
+    learner = config.learner.model_copy(update=changes)
+    play = build.make_self_play(config.model_copy(update={"learner": learner}), game, own.for_a_trial())
 
     def run_until(stop: Callable[[], bool]) -> None:
         train(play, 10**13, config.threads, [], stop, config.learner.overlaps)

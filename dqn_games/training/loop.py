@@ -1,4 +1,4 @@
-"""The one training loop. It knows a game, its learners and its observers, and advances in rounds.
+"""This is the one training loop. It knows a game, its learners and its observers, and advances in rounds.
 
 Nothing here reads the clock, and observers act only between rounds: that is what makes a resume exact.
 """
@@ -59,7 +59,7 @@ def train(
 
 
 class Every:
-    """True once each time the step passes a multiple of `interval`; never, if that is 0."""
+    """This is due once each time that the step passes a multiple of `interval`, and never if that is 0."""
 
     def __init__(self, interval: int, step: int) -> None:
         self._interval, self._step = interval, step

@@ -1,142 +1,69 @@
-"""What happens between rounds: saving, evaluating, logging and diagnosing.
+"""These watch a run between its rounds: one logs its metrics, one shows its progress, and one times its rules."""
 
-None of it changes what is learned, and only a failure to save ends the training.
-"""
-
-import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
-from typing import Protocol, runtime_checkable
+from collections import deque
+from datetime import timedelta
+from typing import NamedTuple
 
-import numpy as np
-
-from dqn_games.evaluation.rollout import default_opening, play_games
-from dqn_games.evaluation.symptoms import predicted_and_earned
+from dqn_games.games.board import grid_of
+from dqn_games.games.plain.game import PlainGame
 from dqn_games.learners.self_play import SelfPlay
-from dqn_games.networks.contract import NotFiniteError
-from dqn_games.networks.neural import NeuralKind
-from dqn_games.own.calls import cause_of
-from dqn_games.runs import parts, stored
 from dqn_games.runs.metrics import MetricsFile, Row
-from dqn_games.support import progress
-from dqn_games.support.errors import InputError, RunError, SideJob, notice
-from dqn_games.support.process import inexact_notice
-from dqn_games.training import checkups
-from dqn_games.training.elo import EloLadder
-from dqn_games.training.loop import Every, Observer, train
+from dqn_games.support.errors import SideJob, notice
+from dqn_games.support.progress import open_meter
+from dqn_games.support.quantities import score_text
+from dqn_games.training.evaluations import measured_columns
 from dqn_games.training.run import Run
 
-_GAMES_FOR_Q = 32
-_SECONDS_BEFORE_STOPPING = 2
-_LONGEST_EVALUATION = 3600  # seconds; a clock that is further ahead was garbled by a spreadsheet
-
-
-class _StopError(BaseException):
-    """Not an Exception, so that no handler in a player or a game takes it for a failure."""
-
-
-@runtime_checkable
-class _ShowsEvaluations(Protocol):
-    def evaluating(self, share: float | None) -> None: ...
-
-
-class Evaluator:
-    """Plays the same openings each time, from its own random stream, and keeps the best weights."""
-
-    def __init__(self, run: Run) -> None:
-        self._run, self._every = run, Every(run.config.eval.every, run.play.step)
-        self._keeping = SideJob("Keeping the best weights")
-        self._ladder = EloLadder(run) if _has_elo(run) else None
-        # The Elo curve starts early: until the first usual evaluation, they come four times as often.
-        self._early = Every(run.config.eval.every // 4 if self._ladder else 0, run.play.step)
-        self._best = -math.inf
-        with contextlib.suppress(InputError, OSError):
-            self._best = run.folder.read(lambda _, manifest: _merit(manifest), "best")
-
-    def due(self) -> bool:
-        run = self._run
-        due = self._every.due(run.play.step) or (run.config.eval.every > 0 and run.finished)
-        due |= self._early.due(run.play.step) and run.play.step < run.config.eval.every
-        return due and run.play.updates > 0 and (run.game.players == 1 or run.opponent is not None)
-
-    def evaluate(self) -> Row:
-        """What it adds to this step's row, which is nothing if it fails or is cut short."""
-        run = self._run
-        try:
-            figures = self._measure()
-        except _StopError:
-            notice(f"The evaluation at step {run.play.step:,} was cut short.")
-            return {}
-        except (Exception, SystemExit) as error:
-            cause = cause_of(error)
-            notice(f"The evaluation at step {run.play.step:,} failed ({cause}); training goes on.")
-            return {}
-        if _merit(figures) >= self._best:
-            scores: Row = {name: figures[name] for name in ("eval_score", "elo") if name in figures}
-            with self._keeping:
-                run.folder.save({**stored.weights_only(run.get_state()), **scores}, keep=1, kind="best")
-                self._best = _merit(figures)
-        return figures
-
-    def _measure(self) -> Row:
-        run, game, settings = self._run, self._run.game, self._run.config.eval
-        players = [run.agent, run.opponent] if run.opponent is not None else [run.agent]
-        rng = parts.stream(run.config, parts.EVALUATION_STREAM)
-        results = play_games(game, players, settings.games, rng, default_opening(game))
-        predicted, earned = predicted_and_earned(run.agent, min(settings.games, _GAMES_FOR_Q), rng)
-        score = float(np.mean(results.points if game.players == 2 else results.scores))
-        rating = {"elo": self._ladder.rate(rng)} if self._ladder else {}
-        return {"eval_score": score, "q_predicted": predicted, "q_earned": earned, **rating}
-
-
-def _has_elo(run: Run) -> bool:
-    return run.game.players == 2 and run.config.eval.every > 0 and run.config.eval.earlier > 0
-
-
-def _merit(figures: Row) -> float:
-    """What the best weights are chosen by."""
-    return float(figures.get("elo", figures["eval_score"]))
+_SECONDS_FOR_RATES = 10  # rates are taken over the last few seconds, since warm-up is far quicker than learning
+_SECONDS_TO_TIME_RULES = 10
 
 
 class Logger:
-    """Writes a row of means since the row before. `latest` holds the newest value of every column."""
+    """Writes a row of the means since the row before. `latest` holds the newest value of every column."""
 
     def __init__(self, run: Run) -> None:
         from dqn_games.runs.events import EventsFile
 
-        self._run, step = run, run.play.step
-        self._averaged = [name for name in run.play.tally.totals if name != "games"]
+        self._run = run
+        self._per_game = [name for name in run.play.tally.totals if name != "games"]
         columns = ["step", "updates", "seconds", "steps_per_second", "learning_rate"]
-        columns += [f"{name}_{n}" for n in range(len(run.play.learners)) for name in ("loss", "epsilon", "q")]
-        columns += ["games", *self._averaged, "eval_score", "q_predicted", "q_earned", *checkups.COLUMNS]
-        columns += ["elo"] if _has_elo(run) else []
-        self._metrics = MetricsFile(run.folder.path, columns, step)
+        for seat in range(len(run.play.learners)):
+            columns += [f"loss_{seat}", f"epsilon_{seat}", f"q_{seat}"]
+        columns += ["games", *self._per_game, *measured_columns(run)]
+        self._metrics = MetricsFile(run.folder.path, columns, run.play.step)
         self.rows = self._metrics.rows
-        self._events = EventsFile(run.folder.path, step, self.rows)
+        self._events = EventsFile(run.folder.path, run.play.step, self.rows)
         self._writing_events = SideJob("Writing TensorBoard's file")
+
         self.latest: Row = {name: value for row in self.rows for name, value in row.items()}
         # An evaluation comes after its checkpoint, whose clock is therefore behind that step's row.
-        if 0 < self.latest.get("seconds", 0) - run.seconds < _LONGEST_EVALUATION:
-            run.seconds = self.latest["seconds"]
+        run.seconds = max(run.seconds, self.latest.get("seconds", 0))
         self._before = self._totals()
 
-    def log(self, evaluation: Row) -> Row:
+    def log(self, measured: Row) -> Row:
+        """Write this step's row, with the figures of any evaluation or check-up, and return it."""
         play, now = self._run.play, self._totals()
         since = {name: now[name] - self._before[name] for name in now}
         self._before = now
         row = {
-            **{name: now[name] for name in ("step", "seconds", "games")},
+            "step": now["step"],
+            "seconds": now["seconds"],
+            "games": now["games"],
             "updates": play.updates,
             "steps_per_second": since["step"] / max(since["seconds"], 1e-9),
             "learning_rate": self._run.config.learner.rate_at(play.step),
-            **{name: since[name] / since["games"] for name in self._averaged if since["games"]},
-            **evaluation,
         }
-        for n, learner in enumerate(play.learners):
-            row[f"epsilon_{n}"] = learner.epsilon
-            if updates := since[f"updates_{n}"]:
-                row |= {f"{name}_{n}": since[f"{name}_{n}"] / updates for name in ("loss", "q")}
+        if since["games"]:
+            row |= {name: since[name] / since["games"] for name in self._per_game}
+        row |= measured
+        for seat, learner in enumerate(play.learners):
+            row[f"epsilon_{seat}"] = learner.epsilon
+            if updates := since[f"updates_{seat}"]:
+                row[f"loss_{seat}"] = since[f"loss_{seat}"] / updates
+                row[f"q_{seat}"] = since[f"q_{seat}"] / updates
+
         self.latest |= row
         self._metrics.append(row)
         with self._writing_events:
@@ -145,106 +72,112 @@ class Logger:
 
     def _totals(self) -> Row:
         play = self._run.play
-        learned = {f"{k}_{n}": v for n, learner in enumerate(play.learners) for k, v in vars(learner.progress).items()}
-        return {"step": play.step, "seconds": self._run.seconds, **play.tally.totals, **learned}
+        totals = {"step": play.step, "seconds": self._run.seconds, **play.tally.totals}
+        for seat, learner in enumerate(play.learners):
+            totals |= {f"{name}_{seat}": total for name, total in vars(learner.progress).items()}
+        return totals
 
 
-class Keeper:
-    """The loop's one observer, which does the jobs between rounds in the order that risks least."""
+class _Reading(NamedTuple):
+    time: float
+    step: int
+    updates: int
 
-    def __init__(
-        self,
-        run: Run,
-        watchers: Callable[[Logger], Sequence[Observer]],
-        should_stop: Callable[[], bool],
-        wants_more: Callable[[Row], bool],
-    ) -> None:
-        self._run, self._should_stop, self._wants_more = run, should_stop, wants_more
-        self._evaluator, self._logger = Evaluator(run), Logger(run)
-        self._checkups = checkups.Checkups(run, self._logger.latest)
-        self._saves, self._logs = (Every(part.every, run.play.step) for part in (run.config.save, run.config.log))
-        self._watchers = [(watcher, SideJob("Showing the run")) for watcher in watchers(self._logger)]
-        self._reports = [(watcher, job) for watcher, job in self._watchers if isinstance(watcher, _ShowsEvaluations)]
+
+class ProgressReport:
+    """Shows on the meter how far the run has come, how fast it goes, and its newest figures."""
+
+    def __init__(self, run: Run, logger: Logger, deadline: float = math.inf) -> None:
+        """`deadline` is the reading of `time.monotonic` at which `--max-time` stops the run."""
+        self._play, self._total = run.play, run.config.steps
+        self._logger, self._deadline = logger, deadline
+        self._meter = open_meter()
+        self._shown_at = time.monotonic()
+        self._share_evaluated = 0.0
+        first = _Reading(self._shown_at, run.play.step, run.play.updates)
+        self._readings = deque([first], maxlen=1 + int(_SECONDS_FOR_RATES / self._meter.period))
 
     def after_round(self, play: SelfPlay, last: bool) -> None:
-        self._checkups.after_round()
-        evaluation: Row = {}
-        if evaluating := self._evaluator.due():
-            self._run.save()
-            with progress.listening(self._evaluating):
-                evaluation = self._evaluator.evaluate()
-            last = last or self._should_stop()
-        checkup: Row | None = None
-        if self._logs.due(play.step) or evaluating or last:
-            if self._checkups.is_due(last):
-                checkup = self._check_up(last)
-            row = self._logger.log({**evaluation, **self._checkups.figures(), **(checkup or {})})
-            last = not self._wants_more(row) or last
-        if self._saves.due(play.step) or last:
-            self._run.save()
-        for watcher, job in self._watchers:
-            if not job.failed:
-                with job:
-                    watcher.after_round(play, last)
-        if checkup is not None:
-            self._checkups.report(self._logger.rows, last)
-        if last:
-            raise _StopError
+        self._share_evaluated = 0.0
+        if self._is_due() or last:
+            self._show("learning" if play.updates else "warm-up")
 
-    def _check_up(self, last: bool) -> Row | None:
-        """Return None if the run has been told to stop, and the check-up takes too long for that."""
-        if last:
-            self._run.save()
-        patience = time.monotonic() + _SECONDS_BEFORE_STOPPING
+    def evaluating(self, share: float | None) -> None:
+        self._share_evaluated = share or self._share_evaluated
+        if self._is_due():
+            self._show(f"evaluating {self._share_evaluated:.0%}")
 
-        def stop_if_asked(share: float | None) -> None:
-            if self._should_stop() and time.monotonic() > patience:
-                raise _StopError
+    def close(self) -> None:
+        self._meter.close()
 
-        try:
-            with progress.listening(stop_if_asked):
-                return self._checkups.measure()
-        except _StopError:
-            return None
+    def _is_due(self) -> bool:
+        return time.monotonic() - self._shown_at >= self._meter.period
 
-    def _evaluating(self, share: float | None) -> None:
-        if self._should_stop():
-            raise _StopError
-        for report, job in self._reports:
-            with job:
-                report.evaluating(share)
+    def _show(self, phase: str) -> None:
+        play = self._play
+        self._shown_at = time.monotonic()
+        if play.step > self._readings[-1].step:
+            self._readings.append(_Reading(self._shown_at, play.step, play.updates))
+        oldest, newest = self._readings[0], self._readings[-1]
+        seconds = max(newest.time - oldest.time, 1e-9)
+        steps, updates = newest.step - oldest.step, newest.updates - oldest.updates
+
+        until_last_step = (self._total - play.step) * seconds / max(steps, 1)
+        until_deadline = self._deadline - self._shown_at
+        left = timedelta(seconds=round(max(0, min(until_last_step, until_deadline, 1e9))))
+        lines = [
+            f"{phase}  step {play.step:,} of {self._total:,}  {left} left",
+            f"{steps / seconds:,.0f} moves/s  {updates / seconds:,.0f} updates/s",
+            "  ".join(self._figures()),
+        ]
+        self._meter.show(min(1, play.step / self._total), lines)
+
+    def _figures(self) -> list[str]:
+        row = self._logger.latest
+        figures = ["ε " + "/".join(f"{learner.epsilon:.3f}" for learner in self._play.learners)]
+        if losses := [f"{row[name]:.3g}" for name in sorted(row) if name.startswith("loss_")]:
+            figures.append("loss " + "/".join(losses))
+        if "wins_0" in row and "wins_1" in row:
+            figures.append(f"wins: first {row['wins_0']:.0%}, second {row['wins_1']:.0%}")
+        elif "score" in row:
+            figures.append(f"score {score_text(row['score'])}")
+        if "elo" in row:
+            figures.append(f"Elo {row['elo']:,.0f}")
+        elif "eval_score" in row:
+            figures.append(f"eval {score_text(row['eval_score'])}")
+        return figures
 
 
-def train_run(
-    run: Run,
-    watchers: Callable[[Logger], Sequence[Observer]] = lambda logger: (),
-    should_stop: Callable[[], bool] = lambda: False,
-    wants_more: Callable[[Row], bool] = lambda row: True,
-) -> None:
-    """Train until `run.until`, or until `should_stop()`, or until `wants_more` says no to a row of metrics.
+class SlowRulesNotice:
+    """Tells the user, once, when a plain class's rules take most of the training time."""
 
-    `watchers` makes further observers, which may read the logger.
-    """
-    if run.play.step >= run.until:
-        if run.finished:
-            Logger(run)  # moves over any rows that were left waiting
-        return
-    if isinstance(run.config.network, NeuralKind) and (text := inexact_notice()):
-        notice(text)
-    keeper = Keeper(run, watchers, should_stop, wants_more)
-    try:
-        train(run.play, run.until, run.config.threads, [keeper], should_stop, run.config.learner.overlaps)
-    except _StopError:
-        pass
-    except NotFiniteError:
-        raise RunError(
-            f"the loss stopped being finite at step {run.play.step:,}, most likely because learner.learning_rate "
-            f"({run.config.learner.learning_rate:g}) is too high. The earlier checkpoints in {run.folder.path} are kept"
-        ) from None
-    except BaseException:
-        # A user's game or callback has failed, say. After a failed update or save, there is nothing sound to keep.
-        if run.play.whole and not run.saving:
-            with SideJob("Saving what was learned", "the earlier checkpoints are not damaged"):
-                run.save()
-                notice(f"What was learned up to step {run.play.step:,} is saved in {run.folder.path}.")
-        raise
+    def __init__(self, game: PlainGame) -> None:
+        self._game, self._said = game, False
+        self._started, self._seconds_before = time.perf_counter(), game.seconds_in_rules
+
+    def after_round(self, play: SelfPlay, last: bool) -> None:
+        seconds = time.perf_counter() - self._started
+        if self._said or (seconds < _SECONDS_TO_TIME_RULES and not last):
+            return
+        share = (self._game.seconds_in_rules - self._seconds_before) / seconds
+        if share > 0.5:
+            self._said = True
+            notice(
+                f"The rules of {self._game.name} take {share:.0%} of the training time. For more speed, let winner() "
+                "look only around the last move, and keep constant tables outside the object, since the object is "
+                "copied for each move. The fastest way is a batched Game: see docs/own-game.md."
+            )
+            if _lists_every_pair(self._game):
+                notice(
+                    "`moves` holds every pair of cells. List only the moves that a piece can make, so that a new run "
+                    "may use a method that calls the rules far less often."
+                )
+
+
+def _lists_every_pair(game: PlainGame) -> bool:
+    """Say whether `moves` leads from every cell to every other, which is the easiest list to write."""
+    grid = grid_of(game)
+    if grid is None:
+        return False
+    pairs = {spot.cells for spot in grid.spots if len(set(spot.cells)) == 2}
+    return len(pairs) >= grid.area * (grid.area - 1)

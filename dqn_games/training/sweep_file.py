@@ -1,15 +1,16 @@
-"""A sweep file -> its trials, every one checked before any starts."""
+"""Reads a sweep's file, and lists its trials. Every one of them is checked before any starts."""
 
 import codecs
 import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, ValidationError
 
 from dqn_games.environments import settings as gym
+from dqn_games.games.game import Game
 from dqn_games.own import user_code
 from dqn_games.own.checksums import checksum
 from dqn_games.players.names import imports_code
@@ -20,7 +21,7 @@ from dqn_games.runs.games import load_game
 from dqn_games.runs.identity import Identity, code_of, recipes_of
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, unknown
-from dqn_games.support.files import AnchoredPath, read_toml
+from dqn_games.support.files import read_toml
 from dqn_games.support.settings import Settings, Whole
 from dqn_games.training.session import Request
 
@@ -41,7 +42,7 @@ class SweepFile(Settings):
 
 
 class Code(NamedTuple):
-    """A game, a network or a learner as the sweep file names it. A user's files travel with it to other machines."""
+    """This is a game, network or learner as the sweep names it. A user's files travel with it to other machines."""
 
     text: str  # with the file's name only, where it has a file
     files: dict[str, bytes]  # by relative path
@@ -61,43 +62,43 @@ class Code(NamedTuple):
         return f"{self.prefix}{scratch / self.text}"
 
 
-class Job(NamedTuple):
-    """All that a worker needs for one trial. It is plain data, so it can be sent to another process."""
-
-    game: Code
-    own_parts: dict[str, Code]
-    changes: NestedDict
-    games: int  # of the final measurement
-
-    def request(self, scratch: Path) -> Request:
-        own = {part: code.name_in(scratch / part) for part, code in self.own_parts.items()}
-        game = load_game(self.game.name_in(scratch / "game"))
-        return Request(game, self.changes, run=scratch / "run", **own)  # type: ignore[arg-type]
-
-
 @dataclass(frozen=True)
 class Trial:
+    """A trial is one run of a sweep. It is plain data, so it can be sent to another process."""
+
+    label: str  # its name in the file, and its point in the grid
     config: Config
-    label: str  # its name, and its point in the grid
-    job: Job = field(compare=False)
-    code: NestedDict  # the checksums of the user's code
+    checksums: NestedDict  # of the user's code
+    changes: NestedDict = field(compare=False)  # to the preset
+    code: dict[str, Code] = field(compare=False)  # of the game, and of any network or learner of the user's
+    games: int  # of the final measurement
 
     @property
     def name(self) -> str:
-        """Any change to what the trial does, or to a user's file, gives it a new folder."""
-        (recipe,) = recipes_of([Identity(self.config, {"code": self.code})])
-        measuring = self.job.games, self.config.threads, self.config.save, self.config.eval, self.config.log
-        own_files = [data for code in (self.job.game, *self.job.own_parts.values()) for data in code.files.values()]
-        texts = sorted(data.removeprefix(codecs.BOM_UTF8).splitlines() for data in own_files)
+        """This is its folder's name. Any change to what the trial does, or to a user's file, gives it a new one."""
+        (recipe,) = recipes_of([Identity(self.config, {"code": self.checksums})])
+        measuring = self.games, self.config.threads, self.config.save, self.config.eval, self.config.log
+        files = [data for code in self.code.values() for data in code.files.values()]
+        texts = sorted(data.removeprefix(codecs.BOM_UTF8).splitlines() for data in files)
         return f"trial-{checksum([recipe, measuring, texts])}-seed{self.config.seed}"
+
+    def request(self, scratch: Path) -> Request:
+        """Return the request that trains this trial in the folder `scratch`."""
+        names = {part: code.name_in(scratch / part) for part, code in self.code.items()}
+        game = load_game(names["game"])
+        return Request(
+            game, self.changes, run=scratch / "run", network=names.get("network"), learner=names.get("learner")
+        )
 
 
 def read_sweep(path: Path) -> tuple[Path, list[Trial]]:
-    """The folder for the results, and the trials."""
+    """Return the folder for the results, and the trials."""
+    tree = read_toml(path)
     try:
-        return RUNS / f"sweep-{path.stem}", _trials(_parsed(read_toml(path)), AnchoredPath(path.parent))
+        # The folder is absolute, since a user's file may change the working directory as it loads.
+        return RUNS / f"sweep-{path.stem}", _trials(_parsed(tree), path.parent.absolute())
     except InputError as error:
-        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
 
 
 def _parsed(tree: NestedDict) -> SweepFile:
@@ -110,7 +111,43 @@ def _parsed(tree: NestedDict) -> SweepFile:
         raise InputError(f"{fault['loc'][0]}: {fault['msg'].lower()}") from None
 
 
-def _trials(sweep: SweepFile, beside: AnchoredPath) -> list[Trial]:
+def _trials(sweep: SweepFile, folder: Path) -> list[Trial]:
+    rows = _rows(sweep)
+    game_name = _in_folder(str(sweep.game), folder)
+    game = load_game(game_name)
+    trials: dict[str, Trial] = {}
+    labels: dict[str, str] = {}  # by the name of a row's folder
+    for name, label, changes in rows:
+        try:
+            trial = _trial(game, game_name, changes, folder, sweep.games)
+        except InputError as error:
+            raise InputError(f"trial '{name}': {error}" if name else str(error)) from None
+        label = label or trial.label
+        first_label = labels.setdefault(trial.name, label)
+        if first_label != label:
+            raise InputError(f"the trials '{first_label}' and '{label}' have the same settings")
+        for seed in sweep.seeds:
+            config = configs.with_changes(trial.config, {"seed": seed})
+            with_seed = replace(trial, label=label, config=config, changes={**trial.changes, "seed": seed})
+            trials[with_seed.name] = with_seed
+    return list(trials.values())
+
+
+def _trial(game: Game, game_name: str, settings: NestedDict, folder: Path, games: int) -> Trial:
+    """Check one row's settings, and return its trial, with the preset's name as its label."""
+    changes = {key: value for key, value in settings.items() if key not in _OWN_PARTS}
+    own = {part: _in_folder(str(settings[part]), folder) for part in _OWN_PARTS if settings[part]}
+    if imports_code(str(changes.get("eval.opponent", ""))):
+        raise InputError("eval.opponent cannot be a player in a file; measure the runs with dqn-eval instead")
+    request = Request(game, changes, network=own.get("network"), learner=own.get("learner"))
+    config = request.config()
+    checksums = code_of(config, game, request.own.learner, {})
+    code = {part: _code(name) for part, name in {"game": game_name, **own}.items()}
+    return Trial(config.preset, config, checksums, changes, code, games)
+
+
+def _rows(sweep: SweepFile) -> list[tuple[str, str, NestedDict]]:
+    """Cross the named trials with the grid. Return the name, the label and the settings of each combination."""
     fixed, grid = dict(configs.flatten(sweep.set)), dict(configs.flatten(sweep.grid))
     for key, values in grid.items():
         if not isinstance(values, list) or not values:
@@ -121,51 +158,33 @@ def _trials(sweep: SweepFile, beside: AnchoredPath) -> list[Trial]:
             raise InputError("give seeds as a list at the top of the file: seeds = [0, 1, 2]")
         if both := [key for key in settings if key in grid]:
             raise InputError(f"{both[0]} is both under [grid] and in the trial '{name}'")
-    if (count := len(sweep.seeds) * len(named) * math.prod(map(len, grid.values()))) > MAX_TRIALS:
+    count = len(sweep.seeds) * len(named) * math.prod(len(values) for values in grid.values())
+    if count > MAX_TRIALS:
         raise InputError(f"this sweep has {count:,} trials, and the limit is {MAX_TRIALS:,}")
 
-    game = load_game(_beside(str(sweep.game), beside))
-    game_code = _code(_beside(str(sweep.game), beside))
-    defaults = {part: getattr(sweep, part) for part in _OWN_PARTS}
+    at_the_top = {"network": sweep.network, "learner": sweep.learner}
     if sweep.preset is not None:
-        defaults["preset"] = sweep.preset
-    trials: dict[str, Trial] = {}
-    owners: dict[str, str] = {}
-    for name, values in itertools.product(named, itertools.product(*grid.values())):
-        point = dict(zip(grid, values, strict=True))
-        changes = {**defaults, **fixed, **named[name], **point}
-        typed = {part: str(text) for part in _OWN_PARTS if (text := changes.pop(part))}
-        own = {part: _beside(text, beside) for part, text in typed.items()}
-        try:
-            if imports_code(str(changes.get("eval.opponent", ""))):
-                raise InputError("eval.opponent cannot be a player in a file; measure the runs with dqn-eval instead")
-            request = Request(game, changes, **own)  # type: ignore[arg-type]
-            config = request.config()
-        except InputError as error:
-            raise InputError(f"trial '{name}': {error}" if name else str(error)) from None
-        label = ", ".join(filter(None, [name, *(f"{key}={value}" for key, value in point.items())])) or config.preset
-        own_code = {part: _code(_beside(text, beside)) for part, text in typed.items()}
-        job = Job(game_code, own_code, changes, sweep.games)
-        code = code_of(config, game, request.learner_class, {})
-        if (owner := owners.setdefault(Trial(config, label, job, code).name, label)) != label:
-            raise InputError(f"the trials '{owner}' and '{label}' have the same settings")
-        for seed in sweep.seeds:
-            seeded = job._replace(changes={**changes, "seed": seed})
-            trial = Trial(configs.with_changes(config, {"seed": seed}), label, seeded, code)
-            trials[trial.name] = trial
-    return list(trials.values())
+        at_the_top["preset"] = sweep.preset
+    rows = []
+    for name, settings in named.items():
+        for values in itertools.product(*grid.values()):
+            point = dict(zip(grid, values, strict=True))
+            words = [name, *(f"{key}={value}" for key, value in point.items())]
+            label = ", ".join(word for word in words if word)
+            rows.append((name, label, {**at_the_top, **fixed, **settings, **point}))
+    return rows
 
 
 def _named(trials: list[NestedDict]) -> dict[str, NestedDict]:
-    """Each trial's dotted keys by its name, with those of the earlier trial that it `extends`."""
+    """Return each trial's dotted keys by its name, with those of the earlier trial that it `extends`."""
     named: dict[str, NestedDict] = {}
     for trial in trials:
         settings = dict(configs.flatten(trial))
         name, base = str(settings.pop("name", "")).strip(), str(settings.pop("extends", "")).strip()
-        if not name or name in named:
-            raise InputError(
-                f"two trials are named '{name}'" if name else 'each of the [[trials]] needs a name = "..."'
-            )
+        if not name:
+            raise InputError('each of the [[trials]] needs a name = "..."')
+        if name in named:
+            raise InputError(f"two trials are named '{name}'")
         if base and base not in named:
             raise InputError(f"the trial '{name}' extends '{base}', and no earlier trial has that name")
         named[name] = named.get(base, {}) | settings
@@ -178,10 +197,10 @@ def _split(text: str) -> tuple[str, tuple[Path, str] | None]:
     return prefix, user_code.split_name(text.strip()[len(prefix) :])
 
 
-def _beside(text: str, folder: AnchoredPath) -> str:
+def _in_folder(text: str, folder: Path) -> str:
     """A file is found from the sweep file's folder."""
     prefix, halves = _split(text)
-    return f"{prefix}{folder.now() / halves[0]}:{halves[1]}" if halves else text
+    return f"{prefix}{folder / halves[0]}:{halves[1]}" if halves else text
 
 
 def _code(text: str) -> Code:
