@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.common import BIN
 from dqn_games.runs import checkpoint
 from dqn_games.runs.folder import RunFolder, step_of
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 
 FLAGS = "--learning-starts 100 --batch-size 8 --set save.every=20 --set log.every=20 --set eval.every=200"
 
@@ -49,7 +49,7 @@ def survives(flags, kills, folder):
     ends = [checkpoint.read_manifest(RunFolder(path).checkpoints()[0]) for path in (run, whole)]
     assert {**ends[0], "seconds": 0, "config": 0} == {**ends[1], "seconds": 0, "config": 0}
     assert ends[0]["agents"]["0"]["progress"]["updates"] > 0
-    rows = read_rows(run / "metrics.csv")
+    rows = read_metrics(run)
     assert len({row["step"] for row in rows}) == len(rows)
     for column in ("step", "updates", "seconds"):
         assert [row[column] for row in rows] == sorted(row[column] for row in rows), column

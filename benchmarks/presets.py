@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import BIN, machine
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 
 TURNS = 2
 STEPS = {
@@ -42,7 +42,7 @@ def one_run(release, row):
         env = os.environ | {"PYTHONPATH": str(release)}
         subprocess.run([BIN / "dqn-train", *flags], check=True, capture_output=True, cwd=scratch, env=env)
         seconds = time.perf_counter() - started
-        rows = read_rows(Path(scratch, "run", "metrics.csv"))
+        rows = read_metrics(Path(scratch, "run"))
     first, last = rows[3], rows[8]  # the very last row waits for the final evaluation
     rate = (last["step"] - first["step"]) / (last["seconds"] - first["seconds"])
     return rate, seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - faults

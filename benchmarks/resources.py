@@ -22,7 +22,7 @@ from benchmarks.common import BIN, machine
 from dqn_games.cli import train
 from dqn_games.runs import checkpoint
 from dqn_games.runs.folder import RunFolder
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 from dqn_games.training.run import Run
 
 # The replay learner with a network small enough that ten times the steps takes seconds.
@@ -44,7 +44,7 @@ def used(name, flags):
 def scaling(folder):
     for steps in (250_000, 2_500_000):
         _, megabytes = used("dqn-train", f"{QUICK} --steps {steps} --run {folder}/{steps}")
-        seconds = read_rows(folder / str(steps) / "metrics.csv")[-1]["seconds"]
+        seconds = read_metrics(folder / str(steps))[-1]["seconds"]
         print(f"{steps:,} steps: {seconds:.1f} s of training, {megabytes:.0f} MB")
     for games in (200, 2000, 20_000):
         seconds, megabytes = used("dqn-eval", f"{folder}/250000 --opponent negamax:4 --games {games}")
@@ -56,7 +56,7 @@ def render(folder):
     speeds, weights = {"": [], "--render": []}, []
     for n, flag in enumerate(["", "--render", "--render", ""] * 3):
         used("dqn-train", f"--learning-starts 0 --steps 2000 --set log.every=200 --run {folder}/{n} {flag}")
-        rows = read_rows(folder / str(n) / "metrics.csv")[1:-1]
+        rows = read_metrics(folder / str(n))[1:-1]
         speeds[flag].append((rows[-1]["step"] - rows[0]["step"]) / (rows[-1]["seconds"] - rows[0]["seconds"]))
         weights.append(checkpoint.read_manifest(RunFolder(folder / str(n)).checkpoints()[0])["agents"])
     assert all(other == weights[0] for other in weights)
@@ -75,7 +75,7 @@ def saving(folder):
 
     with mock.patch.object(Run, "save", timed), contextlib.suppress(SystemExit):
         train.main(["--game", "2048", "--preset", "strong", "--run", str(folder)])
-    whole = read_rows(folder / "metrics.csv")[-1]["seconds"]
+    whole = read_metrics(folder)[-1]["seconds"]
     print(f"{sum(seconds):.1f} s of saving in a run of {whole:.0f} s: {sum(seconds) / whole:.1%}")
 
 

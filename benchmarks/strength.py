@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.common import USAGE, card, machine, show, trained
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 
 
 class Row(NamedTuple):
@@ -59,7 +59,7 @@ def measure(name, row, pons):
     agent, notes = row.agent, []
     if agent.startswith("--"):
         agent = trained(name, agent)
-        notes.append(f"trained {read_rows(agent / 'metrics.csv')[-1]['seconds']:.0f} s; {(agent / USAGE).read_text()}")
+        notes.append(f"trained {read_metrics(agent)[-1]['seconds']:.0f} s; {(agent / USAGE).read_text()}")
     files = sorted(pons.glob("*.jsonl")) if pons and row.pons else []
     result = card(agent, *row.flags.split(), *(f"--positions={file}" for file in files))
     show(name, result, *notes)

@@ -52,8 +52,8 @@ def main(file: Path, address: str | None) -> None:
 
 
 def _print_standings(table: Sequence["Standing"]) -> None:
-    from dqn_games.evaluation.card_report import print_table
     from dqn_games.evaluation.compare import chance_text, compare_seeds, meanings
+    from dqn_games.evaluation.tables import Table, show
 
     versus_best = [compare_seeds(standing.scores, table[0].scores) for standing in table[1:] if not standing.untrained]
     chances = ["-", *(chance_text(**pair) for pair in versus_best)]
@@ -62,6 +62,6 @@ def _print_standings(table: Sequence["Standing"]) -> None:
         chance = "untrained" if standing.untrained else chances[place]
         interval = " to ".join(f"{end:.5g}" for end in standing.interval or ())
         rows.append([standing.label, f"{standing.score:.5g}", interval, str(len(standing.folders)), chance])
-    print_table(["settings, best first", "score", "95%", "seeds", "beats the best"], rows)
-    for line in [*meanings(versus_best), *(finding for standing in table for finding in standing.findings)]:
-        say(line)
+    headings = ["settings, best first", "score", "95%", "seeds", "beats the best"]
+    findings = [finding for standing in table for finding in standing.findings]
+    show([Table(headings, rows), *meanings(versus_best), *findings])

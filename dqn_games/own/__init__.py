@@ -1,1 +1,1 @@
-"""Users' code: how it is loaded, blamed, seeded and told apart."""
+"""Users' code is loaded, blamed, seeded and told apart here."""

@@ -1,6 +1,7 @@
 """Users' code is called inside two blocks: `blame` puts its errors in one line, and `seeded` fixes its chance."""
 
 import contextlib
+import functools
 import inspect
 import random
 import sysconfig
@@ -41,8 +42,8 @@ def blame(who: object, kind: type[Exception] = InputError) -> Iterator[None]:
 
 def cause_of(error: BaseException) -> str:
     """Return one line for any error. It begins with the place, if the error arose in users' code."""
-    if isinstance(error, InputError | RunError):
-        return str(error)
+    if isinstance(error, InputError | RunError | MemoryError):
+        return describe(error)
     place = place_of(error)
     cause = f"{place}: {type(error).__name__}: {error}" if place else describe(error)
     words = click.unstyle(cause).split()  # Keras's messages have many lines, in colour
@@ -73,6 +74,7 @@ def place_of_def(function: Callable[..., Any]) -> str | None:
     return f"{shown_names.get(code.co_filename, code.co_name)}, line {code.co_firstlineno}"
 
 
+@functools.cache
 def is_library_file(name: str) -> bool:
     """Say whether a file of code is Python's own, ours or an installed package's."""
     file = Path(name)

@@ -1,4 +1,4 @@
-"""Checksums of a user's code, by which a run tells it from other code of the same name.
+"""A run tells a user's code from other code of the same name by its checksums.
 
 They are taken from the objects that really run, so a class has the same ones in a file, a script and a notebook. The
 file's place, its line endings and its comments play no part. Each version of Python compiles in its own way, so
@@ -14,7 +14,6 @@ import inspect
 import itertools
 import os
 import sys
-import sysconfig
 from collections.abc import Container, Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -22,6 +21,8 @@ from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
+
+from dqn_games.own.calls import is_library_file
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _DEEPEST = 20  # containers and objects inside one another
@@ -177,9 +178,9 @@ def _imported_files(steps: list[dis.Instruction], folder: Path) -> Iterator[Path
             continue
         spec = PathFinder.find_spec(name, [str(folder), *(sys.path if step.opname != "IMPORT_FROM" else ())])
         if spec and spec.submodule_search_locations:
-            packages = [Path(place) for place in spec.submodule_search_locations if not _is_installed(place)]
+            packages = [Path(place) for place in spec.submodule_search_locations if not is_library_file(place)]
             yield from sorted(file for package in packages for file in package.rglob("*.py"))
-        elif spec and spec.origin and spec.origin.endswith(".py") and not _is_installed(spec.origin):
+        elif spec and spec.origin and spec.origin.endswith(".py") and not is_library_file(spec.origin):
             yield Path(spec.origin)
 
 
@@ -191,13 +192,7 @@ def _is_users(definition: Any) -> bool:
         module = sys.modules.get(definition.__module__)
         return module is None or _is_users(module) or any(map(_is_users, methods))
     names = definition.__globals__ if isinstance(definition, FunctionType) else vars(definition)
-    package = str(names.get("__name__")).partition(".")[0]
     if place := names.get("__file__") or next(iter(names.get("__path__", ())), None):
-        return package != "dqn_games" and not _is_installed(str(place))
+        return not is_library_file(str(place))
+    package = str(names.get("__name__")).partition(".")[0]
     return package not in sys.stdlib_module_names
-
-
-@functools.cache
-def _is_installed(path: str) -> bool:
-    in_python = Path(path).is_relative_to(sysconfig.get_path("stdlib"))
-    return in_python or "site-packages" in path or "dist-packages" in path

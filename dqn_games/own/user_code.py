@@ -1,4 +1,4 @@
-"""Imports a user's file, only ever from a name that they typed, and says where in it an error arose.
+"""Imports a user's file, only ever from a name that they typed.
 
 A file is imported under its real module name, with its folder on `sys.path`. Python keeps one module for each name, so
 each `load` first sets aside the modules of earlier loads. Code that has loaded keeps the modules that it imported then.
@@ -28,7 +28,7 @@ _files: dict[Path, list[Path]] = {}  # for each loaded file, itself and its help
 
 
 def split_name(text: str) -> tuple[Path, str] | None:
-    """The two halves of FILE.py:Name, if `text` has that form."""
+    """Return the two halves of FILE.py:Name, if `text` has that form."""
     file, _, name = text.strip().rpartition(":")
     return (user_path(file), name) if file.lower().endswith(".py") else None
 
@@ -43,8 +43,9 @@ def load(path: Path) -> ModuleType:
     calls.shown_names.update({str(helper.absolute()): str(helper) for helper in trees})
     module = ModuleType(file.stem)
     module.__file__ = str(file)
-    late = {name for tree in trees.values() for name in late_imports(tree)}
-    with _imports_beside(file, _checked_late_imports(file.parent, late)), calls.blame(path):
+    late_names = {name for tree in trees.values() for name in late_imports(tree)}
+    late_helpers = _checked_late_imports(file.parent, late_names)
+    with _imports_beside(file, late_helpers), calls.blame(path):
         sys.modules.setdefault(file.stem, module)  # a file called random.py does not replace the library
         exec(compile(trees[path], file, "exec"), vars(module))
     if (now := _working_directory()) != working_directory:
@@ -58,6 +59,7 @@ def member(path: Path, name: str, what: str) -> Any:
 
 
 def member_of(module: ModuleType, name: str, what: str) -> Any:
+    """Return a loaded file's member. `what` says what is looked for, such as "game class"."""
     if name not in vars(module):
         theirs = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         problem = unknown(what, name, theirs) if theirs else f"it defines no {what}"
@@ -109,12 +111,15 @@ def _imports_beside(file: Path, late: set[str]) -> Iterator[None]:
     finally:
         sys.dont_write_bytecode = wrote_no_bytecode
         places = {name: _place_of(name) for name in set(sys.modules) - usual_modules if "." not in name}
+
+        # The file may have added folders of its own to the path. The modules from those are the user's too.
         added = [entry for entry in sys.path if entry not in usual_path]
         _folders[:] = dict.fromkeys([*added, *_folders])
         sys.path[:] = [*usual_path, *_folders]
         roots = [file.parent, *(Path(entry).absolute() for entry in added)]
         new = {name: place for name, place in places.items() if place and place.parent in roots}
         _files[file] += filter(Path.is_file, new.values())
+
         # The caller keeps the modules that it has imported, and can still import those on its own path.
         callers = in_the_way - _module_names - late
         callers |= {name for name, place in new.items() if _differ(place, _find(name, usual_path))}
@@ -164,17 +169,16 @@ def _find(name: str, folders: Sequence[str]) -> Path | None:
 
 
 def _differ(one: Path, other: Path | None) -> bool:
-    """Whether `other` is there, and is neither `one` nor a copy of it."""
+    """Say whether `other` is there, and is neither `one` nor a copy of it."""
     return other is not None and other.exists() and not one.samefile(other) and not filecmp.cmp(one, other, False)
 
 
 def _is_library(name: str) -> bool:
-    """Whether a module of this name has been imported that is Python's own, ours or an installed package's."""
+    """Say whether a module of this name has been imported that is Python's own, ours or an installed package's."""
     if name not in sys.modules:
         return False
     place = _place_of(name)
-    is_installed = place is None or bool({"site-packages", "dist-packages"} & set(place.parts))
-    return is_installed or name in sys.stdlib_module_names or name in ("dqn_games", "__main__")
+    return place is None or calls.is_library_file(str(place)) or name in sys.stdlib_module_names or name == "__main__"
 
 
 def _working_directory() -> Path | None:

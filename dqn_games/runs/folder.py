@@ -11,7 +11,7 @@ import filelock
 
 from dqn_games.runs import checkpoint
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.errors import InputError, SideJob, notice
+from dqn_games.support.errors import InputError, SideJob, flag, notice
 from dqn_games.support.files import rename
 
 RUNS = Path("checkpoints")
@@ -61,11 +61,12 @@ class RunFolder:
         """A new run needs a folder that is empty, or that can be made."""
         path = self.path
         if self.holds_run():
-            raise InputError(f"{path} already holds a run; continue it with --resume, or choose another --run")
+            advice = f"continue it with {flag('resume')}, or choose another {flag('run')}"
+            raise InputError(f"{path} already holds a run; {advice}")
         if any(part.exists() and not part.is_dir() for part in (path, *path.parents)):
             raise InputError(f"{path} cannot be a run folder: a file is in the way")
         if path.is_dir() and any(not entry.name.startswith(".") for entry in path.iterdir()):
-            raise InputError(f"{path} holds other files; choose a new or empty folder for --run")
+            raise InputError(f"{path} holds other files; choose a new or empty folder for {flag('run')}")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

@@ -50,7 +50,7 @@ def _csv_as_written(data: bytes) -> tuple[list[str], list[dict[str, float]]]:
 
 def _rows_of_events(run: Path) -> list[dict[str, float]]:
     """Return the rows in a run's TensorBoard files, without those that a resume has told TensorBoard to forget."""
-    from google.protobuf.message import DecodeError
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
     from tensorboard.compat.proto.event_pb2 import Event
 
     from dqn_games.runs.events import TAGS, event_files

@@ -1,4 +1,4 @@
-"""The errors that reach a user as one line, and how a line reaches the terminal."""
+"""An error reaches a user as one line. Every line is made harmless here, where it is written out."""
 
 import contextlib
 import difflib
@@ -9,10 +9,12 @@ import tempfile
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from types import ModuleType, TracebackType
 from typing import IO, TextIO
 
 _STDERR_LOCK = threading.RLock()
+_caller_is_python = ContextVar("caller_is_python", default=False)
 
 
 class InputError(ValueError):
@@ -25,6 +27,21 @@ class UnnamedGameError(InputError):
 
 class RunError(RuntimeError):
     """Work that was rightly asked for has failed. Commands exit with 1."""
+
+
+def flag(name: str) -> str:
+    """Return what a message calls an option: --run for a command, and `run` for a function of ours."""
+    return f"`{name}`" if _caller_is_python.get() else f"--{name}"
+
+
+@contextlib.contextmanager
+def called_from_python() -> Iterator[None]:
+    """Inside the block, `flag` gives the names of arguments."""
+    token = _caller_is_python.set(True)
+    try:
+        yield
+    finally:
+        _caller_is_python.reset(token)
 
 
 def printable(text: object) -> str:
@@ -60,7 +77,7 @@ def notice(text: object) -> None:
 
 @contextlib.contextmanager
 def unless_broken(stream: TextIO) -> Iterator[None]:
-    """Around a write. A stream that fails is led to nowhere, so that it cannot fail again when Python exits."""
+    """Put this around a write. A stream that fails is led to nowhere, so that it cannot fail again at exit."""
     try:
         yield
     except UnicodeError:  # only this line is at fault
@@ -71,7 +88,7 @@ def unless_broken(stream: TextIO) -> Iterator[None]:
 
 
 def describe(error: BaseException) -> str:
-    """An exception in one line."""
+    """Return an error's text. For one that may have arisen in users' code, `cause_of` adds the place."""
     if isinstance(error, InputError | RunError):
         return str(error)
     if isinstance(error, MemoryError):
@@ -101,7 +118,7 @@ class SideJob:
 
 
 def unknown(what: str, name: str, valid: Iterable[str], likeness: float = 0.6) -> InputError:
-    """The error for a name that does not exist, with the nearest one that does, if it has that much `likeness`."""
+    """Return the error for an unknown name. It suggests the nearest valid one, if that has that much `likeness`."""
     names = {text.lower(): text for text in valid}
     nearest = difflib.get_close_matches(name[:80].lower(), names, n=1, cutoff=likeness)
     hint = f"did you mean '{names[nearest[0]]}'?" if nearest else f"choose from {', '.join(names.values())}"

@@ -1,4 +1,4 @@
-"""Reading the text files that users bring, writing files whole, and where the shipped data is."""
+"""Reads the files that users bring, writes files whole, and knows where the shipped data is."""
 
 import contextlib
 import io
@@ -13,7 +13,8 @@ from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError
 
 _PACKAGE = Path(__file__).parent.parent
-_DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent  # a wheel, else a checkout
+# A wheel has the data inside the package. A checkout has it beside the package, where users look for it.
+_DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 CONFIGS = _DATA / "configs"
 PRETRAINED = _DATA / "checkpoints" / "pretrained"
 
@@ -33,7 +34,7 @@ def read_bytes(path: Path, megabytes: int) -> bytes:
 
 
 def read_text(path: Path, megabytes: int) -> str:
-    """A UTF-8 file of limited size, with or without a byte-order mark, with any line ends."""
+    """Read a UTF-8 file of limited size, with or without a byte-order mark, with any line ends."""
     try:
         return io.TextIOWrapper(io.BytesIO(read_bytes(path, megabytes)), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
@@ -87,7 +88,7 @@ class AnchoredPath:
 
 
 def as_agent(run: Path) -> str:
-    """The AGENT that can only mean this folder: `./random` is a run, and `random` a baseline."""
+    """Return the AGENT that can only mean this folder: `./random` is a run, and `random` a baseline."""
     plain = run.anchor or (len(run.parts) > 1 and re.fullmatch(r"\w+", run.parts[0]))
     return str(run) if plain else f".{os.sep}{run}"
 

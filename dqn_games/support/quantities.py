@@ -1,4 +1,4 @@
-"""Counts and times, as they are typed after a flag or passed in Python, and scores, as they are shown."""
+"""Reads counts and times, as they are typed after a flag or passed in Python, and writes scores."""
 
 import contextlib
 import decimal
@@ -10,7 +10,7 @@ from dqn_games.support.errors import InputError
 
 
 def count_of(value: object, low: int, high: int) -> int:
-    """100000, 100_000 or 1e5."""
+    """Read a whole number, written as 100000, 100_000 or 1e5."""
     with contextlib.suppress(decimal.DecimalException):
         number = decimal.Decimal(str(value))
         if low <= number <= high and number == int(number):
@@ -19,7 +19,7 @@ def count_of(value: object, low: int, high: int) -> int:
 
 
 def seconds_of(value: object) -> float:
-    """A number of seconds, or a text with its unit."""
+    """Read a number of seconds, or a text with its unit."""
     seconds = float(value) if isinstance(value, numbers.Real) else 0.0
     if match := re.fullmatch(r"([0-9]*\.?[0-9]+) ?([smh])", str(value).strip().lower()):
         seconds = float(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2]]

@@ -13,14 +13,14 @@ from dqn_games.runs import build
 from dqn_games.runs.config import Config, resized
 from dqn_games.runs.own_code import OwnCode
 from dqn_games.runs.sizing import rounded
-from dqn_games.support.errors import InputError, notice
+from dqn_games.support.errors import InputError, flag, notice
 from dqn_games.training.loop import train
 
 _TRIAL_SHARE = 0.03  # of the budget...
 _TRIAL_SECONDS = (1.0, 15.0)  # ...but within these
 _LEARNING_SHARE = 0.88  # of the time; the rest is for evaluating and saving
 _TRIAL_HORIZON = 2  # moves; a longer one costs the same for each step, but puts off the first update
-_TOO_SHORT = "--budget was over before the first update; give it more time"
+_TOO_SHORT = "was over before the first update; give it more time"
 
 
 def within_budget(config: Config, game: Game, own: OwnCode, seconds: float, typed: Container[str]) -> Config:
@@ -39,7 +39,7 @@ def within_budget(config: Config, game: Game, own: OwnCode, seconds: float, type
         steps = left / (share * playing + (1 - share) * learning)
     waiting = _horizon(config) * config.parallel_games  # the steps before any move enters the replay
     if waiting * playing > seconds:
-        raise InputError(_TOO_SHORT)
+        raise InputError(f"{flag('budget')} {_TOO_SHORT}")
     sized = resized(config, max(1, waiting, rounded(min(steps, 1e12))), typed)
     length = timedelta(seconds=round(seconds))
     notice(f"About {sized.steps:,} steps fit in {length} on this machine. A run with no budget has {config.steps:,}.")
@@ -65,7 +65,7 @@ def _seconds_per_step(config: Config, game: Game, own: OwnCode, seconds: float, 
     # The first rounds are not timed, since they compile code and fill the replay.
     run_until(lambda: play.updates > 0 or time.monotonic() > deadline)
     if not play.updates:
-        raise InputError(_TOO_SHORT)
+        raise InputError(f"{flag('budget')} {_TOO_SHORT}")
     run_until(lambda: True)
 
     learning = _timed(play, seconds, run_until)

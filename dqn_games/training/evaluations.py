@@ -15,10 +15,9 @@ from scipy.special import expit
 
 from dqn_games.evaluation import diagnosis
 from dqn_games.evaluation.diagnosis import Evidence, Rule, compared_trials, diagnose
-from dqn_games.evaluation.estimates import predicted_and_earned
-from dqn_games.evaluation.matches import default_opening, play_games
-from dqn_games.evaluation.ratings import ELO
-from dqn_games.evaluation.symptoms import Trial, network_signs, random_trial
+from dqn_games.evaluation.intervals import ELO
+from dqn_games.evaluation.rollout import default_opening, play_games
+from dqn_games.evaluation.symptoms import SampleGames, network_signs, predicted_and_earned, random_trial
 from dqn_games.games.game import State
 from dqn_games.own.calls import cause_of
 from dqn_games.players.agent import Agent
@@ -185,7 +184,7 @@ class Checkups:
         first_evaluation = run.config.learner.warm_up + (run.config.eval.every or run.config.steps)
         self._next_trial = max(2 * run.play.step, first_evaluation)
         self._signs: Row = {}
-        self._trials: tuple[Trial, Trial] | None = None  # of random moves and of the agent
+        self._trials: tuple[SampleGames, SampleGames] | None = None  # of random moves and of the agent
         self._suspected: set[str] = set()
         self._told: set[str] = set()
 
@@ -255,5 +254,5 @@ class Checkups:
         return rules
 
     @cached_property
-    def _random(self) -> tuple[Trial, State]:
+    def _random(self) -> tuple[SampleGames, State]:
         return random_trial(self._run.game, self._run.config.learner)

@@ -11,8 +11,7 @@ from dqn_games.games.game import Game, Player
 from dqn_games.networks.keras import KerasSettings
 from dqn_games.own.checksums import PYTHON, checksum
 from dqn_games.players.agent import Agent
-from dqn_games.players.names import AgentLike, open_opponent, read_weights
-from dqn_games.players.names import imports_code
+from dqn_games.players.names import AgentLike, imports_code, open_player, read_weights
 from dqn_games.runs import build, checkpoint, stored
 from dqn_games.runs import config as configs
 from dqn_games.runs.config import Config
@@ -21,7 +20,7 @@ from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.identity import Identity, after_training, changed_code, code_of, recipes_of
 from dqn_games.runs.own_code import NO_OWN_CODE, OwnCode, try_out, with_own_code
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.errors import InputError, RunError, notice
+from dqn_games.support.errors import InputError, RunError, flag, notice
 from dqn_games.support.files import read_toml, replace_file
 
 CHANGEABLE = ("steps", "save.every", "save.keep", "eval.every", "log.every")  # in a resume
@@ -112,7 +111,7 @@ def opponent_of(config: Config, game: Game, typed: Container[str], resumed: bool
     if imports_code(name) and not is_typed:
         raise InputError(f"a config file never runs code; name the opponent with --set eval.opponent={name}")
     try:
-        return open_opponent(name, game).player
+        return open_player(name, game, same_board=True)
     except InputError as error:
         if is_typed or not resumed:
             raise InputError(f"eval.opponent: {error}") from None
@@ -199,7 +198,8 @@ def _naming_what_fits(theirs: Config, game: Game) -> Iterator[None]:
         yield
     except InputError as error:
         if isinstance(theirs.network, KerasSettings):
-            raise InputError(f"{error}. Its weights fit --network FILE.py:{theirs.network.function}") from None
+            network = f"{flag('network')} FILE.py:{theirs.network.function}"
+            raise InputError(f"{error}. Its weights fit {network}") from None
         preset = configs.for_game(game, None, {"preset": theirs.preset}).flat()
         flags = [f"--preset {theirs.preset}"]
         for key, value in theirs.flat().items():
@@ -259,7 +259,7 @@ def resumed_config(folder: RunFolder, changes: Mapping[str, Any], own: OwnCode) 
         raise InputError(f"there is no run to resume in {folder.path}")
     manifest = folder.read(lambda _, manifest: manifest)
     if "rng" not in manifest:
-        raise InputError(f"{folder.path} holds weights only; start a new run from them with --init")
+        raise InputError(f"{folder.path} holds weights only; start a new run from them with {flag('init')}")
     saved = stored.config_of(manifest)
     edits = dict(configs.flatten(read_toml(folder.config_file))) if folder.config_file.exists() else {}
     # A resume that was killed before its first save has already written its longer schedule into the file.
@@ -274,7 +274,7 @@ def resumed_config(folder: RunFolder, changes: Mapping[str, Any], own: OwnCode) 
             where = "" if key in changes else f" in {folder.config_file}"
             raise InputError(
                 f"{key} is {before.get(key)} in this run and cannot become {value}{where}; a resume may change only "
-                f"{', '.join(CHANGEABLE)}. To go on with other settings, start a new run with --init"
+                f"{', '.join(CHANGEABLE)}. To go on with other settings, start a new run with {flag('init')}"
             )
     if config.steps > saved.steps and 0 < saved.learner.schedule_steps < config.steps:
         config = configs.with_changes(config, {"learner.schedule_steps": config.steps})
@@ -290,7 +290,7 @@ def _resumed_origin(state: NestedDict, run: Run) -> NestedDict:
         if part in changed:
             raise InputError(
                 f"this {part} is not the one that the run was trained with: its code differs in {changed[part]}. "
-                "Go back to that code, or start a new run from these weights with --init"
+                f"Go back to that code, or start a new run from these weights with {flag('init')}"
             )
     if code and origin.get("python", PYTHON) != PYTHON:
         notice(f"This run was trained with Python {origin['python']}, so your code cannot be checked for changes.")

@@ -29,7 +29,7 @@ from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import Row
 from dqn_games.runs.own_code import LearnerLike, NetworkLike, OwnCode, load_own_code, with_own_code
 from dqn_games.support import progress
-from dqn_games.support.errors import InputError, RunError, SideJob, notice
+from dqn_games.support.errors import InputError, RunError, SideJob, flag, notice
 from dqn_games.support.process import held_signals, inexact_notice
 from dqn_games.training import loop
 from dqn_games.training.budget import within_budget
@@ -60,12 +60,12 @@ class Request:
     max_time: float | None = None  # seconds
 
     def __post_init__(self) -> None:
-        for_new_runs = {"--config": self.config_file, "--run": self.run, "--init": self.init, "--budget": self.budget}
-        for flag, value in for_new_runs.items():
+        for_new_runs = {"config": self.config_file, "run": self.run, "init": self.init, "budget": self.budget}
+        for name, value in for_new_runs.items():
             if value and self.resume:
-                raise InputError(f"{flag} is for a new run, and cannot go with --resume")
+                raise InputError(f"{flag(name)} is for a new run, and cannot go with {flag('resume')}")
         if self.budget and "steps" in self.changes:
-            raise InputError("--budget chooses the number of steps, so give either --budget or --steps")
+            raise InputError(f"{flag('budget')} chooses the number of steps, so give either that or {flag('steps')}")
 
     @cached_property
     def own(self) -> OwnCode:
@@ -117,12 +117,13 @@ def train(
     open_window: OpenWindow | None = None,
 ) -> tuple[Run, int | None]:
     """Train and save. Return the run, and the signal that stopped it, if one did."""
-    run = None
+    opened: list[Run] = []  # the run, once it is open
 
     def is_not_saving() -> bool:
-        return run is None or not run.saving
+        return not any(run.saving for run in opened)
 
     with held_signals(may_force=is_not_saving) as signals, request.opened() as run:
+        opened.append(run)
         deadline = time.monotonic() + (request.max_time or math.inf)
         _announce(run)
         train_run(run, lambda: bool(signals), deadline, wants_more, open_window)

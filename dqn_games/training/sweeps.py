@@ -29,7 +29,6 @@ import psutil
 from dqn_games.evaluation.card import report_card
 from dqn_games.evaluation.intervals import seed_interval
 from dqn_games.own.calls import cause_of
-from dqn_games.players.names import Entrant
 from dqn_games.runs.build import memory_available
 from dqn_games.runs.checkpoint import PARTIAL
 from dqn_games.runs.folder import RunFolder
@@ -48,6 +47,7 @@ _BYTES_PER_WORKER = 1.5e9  # TensorFlow alone takes about half of this
 _NOT_RULES = ("frames", "frame_size", "reduction", "hold", "symmetries", "board_range")
 
 T = TypeVar("T")
+Outcomes = Generator[tuple[T, Any], None, None]
 
 
 class Standing(NamedTuple):
@@ -102,8 +102,8 @@ def run_trial(trial: Trial) -> dict[str, bytes]:
 def _measured(run: Run, games: int) -> NestedDict:
     """The agent is measured on other games than those of the evaluations during training."""
     opponent = "random" if run.game.players == 1 else run.config.eval.opponent
-    agent = replace(run.agent, trained=run.trained)
-    card = report_card(Entrant("trial", run.game, agent), [opponent], games)
+    agent = replace(run.agent, name="trial", trained=run.trained)
+    card = report_card(agent, [opponent], games)
     score = card["matches"][0] if card["matches"] else {"score": card["mean"], "interval": card["interval"]}
     findings = {found["finding"]: found["text"] for found in (*card["diagnosis"], *run.diagnosis)}
     return {**score, "untrained": card["untrained"], "findings": list(findings.values())}
@@ -161,9 +161,7 @@ def _standing(seeds: Sequence[Trial], folder: Path) -> Standing:
 # On this machine
 
 
-def in_processes(
-    function: Callable[[T], Any], items: Sequence[T], at_once: int
-) -> Generator[tuple[T, Any], None, None]:
+def in_processes(function: Callable[[T], Any], items: Sequence[T], at_once: int) -> Outcomes[T]:
     """Call `function` for each item in a new process. Yield each item as it ends, with its result or its error."""
     # A forked process would inherit TensorFlow's threads in an unusable state, and Windows cannot fork at all.
     spawn = multiprocessing.get_context("spawn")
@@ -225,7 +223,7 @@ def _end_with_parent() -> None:
 # On a Ray cluster
 
 
-def _on_ray(trials: Sequence[Trial], address: str) -> Generator[tuple[Trial, Any], None, None]:
+def _on_ray(trials: Sequence[Trial], address: str) -> Outcomes[Trial]:
     """Yield each trial as it comes from the cluster at `address`, with its result or its error."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     ray = import_extra("ray", "ray")

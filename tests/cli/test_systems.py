@@ -8,13 +8,10 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
-from unittest.mock import Mock
 
-import psutil
 import pytest
 
-from dqn_games.cli import shells
+from dqn_games.cli import train
 from dqn_games.cli.common import with_wildcards
 from dqn_games.support.errors import InputError, import_extra
 from dqn_games.support.files import MEGABYTE, read_text, user_path
@@ -34,7 +31,7 @@ def python(code, **environment):
 
 @pytest.mark.parametrize("name", ["random", "pretrained", "/".join(ODD_NAMES), "~nouser", "-x"])
 def test_the_printed_commands_name_the_run(cli, monkeypatch, name):
-    monkeypatch.setattr(shells, "current_shell", lambda: "sh")
+    monkeypatch.setattr(train, "for_windows", train.for_sh)
     out = cli("dqn-train", *small_flags("tabular"), f"--run={name}").out
     card = cli("dqn-eval", *shlex.split(printed(out, "Measure"))[1:], "--games", 2, "--opponent", "random")
     assert "3,840 steps" in card.out
@@ -53,33 +50,18 @@ def test_windows_guesses_no_home_for_a_name_that_is_no_users(tmp_path, monkeypat
 @pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
 def test_bash_reads_back_every_name():
     names = [*ODD_NAMES, "two\nlines", "\x1b[31m'\\", os.fsdecode(b"caf\xe9"), "\u202e"]
-    line = shells.command_line("printf", "%s\\0", *names)
+    line = train.command_line("printf", "%s\\0", *names)
     assert not set(line) & set("\n\x1b\u202e")
     assert subprocess.check_output(["bash", "-c", line]).split(b"\0")[:-1] == list(map(os.fsencode, names))
 
 
-@pytest.mark.parametrize(
-    ("shell", "expected"),
-    [
-        ("powershell", "runs\\a 'it''s $x' 'a,b' '1e5' '%P%&' --steps 5"),
-        ("cmd", 'runs\\a "it\'s $x" "a,b" 1e5 ""^%"P"^%"&" --steps 5'),
-    ],
-)
-def test_each_windows_shell_gets_its_own_quotes(monkeypatch, shell, expected):
-    monkeypatch.setattr(shells, "current_shell", lambda: shell)
-    monkeypatch.setattr(sys, "argv", [str(Path("my env/dqn-train"))])
-    line = shells.command_line("dqn-absent", "runs\\a", "it's $x", "a,b", "1e5", "%P%&", "--steps", 5)
-    program = Path("my env/dqn-absent").absolute()
-    assert line == (f"& '{program}' " if shell == "powershell" else f'"{program}" ') + expected
+def test_on_windows_double_quotes_serve_every_shell_where_they_can():
+    line = train.for_windows("dqn-eval", ["runs\\a", "it's", "a,b&", "1e5", "it's $x", "--steps", "5"])
+    assert line == """dqn-eval "runs\\a" "it's" "a,b&" "1e5" 'it''s $x' --steps 5"""
 
 
-@pytest.mark.parametrize(
-    ("name", "shell"), [("CMD.EXE", "cmd"), (psutil.AccessDenied(), "powershell"), (OSError(22, "No"), "powershell")]
-)
-def test_the_windows_shell_is_powershell_unless_an_ancestor_is_named_as_another(monkeypatch, name, shell):
-    monkeypatch.setattr(shells, "sys", Mock(platform="win32"))
-    monkeypatch.setattr(psutil.Process, "parents", lambda _: [SimpleNamespace(name=Mock(side_effect=[name]))])
-    assert shells.current_shell() == shell
+def test_on_windows_a_command_never_begins_with_a_quote():
+    assert train.for_windows(r"C:\my env\.venv\Scripts\dqn-eval", []) == r'C:\"my env"\.venv\Scripts\dqn-eval'
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sh")

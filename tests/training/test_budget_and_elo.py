@@ -6,7 +6,8 @@ import pytest
 import dqn_games
 from dqn_games.runs.config import for_game
 from dqn_games.runs.games import load_game
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
+from dqn_games.runs.own_code import NO_OWN_CODE
 from dqn_games.support.errors import InputError
 from dqn_games.training import budget
 from dqn_games.training.elo import performance
@@ -24,9 +25,9 @@ def test_a_budget_covers_the_horizon_or_is_refused(monkeypatch):
     game = load_game(f"{ROOT}/examples/tic_tac_toe.py:TicTacToe")
     config = for_game(game, None, {"preset": "strong", "parallel_games": 100, "learner.horizon": 24})
     monkeypatch.setattr(budget, "_seconds_per_step", lambda *_: (0.01, 0.01))
-    assert budget.within_budget(config, game, 25, ()).steps == 2400
+    assert budget.within_budget(config, game, NO_OWN_CODE, 25, ()).steps == 2400
     with pytest.raises(InputError, match="give it more time"):
-        budget.within_budget(config, game, 23, ())
+        budget.within_budget(config, game, NO_OWN_CODE, 23, ())
 
 
 @pytest.mark.slow
@@ -35,7 +36,7 @@ def test_the_trial_does_not_wait_for_the_horizon(monkeypatch):
     config = for_game(game, None, {"preset": "strong", "parallel_games": 512, "learner.horizon": 24})
     steps_before_timing = []
     monkeypatch.setattr(budget, "_timed", lambda play, *_: steps_before_timing.append(play.step) or 1e-6)
-    assert budget.within_budget(config, game, 600, ()).learner.horizon == 24
+    assert budget.within_budget(config, game, NO_OWN_CODE, 600, ()).learner.horizon == 24
     assert steps_before_timing[0] < 512 * 24 / 2
 
 
@@ -72,8 +73,7 @@ def test_the_elo_curve_starts_early_rises_and_survives_a_resume():
         dqn_games.train(game, "strong", "parts", {**settings, "steps": 81_920})
     dqn_games.train(game, resume="parts", settings={"steps": 81_920})
     whole, parts = (
-        {row["step"]: row["elo"] for row in read_rows(Path(run, "metrics.csv")) if "elo" in row}
-        for run in ("whole", "parts")
+        {row["step"]: row["elo"] for row in read_metrics(Path(run)) if "elo" in row} for run in ("whole", "parts")
     )
     assert whole == parts
     assert min(whole) < 40_960 and whole[81_920] > 100

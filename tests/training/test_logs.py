@@ -1,77 +1,83 @@
 """`metrics.csv` and TensorBoard's files, across kills, resumes and spreadsheets."""
 
-import csv
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
 
-from dqn_games.runs.metrics import MetricsFile, read_rows
+from dqn_games.runs.metrics import MetricsFile, read_metrics
 from tests.support import small_flags
 
-METRICS = Path("run/metrics.csv")
+HERE, RUN = Path(), Path("run")
+METRICS, RECORD = RUN / "metrics.csv", RUN / "metrics.record"
 FLAGS = [*small_flags("tabular", "save.every=1280", "log.every=640", "eval.every=1280", "eval.games=2"), "--run", "run"]
 
 COLUMNS = ["step", "loss_0", "eval_score"]
-CLEAN = "step,loss_0,eval_score\n1000,0.25,\n2000,1.5e-05,0.5\n3000,1234.5,\n"
+CLEAN = b"step,loss_0,eval_score\n1000,0.25,\n2000,1.5e-05,0.5\n3000,1234.5,\n"
 ROWS = [{"step": 1000, "loss_0": 0.25}, {"step": 2000, "loss_0": 1.5e-5, "eval_score": 0.5}]
 ROWS += [{"step": 3000, "loss_0": 1234.5}]
 NEXT = {"step": 4000, "loss_0": 2.0}
-SAVED = {
-    "trailing cells lost": CLEAN.replace(",\n", "\n").rstrip().encode(),
-    "Windows": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+EDITED = {
     "semicolons": b"sep=;\nstep;loss_0;eval_score\n1.000;0,25;\n2.000;1,50E-05;50%\n3.000;1.234,5;\n",
-    "thousands": b'Step,Loss_0,Eval score\n"1,000",0.25,\n2.00E+03,0.000015,0.5\n"3,000","1,234.50",\n',
-    "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
-    "one cell a line": re.sub("(.+)", r'"\1"', CLEAN).encode(),
-    "title, sorted, moved": b"My run,,\n,,\neval_score,step,loss_0\n,3000,1234.5\n0.5,2000,1.5e-5\n,1000,.25\n,,\n",
-    "wide digits": CLEAN.replace("0.25", "\uff10\uff0e\uff12\uff15").encode(),
-    "a cut line": CLEAN.encode() + b"40\0\0\0",
+    "a note": "step,Note,loss_0\n1000,café,0.25\nmean,,=A2\n".encode("cp1252"),
+    "Unicode text": CLEAN.decode().replace(",", "\t").encode("utf-16"),
+    "no table": b"PK\x03\x04\xff not a table",
 }
 
 
-@pytest.mark.parametrize("form", SAVED)
-def test_every_row_survives_a_spreadsheet(form):
-    path = Path("metrics.csv")
-    path.write_bytes(SAVED[form])
-    assert read_rows(path) == ROWS
-    MetricsFile(path, COLUMNS, 3000).append(NEXT)
-    assert read_rows(path) == [*ROWS, NEXT]
-    assert form == "a cut line" or Path("metrics-edited-1.csv").read_bytes() == SAVED[form]
-
-
-def test_added_columns_and_lines_stay_as_they_were_typed():
-    path = Path("metrics.csv")
-    path.write_bytes("step;Note;loss_0\n1000;café, 007;0,25;x\n2000;=A2;#N/A\nmean;;0,5\n".encode("cp1252"))
-    MetricsFile(path, COLUMNS, 2000).append(NEXT)
-    lines = list(csv.reader(path.read_bytes().removeprefix(b"\xef\xbb\xbf").decode("cp1252").splitlines()))
-    assert lines == [
-        ["step", "Note", "loss_0", "", "eval_score"],
-        ["1000", "café, 007", "0.25", "x", ""],
-        ["2000", "=A2", "#N/A", "", ""],
-        ["mean", "", "0.5", "", ""],
-        ["4000", "", "2", "", ""],
-    ]
-
-
-def test_a_spreadsheet_that_saves_during_training_loses_no_row():
-    path = Path("metrics.csv")
-    file = MetricsFile(path, COLUMNS, 0)
+def with_rows():
+    file = MetricsFile(HERE, COLUMNS, 0)
     for row in ROWS:
         file.append(row)
-    path.write_text("step;loss_0;eval_score;mine\n1000;0,25;;7\n")
-    file.append(NEXT)
-    assert read_rows(path) == [ROWS[0] | {"mine": 7}, *ROWS[1:], NEXT]
+    return file
 
 
-@pytest.mark.parametrize("data", [CLEAN.replace(",", ";").encode(), b"PK\x03\x04\xff not a table"])
-def test_a_run_resumes_whatever_its_metrics_file_holds(cli, data):
+@pytest.mark.parametrize("form", EDITED)
+@pytest.mark.parametrize("during_training", [True, False])
+def test_an_edited_file_is_kept_aside_and_costs_no_row(capsys, form, during_training):
+    file = with_rows()
+    Path("metrics.csv").write_bytes(EDITED[form])
+    assert read_metrics(HERE) == ROWS
+    (file if during_training else MetricsFile(HERE, COLUMNS, 3000)).append(NEXT)
+    assert read_metrics(HERE) == [*ROWS, NEXT] and Path("metrics.csv").read_bytes() == CLEAN + b"4000,2,\n"
+    assert Path("metrics-edited-1.csv").read_bytes() == EDITED[form]
+    assert "metrics-edited-1.csv" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["metrics.csv", "metrics.record"])
+def test_a_line_that_a_power_cut_has_spoiled_costs_no_other(name):
+    with_rows()
+    Path(name).write_bytes((CLEAN + b"40" if name == "metrics.record" else CLEAN[:-4]) + b"\0\0\0")
+    MetricsFile(HERE, COLUMNS, 3000).append(NEXT)
+    assert read_metrics(HERE) == [*ROWS, NEXT] and not list(HERE.glob("*edited*"))
+
+
+def test_a_resume_keeps_a_column_that_it_no_longer_fills():
+    with_rows()
+    MetricsFile(HERE, ["step", "elo", "loss_0"], 3000).append(NEXT | {"elo": 7})
+    assert read_metrics(HERE) == [*ROWS, NEXT | {"elo": 7}] and not list(HERE.glob("*edited*"))
+
+
+def test_a_run_from_before_the_record_keeps_its_rows_and_those_that_waited():
+    Path("metrics.csv").write_bytes(CLEAN)
+    Path("metrics-waiting.csv").write_text("step,loss_0,eval_score\n4000,2,\n")
+    assert read_metrics(HERE) == [*ROWS, NEXT] and not Path("metrics.record").exists()
+    MetricsFile(HERE, COLUMNS, 4000)
+    assert Path("metrics.csv").read_bytes() == CLEAN + b"4000,2,\n" and not list(HERE.glob("*edited*"))
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_a_run_resumes_with_every_row_whatever_its_metrics_file_holds(cli, has_record):
     cli("dqn-train", *FLAGS)
-    METRICS.write_bytes(data)
+    rows = read_metrics(RUN)
+    METRICS.write_bytes(edited := METRICS.read_bytes().replace(b",", b";").replace(b".", b","))
+    if not has_record:
+        RECORD.unlink()
     assert cli("dqn-train", "--resume", "run", "--steps", 4480).code == 0
-    assert Path("run/metrics-edited-1.csv").read_bytes() == data and read_rows(METRICS)[-1]["step"] == 4480
+    *earlier, last = read_metrics(RUN)
+    assert Path("run/metrics-edited-1.csv").read_bytes() == edited and last["step"] == 4480
+    assert earlier == [pytest.approx(row, rel=1e-5) for row in rows]
 
 
 def test_after_a_kill_no_step_is_logged_twice_even_in_a_running_tensorboard(cli):
@@ -79,10 +85,10 @@ def test_after_a_kill_no_step_is_logged_twice_even_in_a_running_tensorboard(cli)
     running = plugin_event_accumulator.EventAccumulator("run").Reload()
     times = [event.wall_time for event in running.Tensors("time/fps")]
     shutil.rmtree("run/step-000000003840")
-    with METRICS.open("a") as file:
+    with RECORD.open("a") as file:
         file.write("4480,7")
     cli("dqn-train", "--resume", "run", "--steps", 5120)
-    rows, steps = read_rows(METRICS), list(range(640, 5121, 640))
+    rows, steps = read_metrics(RUN), list(range(640, 5121, 640))
     assert [row["step"] for row in rows] == steps and not list(Path("run").glob("*edited*"))
     assert [event.step for event in running.Reload().Tensors("time/fps")] == steps
     events = event_accumulator.EventAccumulator("run").Reload()

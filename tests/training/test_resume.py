@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 from tests.support import SMALL, bits, small_config, small_flags, stopped_at
 
 
@@ -52,7 +52,7 @@ def test_what_changes_the_weights(cli, name, change, same):
 
 def test_the_best_evaluation_is_kept_as_run_best(cli):
     cli("dqn-train", *small_flags("tabular-2048", "eval.every=2048", "eval.games=3"), "--run", "run")
-    best = max((row["eval_score"], row["step"]) for row in read_rows(Path("run/metrics.csv")) if "eval_score" in row)
+    best = max((row["eval_score"], row["step"]) for row in read_metrics(Path("run")) if "eval_score" in row)
     assert f"{best[1]:,.0f} steps" in cli("dqn-eval", "run:best", "--games", 2).out
     assert Path("run/reward.png").read_bytes().startswith(b"\x89PNG")
 
@@ -122,7 +122,7 @@ def test_a_checkpoint_is_not_taken_for_a_run(cli):
 def test_another_run_can_be_the_opponent_and_may_vanish(cli):
     cli("dqn-train", *small_flags("tabular"), "--run", "Rival")
     cli("dqn-train", *small_flags("tabular", "eval.every=1920", "eval.opponent=Rival"), "--run", "run")
-    assert "eval_score" in read_rows(Path("run/metrics.csv"))[-1]
+    assert "eval_score" in read_metrics(Path("run"))[-1]
     Path("Rival").rename("gone")
     result = cli("dqn-train", "--resume", "run", "--steps", 5760)
     assert result.code == 0 and "without evaluations" in result.err and bits("run")["step"] == 5760

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from dqn_games.runs.folder import RunFolder, step_of
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 from dqn_games.support import process
 from tests.support import bits, small_flags
 
@@ -85,7 +85,7 @@ def test_an_evaluation_comes_after_its_checkpoint_and_its_failure_is_a_notice(wa
 def test_a_signal_cuts_an_evaluation_short(walk, number, code):
     result = walk(EVALUATING, f"signal.raise_signal(signal.{number})")
     assert (result.code, saved_steps()) == (code, [140, 0]) and "cut short" in result.err
-    assert [(row["step"], "eval_score" in row) for row in read_rows(Path("run/metrics.csv"))] == [(140, False)]
+    assert [(row["step"], "eval_score" in row) for row in read_metrics(Path("run"))] == [(140, False)]
 
 
 def test_max_time_cuts_an_evaluation_short(walk, monkeypatch):
@@ -122,10 +122,11 @@ def test_rows_wait_while_excel_holds_the_metrics_file(cli, monkeypatch):
         refusing(patch, Path, "open", lambda path, mode="r", *_: path.name == "metrics.csv" and "r" not in mode)
         result = cli("dqn-train", "--resume", "run", "--steps", 2560)
     assert result.code == 0 and result.err.count("metrics.csv failed") == 1
-    assert [row["step"] for row in read_rows(Path("run/metrics.csv"))] == [640, 1280, 1920, 2560]
+    assert [row["step"] for row in read_metrics(Path("run"))] == [640, 1280, 1920, 2560]
     cli("dqn-train", "--resume", "run")
     assert [path.name for path in Path("run").glob("*.csv")] == ["metrics.csv"]
-    assert [row["step"] for row in read_rows(Path("run/metrics.csv"))] == [640, 1280, 1920, 2560]
+    lines = Path("run/metrics.csv").read_text().splitlines()
+    assert [line.partition(",")[0] for line in lines] == ["step", "640", "1280", "1920", "2560"]
 
 
 def test_a_rename_that_an_antivirus_refuses_for_a_moment_is_tried_again(cli, monkeypatch):

@@ -15,8 +15,8 @@ import pytest
 
 import dqn_games
 from dqn_games.runs.games import load_game
-from dqn_games.runs.metrics import read_rows
-from dqn_games.training import progress_report
+from dqn_games.runs.metrics import read_metrics
+from dqn_games.training import observers
 from dqn_games.training.sweep_file import read_sweep
 from tests.support import ROOT, bits, small_flags
 
@@ -27,7 +27,7 @@ def test_a_callback_that_changes_the_working_directory_loses_nothing(tmp_path, c
     (elsewhere := tmp_path / "elsewhere").mkdir()
     agent = dqn_games.train("2048", "tabular", "run", TABULAR, callback=lambda row: os.chdir(elsewhere))
     assert "failed" not in capsys.readouterr().err and not list(elsewhere.iterdir())
-    assert bits(tmp_path / "run")["step"] == agent.steps == read_rows(tmp_path / "run/metrics.csv")[-1]["step"] == 3840
+    assert bits(tmp_path / "run")["step"] == agent.steps == read_metrics(tmp_path / "run")[-1]["step"] == 3840
     assert Path(agent.name) == tmp_path / "run"
 
 
@@ -67,10 +67,10 @@ def test_the_time_left_is_no_more_than_max_time_allows(cli):
 def test_the_time_left_runs_to_the_last_step_or_to_max_time(monkeypatch, capsys, deadline, left):
     """A tenth of the steps took 100 seconds."""
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(progress_report, "time", clock)
+    monkeypatch.setattr(observers, "time", clock)
     play = SimpleNamespace(step=0, updates=0, learners=[])
     run = SimpleNamespace(play=play, config=SimpleNamespace(steps=1000))
-    report = progress_report.ProgressReport(run, SimpleNamespace(latest={}), deadline)
+    report = observers.ProgressReport(run, SimpleNamespace(latest={}), deadline)
     clock.now, play.step = 100, 100
     report.after_round(play, last=False)
     assert f" {left} left" in capsys.readouterr().err
@@ -128,7 +128,7 @@ def test_a_file_that_changes_the_working_directory_as_it_loads_is_pointed_out(tm
     os.chdir(tmp_path)
     Path("sweep.toml").write_text('game = "games/game.py:Leaving"\npreset = "dqn"\nseeds = [0]')
     (trial,) = read_sweep(Path("sweep.toml"))[1]
-    assert list(trial.job.game.files) == ["game.py"]
+    assert list(trial.code["game"].files) == ["game.py"]
 
 
 def test_a_full_disk_or_a_damaged_file_in_numbas_cache_stops_nothing(monkeypatch):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dqn_games.training import workers
+from dqn_games.training import sweeps
 from dqn_games.training.sweep_file import read_sweep
 from tests.support import ROOT, bits
 
@@ -101,7 +101,7 @@ def test_a_worker_gets_the_modules_beside_a_users_game():
     Path("mine/game.py").write_text("from rules_beside import TicTacToe")
     (trial,) = trials_of('game = "mine/game.py:TicTacToe"')
     shutil.rmtree("mine")
-    assert trial.job.request(Path("worker")).game.name == "TicTacToe"
+    assert trial.request(Path("worker")).game.name == "TicTacToe"
 
 
 def test_a_cluster_with_another_version_of_ray_is_one_line(cli, monkeypatch):
@@ -144,10 +144,10 @@ def test_a_trial_is_done_again_after_its_learners_helper_is_edited_but_not_for_l
     ids=["untrained", "unlike", "mixed"],
 )
 def test_the_best_is_named_only_among_trained_runs_with_like_scores(cli, monkeypatch, lines, words, best):
-    def in_this_process(function, tasks):
-        yield from (workers.Ending(place, function(task.argument)) for place, task in enumerate(tasks))
+    def in_this_process(function, items, at_once):
+        yield from ((item, function(item)) for item in items)
 
-    monkeypatch.setattr(workers, "here", in_this_process)
+    monkeypatch.setattr(sweeps, "in_processes", in_this_process)
     monkeypatch.setattr("dqn_games.evaluation.plots.plot_runs", lambda *_: None)
     small = "parallel_games = 16\nlearner.batch_size = 16\nlearner.moves_per_update = 16\neval.every = 0"
     trials = trials_of(f'game = "connect4"\npreset = "tabular"\ngames = 4\n[set]\n{small}\n{lines}')
@@ -167,12 +167,12 @@ def unreliable(task):
 
 @pytest.mark.slow
 def test_a_worker_that_dies_starts_again_and_one_that_raises_does_not():
-    tasks = [workers.Task(task, cores=10_000) for task in ("dies once", "raises", "dies")]
-    assert sorted(workers.here(unreliable, tasks)) == [
-        (0, "DIES ONCE", None),
-        (1, None, "ValueError: no good"),
-        (2, None, "its process died 4 times (exit code 7)"),
-    ]
+    outcomes = sweeps.in_processes(unreliable, ["dies once", "raises", "dies"], at_once=1)
+    assert {item: repr(outcome) for item, outcome in outcomes} == {
+        "dies once": "'DIES ONCE'",
+        "raises": "ValueError('no good')",
+        "dies": "RunError('its process died 4 times')",
+    }
 
 
 OWN_PARTS = """
