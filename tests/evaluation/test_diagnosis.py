@@ -151,7 +151,7 @@ def test_a_dead_network_is_told_while_it_trains_at_its_end_and_on_its_card(cli):
 
 @pytest.mark.slow
 def test_check_ups_do_not_change_what_is_learned(cli, monkeypatch):
-    from dqn_games.training.checkups import Checkups
+    from dqn_games.training.evaluations import Checkups
 
     flags = small_flags("strong", "steps=1600")
     cli("dqn-train", *flags, "--run", "checked")

@@ -21,7 +21,7 @@ from dqn_games.runs.config import for_game
 from dqn_games.runs.games import load_game
 from dqn_games.support.arrays import random_choice
 from dqn_games.support.errors import InputError
-from dqn_games.training.slow_rules import SlowRulesNotice
+from dqn_games.training.observers import SlowRulesNotice
 from tests.games import plain_games
 from tests.support import ROOT, bits, stopped_at
 

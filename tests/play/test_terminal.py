@@ -12,7 +12,7 @@ from PIL import Image, ImageSequence
 from dqn_games import analyze, load_agent
 from dqn_games.players.agent import for_play
 from dqn_games.support import progress
-from dqn_games.training.progress_report import ProgressReport
+from dqn_games.training.observers import ProgressReport
 from tests.support import ROOT, small_flags
 
 AGAINST_NEGAMAX = ["--agent", "negamax:4", "--opponent", "human", "--seed", 0]

@@ -10,7 +10,7 @@ from dqn_games.runs.metrics import read_metrics
 from dqn_games.runs.own_code import NO_OWN_CODE
 from dqn_games.support.errors import InputError
 from dqn_games.training import budget
-from dqn_games.training.elo import performance
+from dqn_games.training.evaluations import performance
 from tests.support import ROOT, bits, small_flags, stopped_at
 
 

@@ -1,1 +1,0 @@
-from dqn_games.training.evaluations import Checkups  # noqa: F401 MOVED

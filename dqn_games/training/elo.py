@@ -1,1 +1,0 @@
-from dqn_games.training.evaluations import performance  # noqa: F401 MOVED
