@@ -137,7 +137,7 @@ def _next_steps(run: "Run", game: str | None, network: str | None, learner: str 
     if not run.trained:
         yield "The agent is untrained: learning has not started."
     if not run.finished or not run.trained:
-        more = ["--steps", 2 * max(run.play.step, config.learner.warm_up)] if run.finished else []
+        more = ["--steps", 2 * max(run.play.step, config.learner.learning_starts)] if run.finished else []
         more += ["--set", f"eval.opponent={config.eval.opponent}"] if imports_code(config.eval.opponent) else []
         more += ["--network", network] if network else []
         more += ["--learner", learner] if learner else []

@@ -32,7 +32,7 @@ def within_budget(config: Config, game: Game, own: OwnCode, seconds: float, type
     # However slow the start was, half of the budget is left for the run.
     left = _LEARNING_SHARE * max(seconds - (time.monotonic() - started), seconds / 2)
 
-    warm_up = config.learner.warm_up
+    warm_up = config.learner.learning_starts
     steps = (left + warm_up * (learning - playing)) / learning
     if steps < config.steps and "learner.learning_starts" not in typed:  # the warm-up will keep its share of the run
         share = min(1.0, warm_up / config.steps)
@@ -48,19 +48,19 @@ def within_budget(config: Config, game: Game, own: OwnCode, seconds: float, type
 
 def _horizon(config: Config) -> int:
     """Return how many moves of each game are played before they enter the replay together, or 0 if none wait so."""
-    return int(config.flat()["learner.horizon"]) if config.learner.kind in ("lookahead", "cells") else 0
+    return int(config.flat()["learner.horizon"]) if config.learner.kind == "returns" else 0
 
 
 def _seconds_per_step(config: Config, game: Game, own: OwnCode, seconds: float, deadline: float) -> tuple[float, float]:
     """Time a run that is then thrown away. Return the seconds for a step of the warm-up, and for one after it."""
-    changes = {"learning_starts": 0} if config.learner.warm_up else {}
+    changes = {"learning_starts": 0} if config.learner.learning_starts else {}
     if _horizon(config) > _TRIAL_HORIZON:
         changes["horizon"] = _TRIAL_HORIZON
     learner = config.learner.model_copy(update=changes)
     play = build.make_self_play(config.model_copy(update={"learner": learner}), game, own.for_a_trial())
 
     def run_until(stop: Callable[[], bool]) -> None:
-        train(play, 10**13, config.threads, [], stop, config.learner.overlaps)
+        train(play, 10**13, config.threads, [], stop, config.learner.overlap)
 
     # The first rounds are not timed, since they compile code and fill the replay.
     run_until(lambda: play.updates > 0 or time.monotonic() > deadline)
@@ -69,7 +69,7 @@ def _seconds_per_step(config: Config, game: Game, own: OwnCode, seconds: float, 
     run_until(lambda: True)
 
     learning = _timed(play, seconds, run_until)
-    if not config.learner.warm_up:
+    if not config.learner.learning_starts:
         return learning, learning
 
     def play_until(stop: Callable[[], bool]) -> None:

@@ -181,7 +181,7 @@ class Checkups:
         self._looks = Every(max(5 * run.config.log.every, _FEWEST_STEPS), run.play.step)
         self.rewards: Row = {name: latest[name] for name in ("reward_lowest", "reward_highest") if name in latest}
         self._totals = dict(run.play.tally.totals)
-        first_evaluation = run.config.learner.warm_up + (run.config.eval.every or run.config.steps)
+        first_evaluation = run.config.learner.learning_starts + (run.config.eval.every or run.config.steps)
         self._next_trial = max(2 * run.play.step, first_evaluation)
         self._signs: Row = {}
         self._trials: tuple[SampleGames, SampleGames] | None = None  # of random moves and of the agent
@@ -200,7 +200,7 @@ class Checkups:
     def is_due(self, last: bool) -> bool:
         """Ask once for each row of metrics."""
         play, learner = self._run.play, self._run.config.learner
-        waits_in_vain = play.updates == 0 and play.step > learner.warm_up + _FEWEST_STEPS
+        waits_in_vain = play.updates == 0 and play.step > learner.learning_starts + _FEWEST_STEPS
         due = self._looks.due(play.step) or last
         return due and not self._job.failed and (play.updates >= _FEWEST_UPDATES or waits_in_vain)
 
@@ -249,7 +249,7 @@ class Checkups:
         """Weak play means nothing in the first half of a run, and a dip or an unfinished schedule only at its end."""
         run = self._run
         rules: list[Rule] = [diagnosis.dead_network, diagnosis.dead_units, diagnosis.q_too_large]
-        if 2 * run.play.step >= run.config.steps + run.config.learner.warm_up:
+        if 2 * run.play.step >= run.config.steps + run.config.learner.learning_starts:
             rules += [diagnosis.no_reward, diagnosis.short_horizon, diagnosis.no_better_than_random]
         return rules
 

@@ -35,7 +35,7 @@ class Run:
         self.play = build.make_self_play(config, game, own)
         self.agent = Agent(game, config, [learner.q for learner in self.play.learners])
         self.fingerprint = take_fingerprint(config, game)
-        self.origin: NestedDict = {"python": PYTHON, "code": code_of(config, game, own.learner, {})}
+        self.origin: NestedDict = {"python": PYTHON, "code": code_of(config, game, own, {})}
         self.inherited_updates = self.inherited_steps = 0  # of the agent that `--init` started from
         self.diagnosis: list[NestedDict] = []  # what was found when training stopped
         self.until = config.steps  # training stops here this time
@@ -76,7 +76,7 @@ class Run:
         self._saved_step = self.play.step
 
     def get_state(self) -> NestedDict:
-        code = code_of(self.config, self.game, self.own.learner, self.origin)
+        code = code_of(self.config, self.game, self.own, self.origin)
         self.origin["code"] = after_training(self.origin["code"], code)
         return {
             "config": self.config.model_dump(),
@@ -91,7 +91,7 @@ class Run:
     def set_state(self, state: NestedDict) -> None:
         self.play.set_state(state)
         self.inherited_updates = state["inherited_updates"]
-        self.inherited_steps = state.get("inherited_steps", 0)
+        self.inherited_steps = state["inherited_steps"]
         self.seconds = state["seconds"]
         self._saved_step = state["step"]
 
@@ -283,8 +283,8 @@ def resumed_config(folder: RunFolder, changes: Mapping[str, Any], own: OwnCode) 
 
 def _resumed_origin(state: NestedDict, run: Run) -> NestedDict:
     """Refuse another network or learner, and write down whatever else makes the run differ from an unbroken one."""
-    origin, saved = dict(state.get("origin", {})), stored.config_of(state)
-    code = code_of(run.config, run.game, run.own.learner, origin)
+    origin, saved = dict(state["origin"]), stored.config_of(state)
+    code = code_of(run.config, run.game, run.own, origin)
     changed = changed_code(origin, code)
     for part in ("network", "learner"):
         if part in changed:

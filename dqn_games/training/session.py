@@ -168,7 +168,7 @@ def train_run(
 def _loop_and_keep(run: Run, keeper: "Keeper") -> None:
     """Run the loop. If it fails, keep whatever is sound."""
     try:
-        loop.train(run.play, run.until, run.config.threads, [keeper], keeper.should_stop, run.config.learner.overlaps)
+        loop.train(run.play, run.until, run.config.threads, [keeper], keeper.should_stop, run.config.learner.overlap)
     except _StopError:
         pass
     except NotFiniteError:
@@ -297,12 +297,12 @@ def _announce(run: Run) -> None:
     if step >= run.until:
         notice(f"This run is already past step {run.until:,}, so it is left as it is, to end at {config.steps:,}.")
         return
-    if config.steps <= config.learner.warm_up:
+    if config.steps <= config.learner.learning_starts:
         notice(
             f"This run ends at step {config.steps:,}, before learning starts (learner.learning_starts is "
-            f"{config.learner.warm_up:,}), so its agent will be untrained."
+            f"{config.learner.learning_starts:,}), so its agent will be untrained."
         )
-    if step == 0 and config.learner.kind == "cells" and (names := suggested_symmetries(run.game)):
+    if step == 0 and config.flat().get("learner.values") == "cells" and (names := suggested_symmetries(run.game)):
         is_openspiel = config.game.name == "openspiel"
         line = f"--set game.symmetries={','.join(names)}" if is_openspiel else f"the line `symmetries = {names}`"
         notice(

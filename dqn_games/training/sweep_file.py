@@ -9,7 +9,6 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from dqn_games.environments import settings as gym
 from dqn_games.games.game import Game
 from dqn_games.own import user_code
 from dqn_games.own.checksums import checksum
@@ -141,7 +140,7 @@ def _trial(game: Game, game_name: str, settings: NestedDict, folder: Path, games
         raise InputError("eval.opponent cannot be a player in a file; measure the runs with dqn-eval instead")
     request = Request(game, changes, network=own.get("network"), learner=own.get("learner"))
     config = request.config()
-    checksums = code_of(config, game, request.own.learner, {})
+    checksums = code_of(config, game, request.own, {})
     code = {part: _code(name) for part, name in {"game": game_name, **own}.items()}
     return Trial(config.preset, config, checksums, changes, code, games)
 
@@ -193,7 +192,7 @@ def _named(trials: list[NestedDict]) -> dict[str, NestedDict]:
 
 def _split(text: str) -> tuple[str, tuple[Path, str] | None]:
     """Return the gym: that a name may begin with, and the halves of the FILE.py:Name that may follow."""
-    prefix = gym.PREFIX if text.strip().lower().startswith(gym.PREFIX) else ""
+    prefix = "gym:" if text.strip().lower().startswith("gym:") else ""
     return prefix, user_code.split_name(text.strip()[len(prefix) :])
 
 
