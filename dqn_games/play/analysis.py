@@ -32,7 +32,7 @@ from dqn_games.players.names import AgentLike
 from dqn_games.players.search.tree import Searched
 from dqn_games.runs.games import load_game
 from dqn_games.support.arrays import Array, NestedDict
-from dqn_games.support.errors import InputError, say
+from dqn_games.support.errors import InputError, flag, say
 from dqn_games.support.files import replace_file, user_path
 
 Written = str | int | Sequence[object] | Array
@@ -86,9 +86,10 @@ def study(
 ) -> Analysis:
     """Analyse the last position. A saved game is reviewed too, and so is one that `moves` finish."""
     if sum(given is not None for given in (moves, load, board)) != 1:
-        raise InputError("give one of --moves, --load and --board; --moves '' is the first position")
+        choices = f"{flag('moves')}, {flag('load')} and {flag('board')}"
+        raise InputError(f"give one of {choices}; {flag('moves')} '' is the first position")
     if game_number and board is not None:
-        raise InputError("--game-number chooses among the games of --load or --moves")
+        raise InputError(f"{flag('game-number')} chooses among the games of {flag('load')} or {flag('moves')}")
     saved = None if load is None else SavedGame.read(user_path(load), game_number)
     named = None if game is None else load_game(game)
     if saved and named is None and not isinstance(agent, NamedPlayer):
@@ -122,8 +123,8 @@ def _position(game: Game, moves: Written | None, board: Written | None, game_num
         record.opener = start.opener
         return record
     if _text(moves).strip():
-        refuse_chance(game, "--moves")
-    return read_moves(game, start, read_transcript(game, _text(moves), game_number, "--moves").moves)
+        refuse_chance(game, flag("moves"))
+    return read_moves(game, start, read_transcript(game, _text(moves), game_number, flag("moves")).moves)
 
 
 def _text(written: object, after_row: str = "") -> str:

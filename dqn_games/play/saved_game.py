@@ -20,7 +20,7 @@ from dqn_games.play.transcripts import choose_game, is_episode, read_episode, re
 from dqn_games.runs.config import game_of
 from dqn_games.runs.games import BUILT_IN_NAMES, keys_of, load_game
 from dqn_games.support.arrays import Array
-from dqn_games.support.errors import InputError, notice, printable, unknown
+from dqn_games.support.errors import InputError, flag, notice, printable, unknown
 from dqn_games.support.files import read_text, replace_file
 
 VERSION = 1
@@ -129,7 +129,7 @@ class SavedGame:
         try:
             keys = {f"game.{key}": value for key, value in json.loads(self.fields["settings"]).items()}
         except (KeyError, ValueError, AttributeError, RecursionError):
-            raise InputError(f"{self.path} is a game of {self.game_name[:80]}; name that with --game") from None
+            raise InputError(f"{self.path} is a game of {self.game_name[:80]}; name that with {flag('game')}") from None
         try:
             return game_of(keys)
         except InputError as error:
@@ -161,7 +161,7 @@ class SavedGame:
         except InputError as error:
             if record.actions:
                 raise InputError(f"{self.path}: {error}") from None
-            what = f"not a saved game, nor a transcript of {game.name} (--game names another game)"
+            what = f"not a saved game, nor a transcript of {game.name} ({flag('game')} names another game)"
             raise InputError(f"{self.path} is {what}: {error}") from None
         if not record.actions:
             raise InputError(f"{self.path}: that game has no moves")

@@ -11,7 +11,7 @@ from dqn_games.games.game import Game
 from dqn_games.games.notation import read_moves
 from dqn_games.games.record import Record
 from dqn_games.games.statistics import game_statistics
-from dqn_games.support.errors import InputError, notice
+from dqn_games.support.errors import InputError, flag, notice
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ def read_transcript(
         if first and not first.over:
             raise InputError(
                 f"{source} could be {len(games):,} games, or one game on several lines; "
-                "choose a game with --game-number, or write all of one game's moves on one line"
+                f"choose a game with {flag('game-number')}, or write all of one game's moves on one line"
             )
     transcript = choose_game(games, number, source)
     if "fen" in transcript.tags:
@@ -87,7 +87,7 @@ def refuse_chance(game: Game, source: object) -> None:
 def choose_game(games: Sequence[T], number: int | None, source: object) -> T:
     """Games are numbered from 1."""
     if number is None and len(games) > 1:
-        notice(f"{source} holds {len(games):,} games, and the first is used; --game-number chooses another.")
+        notice(f"{source} holds {len(games):,} games, and the first is used; {flag('game-number')} chooses another.")
     if number is not None and not 1 <= number <= len(games):
         raise InputError(f"{source} holds {counted(len(games), 'game')}, so there is no game {number}")
     return games[(number or 1) - 1]
