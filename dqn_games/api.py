@@ -1,11 +1,9 @@
 """The commands as functions. Each imports what it needs when it is called, and bad input raises ValueError."""
 
-import contextlib
 import gc
 import os
-import re
 import signal
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -15,7 +13,7 @@ import numpy as np
 import dqn_games.tournament  # noqa: F401
 from dqn_games.games.game import Game
 from dqn_games.own.calls import cause_of
-from dqn_games.support.errors import InputError, RunError, notice
+from dqn_games.support.errors import InputError, RunError, called_from_python, notice
 from dqn_games.support.files import as_agent, user_path
 from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import count_of, seconds_of
@@ -76,7 +74,7 @@ def train(
             raise
         return answer is not False and answer is not np.False_
 
-    with _in_pythons_words():
+    with called_from_python():
         if callback is not None and not callable(callback):
             raise InputError(f"callback is a function of a row of metrics, not {callback!r:.80}")
         if config is not None and preset is not None:
@@ -85,10 +83,11 @@ def train(
             if run is None:
                 raise InputError("resume=True needs the folder too, as run=...")
             run, resume = None, run
-        changes = {**_dotted(settings or {}), **({} if preset is None else {"preset": preset})}
-        config_file, folder, resumed = (
-            None if path is None or path is False else user_path(path) for path in (config, run, resume)
-        )
+        changes = _dotted(settings or {})
+        if preset is not None:
+            changes["preset"] = preset
+        config_file, folder = _path(config), _path(run)
+        resumed = None if resume is False else _path(resume)
         allowed = None if budget is None else seconds_of(budget)
         seconds = None if max_time is None else seconds_of(max_time)
         request = session.Request(
@@ -187,7 +186,7 @@ def tournament(
 
     games, seed = _count("games", games, 1, 10_000), _count("seed", seed, 0, _LAST_SEED)
     opening, seconds = _opening(opening_moves), seconds_of(move_time)
-    handed_in, kept = (None if folder is None else user_path(folder) for folder in (submissions, save))
+    handed_in, kept = _path(submissions), _path(save)
     with waiting("Playing the tournament"):
         return hold_tournament(agents, _game(game), games, opening, seconds, seed, handed_in, kept)
 
@@ -206,7 +205,7 @@ def analyze(
     from dqn_games.play.analysis import study
 
     number = None if game_number is None else _count("game_number", game_number, 1, 10**13)
-    with _in_pythons_words(), waiting("Analysing"):
+    with called_from_python(), waiting("Analysing"):
         search = _count("search", search, 0, 10**13)
         return study(agent, _game(game), moves, load, board, search, number).as_json()
 
@@ -226,7 +225,7 @@ def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike
     paths = [folder_of(run) for run in _several(runs)]
     if not paths:
         raise InputError("there is no run to plot")
-    return plot_runs(paths, None if output is None else user_path(output))
+    return plot_runs(paths, _path(output))
 
 
 def load_agent(
@@ -286,6 +285,10 @@ def _opening(moves: int | None) -> int | None:
     return None if moves is None else _count("opening_moves", moves, 0, 100)
 
 
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else user_path(path)
+
+
 def _several(items: Any) -> list[Any]:
     """One thing stands for a list of one."""
     if items is None:
@@ -307,16 +310,3 @@ def _dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(settings, Mapping) or not all(isinstance(key, str) for key in settings):
         raise InputError('settings is a dict of dotted keys, such as {"learner.gamma": 0.95}')
     return {key: plain(value) for key, value in flatten(settings)}
-
-
-@contextlib.contextmanager
-def _in_pythons_words() -> Iterator[None]:
-    """A refusal names an argument where the command's names a flag."""
-    try:
-        yield
-    except InputError as error:
-        if "--set " in str(error) and "=" in str(error):  # such advice is a whole command line, so it stays one
-            raise
-        flag = r"(?<!\S)--(run|resume|init|config|game|preset|network|learner|moves|load|board|budget)(?= |$|[,;.])"
-        text = re.sub(flag, r"`\1`", str(error))
-        raise InputError(text.replace("--set ", "`settings` ")) from None

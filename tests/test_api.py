@@ -3,6 +3,8 @@
 import gc
 import json
 import signal
+import subprocess
+import sys
 import weakref
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -48,6 +50,11 @@ def test_analyze_and_tournament_give_the_commands_objects(cli):
     assert analysis == json.loads(cli("dqn-analyze", "--agent", "negamax:2", "--moves", "12121", "--json").out)
     table = dqn_games.tournament(["random", "negamax:2"], games=4)
     assert table == json.loads(cli("dqn-tournament", "random", "negamax:2", "--games", 4, "--json").out)
+
+
+def test_tournament_is_still_the_function_once_its_package_is_imported():
+    code = "import dqn_games, dqn_games.tournament.standings; assert callable(dqn_games.tournament)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_card_displays_as_a_table_in_which_names_stay_text():

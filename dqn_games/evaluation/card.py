@@ -19,7 +19,7 @@ from dqn_games.evaluation.tables import Cell, Lines, Part, Report, Table, counte
 from dqn_games.games.game import Game, State, Watcher
 from dqn_games.players.agent import Agent, NamedPlayer
 from dqn_games.players.baselines import RandomPlayer, default_matches
-from dqn_games.players.names import AgentLike, Entrant, open_player
+from dqn_games.players.names import AgentLike, open_player
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError
@@ -85,8 +85,6 @@ def report_card(
     with_balance: bool = False,
 ) -> Card:
     """Measure a player. Each line has its own random stream, so it does not depend on what else the card holds."""
-    if isinstance(player, Entrant):
-        player = player.player  # type: ignore[assignment]
     game = player.game
     if with_balance and game.players != 2:
         raise InputError(f"--balance compares two seats, and {game.name} has one player")

@@ -262,7 +262,7 @@ def families_for(texts: Sequence[str]) -> list[str]:
     for family in [_USUAL_FONT, *sorted(others)]:
         if not missing:
             break
-        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=family)))
         if found := {character for character in missing if font.get_char_index(ord(character))}:
             families.append(family)
             missing -= found

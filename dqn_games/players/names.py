@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from dqn_games.games.game import Game, Player
+from dqn_games.games.game import Game
 from dqn_games.own.user_code import split_name
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, NamedPlayer, check_search
@@ -319,23 +319,3 @@ def _holds_run(path: str) -> bool:
         return RunFolder(user_path(path)).holds_run()
     except (OSError, ValueError, RuntimeError):  # a name that cannot be a path
         return False
-
-
-# The older ways to open a player. They go when play/, export/ and training/ use `open_player`.
-
-from dataclasses import dataclass  # noqa: E402
-
-
-@dataclass(frozen=True)
-class Entrant:
-    name: str
-    game: Game
-    player: Player
-
-
-def _entrant(player: NamedPlayer) -> Entrant:
-    return Entrant(player.name, player.game, player._player if isinstance(player, baselines.Baseline) else player)
-
-
-def open_opponent(agent: AgentLike, game: Game) -> Entrant:
-    return _entrant(open_player(agent, game, same_board=True))

@@ -222,6 +222,8 @@ def test_a_game_whose_boards_are_states():
 
 def test_a_plain_class_from_a_notebook_is_played_by_files_and_functions():
     class Row:
+        moves = (0, 1, 2)
+
         def __init__(self):
             self.board, self.player = [[0, 0, 0]], 1
 
