@@ -27,7 +27,7 @@ RETURNS = {**SMALL, "learner.learning_starts": 0}
 FRAMES = {"learner.learning_starts": 40, "learner.batch_size": 4, "learner.buffer_size": 400}
 TUPLES = {"parallel_games": 16, "network.cells": ["0123", "0145"]}
 
-# By name: the game, the step at which to stop, and the settings. A name is a file in configs/, and perhaps a remark.
+# By name: the game, the step at which to stop, and the settings. A name is a kind of game and a preset, and perhaps a remark.
 RUNS = {
     "connect4/classic": ("connect4", 64, FRAMES),
     "connect4/transfer": ("connect4", 64, FRAMES),
@@ -35,7 +35,7 @@ RUNS = {
     "connect4/dqn": ("connect4", 640, DQN),
     "connect4/rainbow": ("connect4", 640, DQN),
     "connect4/strong": ("connect4", 640, RETURNS),
-    "connect4/strong:one-move": ("connect4", 640, {**RETURNS, "learner.full_width": False, "learner.trace_decay": 0}),
+    "connect4/strong:one-move": ("connect4", 640, {**RETURNS, "learner.every_move": False, "learner.trace_decay": 0}),
     "connect4/long": ("connect4", 640, RETURNS),
     "connect4/pixels": ("connect4", 480, RETURNS),
     "2048/classic": ("2048", 640, DQN),

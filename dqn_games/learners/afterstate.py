@@ -1,68 +1,64 @@
-"""TD(λ) on afterstates, with γ = 1 and no exploration: 2048's `strong`, `long` and `deep`."""
+"""TD(λ) on afterstates, with γ = 1 and no exploration. 2048's `strong`, `long` and `deep` run it.
+
+Q(s, a) is the move's reward plus V of the board that it leaves, before chance. V is tuples or a neural network.
+"""
 
 import math
-from collections.abc import Sequence
 from dataclasses import asdict
-from typing import ClassVar, Literal
+from typing import Protocol
 
 import numpy as np
 
-from dqn_games.games.contract import AfterstateGame
 from dqn_games.games.game import Game, State
-from dqn_games.learners.afterstate_values import AfterstateQ, FittedValue, NeuralValue, TrainedValue
-from dqn_games.learners.contract import Learner, Progress
-from dqn_games.learners.kind import LearnerKind
-from dqn_games.learners.restarts import KEPT, Restarts
-from dqn_games.learners.self_play import SelfPlay
-from dqn_games.networks.contract import NetworkKind, QFunction
+from dqn_games.learners.fit import Fit
+from dqn_games.learners.self_play import Progress
+from dqn_games.learners.settings import AfterstateSettings  # MOVED
+from dqn_games.networks.contract import NeuralNetwork, QFunction
 from dqn_games.networks.graph import Network
-from dqn_games.networks.tuples import TupleNetwork, TuplesSettings
-from dqn_games.support.arrays import Array, NestedDict, Rng, compiled
-from dqn_games.support.errors import InputError
-from dqn_games.support.settings import Count, Share, Span
+from dqn_games.support.arrays import Array, NestedDict, compiled
 from dqn_games.support.threads import Team
 
-_GAMES_A_THREAD = 128  # fewer are played sooner than a thread wakes
+GAMES_A_THREAD = 128  # fewer are played sooner than a thread wakes
 
 
-class AfterstateSettings(LearnerKind):
-    kind: Literal["afterstate"]
-    trace_decay: Share
-    horizon: Span
-    coherence: bool
-    restart_after: Count = 0
-    gamma: ClassVar[float] = 1.0
-    learning_starts: ClassVar[int] = 0
-    reward: ClassVar[str] = "score"
-    overlap: ClassVar[bool] = False
+class ValueFunction(Protocol):
+    @property
+    def neural_network(self) -> NeuralNetwork | None: ...
 
-    def check(self, game: Game, network: NetworkKind) -> None:
-        if not isinstance(game, AfterstateGame) or game.extra_values:
-            raise InputError(f"the afterstate learner needs afterstates, which {game.name} does not offer")
-        if not isinstance(network, TuplesSettings) and self.neural(network) and self.coherence:
-            raise InputError("learner.coherence is for network.kind tuples; set it to false")
+    def board_values(self, boards: Array) -> Array:
+        """boards [B, ...] -> V [B]."""
 
-    def memory(self, game: Game, network: NetworkKind, games: int) -> dict[str, int]:
-        boards = 2 * (self.horizon + KEPT * bool(self.restart_after)) + 64  # saving holds a second copy
-        needed = network.memory(game, 1, games)
-        return {"parallel_games": games * boards * math.prod(game.shape) + needed.pop("learner.batch_size", 0)} | needed
+    def get_state(self) -> NestedDict: ...
 
-    def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> Learner:
-        if isinstance(network, TuplesSettings):
-            team = Team(threads if games >= 2 * _GAMES_A_THREAD else 1)
-            return AfterstateLearner(self, game, TupleNetwork(network, game, self.coherence, team), games, team)
-        value = FittedValue(game, Network(self.neural(network), game, 1, rng, threads))
-        return AfterstateLearner(self, game, value, games, Team(1))  # the network has threads of its own
+    def set_state(self, state: NestedDict) -> None: ...
 
-    def self_play(self, game: Game, learners: Sequence[Learner], games: int, rng: Rng) -> SelfPlay:
-        if self.restart_after:
-            return Restarts(game, learners, games, rng, self.restart_after)
-        return super().self_play(game, learners, games, rng)
 
-    def for_play(self, game: Game, network: NetworkKind) -> QFunction:
-        if isinstance(network, TuplesSettings):
-            return AfterstateQ(game, TupleNetwork(network, game))
-        return AfterstateQ(game, NeuralValue(game, network.for_play(game, 1)))
+class TrainedValue(ValueFunction, Protocol):
+    def fit(self, boards: Array, targets: Array, rate: float) -> tuple[float, float]:
+        """Move V(boards) toward `targets` [B]. Returns the loss and the mean V."""
+
+
+class AfterstateQ:
+    """This Q-function makes each move, and asks V for the afterstate's value."""
+
+    def __init__(self, game: Game, value: ValueFunction) -> None:
+        self._game, self._value = game, value
+
+    @property
+    def neural_network(self) -> NeuralNetwork | None:
+        return self._value.neural_network
+
+    def values(self, state: State) -> Array:
+        """An illegal move is valued as if the board stood still."""
+        afterstates, rewards, _ = self._game.afterstates(state.board)
+        v = self._value.board_values(afterstates.reshape(rewards.size, *state.board.shape[1:]))
+        return np.asarray(rewards + v.reshape(rewards.shape))
+
+    def get_state(self) -> NestedDict:
+        return self._value.get_state()
+
+    def set_state(self, state: NestedDict) -> None:
+        self._value.set_state(state)
 
 
 class AfterstateLearner:
@@ -74,7 +70,6 @@ class AfterstateLearner:
     epsilon = 0.0
 
     def __init__(self, settings: AfterstateSettings, game: Game, value: TrainedValue, games: int, team: Team) -> None:
-        assert isinstance(game, AfterstateGame)
         self.q, self.progress = AfterstateQ(game, value), Progress()
         self._settings, self._game, self._value, self._team = settings, game, value, team
         self._slots, self._moves = settings.horizon + 1, 0
@@ -98,7 +93,7 @@ class AfterstateLearner:
             _credit(recent["target"], recent["trace"], recent["value"], games.start, newest, decay, q, values[chosen])
             return actions
 
-        actions = np.concatenate(self._team.map(play, self._team.shares(len(state), _GAMES_A_THREAD)))
+        actions = np.concatenate(self._team.map(play, self._team.shares(len(state), GAMES_A_THREAD)))
         self._moves += 1
         return actions
 
@@ -132,11 +127,9 @@ class AfterstateLearner:
 @compiled
 def _greedy(rewards: Array, legal: Array, values: Array) -> tuple[Array, Array, Array]:
     """From rewards and legality [B, A] and the K legal moves' V [K]: each best move, its place in K, and its Q."""
-    actions, chosen, q = (
-        np.empty(len(legal), np.int64),
-        np.empty(len(legal), np.int64),
-        np.empty(len(legal), np.float32),
-    )
+    actions = np.empty(len(legal), np.int64)
+    chosen = np.empty(len(legal), np.int64)
+    q = np.empty(len(legal), np.float32)
     k = 0
     for b in range(len(legal)):
         best = (0, 0, np.float32(-np.inf))
@@ -164,3 +157,49 @@ def _credit(
     for b in range(len(q)):
         target[b], trace[b], last[b] = v[b], 1, v[b]
         oldest[b] = 0  # it has had its `horizon` errors
+
+
+class NeuralValue:
+    """A network of one output. It is shown one image of each board, so what it learns holds in every symmetry."""
+
+    def __init__(self, game: Game, network: QFunction) -> None:
+        self._game, self._network = game, network
+        self.neural_network = network.neural_network
+        self._views = np.stack([np.arange(math.prod(game.shape)), *(symmetry.cells for symmetry in game.symmetries)])
+
+    def board_values(self, boards: Array) -> Array:
+        return np.asarray(self._network.values(self._shown(boards))[:, 0])
+
+    def get_state(self) -> NestedDict:
+        return self._network.get_state()
+
+    def set_state(self, state: NestedDict) -> None:
+        self._network.set_state(state)
+
+    def _shown(self, boards: Array) -> State:
+        cells = np.ascontiguousarray(boards).reshape(len(boards), self._views.shape[1])
+        return self._game.state_of(_greatest_images(cells, self._views).reshape(boards.shape))
+
+
+class FittedValue(NeuralValue):
+    def __init__(self, game: Game, network: Network) -> None:
+        super().__init__(game, network)
+        self._fit, self._encoder = Fit(network), network.encoder
+
+    def fit(self, boards: Array, targets: Array, rate: float) -> tuple[float, float]:
+        return self._fit(self._encoder.observe(self._shown(boards)), targets[:, None], rate)
+
+
+@compiled
+def _greatest_images(cells: Array, views: Array) -> Array:
+    """Of each board's images, the last in dictionary order. At 2048, its largest corner is at the top left."""
+    images = cells.copy()
+    for b in range(len(cells)):
+        for view in views[1:]:
+            n = 0
+            while n < len(view) - 1 and cells[b, view[n]] == images[b, n]:
+                n += 1
+            if cells[b, view[n]] > images[b, n]:
+                for cell in range(n, len(view)):
+                    images[b, cell] = cells[b, view[cell]]
+    return images

@@ -37,7 +37,7 @@ def restored(form: NestedDict, present: Any) -> Any:
     """Return the value that `stored` was given. A container that is `present` is refilled, so it keeps its class."""
     if "array" in form:
         array = form["array"].copy()
-        return array.reshape(form.get("shape", array.shape))[()]
+        return array.reshape(form["shape"])[()]
     value = _literal(form["text"])
     if isinstance(present, dict | set) and isinstance(value, dict | set):
         present.clear()

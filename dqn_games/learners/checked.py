@@ -1,7 +1,6 @@
 """Stands between the DQN and a user's subclass of it, so that a mistake there gets one line that says where it is."""
 
 import contextlib
-import copy
 import inspect
 import math
 import re
@@ -17,7 +16,7 @@ from dqn_games.learners.dqn import DQN, Batch, QNetwork
 from dqn_games.learners.transitions import Transitions
 from dqn_games.networks.backends import Tensor, tf
 from dqn_games.networks.contract import NotFiniteError
-from dqn_games.own.calls import seeded, shown_names
+from dqn_games.own.calls import place_of, place_of_def, seeded
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, notice
 
@@ -33,7 +32,8 @@ _ONCE = (
 )
 _PLAYED_Q = "Q of the played actions is tf.gather(q, batch.action, batch_dims=1)"
 
-# Each piece of advice follows the error whose text matches its pattern. The first match counts.
+# Each piece of advice follows the error whose text matches its pattern. The first match counts. TensorFlow's errors
+# differ only in their text. If a new version words one otherwise, the user loses the advice and still sees the error.
 _ADVICE = {
     r"'Batch' object has no attribute '(done|terminal|terminated|over)": "batch.discount is 0 where the game is over",
     r"'Batch' object has no attribute": f"a batch has {', '.join(Batch._fields)}",
@@ -58,24 +58,11 @@ def containers_of(subclass: type) -> dict[str, Any]:
     return {name: value for name, value in containers.items() if attributes.stored(value) is not None}
 
 
-def with_copied_containers(subclass: type[DQN]) -> type[DQN]:
-    """Return a subclass with its own copies of the class's containers, so a trial can fill those."""
-    return type(subclass.__name__, (subclass,), copy.deepcopy(containers_of(subclass)))
-
-
 def fault(subclass: type, method: str, text: str, error: BaseException | None = None) -> InputError:
-    """The error for a mistake in a method. Its line is the last of the user's file that ran, or else the `def`."""
-    code = getattr(inspect.unwrap(getattr(subclass, method, None)), "__code__", None)  # type: ignore[arg-type]
-    if code is None or code.co_filename == "<string>":  # a dataclass's __init__ is in no file
-        return InputError(f"{subclass.__name__}.{method}: {text}")
-    line = code.co_firstlineno
-    call = error.__traceback__ if error else None
-    while call:
-        if call.tb_frame.f_code.co_filename == code.co_filename:
-            line = call.tb_lineno
-        call = call.tb_next
-    file = shown_names.get(code.co_filename, code.co_filename)
-    return InputError(f"{file}, line {line}, in {subclass.__name__}.{method}: {text}")
+    """Return the error for a mistake in a method. It names the user's last line that ran, or else the `def`."""
+    place = (error and place_of(error)) or place_of_def(getattr(subclass, method, None))  # type: ignore[arg-type]
+    where = f"{subclass.__name__}.{method}"
+    return InputError(f"{place}, in {where}: {text}" if place else f"{where}: {text}")
 
 
 class Checked(DQN):
@@ -90,7 +77,6 @@ class Checked(DQN):
     _first_graph: dict[str, list[Any]]
     _running_method = ""  # the user's method that is running now
     _next_check: float = 0  # the step at which `verify` is called again
-    _verified = True  # false in a stored run that began without `verify`
 
     def __init__(self) -> None:
         """The user's __init__ waits for `setup`, which brings the seed for any random numbers that it draws."""
@@ -98,7 +84,8 @@ class Checked(DQN):
     def setup(self, settings: Any, game: Any, network: Any, replay: Any, pending: Any, rng: Rng) -> None:
         vars(self).update(containers_of(type(self)))  # so `vars` holds all that the user's methods may change
         parameters = inspect.signature(self._users_class.__init__).parameters  # a dataclass has one for each field
-        arguments = {name: value for name, value in self._own_settings.items() if name in parameters}
+        given = self._own_settings if settings.strict else {}
+        arguments = {name: value for name, value in given.items() if name in parameters}
         with seeded(zlib.crc32(repr(rng.bit_generator.state).encode())), self._blaming("__init__"):
             super().__init__(**arguments)
         self._after_init = dict(vars(self))
@@ -118,9 +105,9 @@ class Checked(DQN):
         """A subclass may set its own. Inside `target` and `loss` it is a tensor, which follows ε as that falls."""
         if "epsilon" in vars(self):
             return float(vars(self)["epsilon"])
-        if self._running_method in ("target", "loss") and "epsilon" not in self._replaced:
-            first = super().epsilon  # a stored run that began without `verify` has always used this one
-            present = tf.numpy_function(lambda: np.float32(self.epsilon if self._verified else first), [], tf.float32)
+        in_the_graph = self._running_method in ("target", "loss") and "epsilon" not in self._replaced
+        if in_the_graph and self.settings.strict:
+            present = tf.numpy_function(lambda: np.float32(self.epsilon), [], tf.float32)
             return tf.ensure_shape(present, [])
         return float(super().epsilon)
 
@@ -134,7 +121,7 @@ class Checked(DQN):
             try:
                 self.verify()
             except InputError as error:
-                if self._verified:
+                if self.settings.strict:
                     raise
                 notice(f"{error}. This run began that way, so it goes on.")
                 self._next_check = math.inf
@@ -231,17 +218,12 @@ class Checked(DQN):
 
     def get_state(self) -> NestedDict:
         """Attributes that the user's methods keep, such as counts of visits, are saved too."""
-        state = super().get_state()
-        if saved := self._saved():
-            state["own"] = saved
-        if self._replaced and self._verified:
-            state["verified"] = True
-        return state
+        return {**super().get_state(), "own": self._saved()}
 
     def set_state(self, state: NestedDict) -> None:
         super().set_state(state)
-        self._verified, self._next_check = "verified" in state, 0
-        saved = state.get("own", {})
+        self._next_check = 0
+        saved = state["own"]
         for name in self._users_attributes().keys() - saved.keys() - self._first_names:
             del vars(self)[name]
         for name, form in saved.items():

@@ -23,23 +23,22 @@ In shapes, A is the number of actions.
 
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from dqn_games.games.game import Game, State
 from dqn_games.learners import losses
-from dqn_games.learners.contract import Progress
 from dqn_games.learners.exploration import HeldMoves, RandomOpenings, Wait
+from dqn_games.learners.fit import WholeOutputFit
 from dqn_games.learners.replay import Replay
+from dqn_games.learners.self_play import Progress
+from dqn_games.learners.settings import DQNSettings
 from dqn_games.learners.transitions import PendingMoves, Transitions, augment
-from dqn_games.learners.whole_output import WholeOutputFit
 from dqn_games.networks.backends import Tensor, tf, v1
+from dqn_games.networks.graph import Network
+from dqn_games.networks.table import Table
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
-
-if TYPE_CHECKING:
-    from dqn_games.learners.dqn_settings import DQNSettings
-    from dqn_games.networks.graph import Network
 
 QNetwork = Callable[[Tensor], Tensor]
 """A network as a function from states [B, ...] to Q [B, A]."""
@@ -60,7 +59,7 @@ class DQN:
     """One learning agent: a network, a replay, and the rule by which the first learns from the second."""
 
     def setup(
-        self, settings: "DQNSettings", game: Game, network: "Network", replay: Replay, pending: PendingMoves, rng: Rng
+        self, settings: DQNSettings, game: Game, network: Network, replay: Replay, pending: PendingMoves, rng: Rng
     ) -> None:
         """The trainer calls this once, before the first move, to hand the agent its parts."""
         self.settings = settings
@@ -78,7 +77,7 @@ class DQN:
         self._openings = RandomOpenings(pending.games, game.players, settings.opening_moves)
         self._held_moves = HeldMoves(pending.games, settings.longest_repeat)
         self._epsilon_wait = Wait(settings.epsilon_waits)
-        self._explored = np.zeros(pending.games, bool)  # where the last move was not greedy; n-step returns stop there
+        self._explored = np.zeros(pending.games, bool)  # where the last move was not the greedy one
         self._returns = np.zeros((pending.games, game.players))
 
         self._build_graph()
@@ -128,7 +127,8 @@ class DQN:
         rewards = self.reward(before, actions, after)
         # A move's transition is complete when its next state is known. A game's end completes all of its moves.
         opening = self._openings.in_opening(before)
-        transitions = self.pending.advance(before, actions, rewards, after, self._explored, opening)
+        stops = self._explored & self.settings.stop_at_exploring  # Refinement: n-step returns stop at these moves.
+        transitions = self.pending.advance(before, actions, rewards, after, stops, opening)
         self.replay.extend(transitions)
         self._update_refinements(before, rewards, after)
 
@@ -207,7 +207,9 @@ class DQN:
                 each_loss = self.loss(batch, q, y) / network.scale**2
                 errors = tf.abs(y - played_q) / network.scale
             else:  # Refinement: the network learns a whole distribution of returns, with its own target and loss.
-                each_loss = errors = losses.distributional(batch, network, self.settings.double)
+                next_chances = losses.best_chances(network, batch.next_state, batch.next_legal, self.settings.double)
+                wanted = losses.projected(batch.reward, batch.discount, next_chances, network.support)
+                each_loss = errors = losses.divergence(network, batch.action, wanted)
 
             if self.settings.epochs:  # Only 2048's `classic`: it takes many small steps on each batch, in place of one.
                 self._fit = WholeOutputFit(network, batch.action, y, errors, self.settings.loss)
@@ -279,7 +281,7 @@ class DQN:
             self._returns[after.over] = 0
 
     @property
-    def q(self) -> "Network":
+    def q(self) -> Network:
         """The rest of the program asks every kind of learner for its Q-function by this name."""
         return self.network
 
@@ -306,8 +308,18 @@ class DQN:
         self.pending.set_state(state["pending"])
         self._moves_since_update = state["unlearned_moves"]
         self._rng.bit_generator.state = state["rng"]
-        self._step = state.get("step", 0)  # runs of earlier releases lack these two, and do not use them
-        self._returns = state.get("returns", self._returns).copy()
+        self._step = state["step"]
+        self._returns[:] = state["returns"]
         self._openings.set_state(state)
         self._held_moves.set_state(state)
         self._epsilon_wait.set_state(state)
+
+
+class TabularQ(DQN):
+    """This is Q-learning with a table in place of the network. It acts, remembers and samples as the DQN does."""
+
+    def _build_graph(self) -> None:
+        """A table needs no graph."""
+
+    def update(self, transitions: Transitions, learning_rate: float) -> tuple[float, float, Array]:
+        return cast(Table, self.network).update(transitions, learning_rate)

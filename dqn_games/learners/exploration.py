@@ -32,12 +32,12 @@ class RandomOpenings:
             self._numbers = (self._numbers + over * len(over)) % self._count
 
     def get_state(self) -> NestedDict:
-        return {"lengths": self._ages, **({"openings": self._numbers} if self._rotates else {})}
+        return {"lengths": self._ages, "openings": self._numbers, "rotates": self._rotates}
 
     def set_state(self, state: NestedDict) -> None:
         self._ages = state["lengths"]
-        self._rotates = "openings" in state  # a run of an earlier release keeps the openings that it had
-        self._numbers = state.get("openings", self._numbers)
+        self._rotates = state["rotates"]
+        self._numbers = state["openings"] % self._count
 
 
 class HeldMoves:
@@ -95,5 +95,5 @@ class Wait:
         return {"wait": {"updates": self.updates, "waiting": self._waiting, "only_reward": self._only_reward}}
 
     def set_state(self, state: NestedDict) -> None:
-        if wait := state.get("wait"):
-            self.updates, self._waiting, self._only_reward = wait["updates"], wait["waiting"], wait["only_reward"]
+        wait = state["wait"]
+        self.updates, self._waiting, self._only_reward = wait["updates"], wait["waiting"], wait["only_reward"]

@@ -1,12 +1,7 @@
 """The arithmetic of targets and losses, as small functions on tensors."""
 
-from typing import TYPE_CHECKING
-
 from dqn_games.networks.backends import Tensor, tf
-
-if TYPE_CHECKING:
-    from dqn_games.learners.dqn import Batch
-    from dqn_games.networks.graph import Network
+from dqn_games.networks.graph import Network
 
 VERY_LOW = -1e30  # stands in for the Q of an illegal action, so that it is never the highest
 
@@ -38,17 +33,20 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return tf.nn.sigmoid_cross_entropy_with_logits(labels=win, logits=2 * logits) - entropy
 
 
-def distributional(batch: "Batch", network: "Network", double: bool) -> Tensor:
-    """The loss [B] of C51 (Bellemare et al., 2017), whose network gives each action a chance for each of K returns.
+# The rest is for C51 (Bellemare et al., 2017), whose network gives each action a chance for each of K returns.
 
-    It is the divergence of the played action's distribution from that of r + γ · (the best next action's return).
-    """
-    next_logits = network.logits_of(batch.next_state, network.target_model)
-    next_q = network.online(batch.next_state) if double else network.q_of(next_logits)
-    best_action = best_legal(next_q, batch.next_legal)
-    next_chances = tf.nn.softmax(pick(network.by_atom(next_logits), best_action))
-    wanted = projected(batch.reward, batch.discount, next_chances, network.support)
-    log_chances = tf.nn.log_softmax(pick(network.by_atom(network.logits), batch.action))
+
+def best_chances(network: Network, states: Tensor, legal: Tensor, double: bool) -> Tensor:
+    """The distribution [B, K] that the target network gives to the best action in each state."""
+    logits = network.logits_of(states, network.target_model)
+    q = network.online(states) if double else network.q_of(logits)
+    best_action = best_legal(q, legal)
+    return tf.nn.softmax(pick(network.by_atom(logits), best_action))
+
+
+def divergence(network: Network, actions: Tensor, wanted: Tensor) -> Tensor:
+    """How far [B] the online network's distribution for each action is from the `wanted` one [B, K]."""
+    log_chances = tf.nn.log_softmax(pick(network.by_atom(network.logits), actions))
     return tf.reduce_sum(wanted * (tf.math.log(wanted + 1e-12) - log_chances), axis=1)
 
 

@@ -9,84 +9,107 @@ A position gives a target for the move played, which costs one pass of the netwo
 which costs a step of the rules and a pass for each: see `lookahead.py`. Either way, the move played gets the λ-return.
 """
 
-from abc import abstractmethod
 from dataclasses import asdict
-from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from dqn_games.games.contract import OpaqueGame
 from dqn_games.games.encoders import planes_of
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import as_mover_sees, backup, best_values
-from dqn_games.games.statistics import game_statistics
-from dqn_games.learners.contract import Progress
 from dqn_games.learners.fit import Fit
-from dqn_games.learners.in_progress import WaitingMoves, from_format_1
-from dqn_games.learners.kind import BufferedKind
 from dqn_games.learners.lookahead import Lookahead, ThroughChildren, move_targets
 from dqn_games.learners.replay import Replay
-from dqn_games.networks.contract import NetworkKind, QFunction
+from dqn_games.learners.self_play import Progress
+from dqn_games.learners.settings import ReturnsSettings  # MOVED
+from dqn_games.networks.contract import QFunction
 from dqn_games.networks.graph import Network
 from dqn_games.support.arrays import Array, NestedDict, Rng, compiled, masked_argmax, random_choice
-from dqn_games.support.errors import InputError
-from dqn_games.support.settings import Opening, Scale, Share, Span
 
 
-class Method(NamedTuple):
-    """The choices in which the kinds of this learner differ."""
+class WaitingMoves:
+    """A λ-return looks forward, so each game's latest moves wait here until the later ones are known.
 
-    every_move: bool  # every legal move gets a target, and not only the move played
-    values: Literal["moves", "positions", "cells"]  # what the network has an output for
-    horizon: int  # the most moves that a return looks ahead, or 0 for a duel
-    optimizer: str = "adam"
-    serious_games: float = 0.0  # the share of games with no random move, played at a third of the temperature
+    What is noted of them is an array [games, capacity, ...] for each name.
+    """
 
-    @property
-    def duel(self) -> bool:
-        """In a duel, such as Connect Four, seats alternate without chance until one wins 1. Returns run to its end."""
-        return self.horizon == 0
+    def __init__(self, examples: dict[str, Array], games: int, capacity: int) -> None:
+        """`examples` gives the shape and type of what is noted of one move."""
+        self._columns = {name: np.zeros((games, capacity, *one.shape), one.dtype) for name, one in examples.items()}
+        self._games, self._capacity = np.arange(games), capacity
+        self._lengths = np.zeros(games, int)
 
     @property
-    def wide(self) -> bool:
-        """It tries every move of any game, so it may meet thousands of actions, and any number of children."""
-        return self.every_move and not self.duel
+    def at_last_move(self) -> Array:
+        """bool [games]: the move being made is the last that there is room for."""
+        return np.asarray(self._lengths == self._capacity - 1)
+
+    def note(self, **columns: Array) -> None:
+        """Note something [games, ...] about the move being made."""
+        for name, column in columns.items():
+            self._columns[name][self._games, self._lengths] = column
+
+    def noted(self, name: str) -> Array:
+        """Return what was noted about the move being made."""
+        return np.asarray(self._columns[name][self._games, self._lengths])
+
+    def end_move(self) -> None:
+        self._lengths += 1
+
+    def take(self, games: Array) -> dict[str, Array]:
+        """Remove the moves of the games that `games` marks, and return them in order, one game after another."""
+        filled = np.arange(self._capacity) < self._lengths[:, None]
+        taken = np.nonzero(filled & games[:, None])
+        self._lengths[games] = 0
+        return {name: column[taken] for name, column in self._columns.items()}
+
+    def get_state(self) -> NestedDict:
+        return {"columns": dict(self._columns), "lengths": self._lengths}
+
+    def set_state(self, state: NestedDict) -> None:
+        for name, column in self._columns.items():
+            column[:] = state["columns"][name]
+        self._lengths[:] = state["lengths"]
 
 
 class ReturnsLearner:
-    def __init__(self, settings: "ReturnsSettings", game: Game, fit: Fit, games: int, rng: Rng) -> None:
-        self._settings, self._method = settings, settings.method
-        self._game, self._fit, self._rng = game, fit, rng
-        method, network = self._method, fit.network
+    """This learner plays every seat of N games."""
 
-        self.q = network if method.values == "moves" else settings.q_function(game, fit.padded)
+    def __init__(self, settings: ReturnsSettings, game: Game, network: Network, games: int, rng: Rng) -> None:
+        self._settings, self._game, self._rng = settings, game, rng
+        # In a duel, such as Connect Four, seats alternate without chance until one wins 1. Returns run to its end.
+        self._duel = duel = settings.horizon == 0
+        # Trying every move of any other game may meet thousands of actions, and any number of children.
+        self._wide = settings.every_move and not duel
+        self._fit = Fit(network, settings.optimizer, batch_multiple=128 if self._wide else 32)
+
+        self.q = network if settings.values == "moves" else q_function_of(settings, game, self._fit.padded)
         self.epsilon = settings.epsilon
         self.progress = Progress()
         self.replay = Replay(settings.buffer_size)
         self._unlearned_moves = 0
 
         self._encoder = network.encoder
-        self._lookahead = Lookahead(settings.gamma, of_positions=method.values == "positions", replies=method.duel)
-        self._gamma = np.float64(settings.gamma) if method.duel else np.float32(settings.gamma)
-        self._scale = 1.0 if method.duel else network.settings.output_scale  # the usual size of a return
-        bounded = method.duel or (network.settings.output == "tanh" and not method.every_move)
+        self._lookahead = Lookahead(settings.gamma, of_positions=settings.values == "positions", replies=duel)
+        self._gamma = np.float64(settings.gamma) if duel else np.float32(settings.gamma)
+        self._scale = 1.0 if duel else network.settings.output_scale  # the usual size of a return
+        bounded = duel or (network.settings.output == "tanh" and not settings.every_move)
         self._largest_return = self._scale if bounded else np.inf
 
-        self._waiting = WaitingMoves(self._notes_of_a_move(), games, method.horizon or game.longest_duel)
+        self._waiting = WaitingMoves(self._notes_of_a_move(), games, settings.horizon or game.longest_duel)
         self._opening = np.zeros(games, int)  # for each game, the random moves that are still to come
         self._serious = np.zeros(games, bool)
         self._plan_games(np.ones(games, bool))
 
     def act(self, state: State) -> Array:
-        if self._method.every_move:
+        if self._settings.every_move:
             targets, blunders = move_targets(self._lookahead, self._game, state, self._fit.padded.values, self._rng)
             # With chance, a child is only one sample, so the network's own Q is the better guide.
-            children_are_certain = self._method.duel or self._method.values == "positions"
+            children_are_certain = self._duel or self._settings.values == "positions"
             q = targets if children_are_certain else self.q.values(state)
             # Random moves avoid losing at once, or few long openings would reach a position worth learning.
             actions = self._choose(q, state.legal, safe=state.legal & ~blunders)
             self._waiting.note(target=_of_actions(targets, actions))
-            if self._method.values == "moves":
+            if self._settings.values == "moves":
                 self._waiting.note(targets=targets)
         else:
             q = self.q.values(state)
@@ -104,7 +127,7 @@ class ReturnsLearner:
         # A return that has to stop before its game is finished ends with the one-step target.
         stops_early = (at_horizon | after.truncated) & ~after.done
 
-        if self._method.every_move:
+        if self._settings.every_move:
             # With chance, a move's target is another sample than the one played. A return that follows the games
             # that go on must follow those that end too, or it would miss every lucky win.
             targets = waiting.noted("target")
@@ -118,7 +141,7 @@ class ReturnsLearner:
         waiting.note(reward=rewards, discount=discounts)
         waiting.end_move()
 
-        ready = after.over if self._method.duel else at_horizon
+        ready = after.over if self._duel else at_horizon
         if ready.any():
             self.replay.extend(self._records_of(waiting.take(ready)))
         self._opening -= 1
@@ -148,8 +171,6 @@ class ReturnsLearner:
         }
 
     def set_state(self, state: NestedDict) -> None:
-        if "waiting" not in state:
-            state = from_format_1(state, self._settings.gamma, self._method.every_move)
         self.q.set_state(state["q"])
         self.progress = Progress(**state["progress"])
         self.replay.set_state(state["replay"])
@@ -170,17 +191,17 @@ class ReturnsLearner:
             "reward": number,
             "discount": np.zeros_like(self._gamma),
         }
-        if not self._method.every_move:
+        if not self._settings.every_move:
             return {**notes, "seat": np.zeros((), np.int16)}
-        if self._method.values == "moves":
+        if self._settings.values == "moves":
             notes["targets"] = np.zeros(self._game.actions, np.float32)
         return {**notes, "target": number}  # the one-step target of the move played
 
     def _plan_games(self, new: Array) -> None:
         """Give each `new` game the length of its random opening. Serious games practise good players' lines instead."""
         self._opening[new] = self._rng.integers(self._settings.opening_moves + 1, size=new.sum())
-        if self._method.serious_games:
-            self._serious[new] = self._rng.random(new.sum()) < self._method.serious_games
+        if self._settings.serious_games:
+            self._serious[new] = self._rng.random(new.sum()) < self._settings.serious_games
 
     def _choose(self, q: Array, legal: Array, safe: Array) -> Array:
         """Draw each move from a softmax of Q. In the opening, and with probability ε, take any `safe` move instead.
@@ -191,14 +212,14 @@ class ReturnsLearner:
         temperatures = np.full((len(q), 1), self._settings.temperature * self._scale, np.float32)
         temperatures[self._serious] /= 3
         # After Gumbel noise is added, the largest value is a draw from the softmax.
-        drawn = legal if self._method.wide else np.ones_like(legal)
+        drawn = legal if self._wide else np.ones_like(legal)
         noisy = np.full(q.shape, -np.inf)
         noisy[drawn] = (q / temperatures)[drawn] + rng.gumbel(size=drawn.sum())
         actions = masked_argmax(noisy, legal)
 
         explores = (self._opening > 0) | (rng.random(len(q)) < self.epsilon)
         explores &= ~self._serious & safe.any(axis=1)
-        if self._method.duel:
+        if self._duel:
             return np.where(explores, random_choice(safe, rng), actions)
         actions[explores] = random_choice(safe[explores], rng)
         return actions
@@ -207,13 +228,13 @@ class ReturnsLearner:
         """Work out the λ-returns of moves that have waited long enough, and return their records for the replay."""
         played, best, rewards, discounts = moves["played"], moves["best"], moves["reward"], moves["discount"]
         next_best = np.roll(best, -1)
-        one_step = moves["target"] if self._method.every_move else backup(rewards, discounts, next_best)
+        one_step = moves["target"] if self._settings.every_move else backup(rewards, discounts, next_best)
         decay, fade = self._settings.trace_decay, self._settings.trace_fade * self._scale
         returns, values = lambda_returns(one_step, played, best, rewards, discounts, decay, fade, self._largest_return)
 
-        if not self._method.every_move:
+        if not self._settings.every_move:
             return {"board": moves["board"], "seat": moves["seat"], "action": moves["action"], "return": returns}
-        if self._method.values == "positions":
+        if self._settings.values == "positions":
             return {"board": moves["board"], "targets": values.astype(np.float32)[:, None]}
         moves["targets"][np.arange(len(returns)), moves["action"]] = returns
         return {"board": moves["board"], "targets": moves["targets"]}
@@ -223,17 +244,17 @@ class ReturnsLearner:
         for n, symmetry in enumerate(self._game.symmetries):
             rows = slice(n, None, 1 + len(self._game.symmetries))
             batch["board"][rows] = self._encoder.turned(batch["board"][rows], symmetry)
-            if not self._method.every_move:
+            if not self._settings.every_move:
                 batch["action"][rows] = np.argsort(symmetry.actions)[batch["action"][rows]]
-            elif self._method.values == "moves":
+            elif self._settings.values == "moves":
                 batch["targets"][rows] = batch["targets"][rows, symmetry.actions]
 
     def _targets_of(self, batch: dict[str, Array]) -> Array:
         """Return a target for each of the network's outputs [B, outputs], or -inf for one that is not to be fitted."""
-        if self._method.every_move:
+        if self._settings.every_move:
             return batch["targets"]
         outputs = batch["action"]
-        if self._method.values == "cells":
+        if self._settings.values == "cells":
             outputs = planes_of(self._game).output_of_action[batch["seat"], batch["action"]]
         targets = np.full((len(outputs), self._fit.network.width), -np.inf, np.float32)
         targets[np.arange(len(outputs)), outputs] = batch["return"]
@@ -289,108 +310,19 @@ class ByAction:
         return np.take_along_axis(self._network.values(state), self._output_of_action[state.to_move], axis=1)
 
 
-class ReturnsSettings(BufferedKind):
-    trace_decay: Share
-    trace_fade: Scale
-    temperature: Scale
-    epsilon: Share
-    opening_moves: Opening
-    augment: bool
-    reward: ClassVar[str] = "score"
-    overlap: ClassVar[bool] = False
-
-    @property
-    @abstractmethod
-    def method(self) -> Method:
-        """Each `kind` below fixes some of these choices, and has settings for the others."""
-
-    def check(self, game: Game, network: NetworkKind) -> None:
-        neural, method = self.neural(network), self.method
-        if method.duel and not game.longest_duel:
-            raise InputError(f"the {self.kind} learner is for connect4, not {game.name}; lookahead takes any game")
-        if method.every_move and not game.rewinds:
-            raise InputError(f"the {self.kind} learner tries every move, and {game.name} cannot take one back")
-        if method.values == "positions" and game_statistics(game).chance:
-            raise InputError(f'{game.name} has chance in it, so learner.values must be "moves"')
-        if method.values == "positions" and neural.mirror and isinstance(game, OpaqueGame):
-            raise InputError(
-                f"network.mirror needs a mirrored or rotated board to try moves on, and {game.name} cannot make one"
-            )
-        if method.values == "cells" and neural.encoder != "grid":
-            raise InputError('the cells learner needs network.encoder = "grid"')
-        if method.values == "cells" and not planes_of(game).grid.has_moves_at_cells:
-            raise InputError(f"the cells learner needs moves that are made at cells, unlike those of {game.name}")
-
-    def memory(self, game: Game, network: NetworkKind, games: int) -> dict[str, int]:
-        """Saving holds a second copy of the replay."""
-        needed = super().memory(game, network, games) | network.memory(game, self._outputs(game), self.batch_size)
-        if self.method.wide:
-            needed["parallel_games"] = round(needed["parallel_games"] * (1 + game_statistics(game).branching / 32))
-        if self.method.values == "cells":
-            position = 2 * (int(np.prod(game.shape)) + game.actions)
-            needed["learner.buffer_size"] = 2 * self.buffer_size * position
-            needed["parallel_games"] = 2 * games * self.method.horizon * position
-        return needed
-
-    def make(self, game: Game, network: NetworkKind, seat: int, games: int, rng: Rng, threads: int) -> ReturnsLearner:
-        trained = Network(self.neural(network), game, self._outputs(game), rng, threads)
-        fit = Fit(trained, self.method.optimizer, batch_multiple=128 if self.method.wide else 32)
-        return ReturnsLearner(self, game, fit, games, rng)
-
-    def for_play(self, game: Game, network: NetworkKind) -> QFunction:
-        return self.q_function(game, network.for_play(game, self._outputs(game)))
-
-    def q_function(self, game: Game, network: QFunction) -> QFunction:
-        """Return what turns the network's outputs into a Q for each action."""
-        if self.method.values == "positions":
-            return ThroughChildren(self.gamma, game, network)
-        if self.method.values == "cells":
-            return ByAction(game, network)
-        return network
-
-    def _outputs(self, game: Game) -> int:
-        if self.method.values == "positions":
-            return 1
-        if self.method.values == "cells":
-            return planes_of(game).grid.outputs
-        return game.actions
+def output_count(settings: ReturnsSettings, game: Game) -> int:
+    """Return how many outputs the network needs."""
+    if settings.values == "positions":
+        return 1
+    if settings.values == "cells":
+        return planes_of(game).grid.outputs
+    return game.actions
 
 
-class FullWidthSettings(ReturnsSettings):
-    """This kind is for Connect Four. When it tries a move, the rules also look for a reply that wins at once."""
-
-    kind: Literal["full_width"]
-    full_width: bool
-    horizon: ClassVar[int] = 0
-    values: ClassVar[str] = "moves"
-    serious_games: Share = 0.0
-    optimizer: Literal["adam", "muon"] = "adam"
-
-    @property
-    def method(self) -> Method:
-        return Method(self.full_width, "moves", horizon=0, optimizer=self.optimizer, serious_games=self.serious_games)
-
-
-class LookaheadSettings(ReturnsSettings):
-    """This kind tries every move of any game. If it values positions, nothing depends on how moves are numbered."""
-
-    kind: Literal["lookahead"]
-    values: Literal["positions", "moves"]
-    horizon: Span
-
-    @property
-    def method(self) -> Method:
-        return Method(every_move=True, values=self.values, horizon=self.horizon)
-
-
-class CellsSettings(ReturnsSettings):
-    """This kind is for games on a grid. One pass of the network gives every cell's Q, however many moves are legal."""
-
-    kind: Literal["cells"]
-    values: ClassVar[str] = "cells"
-    horizon: Span
-    optimizer: Literal["adam", "muon"]
-
-    @property
-    def method(self) -> Method:
-        return Method(every_move=False, values="cells", horizon=self.horizon, optimizer=self.optimizer)
+def q_function_of(settings: ReturnsSettings, game: Game, network: QFunction) -> QFunction:
+    """Return what turns the network's outputs into a Q for each action."""
+    if settings.values == "positions":
+        return ThroughChildren(settings.gamma, game, network)
+    if settings.values == "cells":
+        return ByAction(game, network)
+    return network

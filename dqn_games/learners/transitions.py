@@ -41,11 +41,12 @@ class PendingMoves(ABC):
 
     @abstractmethod
     def advance(
-        self, before: State, actions: Array, rewards: Array, after: State, explored: Array, opening: Array
+        self, before: State, actions: Array, rewards: Array, after: State, stops: Array, opening: Array
     ) -> Transitions:
         """Take in one move in each game, with its `rewards` [N, players], and give the transitions that it completes.
 
-        `explored` [N] marks the learner's moves that were not its best, and `opening` [N] those of a random opening.
+        `stops` [N] marks the learner's moves at which its earlier ones stop waiting for rewards, since what follows an
+        exploring move says little about them (Watkins, 1989). `opening` [N] marks the moves of a random opening.
         """
 
     def get_state(self) -> NestedDict:
@@ -102,15 +103,18 @@ class SeatMoves(PendingMoves):
         return np.asarray(state.to_move == self._seat)
 
     def advance(
-        self, before: State, actions: Array, rewards: Array, after: State, explored: Array, opening: Array
+        self, before: State, actions: Array, rewards: Array, after: State, stops: Array, opening: Array
     ) -> Transitions:
         moves = self._moves
         # The opponent's random opening is not the play that this seat must learn to meet.
         moves["open"][opening & ~self.my_turn(before)] = False
+        full_discounts = np.broadcast_to(self._gamma ** (self._ages + 1), moves["open"].shape)
+        my_stops = stops & self.my_turn(before)
+        stopped = self._close(my_stops[:, None], full_discounts, before) if my_stops.any() else None
         self._open(self.my_turn(before), before, actions)
         moves["reward"] += rewards[:, self._seat, None] * self._gamma**self._ages
         has_future = ~after.done | self._bootstrap_terminal
-        discounts = has_future[:, None] * self._gamma ** (self._ages + 1)
+        discounts = has_future[:, None] * full_discounts
 
         # Only the other seat can value a game that is cut short at its turn. That value then goes into the reward.
         cut_at_their_turn = after.truncated & ~self.my_turn(after)
@@ -122,7 +126,8 @@ class SeatMoves(PendingMoves):
         my_turn_again = self.my_turn(after)[:, None]
         game_over = after.over[:, None]
         complete = (my_turn_again & self._has_n_rewards) | game_over
-        return self._close(complete, discounts, after)
+        completed = self._close(complete, discounts, after)
+        return _joined(stopped, completed) if stopped else completed
 
 
 class AllMoves(PendingMoves):
@@ -139,11 +144,10 @@ class AllMoves(PendingMoves):
         return np.ones(len(state), bool)
 
     def advance(
-        self, before: State, actions: Array, rewards: Array, after: State, explored: Array, opening: Array
+        self, before: State, actions: Array, rewards: Array, after: State, stops: Array, opening: Array
     ) -> Transitions:
         moves = self._moves
-        # What follows an exploring move says little about the moves before it, so they stop here (Watkins, 1989).
-        stopped = self._close(explored[:, None], moves["discount"], before)
+        stopped = self._close(stops[:, None], moves["discount"], before)
         self._open(self.my_turn(before), before, actions)
 
         movers_reward = rewards[np.arange(len(before)), before.to_move]
@@ -153,7 +157,11 @@ class AllMoves(PendingMoves):
 
         game_over = after.over[:, None]
         completed = self._close(self._has_n_rewards | game_over, moves["discount"], after)
-        return {name: np.concatenate([stopped[name], completed[name]]) for name in completed}
+        return _joined(stopped, completed)
+
+
+def _joined(first: Transitions, second: Transitions) -> Transitions:
+    return {name: np.concatenate([first[name], second[name]]) for name in first}
 
 
 def augment(batch: Transitions, encoder: Encoder) -> None:

@@ -1,12 +1,10 @@
-"""What everyone asks of a Q-function, and of the `[network]` section that makes one."""
+"""What learners and players ask of a Q-function, whichever kind of network it is."""
 
-from abc import ABC, abstractmethod
 from typing import Protocol
 
 from dqn_games.games.encoders import Encoder
-from dqn_games.games.game import Game, State
+from dqn_games.games.game import State
 from dqn_games.support.arrays import Array, NestedDict
-from dqn_games.support.settings import Settings
 
 
 class NotFiniteError(ArithmeticError):
@@ -14,6 +12,8 @@ class NotFiniteError(ArithmeticError):
 
 
 class NeuralNetwork(Protocol):
+    """A neural network can be looked into, for a diagnosis or a saliency map."""
+
     encoder: Encoder
 
     @property
@@ -24,6 +24,8 @@ class NeuralNetwork(Protocol):
 
 
 class QFunction(Protocol):
+    """A Q-function values each move of a position."""
+
     @property
     def neural_network(self) -> NeuralNetwork | None:
         """The neural network that this is, or that it asks. A table has none."""
@@ -35,36 +37,3 @@ class QFunction(Protocol):
         """`weights` is all that play needs; anything else goes under `training`."""
 
     def set_state(self, state: NestedDict) -> None: ...
-
-
-class NetworkKind(Settings, ABC):
-    """Subclass this with a `kind` of your own, and list the subclass in `runs/kinds.py`.
-
-    `outputs` is the learner's choice: one per action, or one alone for the value of a position.
-    """
-
-    kind: str
-
-    @abstractmethod
-    def check(self, game: Game) -> None:
-        """Raise InputError if these settings do not suit the game."""
-
-    @abstractmethod
-    def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
-        """Roughly the bytes that training needs, by the setting that governs them."""
-
-    @abstractmethod
-    def for_play(self, game: Game, outputs: int) -> QFunction:
-        """One that only answers, and whose weights are still to be set."""
-
-    @property
-    def averages_symmetries(self) -> bool:
-        return False
-
-    @property
-    def sees_pixels(self) -> bool:
-        return False
-
-    def device(self) -> str:
-        """Where it trains."""
-        return "CPU"

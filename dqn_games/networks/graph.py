@@ -3,19 +3,20 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.game import Game, State
 from dqn_games.networks.backends import Tensor, tf, v1
-from dqn_games.networks.backends.tensorflow_ops import NOISE
+from dqn_games.networks.backends.tensorflow_ops import NOISE, DescribedModel, NoisyModel
 from dqn_games.networks.contract import NotFiniteError
+from dqn_games.networks.models import describe
 from dqn_games.networks.muon import muon
-from dqn_games.networks.neural import Model, NeuralKind, in_chunks
-from dqn_games.networks.normalizer import INPUT_LIMIT
+from dqn_games.networks.neural import INPUT_LIMIT, in_chunks, new_normalizer, scale_of, support_of
 from dqn_games.networks.saver import MemorySaver
+from dqn_games.networks.settings import DescribedSettings, NeuralSettings
 from dqn_games.support.arrays import Array, NestedDict, Rng
 
 _CHUNK = 1024  # boards per Session.run
@@ -24,14 +25,23 @@ Step = Callable[[dict[Tensor, Any], float], tuple[float, float]]
 """Takes a feed and a learning rate, makes one step, and returns the loss and the mean Q."""
 
 
+class Model(Protocol):
+    """A model is one set of weights in the current TensorFlow graph."""
+
+    variables: dict[str, Any]
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        """Turn encoded boards [B, ...] into the last layer's output, which is called the logits."""
+
+
 class Network:
     """`inputs` is a placeholder for encoded boards; `logits` is the last layer's output for them, and `q` their Q."""
 
-    def __init__(self, settings: NeuralKind, game: Game, outputs: int, rng: Rng, threads: int = 1) -> None:
+    def __init__(self, settings: NeuralSettings, game: Game, outputs: int, rng: Rng, threads: int = 1) -> None:
         self.settings, self.width, self._rng, self._threads = settings, outputs, rng, threads
         self.encoder = encoder_of(game, settings.encoder)
         self._example = self.encoder.encode(self.encoder.example())
-        self.normalizer = settings.new_normalizer(self._example.shape[1:])
+        self.normalizer = new_normalizer(settings, self._example.shape[1:])
         self._prepared: dict[tuple[int, ...], Callable[[Iterable[Any]], list[Any]]] = {}
         self.graph = tf.Graph()
         with self.graph.as_default():
@@ -123,7 +133,13 @@ class Network:
         return step
 
     def _new_model(self, prefix: str) -> Model:
-        return self.settings.model(self._example.shape[1:], self.width, self._rng, prefix)
+        """Make new weights, whose variables' names start with `prefix`."""
+        settings = self.settings
+        assert isinstance(settings, DescribedSettings)
+        layers = describe(settings, self._example.shape[1:], self.width)
+        if settings.noise:
+            return NoisyModel(layers, settings.noise, self._rng, prefix)
+        return DescribedModel(layers, self._rng, prefix)
 
     def _add_statistics(self) -> None:
         """Set `scale`, the usual size of Q, and `support`, the returns that a distributional network tells apart.
@@ -132,15 +148,15 @@ class Network:
         """
         settings = self.settings
         self.scale: Tensor = settings.output_scale
-        self.support: Tensor = settings.atom_values
+        self.support: Tensor = support_of(settings, None)
         if settings.normalize_inputs:
             self._input_mean = v1.placeholder(tf.float32, self._example.shape[1:])
             self._input_gain = v1.placeholder(tf.float32, self._example.shape[1:])
         if settings.normalize_returns:
-            if settings.atom_values is None:
+            if self.support is None:
                 self.scale = v1.placeholder(tf.float32, [])
             else:
-                self.support = v1.placeholder(tf.float32, settings.atom_values.shape)
+                self.support = v1.placeholder(tf.float32, self.support.shape)
 
     def _add_target_network(self) -> None:
         self.target_model = self._new_model("target/")
@@ -163,9 +179,9 @@ class Network:
             feed[self._input_mean] = normalizer.input_mean
             feed[self._input_gain] = normalizer.input_gain
         if settings.normalize_returns and self.support is None:
-            feed[self.scale] = settings.scale_with(normalizer)
+            feed[self.scale] = scale_of(settings, normalizer)
         elif settings.normalize_returns:
-            feed[self.support] = settings.support_with(normalizer)
+            feed[self.support] = support_of(settings, normalizer)
         key = tuple(map(id, (*fetches, *feed)))
         if key not in self._prepared:
             self._prepared[key] = _prepared(self.session, fetches, list(feed))

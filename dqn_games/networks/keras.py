@@ -6,27 +6,22 @@ learner's loss, and nothing else. A model that needs more would not train as it 
 """
 
 import contextlib
-import importlib
 import math
-import random
 import re
 import threading
-import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-from pydantic import PrivateAttr
-from rich.text import Text
 
 from dqn_games.games.game import Game
-from dqn_games.networks.backends import Tensor, tf
-from dqn_games.networks.contract import QFunction
-from dqn_games.networks.graph import Network
-from dqn_games.networks.neural import Model, NeuralKind
+from dqn_games.networks.backends import Tensor, load_tensorflow, tf
+from dqn_games.networks.graph import Model, Network
+from dqn_games.networks.neural import whole_spec
+from dqn_games.networks.settings import KerasSettings  # MOVED
 from dqn_games.networks.spec import NetworkSpec
-from dqn_games.own import user_code
+from dqn_games.own.calls import cause_of, seeded
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError, notice
 
@@ -43,52 +38,43 @@ class Built(NamedTuple):
     first: dict[str, Array]  # by name, the first values of the trainable variables and then of the others
 
 
-class KerasSettings(NeuralKind):
-    kind: Literal["keras"]
-    function: str  # only ever compared with the function that the user names; never imported
-    _make: Callable[..., Any] | None = PrivateAttr(None)
-    _accepted: bool = PrivateAttr(False)
+class OwnNetwork:
+    """This holds the user's function, and the name by which a run and the messages know it."""
 
-    def using(self, make: Callable[..., Any], stored: bool = False) -> Self:
-        """A `stored` run's network was accepted when that run began, and is not tried again."""
-        bound = self.model_copy()
-        bound._make, bound._accepted = make, stored
-        return bound
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self.name, self.function = name, function
+        self._checked: set[tuple[tuple[int, ...], int]] = set()
 
-    def named(self) -> Callable[..., Any]:
-        if self._make is None:
-            typed = f"FILE.py:{self.function}"
-            raise InputError(
-                f"this run has a network of your own; name it as RUN+{typed}, or in dqn-train as --network {typed}"
-            )
-        return self._make
+    def build(self, shape: tuple[int, ...], outputs: int, seed: int) -> Built:
+        """Call the function, and refuse a model that does not give `outputs` numbers for a board."""
+        load_tensorflow()
 
-    def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
-        return KerasModel(self._build(shape, outputs, int(rng.integers(2**31))), prefix)
+        def built() -> Built:
+            model = _seeded(self.function, shape, outputs, seed)
+            result = model(np.zeros((3, *shape), np.float32))
+            if not tf.is_tensor(result) or tuple(result.shape) != (3, outputs):
+                given = f"shape {tuple(result.shape[1:])}" if tf.is_tensor(result) else f"a {type(result).__name__}"
+                raise InputError(f"must give an output of shape ({outputs},) for each board, and gives {given}")
+            return Built(model, shape, _first_values(model))
 
-    def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
-        weights, activations = sizes(self._build(self.input_shape(game), outputs, 0))
-        return {
-            "the network's weights": 4 * 8 * weights,
-            "learner.batch_size": 4 * 2 * activations * max(batch_size, 256),
-        }
+        with _seeding, blaming_network(self.name, shape):
+            return eagerly(built)
 
-    def for_play(self, game: Game, outputs: int) -> QFunction:
-        return KerasNetwork(self, game, outputs)
-
-    def _build(self, shape: tuple[int, ...], outputs: int, seed: int) -> Built:
-        """Call the user's function. For a new run, the first call also tries whether the model trains as written."""
-        if not self._accepted:
-            one, twin = (build(self.named(), self.function, shape, outputs, n) for n in range(2))
-            with blaming_network(self.function, shape):
-                warnings = eagerly(lambda: check_trainable(one, twin))
-            for warning in warnings:
-                notice(f"Warning: the network {self.function} {warning}.")
-            self._accepted = True
-        return build(self.named(), self.function, shape, outputs, seed)
+    def check(self, shape: tuple[int, ...], outputs: int) -> None:
+        """Refuse a model that would not train as it is written. Each warning is given only once."""
+        if (shape, outputs) in self._checked:
+            return
+        one, twin = self.build(shape, outputs, seed=0), self.build(shape, outputs, seed=1)
+        with blaming_network(self.name, shape):
+            warnings = eagerly(lambda: check_trainable(one, twin))
+        for warning in warnings:
+            notice(f"Warning: the network {self.name} {warning}.")
+        self._checked.add((shape, outputs))
 
 
 class KerasModel:
+    """This is a Keras model that runs on variables of the current graph."""
+
     def __init__(self, built: Built, prefix: str) -> None:
         self.keras = built.model
         self.variables = {name: tf.Variable(value, name=prefix + name) for name, value in built.first.items()}
@@ -98,10 +84,24 @@ class KerasModel:
 
 
 class KerasNetwork(Network):
-    """One that only plays."""
+    """This network trains as any other does, and its layers are the user's."""
 
-    def __init__(self, settings: NeuralKind, game: Game, outputs: int) -> None:
-        super().__init__(settings, game, outputs, np.random.default_rng(0))
+    def __init__(
+        self, settings: KerasSettings, own: OwnNetwork, game: Game, outputs: int, rng: Rng, threads: int = 1
+    ) -> None:
+        self._own = own
+        super().__init__(settings, game, outputs, rng, threads)
+
+    def _new_model(self, prefix: str) -> Model:
+        seed = int(self._rng.integers(2**31))
+        return KerasModel(self._own.build(self._example.shape[1:], self.width, seed), prefix)
+
+
+class PlayingKerasNetwork(KerasNetwork):
+    """This network only plays."""
+
+    def __init__(self, settings: KerasSettings, own: OwnNetwork, game: Game, outputs: int) -> None:
+        super().__init__(settings, own, game, outputs, np.random.default_rng(0))
         with self.building():
             pass
 
@@ -123,26 +123,9 @@ class KerasNetwork(Network):
         def logits(inputs: Tensor) -> Tensor:
             return call_with(model, list(map(tf.constant, values)), inputs)
 
-        body = NetworkSpec(self.settings.input_shape(self.encoder.game))
+        body = NetworkSpec(self._example.shape[1:])
         body.tensorflow(body.input, logits, self.width)
-        return self.settings.spec_around(body, self.normalizer)
-
-
-def build(make: Callable[..., Any], name: str, shape: tuple[int, ...], outputs: int, seed: int) -> Built:
-    """Call the user's function, and refuse a model that does not give `outputs` numbers for a board."""
-
-    importlib.import_module("dqn_games.networks.backends.tensorflow")  # quietly, before Keras imports it
-
-    def built() -> Built:
-        model = _seeded(make, shape, outputs, seed)
-        result = model(np.zeros((3, *shape), np.float32))
-        if not tf.is_tensor(result) or tuple(result.shape) != (3, outputs):
-            given = f"shape {tuple(result.shape[1:])}" if tf.is_tensor(result) else f"a {type(result).__name__}"
-            raise InputError(f"must give an output of shape ({outputs},) for each board, and gives {given}")
-        return Built(model, shape, _first_values(model))
-
-    with _seeding, blaming_network(name, shape):
-        return eagerly(built)
+        return whole_spec(self.settings, body, self.normalizer)
 
 
 def eagerly(work: Callable[[], Result]) -> Result:
@@ -159,9 +142,7 @@ def blaming_network(name: str, shape: tuple[int, ...]) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"the network {name} {error}") from None
     except (Exception, SystemExit) as error:
-        line = user_code.blame(error) or traceback.format_exception_only(error)[0]
-        cause = " ".join(Text.from_ansi(line).plain.split())[:400]  # Keras's messages have many lines, in colour
-        raise InputError(f"the network {name} fails for inputs of shape {shape}: {cause}") from error
+        raise InputError(f"the network {name} fails for inputs of shape {shape}: {cause_of(error)}") from error
 
 
 def sizes(built: Built) -> tuple[int, int]:
@@ -214,17 +195,13 @@ def _seeded(make: Callable[..., Any], shape: tuple[int, ...], outputs: int, seed
 
     if keras.backend.backend() != "tensorflow":
         raise InputError(f"needs Keras on TensorFlow, not {keras.backend.backend()}; set KERAS_BACKEND=tensorflow")
-    states = random.getstate(), np.random.get_state()
-    try:
+    with seeded(None):
         keras.utils.set_random_seed(seed)
         model = make(shape, outputs)
         if not isinstance(model, keras.Layer):
             raise InputError(f"must return a Keras model, not {type(model).__name__}")
         model(np.zeros((2, *shape), np.float32))  # a model with no Input makes its weights now
         return model
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
 
 
 def _first_values(model: Any) -> dict[str, Array]:

@@ -1,182 +1,155 @@
-"""What the neural kinds of network share, and how a described one plays without TensorFlow."""
+"""What lies around a neural network's layers, and how a described network plays without TensorFlow.
 
-import math
-from abc import abstractmethod
+Before the layers, the input may be normalised. After them, the logits become Q: through tanh and a scale, or as the
+mean of a distribution.
+"""
+
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Self
+from typing import Self
 
 import numpy as np
-from pydantic import Field, model_validator
 
+from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import encoder_of
-from dqn_games.games.game import Game, State
 from dqn_games.networks.backends import numpy_ops
-from dqn_games.networks.backends.tensorflow_ops import DescribedModel, NoisyModel
-from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.networks.normalizer import INPUT_LIMIT, Normalizer
+from dqn_games.networks.models import describe
 from dqn_games.networks.saver import read_variables
+from dqn_games.networks.settings import DescribedSettings, NeuralSettings
+from dqn_games.networks.settings import DescribedSettings as DescribedKind  # noqa: F401 MOVED
+from dqn_games.networks.settings import NeuralSettings as NeuralKind  # noqa: F401 MOVED
 from dqn_games.networks.spec import NetworkSpec, dense_layers, spread_of
-from dqn_games.support.arrays import Array, NestedDict, Rng
-from dqn_games.support.errors import InputError
-from dqn_games.support.settings import Scale, Share, Whole
+from dqn_games.support.arrays import Array, NestedDict
 
-if TYPE_CHECKING:
-    from dqn_games.networks.graph import Network
-
-Return = Annotated[float, Field(ge=-1e9, le=1e9)]
+INPUT_LIMIT = 5.0  # a normalised input is clipped to this many standard deviations
+_HEADROOM = 1.2  # the support reaches this far beyond the returns that were seen
 
 
-class Model(Protocol):
-    """A set of weights in the current TensorFlow graph."""
+class Normalizer:
+    """The mean and spread of every input seen in training, and the size of the returns.
 
-    variables: dict[str, Any]
+    It learns from what the game gives and never from Q, so it cannot run away together with Q. It is saved with the
+    weights, which mean nothing without it.
+    """
 
-    def __call__(self, inputs: Any) -> Any:
-        """Encoded boards [B, ...] -> the last layer's output, or logits [B, outputs]."""
+    def __init__(self, input_shape: tuple[int, ...]) -> None:
+        self._input_count = 0
+        self._input_mean = np.zeros(input_shape)
+        self._input_squares = np.zeros(input_shape)  # the sum of squared distances from the mean
+        self._return_count = 0
+        self._return_squares = 0.0
+        self._lowest = 0.0
+        self._highest = 0.0
 
+    def add_inputs(self, inputs: Array) -> None:
+        """Merge a batch [B, ...] into the running mean and variance (Chan et al., 1979)."""
+        if not len(inputs):
+            return
+        inputs = inputs.astype(np.float64)
+        self._input_count += len(inputs)
+        from_old_mean = inputs - self._input_mean
+        self._input_mean = self._input_mean + from_old_mean.sum(axis=0) / self._input_count
+        from_new_mean = inputs - self._input_mean
+        self._input_squares = self._input_squares + (from_old_mean * from_new_mean).sum(axis=0)
 
-class NeuralKind(NetworkKind):
-    """Its output is `output_scale` times the last layer's logits, or times their tanh."""
-
-    encoder: str
-    output: Literal["linear", "tanh"]
-    output_scale: Scale = 1.0
-    mirror: bool
-    normalize_inputs: bool = False
-    normalize_returns: bool = False
-
-    @abstractmethod
-    def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
-        """New weights for inputs of `shape`, whose variables' names start with `prefix`."""
-
-    def check(self, game: Game) -> None:
-        encoder_of(game, self.encoder)
-        if self.mirror and not game.symmetries:
-            raise InputError(f"network.mirror needs symmetries, which {game.name} does not offer")
-
-    def for_training(self, game: Game, outputs: int, rng: Rng, threads: int) -> "Network":
-        from dqn_games.networks.graph import Network
-
-        return Network(self, game, outputs, rng, threads)
-
-    def input_shape(self, game: Game) -> tuple[int, ...]:
-        encoder = encoder_of(game, self.encoder)
-        return tuple(encoder.encode(encoder.example()).shape[1:])
-
-    def new_normalizer(self, input_shape: tuple[int, ...]) -> Normalizer | None:
-        return Normalizer(input_shape) if self.normalize_inputs or self.normalize_returns else None
-
-    def scale_with(self, normalizer: Normalizer | None) -> float:
-        """The factor between the logits and Q."""
-        return self.output_scale * (normalizer.return_scale if normalizer and self.normalize_returns else 1)
-
-    def support_with(self, normalizer: Normalizer | None) -> Array | None:
-        """`atom_values`, widened to hold the returns that were seen."""
-        support = self.atom_values
-        if support is not None and normalizer and self.normalize_returns:
-            return normalizer.widened(support)
-        return support
-
-    def spec_around(self, body: NetworkSpec, normalizer: Normalizer | None) -> NetworkSpec:
-        """The whole network, from the encoder's input to Q. Its `body` goes from normalised inputs to logits."""
-        net = NetworkSpec(body.input.shape)
-        x = net.input
-        if normalizer and self.normalize_inputs:
-            centred = net.subtract(x, net.constant(normalizer.input_mean))
-            x = net.clip(net.multiply(centred, net.constant(normalizer.input_gain)), INPUT_LIMIT)
-        logits = net.include(body, x, "")
-        support = self.support_with(normalizer)
-        if support is None:
-            net.scale(net.tanh(logits) if self.output == "tanh" else logits, self.scale_with(normalizer))
-        else:
-            outputs = logits.shape[0] // len(support)
-            chances = net.softmax(net.reshape(logits, outputs, len(support)))
-            net.reshape(net.product(chances, support[:, None]), outputs)
-        return net
+    def add_returns(self, returns: Array, rewards: Array) -> None:
+        """Take in each game's discounted sum of rewards so far, and its newest reward: both [N, players]."""
+        self._return_count += returns.size
+        self._return_squares += float(np.square(returns).sum())
+        self._lowest = float(min(self._lowest, returns.min(), rewards.min()))
+        self._highest = float(max(self._highest, returns.max(), rewards.max()))
 
     @property
-    def averages_symmetries(self) -> bool:
-        return self.mirror
+    def input_mean(self) -> Array:
+        return self._input_mean.astype(np.float32)
 
     @property
-    def sees_pixels(self) -> bool:
-        return self.encoder.startswith("pixels")
+    def input_gain(self) -> Array:
+        """One over each input's standard deviation. An input that has never changed is left at its own size."""
+        spread = np.sqrt(np.maximum(self._input_squares, 0) / max(self._input_count, 1))
+        changed = spread > 1e-7 * np.abs(self._input_mean) + 1e-30
+        return np.asarray(1 / np.where(changed, spread, 1), np.float32)
 
     @property
-    def atom_values(self) -> Array | None:
-        """If it predicts a distribution of returns, the K that it tells apart. Its logits are then [B, outputs · K]."""
+    def has_seen_reward(self) -> bool:
+        return self._return_squares > 0
+
+    @property
+    def return_scale(self) -> float:
+        """The root mean square of the returns, or 1 until there has been a reward."""
+        return float(np.sqrt(self._return_squares / self._return_count)) if self.has_seen_reward else 1.0
+
+    def widened(self, support: Array) -> Array:
+        """As many evenly spaced returns as in `support`, over a range that also holds every return seen."""
+        low = min(float(support[0]), _HEADROOM * self._lowest)
+        high = max(float(support[-1]), _HEADROOM * self._highest)
+        return np.linspace(low, high, len(support), dtype=np.float32)
+
+    def get_state(self) -> NestedDict:
+        return {name.removeprefix("_"): value for name, value in vars(self).items()}
+
+    def set_state(self, state: NestedDict) -> None:
+        for name in vars(self):
+            setattr(self, name, state[name.removeprefix("_")])
+
+
+def input_shape(settings: NeuralSettings, game: Game) -> tuple[int, ...]:
+    """Return the shape of one position, as the network sees it."""
+    encoder = encoder_of(game, settings.encoder)
+    return tuple(encoder.encode(encoder.example()).shape[1:])
+
+
+def new_normalizer(settings: NeuralSettings, shape: tuple[int, ...]) -> Normalizer | None:
+    return Normalizer(shape) if settings.normalize_inputs or settings.normalize_returns else None
+
+
+def scale_of(settings: NeuralSettings, normalizer: Normalizer | None) -> float:
+    """Return the factor between the logits and Q."""
+    if normalizer and settings.normalize_returns:
+        return settings.output_scale * normalizer.return_scale
+    return settings.output_scale
+
+
+def support_of(settings: NeuralSettings, normalizer: Normalizer | None) -> Array | None:
+    """Return the K returns that a network tells apart, if it predicts a distribution. It has K logits an output."""
+    if not isinstance(settings, DescribedSettings) or settings.atoms == 1:
         return None
-
-    @property
-    def needs_replay_learner(self) -> bool:
-        """It is distributional or noisy."""
-        return False
-
-    def device(self) -> str:
-        from dqn_games.networks.backends.tensorflow import device
-
-        return device()
+    lowest, highest = settings.support
+    support = np.linspace(lowest, highest, settings.atoms, dtype=np.float32)
+    return normalizer.widened(support) if normalizer and settings.normalize_returns else support
 
 
-class DescribedKind(NeuralKind):
-    """Write `describe`, and the network trains, plays and exports."""
-
-    atoms: Annotated[Whole, Field(ge=1, le=1001)] = 1
-    support: Annotated[list[Return], Field(min_length=2, max_length=2)] = [-1.0, 1.0]  # noqa: RUF012
-    noise: Share = 0.0
-
-    @model_validator(mode="after")
-    def _head_is_sound(self) -> Self:
-        if np.float32(self.support[0]) >= np.float32(self.support[1]):
-            raise ValueError("support is the lowest return and then a higher one, such as [-1, 1]")
-        if self.atoms > 1 and self.output != "linear":
-            raise ValueError('with atoms, Q lies within the support already; set network.output = "linear"')
-        return self
-
-    @property
-    def atom_values(self) -> Array | None:
-        return np.linspace(self.support[0], self.support[1], self.atoms, dtype=np.float32) if self.atoms > 1 else None
-
-    @property
-    def needs_replay_learner(self) -> bool:
-        return self.atoms > 1 or self.noise > 0
-
-    @abstractmethod
-    def describe(self, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
-        """From inputs of `shape` to the last layer's logits [outputs]."""
-
-    def spec(self, game: Game, outputs: int, normalizer: Normalizer | None = None) -> NetworkSpec:
-        """From the encoder's input to the network's output."""
-        return self.spec_around(self.describe(self.input_shape(game), outputs * self.atoms), normalizer)
-
-    def model(self, shape: tuple[int, ...], outputs: int, rng: Rng, prefix: str) -> Model:
-        net = self.describe(shape, outputs * self.atoms)
-        return NoisyModel(net, self.noise, rng, prefix) if self.noise else DescribedModel(net, rng, prefix)
-
-    def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
-        net = self.spec(game, outputs)
-        weights = sum(math.prod(weight.shape) for weight in net.weights.values())
-        return {
-            "the network's weights": 4
-            * (20 if self.noise else 8)
-            * weights,  # with gradients, Adam and a target network
-            "learner.batch_size": 4 * 2 * _activations(net) * max(batch_size, 256),
-        }
-
-    def for_play(self, game: Game, outputs: int) -> QFunction:
-        return NumpyNetwork(self, game, outputs)
+def whole_spec(settings: NeuralSettings, layers: NetworkSpec, normalizer: Normalizer | None) -> NetworkSpec:
+    """Return the network from the encoder's input to Q. Its `layers` go from normalised inputs to logits."""
+    net = NetworkSpec(layers.input.shape)
+    x = net.input
+    if normalizer and settings.normalize_inputs:
+        centred = net.subtract(x, net.constant(normalizer.input_mean))
+        x = net.clip(net.multiply(centred, net.constant(normalizer.input_gain)), INPUT_LIMIT)
+    logits = net.include(layers, x, "")
+    support = support_of(settings, normalizer)
+    if support is None:
+        unscaled = net.tanh(logits) if settings.output == "tanh" else logits
+        net.scale(unscaled, scale_of(settings, normalizer))
+    else:
+        outputs = logits.shape[0] // len(support)
+        chances = net.softmax(net.reshape(logits, outputs, len(support)))
+        net.reshape(net.product(chances, support[:, None]), outputs)
+    return net
 
 
 class NumpyNetwork:
-    def __init__(self, settings: DescribedKind, game: Game, outputs: int) -> None:
-        self._settings, self._game, self._outputs = settings, game, outputs
-        self.spec = spec = settings.spec(game, outputs)
+    """This network only plays. It has no weights until `set_state` gives them."""
+
+    def __init__(self, settings: DescribedSettings, game: Game, outputs: int) -> None:
+        self._settings = settings
+        self._layers = describe(settings, input_shape(settings, game), outputs)
+        self.spec = spec = whole_spec(settings, self._layers, None)
         self.encoder = encoder_of(game, settings.encoder)
         self._shapes = {name: weight.shape for name, weight in spec.weights.items()}
         if settings.noise:  # the spreads of noisy layers are stored too, but they only serve training
             self._shapes |= {spread_of(name): self._shapes[name] for layer in dense_layers(spec) for name in layer}
         self.weights: dict[str, Array] = {}
-        self._chunk = max(1, 2**21 // _activations(spec))
+        self._chunk = max(1, 2**21 // spec.activation_count)
         self._stored: NestedDict = {}
 
     @property
@@ -202,18 +175,14 @@ class NumpyNetwork:
         self._stored = state["weights"]
         variables = read_variables(self._stored, self._shapes)
         self.weights = {name: values for name, values in variables.items() if name in self.spec.weights}
-        if normalizer := self._settings.new_normalizer(self.spec.input.shape):
+        if normalizer := new_normalizer(self._settings, self.spec.input.shape):
             normalizer.set_state(self._stored["normalizer"])
-            self.spec = self._settings.spec(self._game, self._outputs, normalizer)
+            self.spec = whole_spec(self._settings, self._layers, normalizer)
 
 
 def in_chunks(function: Callable[[Array], Array], seen: Array, size: int, outputs: int) -> Array:
-    """Bounds the memory of a large request, and never runs an empty one."""
+    """Call `function` on `size` boards at a time, so that a large request needs little memory."""
     results = np.empty((len(seen), outputs), np.float32)
     for start in range(0, len(seen), size):
         results[start : start + size] = function(seen[start : start + size])
     return results
-
-
-def _activations(net: NetworkSpec) -> int:
-    return math.prod(net.input.shape) + sum(math.prod(step["shape"]) for step in net.steps)

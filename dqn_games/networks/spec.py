@@ -37,6 +37,15 @@ class NetworkSpec:
         self.weights: dict[str, Weight] = {}
         self._stddev, self._bias = stddev, bias
 
+    @property
+    def weight_count(self) -> int:
+        return sum(math.prod(weight.shape) for weight in self.weights.values())
+
+    @property
+    def activation_count(self) -> int:
+        """The numbers that one board gives rise to, in the input and all the steps."""
+        return math.prod(self.input.shape) + sum(math.prod(step["shape"]) for step in self.steps)
+
     def step(
         self, op: str, inputs: list[Node], shape: tuple[int, ...], weights: tuple[str, ...] = (), /, **options: Any
     ) -> Node:

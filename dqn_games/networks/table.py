@@ -1,39 +1,19 @@
 """A Q-table: Q[s, a] += α · (r + γ · max Q[s', ·] - Q[s, a])."""
 
-from typing import ClassVar, Literal
-
 import numpy as np
 
 from dqn_games.games.encoders import Encoder
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import backup
-from dqn_games.networks.contract import NetworkKind, NotFiniteError
+from dqn_games.networks.contract import NotFiniteError
+from dqn_games.networks.settings import TableSettings  # noqa: F401 MOVED
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError
-from dqn_games.support.settings import gigabytes
-
-MAX_VALUES = 2**28
-
-
-class TableSettings(NetworkKind):
-    kind: Literal["table"]
-    mirror: ClassVar[bool] = False
-
-    def check(self, game: Game) -> None:
-        if (values := game.table_index()[0] * game.actions) > MAX_VALUES:
-            raise InputError(
-                f"a {game.board_title} board is too large for a table: it needs {gigabytes(4 * values)} "
-                f"and the limit is {gigabytes(4 * MAX_VALUES)}; choose a smaller board or another preset"
-            )
-
-    def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
-        return {"the table": 4 * game.table_index()[0] * outputs}
-
-    def for_play(self, game: Game, outputs: int) -> "Table":
-        return Table(game)
 
 
 class Table:
+    """A table stands in for a `Network`, so the DQN can use it in the same way."""
+
     neural_network = None
     normalizer = None
     waits_for_a_reward = False

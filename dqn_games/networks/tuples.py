@@ -4,49 +4,18 @@ This is a linear function of tuple features, not a deep network. Its loops are i
 """
 
 import math
-import re
-from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from dqn_games.games.game import Game, State
 from dqn_games.networks import lookups
-from dqn_games.networks.contract import NetworkKind, QFunction
-from dqn_games.networks.table import pack_table, stored_entries, unpack_table
+from dqn_games.networks.settings import TuplesSettings  # MOVED
+from dqn_games.networks.table import pack_table, stored_entries
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
 from dqn_games.support.threads import Team
 
 MAX_CELLS = 7  # an index is 32 bits wide
-_HASHED_BITS = 22
-
-
-class TuplesSettings(NetworkKind):
-    kind: Literal["tuples"]
-    mirror: ClassVar[bool] = False
-    cells: Annotated[list[str], Field(min_length=1, max_length=32)]
-
-    @model_validator(mode="after")
-    def _are_hex(self) -> Self:
-        for cells in self.cells:
-            if not re.fullmatch("[0-9a-f]+", cells) or len(set(cells)) < len(cells):
-                raise ValueError(f"a tuple is distinct cells in hex, such as '0145', not '{cells[:20]}'")
-        return self
-
-    def check(self, game: Game) -> None:
-        if max(int(cell, 16) for cells in self.cells for cell in cells) >= math.prod(game.shape):
-            raise InputError(f"network.cells names a cell outside the {game.board_title} board")
-        if max(map(len, self.cells)) > MAX_CELLS:
-            raise InputError(f"network.cells: a tuple has at most {MAX_CELLS} cells")
-
-    def memory(self, game: Game, outputs: int, batch_size: int) -> dict[str, int]:
-        """A weight and two sums an entry. Saving copies those in use, and puts a table at a time in order."""
-        sizes = [16 ** len(cells) for cells in self.cells]
-        return {"network.cells": 16 * sum(sizes) + 24 * max(sizes)}
-
-    def for_play(self, game: Game, outputs: int) -> QFunction:
-        return TupleNetwork(self, game)
 
 
 class TupleNetwork:
@@ -91,15 +60,17 @@ class TupleNetwork:
 
     def get_state(self) -> NestedDict:
         """Stored tables are in plain order: an entry's number is its cells' values as hex digits."""
-        state: NestedDict = {"weights": {}, "training": {}} if self._coherence else {"weights": {}}
-        for name, length, *arrays in zip(self._names, self._lengths, self._tables, self._histories, strict=True):
+        weights, training = {}, {}
+        for name, length, table, history in zip(self._names, self._lengths, self._tables, self._histories, strict=True):
             # An index's bits each come from one cell, so the first cells' part and the last's can be added.
             low = 16 ** int(length // 2)
-            parts = (lookups.places(entries, length) for entries in (np.arange(0, len(arrays[0]), low), np.arange(low)))
-            places = np.add.outer(*parts, dtype=np.intp).ravel()
-            for tables, array in zip(state.values(), arrays, strict=False):
-                tables[name] = pack_table(array.take(places, axis=0))
-        return state
+            of_first_cells = lookups.places(np.arange(0, len(table), low), length)
+            of_last_cells = lookups.places(np.arange(low), length)
+            places = np.add.outer(of_first_cells, of_last_cells, dtype=np.intp).ravel()
+            weights[name] = pack_table(table.take(places, axis=0))
+            if self._coherence:
+                training[name] = pack_table(history.take(places, axis=0))
+        return {"weights": weights, "training": training} if self._coherence else {"weights": weights}
 
     def set_state(self, state: NestedDict) -> None:
         if list(state["weights"]) != self._names:
@@ -110,20 +81,9 @@ class TupleNetwork:
                 table[:] = history[:] = 0
             table[lookups.places(entries, length)] = weights
             if self._coherence and "training" in state:
-                entries, sums = _history(state["training"][name], len(table), entries)
+                entries, sums = stored_entries(state["training"][name], history.shape)
                 history.ravel()[2 * lookups.places(entries // 2, length) + entries % 2] = sums
         self._blank = False
 
     def _flat(self, boards: Array) -> Array:
         return np.ascontiguousarray(boards, np.int8).reshape(len(boards), self._area)
-
-
-def _history(packed: NestedDict, size: int, used: Array) -> tuple[Array, Array]:
-    """The flat positions and values of a stored history [size, 2], given the table's entries that are in use.
-
-    In some checkpoints the entries of a large table share 2²² rows, by Fibonacci hashing. Each takes a copy of its row.
-    """
-    if not size > packed["shape"][0] == 2**_HASHED_BITS:
-        return stored_entries(packed, (size, 2))
-    rows = used.astype(np.uint32) * np.uint32(0x9E3779B1) >> 32 - _HASHED_BITS
-    return (2 * used[:, None] + [0, 1]).ravel(), unpack_table(packed, (2**_HASHED_BITS, 2))[rows].ravel()

@@ -4,17 +4,22 @@ import hashlib
 import io
 import json
 import lzma
+import math
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dqn_games.runs import migrate
+from dqn_games.runs.settings import Config, flatten
+from dqn_games.runs.validation import validate
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError
 from dqn_games.support.files import rename, sync_folder, write_synced
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 PARTIAL = ".partial"
 REMOVED = ".removed-"
@@ -52,7 +57,7 @@ def remove(folder: Path, patience: float = 10) -> None:
 
 
 def read_manifest(folder: Path) -> NestedDict:
-    """The state, with a reference in place of each array. `load` follows them."""
+    """Return the state in today's format, with a reference in place of each array. `load` follows them."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         version = manifest["format"]
@@ -64,11 +69,15 @@ def read_manifest(folder: Path) -> NestedDict:
         raise InputError(f"{folder} is in format {version}, and this release reads up to {FORMAT}; upgrade dqn-games")
     if not whole:
         raise DamagedError(f"{MANIFEST} fails its checksum")
+    if version == 1:
+        return migrate.from_format_1(manifest["state"], partial(load, folder))
     return dict(manifest["state"])
 
 
 def load(folder: Path, node: Any) -> Any:
-    """Any part of a manifest's state, with its files read and checked."""
+    """Return any part of a manifest's state, with its files read and checked."""
+    if callable(node):  # `migrate` works this part out when it is wanted
+        return node()
     if not isinstance(node, dict):
         return node
     if "$file" not in node:
@@ -102,3 +111,52 @@ def _store(node: Any, folder: Path, keys: list[str], compress: bool) -> Any:
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+# What a state says about its run.
+
+
+def config_of(manifest: NestedDict) -> Config:
+    return validate(dict(flatten(manifest["config"])))
+
+
+def origin_of(state: NestedDict) -> NestedDict:
+    """Return the stored origin, which `identity.py` describes, with how it `stopped` if that was not at its end."""
+    origin = dict(state["origin"])
+    if "eval_score" in state:
+        origin["stopped"] = "at its best"
+    elif state["step"] < state["config"]["steps"]:
+        by_the_clock = state["seconds"] >= origin.get("max_time", math.inf)
+        origin["stopped"] = f"after {origin['max_time']:g}s" if by_the_clock else f"at step {state['step']}"
+    return origin
+
+
+def weights_only(state: NestedDict) -> NestedDict:
+    """Return what play needs of a full state or manifest."""
+    agents = {
+        seat: {"q": {"weights": agent["q"]["weights"]}, "progress": agent["progress"]}
+        for seat, agent in state["agents"].items()
+    }
+    about = ("config", "step", "seconds", "inherited_updates", "inherited_steps", "fingerprint", "origin")
+    weights = {key: state[key] for key in about}
+    if "eval_score" in state:  # only the best checkpoint has one
+        weights["eval_score"] = state["eval_score"]
+    if "games" in state:  # only an environment says whether it has masks
+        weights["had_masks"] = state["games"].get("has_masks", False)
+    else:
+        weights["had_masks"] = state["had_masks"]
+    return {**weights, "agents": agents}
+
+
+def load_weights(folder: Path, manifest: NestedDict) -> NestedDict:
+    return dict(load(folder, weights_only(manifest)))
+
+
+def updates_of(state: NestedDict) -> int:
+    """Return the updates behind these weights, with those of the agent that `--init` started from."""
+    return int(state["inherited_updates"] + sum(agent["progress"]["updates"] for agent in state["agents"].values()))
+
+
+def steps_of(state: NestedDict) -> int:
+    """Return the moves that these weights learned from, with those of every earlier `--init` stage."""
+    return int(state["step"] + state["inherited_steps"])

@@ -1,28 +1,25 @@
-"""A run's settings: a preset or a config file, overrides on top, checked before TensorFlow loads."""
+"""Makes a run's config: a preset from `configs/`, with a user's file and flags laid over it."""
 
 import contextlib
 import re
 import tomllib
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Union, cast
-
-import tomli_w
-from pydantic import Field, TypeAdapter, ValidationError
+from typing import Any
 
 from dqn_games.games.game import Game
-from dqn_games.games.kind import GameKind
-from dqn_games.learners.kind import LearnerKind
-from dqn_games.networks.contract import NetworkKind
-from dqn_games.runs.faults import SECTIONS, explained, kinds_of
-from dqn_games.runs.games import BUILT_IN, DEFAULT_GAME, keys_of, make_game
+from dqn_games.runs import migrate
+from dqn_games.runs.games import BUILT_IN_NAMES, DEFAULT_GAME, declared_by, game_from, keys_of
+from dqn_games.runs.settings import MAX_THREADS, SECTIONS, Config, flatten, kinds_of  # noqa: F401 MOVED
 from dqn_games.runs.sizing import AUTO, sized_for, suits_grid_method
+from dqn_games.runs.validation import (
+    validate,  # MOVED
+    validate_game,
+)
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, unknown
 from dqn_games.support.files import CONFIGS, read_toml
-from dqn_games.support.settings import Count, Positive, Settings, Whole
 
-MAX_THREADS = 64
 MOST_STEPS = 10**13
 
 # The settings that stretch with the run's length, and those that shrink with it but never grow.
@@ -31,64 +28,15 @@ _SHRINKING = ("learner.learning_starts", "learner.restart_after", "save.every")
 SIZED_KEYS = ("steps", *_STRETCHING, *_SHRINKING)
 _FEWEST_GAMES = 20  # in an evaluation
 
+_METHOD = ("network.kind", "network.encoder", "learner.kind", "learner.every_move", "learner.values")
 _NAMED_BY_THE_GAME = ("network.encoder", "learner.reward")
 _KEEP_THEIR_CASE = ("eval.opponent", "network.function", "learner.subclass", *_NAMED_BY_THE_GAME)
 
-if TYPE_CHECKING:
-    AnyGame = GameKind
-    AnyNetwork = NetworkKind
-    AnyLearner = LearnerKind
-else:
-    AnyGame, AnyNetwork, AnyLearner = (
-        Annotated[Union[kinds], Field(discriminator=tag)]  # noqa: UP007
-        for tag, kinds in SECTIONS.values()
-    )
-
-
-class SaveSettings(Settings):
-    every: Positive
-    keep: Annotated[Whole, Field(ge=2, le=1000)]
-
-
-class EvalSettings(Settings):
-    every: Count
-    games: Annotated[Whole, Field(ge=2, le=100_000)]
-    opponent: str
-    earlier: Annotated[Whole, Field(ge=0, le=20)] = 0
-
-
-class LogSettings(Settings):
-    every: Positive
-
-
-class Config(Settings):
-    preset: str
-    seed: Annotated[Whole, Field(ge=0, lt=2**63)]
-    steps: Positive
-    threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)]
-    parallel_games: Annotated[Whole, Field(ge=1, le=65_536)]
-    game: AnyGame
-    network: AnyNetwork
-    learner: AnyLearner
-    save: SaveSettings
-    eval: EvalSettings
-    log: LogSettings
-    own: dict[str, bool | int | float] = {}  # noqa: RUF012 (the attributes of a learner of the user's own)
-
-    def to_toml(self) -> str:
-        values = self.model_dump()
-        if not self.own:
-            del values["own"]
-        if not values["learner"].get("subclass", True):
-            del values["learner"]["subclass"]
-        return tomli_w.dumps(values)
-
-    def flat(self) -> NestedDict:
-        """The values by dotted key."""
-        return dict(flatten(self.model_dump()))
-
 
 def preset_names(game: str) -> list[str]:
+    """OpenSpiel's games share the presets of users' own, but for `classic`, which needs a board of cells."""
+    if game == "openspiel":
+        return [name for name in preset_names("custom") if name != "classic"]
     return sorted(path.stem for path in (CONFIGS / game).glob("*.toml"))
 
 
@@ -103,22 +51,50 @@ def for_game(
     own_network: bool = False,
     init: Config | None = None,
 ) -> Config:
-    """The config of a new run, from what the user named: a game, a file, both or neither."""
-    values = _normalized(dict(flatten(read_toml(path))) if path else {})
-    chosen = keys_of(game) if game else {} if path else {"game.name": DEFAULT_GAME}
-    for source, given in ((path, values), ("--set", _normalized(overrides))):
-        if game and (other := [k for k in chosen if k.startswith("game.") and given.get(k, chosen[k]) != chosen[k]]):
-            raise InputError(f"{source} is for {given[other[0]]}, not {game.name}; leave out --game")
-    declared = kinds_of("game")[chosen["game.name"]].declared_by(game) if game else {}  # type: ignore[attr-defined]
-    values = {**declared, **values}
+    """Return the config of a new run, from what the user named: a game, a file, both or neither.
+
+    `own_network` says whether they gave a network of their own. `init` is the config of the agent to start from.
+    """
+    in_file, overrides = _read(path), _normalized(overrides)
+    chosen: NestedDict = {} if path else {"game.name": DEFAULT_GAME}
+    if game:
+        chosen = keys_of(game)
+        _refuse_another_game(game, in_file, source=path)
+        _refuse_another_game(game, overrides, source="--set")
+        in_file = {**declared_by(game), **in_file}
     with contextlib.suppress(InputError):
         # A complete config owes nothing to its preset, which may have gained keys since.
-        values = validate(values).flat()
-    if "steps" not in values or "steps" not in overrides:
-        return resolve({**chosen, **values, **overrides}, game)
-    asked = resolve({**chosen, **values, **overrides}, game)
-    as_in_the_file = resolve({**chosen, **values, **overrides, "steps": values["steps"]}, game)
-    return _with_steps(as_in_the_file, asked.steps, given_keys(path, overrides))
+        in_file = validate(in_file).flat()
+
+    values = {**chosen, **in_file, **overrides}
+    config = resolve(values, game, own_network, init)
+    if init and not path and (network := _network_to_keep(init, config, overrides)):
+        return resolve({**network, **values}, game, own_network, init)
+    if "steps" in in_file and "steps" in overrides:  # the file's schedules are in proportion to its own length
+        as_in_the_file = resolve({**values, "steps": in_file["steps"]}, game, own_network, init)
+        return _with_steps(as_in_the_file, config.steps, given_keys(path, overrides))
+    return config
+
+
+def _read(path: Path | None) -> NestedDict:
+    return _normalized(dict(flatten(read_toml(path)))) if path else {}
+
+
+def _refuse_another_game(game: Game, given: NestedDict, source: object) -> None:
+    for key, value in keys_of(game).items():
+        if key.startswith("game.") and given.get(key, value) != value:
+            raise InputError(f"{source} is for {given[key]}, not {game.name}; leave out --game")
+
+
+def _network_to_keep(init: Config, config: Config, overrides: Container[str]) -> NestedDict:
+    """Return the network settings of `init`, if its preset had another network than it has now."""
+    theirs = {key: value for key, value in init.flat().items() if key.startswith("network.")}
+    if init.network.kind == "keras":  # --network names it
+        del theirs["network.kind"], theirs["network.function"]
+    ours = config.flat()
+    differs = any(theirs[key] != ours.get(key) for key in ("network.kind", "network.encoder") if key in theirs)
+    user_has_chosen = any(key in overrides for key in _METHOD)
+    return theirs if differs and init.preset == config.preset and not user_has_chosen else {}
 
 
 def given_keys(path: Path | None, overrides: Mapping[str, Any]) -> set[str]:
@@ -126,7 +102,7 @@ def given_keys(path: Path | None, overrides: Mapping[str, Any]) -> set[str]:
 
     A complete config lists every key, chosen or not, so it is resized as a preset is.
     """
-    values = _normalized(dict(flatten(read_toml(path)))) if path else {}
+    values = _read(path)
     with contextlib.suppress(InputError):
         validate(values)
         return set(overrides)
@@ -143,23 +119,22 @@ def resized(config: Config, steps: int, given: Container[str] = ()) -> Config:
     if factor < 1:
         changes["eval.games"] = max(min(config.eval.games, _FEWEST_GAMES), round(config.eval.games * factor))
     changes = {key: value for key, value in changes.items() if key not in given}
-    # A copy keeps the user's network and learner, which a config made anew from its values would lose.
-    checked = with_changes(config, {**changes, "steps": steps})
-    of_learner = {key.partition(".")[2]: value for key, value in changes.items() if key.startswith("learner.")}
-    learner = config.learner.model_copy(update=of_learner)
-    return checked.model_copy(update={"network": config.network, "learner": learner})
+    return with_changes(config, {**changes, "steps": steps})
 
 
-def resolve(values: Mapping[str, Any], game: Game | None = None) -> Config:
-    """Dotted keys, laid over the preset that they name: `classic` if none. `game` is the one that the user named."""
+def resolve(
+    values: Mapping[str, Any], game: Game | None = None, own_network: bool = False, init: Config | None = None
+) -> Config:
+    """Lay dotted keys over the preset that they name, or else `classic`. The other arguments are as in `for_game`."""
     values = _normalized(values)
     if "game.name" not in values:
         raise InputError('the config names no game; add name = "connect4" or "2048" under [game]')
     name = str(values["game.name"])
     if name not in kinds_of("game"):
-        raise unknown("game", name, [kind.usage for kind in BUILT_IN])
+        raise unknown("game", name, BUILT_IN_NAMES)
     preset = str(values.get("preset", "classic"))
-    base = _strong_values(name, values, game) if preset == "strong" else _preset_values(name, preset)
+    runs_grid = preset == "strong" and _strong_runs_grid(values, game, own_network, init)
+    base = {**_preset_values(name, "grid" if runs_grid else preset), "preset": preset}
     given, values = set(values), _laid_over(base, values)
     values |= _in_the_games_spelling(values, game)
     planned = base["steps"]
@@ -175,7 +150,7 @@ def resolve(values: Mapping[str, Any], game: Game | None = None) -> Config:
 
 def _with_steps(config: Config, steps: int, given: Container[str]) -> Config:
     """A published recipe keeps its values. Only a falling rate is stretched, since a rate of 0 teaches nothing."""
-    is_published = config.preset == "transfer" or (config.preset == "classic" and isinstance(config.game, BUILT_IN))
+    is_published = config.preset == "transfer" or (config.preset == "classic" and config.game.name in BUILT_IN_NAMES)
     if is_published:
         may_change = {"learner.schedule_steps"} if steps > config.steps else set()
         given = {key for key in config.flat() if key in given or key not in may_change}
@@ -183,13 +158,8 @@ def _with_steps(config: Config, steps: int, given: Container[str]) -> Config:
 
 
 def game_of(values: Mapping[str, Any], named: Game | None = None) -> Game:
-    """From the dotted keys of the game's section alone."""
-    section = {key.partition(".")[2]: value for key, value in values.items() if key.startswith("game.")}
-    try:
-        return make_game(TypeAdapter(AnyGame).validate_python(section), named)
-    except ValidationError as error:
-        faults = [fault | {"loc": ("game", *fault["loc"])} for fault in error.errors()]
-        raise explained(cast(Any, faults), values) from None
+    """Make a game from the dotted keys of its section alone."""
+    return game_from(validate_game(values), named)
 
 
 def with_changes(config: Config, changes: Mapping[str, Any]) -> Config:
@@ -201,7 +171,7 @@ def with_changes(config: Config, changes: Mapping[str, Any]) -> Config:
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
-    """KEY=VALUE, where the value is TOML or a bare word."""
+    """Read KEY=VALUE, where the value is TOML or a bare word."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not key:
         raise InputError(f"--set takes KEY=VALUE, such as learner.gamma=0.95, not '{text}'")
@@ -214,60 +184,49 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     return key, parsed
 
 
-def flatten(tree: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Settings are at most one table deep."""
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from ((f"{key}.{inner}", item) for inner, item in value.items())
-        else:
-            yield ("game.name" if key == "game" else key), value
-
-
-def validate(values: Mapping[str, Any]) -> Config:
-    """A complete set of dotted keys -> a Config, or one line about the first fault."""
-    tree: NestedDict = {}
-    for key, value in values.items():
-        section, dot, name = key.partition(".")
-        if not dot:
-            tree[key] = value
-        elif isinstance(tree.setdefault(section, {}), dict):
-            tree[section][name] = value
-    try:
-        return Config.model_validate(tree)
-    except ValidationError as error:
-        raise explained(error.errors(), values) from None
-
-
 def _preset_values(game: str, preset: str) -> NestedDict:
     """A preset may give only what differs from the one that it `extends`."""
     if preset not in preset_names(game):
         raise unknown(f"{game} preset", preset, preset_names(game))
-    values = {**dict(flatten(read_toml(CONFIGS / game / f"{preset}.toml"))), "preset": preset}
+    if game == "openspiel":
+        values = _preset_values("custom", preset)
+        encoder = values["network.encoder"]
+        # OpenSpiel's tensor is from the mover's side already.
+        return {**values, "game.name": game, "network.encoder": "observation" if encoder == "mover" else encoder}
+    values = dict(flatten(read_toml(CONFIGS / game / f"{preset}.toml")))
     if "extends" not in values:
         return values
     base_game, _, base = values.pop("extends").rpartition("/")
     return _laid_over(_preset_values(base_game or game, base), values)
 
 
-def _strong_values(name: str, values: NestedDict, game: Game | None) -> NestedDict:
-    """`strong` runs the preset `grid` where that suits the game, unless `values` has settings of the usual method."""
-    usual = _preset_values(name, "strong")
+def _strong_runs_grid(values: NestedDict, game: Game | None, own_network: bool, init: Config | None) -> bool:
+    """Decide what `strong` means: the preset `grid`, or its own file, which tries every move with a dense network."""
+    name = values["game.name"]
     if "grid" not in preset_names(name):
-        return usual
-    grid = {**_preset_values(name, "grid"), "preset": "strong"}
-    if values.get("learner.kind") == grid["learner.kind"]:
-        return grid
-    parts = ("network.kind", "network.encoder", "learner.kind")
-    if any(key in usual.keys() - grid.keys() or (key in parts and value != grid[key]) for key, value in values.items()):
-        return usual
-    return grid if suits_grid_method(game_of(values, game), usual["network.encoder"]) else usual
+        return False
+    grid, dense = _preset_values(name, "grid"), _preset_values(name, "strong")
+    # The user's own settings come first.
+    if values.get("learner.values") == "cells":
+        return True
+    only_in_dense = dense.keys() - grid.keys()
+    if any(key in only_in_dense or (key in _METHOD and value != grid[key]) for key, value in values.items()):
+        return False
+    if init is not None:  # its weights fit only the method that trained them
+        return init.flat().get("learner.values") == "cells"
+    if own_network:
+        return False
+    return suits_grid_method(game_of(values, game), dense["network.encoder"])
 
 
 def _laid_over(base: NestedDict, values: Mapping[str, Any]) -> NestedDict:
     """A section of another kind keeps none of the base's keys."""
-    tags = [f"{section}.{tag}" for section, (tag, _) in SECTIONS.items()]
-    other = [tag.partition(".")[0] for tag in tags if values.get(tag, base[tag]) != base[tag]]
-    return {**{key: value for key, value in base.items() if key.partition(".")[0] not in other}, **values}
+    kept = dict(base)
+    for section, tag in SECTIONS.items():
+        kind = f"{section}.{tag}"
+        if values.get(kind, base[kind]) != base[kind]:
+            kept = {key: value for key, value in kept.items() if not key.startswith(f"{section}.")}
+    return {**kept, **values}
 
 
 def _in_the_games_spelling(values: Mapping[str, Any], named: Game | None) -> NestedDict:
@@ -291,4 +250,4 @@ def _normalized(values: Mapping[str, Any]) -> NestedDict:
         keeps_case = key in _KEEP_THEIR_CASE or (key.startswith("game.") and key != "game.name")
         return value.strip() if keeps_case else str(value).strip().lower()
 
-    return {key: one(key, value) for key, value in values.items()}
+    return migrate.settings({key: one(key, value) for key, value in values.items()})

@@ -10,11 +10,11 @@ from importlib import metadata
 
 import numpy as np
 
-from dqn_games.games.contract import Environment
 from dqn_games.games.game import Game
-from dqn_games.networks.neural import NeuralKind
+from dqn_games.networks.neural import input_shape
+from dqn_games.networks.settings import NeuralSettings
 from dqn_games.runs.config import Config
-from dqn_games.runs.games import BUILT_IN
+from dqn_games.runs.games import BUILT_IN_NAMES
 from dqn_games.runs.identity import changed_code, game_code_of
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, notice
@@ -22,16 +22,16 @@ from dqn_games.support.errors import InputError, notice
 
 def take_fingerprint(config: Config, game: Game) -> NestedDict | None:
     """Return the fingerprint for a checkpoint. The built-in games never change, so they need none."""
-    if isinstance(config.game, BUILT_IN):
+    if config.game.name in BUILT_IN_NAMES:
         return None
     names = [str(label) for label in game.move_labels]
     moves = {"order": zlib.crc32(ascii(names).encode()), "set": zlib.crc32(ascii(sorted(names)).encode())}
-    return {"sizes": _sizes(config, game), "moves": moves, "libraries": _libraries(config, game)}
+    return {"sizes": _sizes(config, game), "moves": moves, "exact_names": True, "libraries": _libraries(config, game)}
 
 
 def check_fingerprint(name: str, state: NestedDict, config: Config, game: Game) -> None:
-    """Compare `game` with the one that the agent `name` learned. What an older run did not store is not compared."""
-    then, now = state.get("fingerprint"), take_fingerprint(config, game)
+    """Compare `game` with the one that the agent `name` learned."""
+    then, now = state["fingerprint"], take_fingerprint(config, game)
     if then is None or now is None:
         return
 
@@ -41,21 +41,21 @@ def check_fingerprint(name: str, state: NestedDict, config: Config, game: Game) 
             "Go back to the file or the library's version that it was trained with, or train a new agent"
         )
 
-    for what, size in now["sizes"].items():
-        if then["sizes"].get(what, size) != size:
-            raise refusal(f"its {what} was {then['sizes'][what]} and is now {size}")
+    for what, size in then["sizes"].items():
+        if now["sizes"].get(what, size) != size:
+            raise refusal(f"its {what} was {size} and is now {now['sizes'][what]}")
     if then["moves"]["set"] != now["moves"]["set"]:
-        if "libraries" in then:  # an older run's moves could be renamed
+        if then["exact_names"]:
             raise refusal("it has other moves, or other names for them")
     elif then["moves"]["order"] != now["moves"]["order"]:
         raise refusal("its moves are listed in another order, so the agent would choose the wrong ones")
 
     changes = [
         f"{library} was version {version} and is now {now['libraries'][library]}"
-        for library, version in then.get("libraries", {}).items()
+        for library, version in then["libraries"].items()
         if now["libraries"].get(library, version) != version
     ]
-    origin = state.get("origin", {})
+    origin = state["origin"]
     if names := changed_code(origin, game_code_of(config, game, origin)).get("game"):
         changes.append(f"its code differs in {names}")
     if changes:
@@ -67,10 +67,10 @@ def check_fingerprint(name: str, state: NestedDict, config: Config, game: Game) 
 
 def _sizes(config: Config, game: Game) -> dict[str, str]:
     sizes = {"number of players": (game.players,), "number of actions": (game.actions,), "board's shape": game.shape}
-    if isinstance(config.network, NeuralKind):
-        sizes["input's shape"] = config.network.input_shape(game)
+    if isinstance(config.network, NeuralSettings):
+        sizes["input's shape"] = input_shape(config.network, game)
     texts = {what: "x".join(map(str, size)) for what, size in sizes.items()}
-    if isinstance(game, Environment) and not game.has_frames:
+    if game.is_environment and not game.has_frames:
         texts["observation space"] = _layout(game.observation_space)  # type: ignore[attr-defined]
     return texts
 
@@ -89,7 +89,7 @@ def _layout(space: object) -> str:
 def _libraries(config: Config, game: Game) -> dict[str, str]:
     """OpenSpiel's tensors, for one, change their meaning between versions while they keep their size."""
     names = ["open_spiel"] if config.game.name == "openspiel" else []
-    if isinstance(game, Environment):
+    if game.is_environment:
         names = ["gymnasium", game.code[-1].__module__.partition(".")[0]]  # type: ignore[attr-defined]
     versions = {}
     for name in names:

@@ -1,49 +1,154 @@
-"""The one list of the kinds of game, and what `--game` takes."""
+"""Loads the game that `--game` names, and makes a game from a config's `[game]` section."""
 
-from dqn_games.environments.settings import GymSettings
+from pathlib import Path
+from typing import Any
+
+from dqn_games.environments.names import PREFIX as GYM_PREFIX
 from dqn_games.games.checker import check_game
-from dqn_games.games.connect4.rules import ConnectFourSettings
-from dqn_games.games.game import Game
-from dqn_games.games.kind import GameKind
-from dqn_games.games.openspiel import OpenSpielSettings
-from dqn_games.games.own import OwnGameSettings
-from dqn_games.games.plain.game import PlainGame
-from dqn_games.games.twenty48.rules import Twenty48Settings
-from dqn_games.support.arrays import NestedDict
-from dqn_games.support.errors import InputError, unknown
-
-BUILT_IN: tuple[type[GameKind], ...] = (ConnectFourSettings, Twenty48Settings)
-GAMES: tuple[type[GameKind], ...] = (
-    *BUILT_IN,
+from dqn_games.games.connect4.rules import ConnectFour
+from dqn_games.games.game import Game, with_move_limit
+from dqn_games.games.openspiel import PREFIX as OPENSPIEL_PREFIX
+from dqn_games.games.openspiel import OpenSpielGame
+from dqn_games.games.plain.game import PlainGame, is_plain
+from dqn_games.games.symmetries import with_symmetries
+from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.own import user_code
+from dqn_games.own.calls import blame
+from dqn_games.runs.settings import (
+    ConnectFourSettings,
+    GameSettings,
     GymSettings,
     OpenSpielSettings,
-    OwnGameSettings,  # last, since it takes any game
+    OwnGameSettings,
+    Twenty48Settings,
 )
-BUILT_IN_NAMES = ("connect4", "2048")
-DEFAULT_GAME = ConnectFourSettings.usage
+from dqn_games.support.arrays import NestedDict
+from dqn_games.support.errors import InputError, UnnamedGameError, import_extra, unknown
+
+_BUILT_IN: dict[str, type[Game]] = {"connect4": ConnectFour, "2048": Twenty48}
+BUILT_IN_NAMES = tuple(_BUILT_IN)
+DEFAULT_GAME = "connect4"
+_USAGES = (*BUILT_IN_NAMES, f"{GYM_PREFIX}ENV_ID", f"{OPENSPIEL_PREFIX}GAME_STRING", "FILE.py:Class")
 
 
 def load_game(game: str | Game) -> Game:
-    """A name as the user typed it, or a game of their own to be checked."""
-    loaded = game if isinstance(game, Game) else next(filter(None, (kind.load(str(game)) for kind in GAMES)), None)
-    if loaded is None:
-        raise unknown("game", str(game), [kind.usage for kind in GAMES])
-    is_plain = isinstance(loaded, PlainGame)
-    if is_plain or not type(loaded).__module__.startswith("dqn_games."):
-        if loaded is game and not is_plain:
-            check_game(loaded)
-        if loaded.name in [kind.usage for kind in BUILT_IN]:
-            raise InputError(f"the name '{loaded.name}' belongs to a built-in game; give the class another `name`")
+    """Return the game that the user typed the name of, or check one of their own."""
+    loaded = game if isinstance(game, Game) else _named_game(str(game).strip())
+    is_plain_class = isinstance(loaded, PlainGame)
+    is_subclass = not type(loaded).__module__.startswith("dqn_games.")
+    if is_subclass and not is_plain_class and loaded is game:  # one from a file has been checked already
+        check_game(loaded)
+    if (is_plain_class or is_subclass) and loaded.name in BUILT_IN_NAMES:
+        raise InputError(f"the name '{loaded.name}' belongs to a built-in game; give the class another `name`")
     return loaded
 
 
 def keys_of(game: Game) -> NestedDict:
-    """The dotted keys that choose `game` in a config."""
-    return next(keys for kind in GAMES if (keys := kind.keys_of(game)))
+    """Return the dotted keys that choose `game` in a config, with its default preset if that is not `classic`."""
+    if game.name in BUILT_IN_NAMES:
+        return {"game.name": game.name}
+    if game.is_environment:
+        return {"game.name": "gym", "game.id": game.gym_id, "preset": "pixels" if game.has_frames else "dqn"}
+    if isinstance(game, OpenSpielGame):
+        preset = "dqn" if game.players == 1 else "strong"
+        return {"game.name": "openspiel", "game.string": game.string, "preset": preset}
+    if isinstance(game, PlainGame):
+        return {"game.name": "custom", "game.class_name": game.name, "preset": "strong"}
+    return {"game.name": "custom", "game.class_name": game.name}
 
 
-def make_game(settings: GameKind, named: Game | None = None) -> Game:
-    """A config's game, which must be the one that the user `named`, if any."""
+def declared_by(game: Game) -> NestedDict:
+    """Return the dotted keys in which a new run keeps what a user's class declares, since its file may change."""
+    if keys_of(game)["game.name"] != "custom":
+        return {}
+    declared: NestedDict = {"game.symmetries": game.symmetry_names}
+    if isinstance(game, PlainGame):
+        declared["game.board_range"] = list(game.board_range)
+    return declared
+
+
+def game_from(settings: GameSettings, named: Game | None = None) -> Game:
+    """Make a config's game, which must be the one that the user has `named`, if any.
+
+    Code is never imported because a config says so. A game that is the user's code must therefore be named.
+    """
     if named is not None and named.name != settings.title:
         raise InputError(f"that run or agent is for {settings.title}, not {named.name}")
-    return settings.make(named)
+    match settings:
+        case ConnectFourSettings(rows=rows, columns=columns, connect=connect):
+            if connect > max(rows, columns):
+                raise InputError(f"game: no line of {connect} fits a {rows}x{columns} board")
+            return ConnectFour(rows, columns, connect)
+        case Twenty48Settings():
+            return Twenty48(settings.size)
+        case GymSettings():
+            game = _environment_from(settings, named)
+        case OpenSpielSettings():
+            game = with_symmetries(named or OpenSpielGame(settings.string), settings.symmetries)
+        case OwnGameSettings():
+            game = _own_game_from(settings, named)
+    return with_move_limit(game, settings.move_limit)
+
+
+def _environment_from(settings: GymSettings, named: Game | None) -> Game:
+    if named is None and ":" in settings.id:
+        raise UnnamedGameError(
+            f"{settings.id} runs code of yours, so it must be named again: --game {GYM_PREFIX}{settings.id}"
+        )
+    environment: Any = named or _open_environment(settings.id)
+    from dqn_games.environments.frames import Camera
+
+    camera = Camera(settings.frames, settings.frame_size, settings.reduction) if settings.frames else None
+    game: Game = environment.seen_through(camera, settings.hold)
+    return game
+
+
+def _own_game_from(settings: OwnGameSettings, game: Game | None) -> Game:
+    if game is None:
+        name = settings.class_name
+        raise UnnamedGameError(f"{name} is a game of your own; name its file with --game FILE.py:{name}")
+    if isinstance(game, PlainGame):
+        game = game.with_numbers(settings.board_range)
+    has_symmetry_objects = game.symmetries and game.symmetry_names == "none"
+    return game if has_symmetry_objects else with_symmetries(game, settings.symmetries)
+
+
+def _named_game(text: str) -> Game:
+    small = text.lower()
+    if small in _BUILT_IN:
+        return _BUILT_IN[small]()
+    if small.startswith(GYM_PREFIX):
+        return _open_environment(text[len(GYM_PREFIX) :].strip())
+    if small.startswith(OPENSPIEL_PREFIX):
+        return OpenSpielGame(text[len(OPENSPIEL_PREFIX) :])
+    if small.endswith(".py"):
+        raise InputError(f"name the game's class too: --game {text}:ClassName")
+    if halves := user_code.split_name(text):
+        return _game_in_file(*halves)
+    raise unknown("game", text, _USAGES)
+
+
+def _open_environment(name: str) -> Game:
+    import_extra("gymnasium", "gym")
+    from dqn_games.environments.game import GymGame
+
+    return GymGame(name)
+
+
+def _game_in_file(path: Path, class_name: str) -> Game:
+    """Load a plain class, or a subclass of `Game`."""
+    file = path.absolute()  # before it runs, since it may change the working directory
+    module = user_code.load(path)
+    with blame(path):
+        classes = {name: thing for name, thing in vars(module).items() if isinstance(thing, type)}
+        games = {name: one for name, one in classes.items() if issubclass(one, Game) and one is not Game}
+        if class_name in games:
+            game: Game = games[class_name]()
+            check_game(game)
+            return game
+        plain = [name for name, one in classes.items() if is_plain(one) or one.__module__ == module.__name__]
+        if class_name in plain:
+            return PlainGame(classes[class_name], (file, class_name))
+        if not games and not plain:
+            raise InputError("it defines no class for a game")
+        raise unknown("game class", class_name, [*games, *plain])

@@ -9,21 +9,18 @@ that each checkpoint stores beside them. Any of the origin's keys may be missing
     init      the "recipe" (as a checksum) and the "seed" of the agent that `--init` started from
     budget    the "seconds" of `--budget`, and the "settings" as they were before the clock changed them
     max_time  the seconds of `--max-time`, until the run is resumed
-    stopped   only from `stored.origin_of`: where a run stopped, if that was not at its end
+    stopped   only from `checkpoint.origin_of`: where a run stopped, if that was not at its end
     resumed   a line for each resume that changed the schedule or the game
 """
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from dqn_games.games.contract import Environment
 from dqn_games.games.game import Game
 from dqn_games.games.plain.game import PlainGame
-from dqn_games.networks.keras import KerasSettings
 from dqn_games.own.checksums import PYTHON, checksum, checksums_of
 from dqn_games.runs.config import Config
 from dqn_games.runs.own_code import OwnCode
-from dqn_games.runs.own_network import with_network
 from dqn_games.support.arrays import NestedDict
 
 _NOT_LEARNED_FROM = ("seed", "threads", "save", "eval", "log")
@@ -34,17 +31,15 @@ class Identity(NamedTuple):
     origin: NestedDict
 
 
-def code_of(config: Config, game: Game, learner: object, origin: NestedDict) -> NestedDict:
+def code_of(config: Config, game: Game, own: OwnCode, origin: NestedDict) -> NestedDict:
     """Return the `code` as it is now. The variables that training changed in `origin` are not read."""
     code = game_code_of(config, game, origin)
-    if isinstance(learner, OwnCode):
-        config, learner = with_network(config, learner.network, resumed=True), learner.learner
-    if isinstance(config.network, KerasSettings):
-        code["network"] = _checksums("network", config.network.named(), origin)
-    if isinstance(learner, type):
+    if own.network is not None:
+        code["network"] = _checksums("network", own.network.function, origin)
+    if own.learner is not None:
         # The numbers of a learner's class are settings, and the config holds them.
-        settings = {f"{base.__name__}.{name}" for base in learner.__mro__ for name in config.own}
-        code["learner"] = _checksums("learner", learner, origin, settings)
+        settings = {f"{base.__name__}.{name}" for base in own.learner.__mro__ for name in config.own}
+        code["learner"] = _checksums("learner", own.learner, origin, settings)
     return code
 
 
@@ -139,7 +134,7 @@ def _users_game(config: Config, game: Game) -> object:
     """Return what holds the rules, if the user wrote them."""
     if isinstance(game, PlainGame):
         return game.plain
-    if isinstance(game, Environment):
+    if game.is_environment:
         return game.code if ":" in game.gym_id else None  # type: ignore[attr-defined]
     if config.game.name != "custom":
         return None

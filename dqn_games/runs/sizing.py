@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from dqn_games.games.board import Board, grid_of
-from dqn_games.games.contract import OpaqueGame
-from dqn_games.games.encoders import encoder_of, planes_of
+from dqn_games.games.encoders import encoder_of
+from dqn_games.games.encoders import planes_of
 from dqn_games.games.game import Game
 from dqn_games.games.statistics import GameStatistics, game_statistics
 from dqn_games.support.arrays import NestedDict
@@ -59,10 +59,10 @@ def sized_for(game: Game, encoder_name: str) -> NestedDict:
     else:
         steps = _BUDGET / _lookahead_cost(game, encoder_name)
         if game.has_cells and (positions := game.table_index()[0]) < 10**6:
-            visits = 20 if isinstance(game, OpaqueGame) else 300  # slow rules get only what a small game needs
+            visits = 20 if game.is_opaque else 300  # slow rules get only what a small game needs
             steps = min(steps, max(200_000, visits * positions), _STEPS_OF_A_SMALL_GAME)
         # An opaque position cannot be turned, so its children cannot be tried on another image of the board.
-        network = {"network.mirror": not isinstance(game, OpaqueGame) and bool(game.symmetries)}
+        network = {"network.mirror": not game.is_opaque and bool(game.symmetries)}
     steps = rounded(max(steps, 20_000))
     return {
         **network,
@@ -78,7 +78,7 @@ def sized_for(game: Game, encoder_name: str) -> NestedDict:
         "network.atoms": 11 if is_bounded else 51,
         "network.normalize_returns": not is_bounded,
         "network.support": [float(f"{end:.2g}") for end in _returns(seen, game.players)],
-        "learner.values": "moves" if seen.chance or game.secret else "positions",
+        "learner.values": "moves" if seen.chance or game.secret_in_position else "positions",
         "learner.opening_moves": min(1000, int(seen.length / 3)),
     }
 
@@ -90,12 +90,12 @@ def rounded(steps: float) -> int:
 
 def _step_cost(game: Game) -> float:
     """The cost of one move by the rules. Rules that work on whole batches count as free."""
-    return game.step_cost if isinstance(game, OpaqueGame) else 0
+    return game.step_cost if game.is_opaque else 0
 
 
 def _lookahead_cost(game: Game, encoder_name: str) -> float:
     seen, inputs = game_statistics(game), _inputs(game, encoder_name)
-    widths = [inputs, *_dense_widths(game, inputs), game.actions if seen.chance or game.secret else 1]
+    widths = [inputs, *_dense_widths(game, inputs), game.actions if seen.chance or game.secret_in_position else 1]
     one_pass = np.dot(widths[:-1], widths[1:]) + _PER_INPUT * inputs
     return float(_PER_MOVE + seen.branching * (one_pass + _PER_CHILD + _step_cost(game)) + _LESSONS * one_pass)
 

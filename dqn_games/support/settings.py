@@ -1,7 +1,4 @@
-"""The types that settings are made of. Their values and meanings are written in `configs/`.
-
-A setting that an earlier release lacked has a default, which is that release's behaviour. No other has one.
-"""
+"""The types that settings are made of. The presets in `configs/` give their values."""
 
 from typing import Annotated, Any
 
@@ -24,7 +21,11 @@ Span = Annotated[Whole, Field(ge=1, le=64)]
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+    """The text under each field is that setting's description."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
 
 def gigabytes(count: int) -> str:

@@ -5,9 +5,15 @@ costs nothing to those who never build a graph.
 """
 
 import importlib
+from types import ModuleType
 from typing import Any, TypeAlias
 
 Tensor: TypeAlias = Any
+
+
+def load_tensorflow() -> ModuleType:
+    """Import TensorFlow with our settings. Call this before Keras or a user's file can import it."""
+    return importlib.import_module("dqn_games.networks.backends.tensorflow")
 
 
 class _LoadedWhenUsed:
@@ -17,8 +23,7 @@ class _LoadedWhenUsed:
     def __getattr__(self, attribute: str) -> Any:
         if attribute.startswith("_"):  # tools that inspect a module ask for such names
             raise AttributeError(attribute)
-        backend = importlib.import_module("dqn_games.networks.backends.tensorflow")
-        return getattr(getattr(backend, self._name), attribute)
+        return getattr(getattr(load_tensorflow(), self._name), attribute)
 
 
 tf: Any = _LoadedWhenUsed("tf")

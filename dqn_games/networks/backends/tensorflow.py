@@ -4,10 +4,10 @@ import os
 
 import numpy as np
 
-from dqn_games.networks.backends import Tensor
+from dqn_games.networks.backends import Tensor  # noqa: F401 MOVED
 from dqn_games.support.errors import silenced_stderr
 
-__all__ = ["Tensor", "device", "tf", "v1"]
+__all__ = ["device", "tf", "v1"]
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
