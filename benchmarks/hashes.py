@@ -27,7 +27,7 @@ RETURNS = {**SMALL, "learner.learning_starts": 0}
 FRAMES = {"learner.learning_starts": 40, "learner.batch_size": 4, "learner.buffer_size": 400}
 TUPLES = {"parallel_games": 16, "network.cells": ["0123", "0145"]}
 
-# By name: the game, the step at which to stop, and the settings. A name is a kind of game and a preset, and perhaps a remark.
+# By name: the game, the step at which to stop, and the settings. A name is GAME/PRESET, and perhaps a remark.
 RUNS = {
     "connect4/classic": ("connect4", 64, FRAMES),
     "connect4/transfer": ("connect4", 64, FRAMES),

@@ -218,12 +218,15 @@ class Checked(DQN):
 
     def get_state(self) -> NestedDict:
         """Attributes that the user's methods keep, such as counts of visits, are saved too."""
-        return {**super().get_state(), "own": self._saved()}
+        state = super().get_state()
+        if saved := self._saved():
+            state["own"] = saved
+        return state
 
     def set_state(self, state: NestedDict) -> None:
         super().set_state(state)
         self._next_check = 0
-        saved = state["own"]
+        saved = state.get("own", {})  # a learner with no attributes stores none
         for name in self._users_attributes().keys() - saved.keys() - self._first_names:
             del vars(self)[name]
         for name, form in saved.items():

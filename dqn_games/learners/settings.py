@@ -1,4 +1,4 @@
-"""The `[learner]` section of a config. These classes only hold values: `runs/build.py` checks them and builds from them.
+"""The `[learner]` section of a config. These classes only hold values, which `runs/build.py` checks and uses.
 
 To add a setting, add a field with its description, and a default that leaves it off. A `ClassVar` is not a setting.
 It gives the fixed value that a learner has in place of another learner's setting.

@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from dqn_games.games.contract import Game, State
 from dqn_games.games.encoders import encoder_of
+from dqn_games.games.game import Game, State
 from dqn_games.networks.backends import numpy_ops
 from dqn_games.networks.models import describe
 from dqn_games.networks.saver import read_variables

@@ -1,4 +1,4 @@
-"""The `[network]` section of a config. These classes only hold values: `runs/build.py` checks them and builds from them.
+"""The `[network]` section of a config. These classes only hold values, which `runs/build.py` checks and uses.
 
 To add a kind of neural network, add its class here and to `NetworkSettings`, and describe its layers in `models.py`.
 """

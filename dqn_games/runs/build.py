@@ -15,7 +15,7 @@ import psutil
 from dqn_games.games.encoders import Encoder, encoder_of
 from dqn_games.games.game import Game, with_games_at_once
 from dqn_games.games.moves import require_no_secret
-from dqn_games.games.planes import planes_of
+from dqn_games.games.encoders import planes_of
 from dqn_games.games.statistics import first_position, game_statistics
 from dqn_games.learners import returns
 from dqn_games.learners.afterstate import GAMES_A_THREAD, AfterstateLearner, AfterstateQ, FittedValue, NeuralValue

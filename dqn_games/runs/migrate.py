@@ -101,7 +101,7 @@ def from_format_1(manifest: NestedDict, load: Load) -> NestedDict:
         state["games"].setdefault("has_masks", False)
     for agent in state["agents"].values():
         if config["learner"]["kind"] == "dqn":
-            _update_dqn(agent, state["step"], games, bool(config["learner"]["subclass"]), load)
+            _update_dqn(agent, state["step"], games, load)
         elif "recent" in agent and config["learner"]["kind"] == "returns":
             _update_returns_with_horizon(agent, config["learner"]["horizon"], games)
         elif "games" in agent:
@@ -128,15 +128,14 @@ def _config(state: NestedDict) -> NestedDict:
     return nested(settings(dict(flatten(config))))
 
 
-def _update_dqn(agent: NestedDict, step: int, games: int, has_subclass: bool, load: Load) -> None:
+def _update_dqn(agent: NestedDict, step: int, games: int, load: Load) -> None:
     agent.pop("verified", None)
     agent.setdefault("step", step)
     agent.setdefault("returns", 0.0)
     agent.setdefault("wait", {"updates": 0, "waiting": False, "only_reward": None})
-    if has_subclass:
-        for attribute in agent.setdefault("own", {}).values():
-            if "array" in attribute:
-                attribute.setdefault("shape", partial(_shape_of, attribute["array"], load))
+    for attribute in agent.get("own", {}).values():
+        if "array" in attribute:
+            attribute.setdefault("shape", partial(_shape_of, attribute["array"], load))
     agent["rotates"] = "openings" in agent  # otherwise each game keeps its opening
     agent.setdefault("openings", np.arange(games))
 
@@ -239,7 +238,7 @@ def _csv_as_written(data: bytes) -> tuple[list[str], list[dict[str, float]]]:
 
 def _rows_of_events(run: Path) -> list[dict[str, float]]:
     """Return the rows in a run's TensorBoard files, without those that a resume has told TensorBoard to forget."""
-    from google.protobuf.message import DecodeError
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
     from tensorboard.compat.proto.event_pb2 import Event
 
     from dqn_games.runs.events import TAGS, event_files

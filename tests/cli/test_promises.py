@@ -14,8 +14,8 @@ import pytest
 
 import dqn_games
 from dqn_games.runs import checkpoint, config
-from dqn_games.runs.faults import kinds_of
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.settings import kinds_of
 from dqn_games.support.arrays import random_choice
 from dqn_games.training.run import resumed_run
 from tests.support import ROOT, bits
@@ -60,6 +60,12 @@ def surface(card):
     }
 
 
+def as_stored(run):
+    """Return what `bits` does, but as it is in the file, before any migration."""
+    state = json.loads((RunFolder(run).checkpoints()[0] / checkpoint.MANIFEST).read_text())["state"]
+    return {key: value for key, value in state.items() if key not in ("seconds", "config", "origin")}
+
+
 def holds(now, before):
     """A later release may store more.
 
@@ -86,7 +92,7 @@ def test_a_stored_run_opens_whole_and_resumes(cli, folder):
     assert dqn_games.load_agent(run).q_values(known["boards"]) == pytest.approx(np.array(known["q"]), abs=1e-4)
     assert cli("dqn-train", "--config", run / "config.toml", "--print-config").code == 0
 
-    before = bits(run)
+    before = as_stored(run)
     with resumed_run(run, None, {}) as opened:
         RunFolder(run).save(opened.get_state(), keep=2)
     assert holds(bits(run), before), "opening and saving lost or changed something"
@@ -114,7 +120,7 @@ def test_a_run_of_what_release_db4e074_added_opens_whole_and_resumes(name):
         state = agent.game.step(state, random_choice(state.legal, rng), rng)
     assert agent.values(state) == pytest.approx(np.array(known["q"]), abs=1e-4)
 
-    before = bits(run)
+    before = as_stored(run)
     with resumed_run(run, agent.game, {}, named.get("network")) as opened:
         RunFolder(run).save(opened.get_state(), keep=2)
     assert holds(bits(run), before), "opening and saving lost or changed something"
@@ -128,11 +134,11 @@ def test_init_takes_a_run_whose_preset_has_another_network_now():
     assert agent.q_values(cart) == pytest.approx(dqn_games.load_agent(older).q_values(cart))
 
 
-def test_every_learner_is_stored_in_the_current_format():
+def test_every_learner_is_stored_in_the_current_format_and_every_network_in_some():
     configs = [config.for_game(None, path, {}) for path in STORED.glob(f"format-{checkpoint.FORMAT}/*/config.toml")]
-    configs.append(config.for_game(None, STORED / "plain-class" / "cells" / "config.toml", {}))
     assert {c.learner.kind for c in configs} == set(kinds_of("learner"))
-    assert {c.network.kind for c in configs} == set(kinds_of("network")) - {"keras"}  # which needs its function
+    configs = [config.for_game(None, path, {}) for path in STORED.glob("*/*/config.toml")]
+    assert {c.network.kind for c in configs} == set(kinds_of("network"))
 
 
 def test_importing_the_rules_and_asking_for_help_load_neither_tensorflow_nor_pygame():

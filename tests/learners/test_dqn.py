@@ -9,6 +9,7 @@ from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.backends.tensorflow_ops import NOISE, NoisyModel
 from dqn_games.networks.spec import NetworkSpec
 from dqn_games.runs import config, parts
+from dqn_games.runs.build import make_q_function
 from tests.support import random_states
 
 RNG = np.random.default_rng(0)
@@ -224,7 +225,7 @@ def test_rainbow_explores_with_noise_that_it_learns_and_plays_the_mean_without_i
     assert not np.allclose(agent.q.noisy_values(state, RNG), agent.q.noisy_values(state, RNG))
     assert agent.q.noisy_values(state[:0], RNG).shape == (0, game.actions)
 
-    played = settings.learner.for_play(game, settings.network)
+    played = make_q_function(settings, game)
     played.set_state(agent.q.get_state())
     assert played.values(state) == pytest.approx(agent.q.values(state), rel=1e-4, abs=1e-5)
     assert played.weights.keys() == played.spec.weights.keys()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dqn_games.evaluation.symptoms import predicted_and_earned
-from dqn_games.games.kind import with_move_limit
+from dqn_games.games.game import with_move_limit
 from dqn_games.runs import config
 from dqn_games.support.errors import InputError
 from dqn_games.training.loop import train
@@ -95,7 +95,7 @@ def test_rainbow_resumes_to_the_same_bits(cli):
         ("dqn", {"learner.epochs": 1, "network.noise": 0.5}, "learner.epochs = 0"),
         ("dqn", {"learner.target_every": 0, "learner.target_share": 0.1}, "needs a target network"),
         ("dqn", {"learner.bootstrap_terminal": True}, "a learner per seat"),
-        ("strong", {"network.noise": 0.5}, "replay learner"),
+        ("strong", {"network.noise": 0.5}, "dqn learner"),
     ],
 )
 def test_parts_that_do_not_fit_are_refused(preset, changes, words):
@@ -125,6 +125,5 @@ def test_predicted_and_earned_on_paper():
     ("networks", "earned"), [(1, [0.75 - 0.25 / 4, 0.25 / 2, -0.25]), (2, [0.75 - 0.25 / 2, 0.25, -0.25])]
 )
 def test_what_two_seats_earned_on_paper(monkeypatch, networks, earned):
-    monkeypatch.setattr("dqn_games.evaluation.estimates.default_opening", lambda game: 0)
     found = predicted_and_earned(steady_agent(Loot(), [0, 1.0], networks), 2, np.random.default_rng(0))
     assert found == pytest.approx((1, np.mean(earned)))

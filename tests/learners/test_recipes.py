@@ -26,7 +26,7 @@ def test_connect_fours_fixed_settings():
         "network.output": "linear",
         "network.mirror": False,
         "network.dueling": False,
-        "learner.kind": "replay",
+        "learner.kind": "dqn",
         "learner.learning_rate": 1e-6,
         "learner.schedule_steps": 0,
         "learner.batch_size": 48,

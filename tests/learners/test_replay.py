@@ -108,6 +108,17 @@ def scripted(moves, seats, paid, end, explored=()):
 
 
 HALF = {"n_step": 2, "gamma": 0.5}
+
+
+@pytest.mark.parametrize("stops", [(), (1,)])
+def test_with_one_player_returns_stop_at_the_same_moves_with_or_without_both_seats(stops):
+    by_seat, for_all = (
+        scripted(kind(1, ENCODER, **HALF), [0] * 4, [1, 2, 4], "done", stops) for kind in (SeatMoves, AllMoves)
+    )
+    assert by_seat == for_all
+    assert ((0, 1, 0.5, 1) if stops else (0, 2, 0.25, 2)) in by_seat
+
+
 SEATS, PAID = [0, 0, 1, 0, 1], [8, 4, -16, 2]
 
 

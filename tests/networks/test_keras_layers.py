@@ -9,7 +9,9 @@ from keras import layers
 
 import dqn_games
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.runs.own_network import with_network
+from dqn_games.networks.neural import input_shape
+from dqn_games.runs import build
+from dqn_games.runs.own_code import load_own_code, with_own_code
 from tests.support import bits, random_states, small_config, stopped_at
 
 SETTINGS = {
@@ -29,7 +31,8 @@ def stack(*middle):
 
 
 def tried(network):
-    with_network(small_config("strong"), network).network.memory(ConnectFour(), 7, 8)
+    own = load_own_code(network)
+    build.check(with_own_code(small_config("strong"), own), ConnectFour(), own)
 
 
 class OwnLoss(layers.Layer):
@@ -107,7 +110,7 @@ def test_recurrent_layers_and_constants_train_resume_and_play_as_keras_computes_
     dqn_games.train(resume="parts", settings={"steps": 192}, network=network)
     assert bits("parts") == bits("whole")
     (before, *_), (after, *_) = early.q_functions, agent.q_functions
-    model = network(agent.config.network.input_shape(agent.game), 7)
+    model = network(input_shape(agent.config.network, agent.game), 7)
     names = list(after.model.variables)[: len(model.trainable_variables)]
     for variable, name in zip(model.trainable_variables, names, strict=True):
         assert not np.array_equal(before.weights[name], after.weights[name]), name

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.networks.normalizer import Normalizer
+from dqn_games.networks.neural import Normalizer
 from dqn_games.runs import config
+from dqn_games.runs.build import make_q_function
 from dqn_games.runs.games import load_game
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run
@@ -74,7 +75,7 @@ def test_the_size_of_observations_and_rewards_changes_only_the_units_of_q(preset
     assert plain.play.updates > 10
     assert other.agent.q_values(seen * 2**-20) / 2**12 == pytest.approx(plain.agent.q_values(seen), rel=1e-2)
 
-    played = other.config.learner.for_play(other.game, other.config.network)
+    played = make_q_function(other.config, other.game)
     played.set_state(other.play.learners[0].q.get_state())
     state = other.game.parse(np.float32([[0.1, 3], [90, 3]]) * 2**-20)  # the second is clipped
     assert played.values(state) == pytest.approx(other.agent.values(state), rel=1e-4)

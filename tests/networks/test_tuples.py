@@ -4,6 +4,7 @@ import pytest
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.networks.table import pack_table, unpack_table
 from dqn_games.networks.tuples import TupleNetwork, TuplesSettings
+from dqn_games.runs import checkpoint, migrate
 from dqn_games.support.threads import Team
 from tests.support import random_states
 
@@ -103,6 +104,8 @@ def test_a_history_stored_in_hashed_rows_goes_on_where_it_was():
     for entry in readings(board[0], "012345"):
         weights[entry], history[entry * 0x9E3779B1 % 2**32 // 2**10] = 1, (-10, 40)
     q = network(["012345"], coherence=True)
-    q.set_state({"weights": {"0-012345": pack_table(weights)}, "training": {"0-012345": pack_table(history)}})
+    stored = {"weights": {"0-012345": pack_table(weights)}, "training": {"0-012345": pack_table(history)}}
+    migrate._update_tuples(stored, load=lambda node: node)
+    q.set_state(checkpoint.load(None, stored))
     q.fit(board, np.array([108.0]), 1.0)
     assert q.board_values(board).tolist() == [8 + 100 / 4]

@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 import dqn_games
-from dqn_games.learners.checked import TAKEN, Checked
+from dqn_games.learners.checked import TAKEN
 from dqn_games.networks.backends.tensorflow import tf
 from dqn_games.runs import config
-from dqn_games.runs.own_learner import with_learner
+from dqn_games.runs.own_code import OwnCode, with_own_code
 from dqn_games.runs.parts import make_self_play
 from tests.small_games import Bet, Corridor
 from tests.support import ROOT, bits, stopped_at
@@ -223,9 +223,9 @@ def test_a_second_method_may_share_its_name_with_a_field_and_a_stored_run_may_ha
             return self.rewards(after)
 
     settings = config.for_game(Corridor(), None, {"preset": "dqn"})
-    stored = with_learner(settings, Mine)
+    stored = with_own_code(settings, OwnCode(learner=Mine))
     del Mine.reward
-    assert with_learner(stored, Mine, resumed=True).learner.subclass == "Mine"
+    assert with_own_code(stored, OwnCode(learner=Mine), resumed=True).learner.subclass == "Mine"
 
 
 def test_every_attribute_of_dqn_is_known_to_be_taken():
@@ -249,7 +249,7 @@ def test_epsilon_falls_inside_a_target():
     assert agent.values(Corridor().start(1, None)) == pytest.approx(0.25, abs=0.1)
 
 
-def test_a_number_of_the_target_that_changes_late_stops_the_run_but_not_one_that_began_unverified(capsys, monkeypatch):
+def test_a_number_of_the_target_that_changes_late_stops_the_run_but_not_one_that_began_unverified(capsys):
     class Late(dqn_games.DQN):
         trust = 1.0
 
@@ -264,9 +264,7 @@ def test_a_number_of_the_target_that_changes_late_stops_the_run_but_not_one_that
         train(Corridor(), "run", Late, {"steps": 800})
     with pytest.raises(ValueError, match="a Python number that changes"):
         dqn_games.train(Corridor(), resume="run", learner=Late)
-    with monkeypatch.context() as patch:
-        patch.setattr(Checked, "_verified", False)
-        train(Corridor(), "old", Late)
+    train(Corridor(), "old", Late, {"learner.strict": False})
     assert dqn_games.train(Corridor(), settings={"steps": 800}, resume="old", learner=Late).steps == 800
     assert "This run began that way" in capsys.readouterr().err
 

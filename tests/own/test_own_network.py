@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import dqn_games
+from dqn_games.networks.neural import input_shape
 from tests.support import ROOT, bits, random_states, small_flags, stopped_at
 
 NETWORKS = """\
@@ -145,6 +146,6 @@ def test_onnx_gives_the_same_values_and_so_does_keras(cli, run):
     assert q == pytest.approx(agent.q_values(state.board), abs=1e-5)
     (network,), made = agent.q_functions, {}
     exec(NETWORKS, made)
-    model = made["Small"](agent.config.network.input_shape(agent.game), 7)
+    model = made["Small"](input_shape(agent.config.network, agent.game), 7)
     model.set_weights([network.weights[name] for name in network.model.variables])
     assert np.tanh(model(network.encoder.encode(state.board))) == pytest.approx(network.values(state), abs=1e-5)

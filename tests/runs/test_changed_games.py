@@ -7,11 +7,12 @@ import pytest
 
 import dqn_games
 from dqn_games.own.checksums import PYTHON
-from dqn_games.runs import checkpoint, config, fingerprint
+from dqn_games.runs import config, fingerprint
 from dqn_games.runs.fingerprint import check_fingerprint, take_fingerprint
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.games import load_game
 from dqn_games.runs.identity import game_code_of
+from tests.support import bits, save_as_format_1
 
 RACE = """
 import numpy as np
@@ -116,18 +117,19 @@ def test_play_resume_and_init_all_check_and_an_older_run_opens(cli):
     cli("dqn-train", *game, "--resume", "run").refused("another order")
     cli("dqn-train", *game, *flags, "--init", "run").refused("another order")
 
+    def as_then(state):
+        del state["fingerprint"], state["inherited_steps"], state["origin"]
+
+    save_as_format_1("run", as_then)
     folder = RunFolder(Path("run"))
-    state = folder.read(checkpoint.load)
-    del state["fingerprint"], state["inherited_steps"], state["origin"]
-    folder.save(state, keep=2)
     assert "fingerprint" not in json.loads((folder.checkpoints()[0] / "manifest.json").read_text())["state"]
-    assert dqn_games.load_agent("run", "game.py:Race").steps == state["step"]
+    assert dqn_games.load_agent("run", "game.py:Race").steps == bits("run")["step"]
 
 
 @pytest.mark.parametrize("name", ["gym:CartPole-v1", pytest.param("openspiel:tic_tac_toe", marks=pytest.mark.slow)])
 def test_another_version_of_a_games_library_is_noticed(capsys, monkeypatch, name):
     settings = config.for_game(game := load_game(name), None, {})
-    state = {"fingerprint": take_fingerprint(settings, game)}
+    state = {"fingerprint": take_fingerprint(settings, game), "origin": {}}
     check_fingerprint("run", state, settings, game)
     assert "has changed" not in capsys.readouterr().err
     monkeypatch.setattr(fingerprint.metadata, "version", lambda library: "99.0")

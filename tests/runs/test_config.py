@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dqn_games.runs import checks, config
+from dqn_games.runs import build, config
 from dqn_games.support.errors import InputError
 from tests.small_games import Corridor
 from tests.support import ROOT
@@ -49,7 +49,7 @@ def test_a_file_as_people_save_it_equals_the_same_flags(cli, text):
         ("--set gamma=0.5", "did you mean 'learner.gamma'"),
         ("--set lerner.gamma=0.5", "did you mean 'learner.gamma'"),
         ("--set gama=0.5", "did you mean 'learner.gamma'"),
-        ("--preset strong --set learner.target_every=1000", "belongs to the replay learner"),
+        ("--preset strong --set learner.target_every=1000", "belongs to the dqn learner"),
         ("--preset strong --set dense=[8]", "belongs to the layers network"),
         ("--set game.connect=7", "game.connect"),
         ("--preset tabular --set game.connect=5", "no line of 5 fits"),
@@ -118,7 +118,7 @@ def test_a_complete_config_owes_nothing_to_what_its_preset_has_become(monkeypatc
 
 
 def test_the_memory_check_heeds_a_containers_limit(cli, monkeypatch):
-    monkeypatch.setattr(checks, "CGROUP_LIMITS", [Path("memory.max")])
+    monkeypatch.setattr(build, "CGROUP_LIMITS", [Path("memory.max")])
     Path("memory.max").write_text("max\n")
     assert cli("dqn-train", "--buffer-size", "5e6", "--print-config").code == 0
     Path("memory.max").write_text(f"{2**30}\n")

@@ -165,6 +165,6 @@ def test_a_plot_names_every_run_and_draws_one_seed_twice_if_its_curves_differ():
     train("ada/run")
     shutil.copytree("ada/run", "bob/run")
     assert legend("ada/run", "bob/run") == ["ada/run, bob/run"]
-    metrics = Path("bob/run/metrics.csv")
+    metrics = Path("bob/run/metrics.record")
     metrics.write_text("".join(metrics.read_text().splitlines(keepends=True)[:-1]))
     assert legend("ada/run", "bob/run") == ["ada/run", "bob/run"]

@@ -6,7 +6,7 @@ import pytest
 
 import dqn_games
 from dqn_games.runs.config import for_game, from_preset
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 from dqn_games.training.sweep_file import read_sweep
 from tests.support import small_flags
 
@@ -52,6 +52,6 @@ def test_a_resume_past_the_end_learns_again_and_leaves_epsilon_low(cli):
     before = dqn_games.load_agent("run").config.learner
     assert cli("dqn-train", "--resume", "run", "--steps", 40_960).code == 0
     assert dqn_games.load_agent("run").config.learner == before.model_copy(update={"schedule_steps": 40_960})
-    later = [row for row in read_rows(Path("run/metrics.csv")) if row["step"] > 12_288]
+    later = [row for row in read_metrics(Path("run")) if row["step"] > 12_288]
     assert later[0]["learning_rate"] > 0 == later[-1]["learning_rate"]
     assert {row["epsilon_0"] for row in later} == {before.epsilon_final}
