@@ -82,12 +82,15 @@ class Tally:
         self._running[1] += self._reward(before, after)[first_seats]
         self._running[0] += after.rewards[first_seats]
         self._running[2] += 1
-        if (over := after.over).any():
-            score, reward, length = self._running[:, over]
-            self._running[:, over] = 0
-            ended = {"games": length > 0, "score": score, "reward": reward, "length": length}
-            ended |= {"wins_0": (score > 0) & after.done[over], "wins_1": (score < 0) & after.done[over]}
-            self.totals = {name: total + float(ended[name].sum()) for name, total in self.totals.items()}
+        over = after.over
+        if not over.any():
+            return
+        score, reward, length = self._running[:, over]
+        self._running[:, over] = 0
+        ended = {"games": length > 0, "score": score, "reward": reward, "length": length}
+        ended["wins_0"] = (score > 0) & after.done[over]
+        ended["wins_1"] = (score < 0) & after.done[over]
+        self.totals = {name: total + float(ended[name].sum()) for name, total in self.totals.items()}
 
     def get_state(self) -> NestedDict:
         return {"running": self._running, "openers": self._openers, "totals": self.totals}
@@ -166,12 +169,16 @@ class FirstTries(Tally):
         self.restarted, self._long = np.zeros(games, bool), long
 
     def add(self, before: State, after: State) -> None:
-        if not (over := after.over).any():
+        over = after.over
+        if not over.any():
             super().add(before, after)
             return
-        counted, again = ~self.restarted, self.lengths[over] + 1 >= self._long
-        super().add(before, replace(after, done=after.done & counted, truncated=after.truncated & counted))
-        self._running[:, over], self.restarted[over] = 0, again
+        is_first_try = ~self.restarted
+        goes_again = self.lengths[over] + 1 >= self._long
+        only_first_tries_end = replace(after, done=after.done & is_first_try, truncated=after.truncated & is_first_try)
+        super().add(before, only_first_tries_end)
+        self._running[:, over] = 0
+        self.restarted[over] = goes_again
 
 
 class Restarts(SelfPlay):
@@ -184,7 +191,8 @@ class Restarts(SelfPlay):
 
     def __init__(self, game: Game, learners: Sequence[Learner], games: int, rng: Rng, long: int) -> None:
         super().__init__(game, learners, games, rng)
-        self._long, self._spacing = max(long, 2), max(long // 4, 1)  # so a middle is always past the try's start
+        self._long = max(long, 2)
+        self._spacing = max(long // 4, 1)  # the moves between kept boards; a middle is always past the try's start
         self._kept = np.zeros((games, KEPT, *game.shape), np.int8)
         self.tally = FirstTries(game, games, self._long)
 
@@ -196,10 +204,13 @@ class Restarts(SelfPlay):
         super().move(meanwhile)
 
     def next_games(self, after: State) -> State:
-        new, lengths = super().next_games(after), self.tally.lengths[after.over].astype(np.int64) + 1
-        if not (again := lengths >= self._long).any():
+        new = super().next_games(after)
+        lengths = self.tally.lengths[after.over].astype(np.int64) + 1
+        again = lengths >= self._long
+        if not again.any():
             return new
-        middles = self._kept[np.flatnonzero(after.over), lengths // 2 // self._spacing % KEPT]
+        middle_marks = lengths // 2 // self._spacing
+        middles = self._kept[np.flatnonzero(after.over), middle_marks % KEPT]
         return new.replaced(again, self.game.state_of(middles[again]))
 
     def get_state(self) -> NestedDict:
@@ -207,4 +218,5 @@ class Restarts(SelfPlay):
 
     def set_state(self, state: NestedDict) -> None:
         super().set_state(state)
-        self._kept, self.tally.restarted = (state["restarts"][name].copy() for name in ("kept", "restarted"))
+        self._kept = state["restarts"]["kept"].copy()
+        self.tally.restarted = state["restarts"]["restarted"].copy()

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -13,13 +13,14 @@ from dqn_games.networks.backends import Tensor, tf, v1
 from dqn_games.networks.backends.tensorflow_ops import NOISE, DescribedModel, NoisyModel
 from dqn_games.networks.contract import NotFiniteError
 from dqn_games.networks.models import describe
-from dqn_games.networks.muon import muon
 from dqn_games.networks.neural import INPUT_LIMIT, in_chunks, new_normalizer, scale_of, support_of
 from dqn_games.networks.saver import MemorySaver
 from dqn_games.networks.settings import DescribedSettings, NeuralSettings
 from dqn_games.support.arrays import Array, NestedDict, Rng
 
 _CHUNK = 1024  # boards per Session.run
+_MOMENTUM, _WEIGHT_DECAY = 0.9, 0.05  # of Muon
+_NARROWEST = 8  # outputs; Muon leaves narrower layers, and biases, to Adam
 
 Step = Callable[[dict[Tensor, Any], float], tuple[float, float]]
 """Takes a feed and a learning rate, makes one step, and returns the loss and the mean Q."""
@@ -268,3 +269,39 @@ def _prepared(session: Any, fetches: list[Tensor], placeholders: list[Tensor]) -
     call = session._make_callable_from_options(options)
     types = [placeholder.dtype.as_numpy_dtype for placeholder in placeholders]
     return lambda values: list(call(*map(np.asarray, values, types)))
+
+
+def muon(loss: Tensor, variables: Sequence[Tensor], rate: Tensor) -> Tensor:
+    """Return the operation that makes one step of Muon (Jordan et al., 2024).
+
+    Muon is momentum whose step is made orthogonal, so that rare directions learn as fast as common ones. The step's
+    size and the weight decay follow Liu et al., 2025, so that Adam's learning rates carry over.
+    """
+    pairs = [pair for pair in zip(tf.gradients(loss, variables), variables, strict=True) if pair[0] is not None]
+    steps, others = [], []
+    with tf.control_dependencies([gradient for gradient, _ in pairs]):  # no weight moves while another's needs it
+        for gradient, weights in pairs:
+            if len(weights.shape) < 2 or weights.shape[-1] < _NARROWEST:
+                others.append((gradient, weights))
+                continue
+            with tf.control_dependencies(None):
+                momentum = tf.Variable(tf.zeros(weights.shape), name=f"{weights.op.name}/Muon")
+            dense = tf.convert_to_tensor(gradient)
+            ahead = dense + _MOMENTUM * momentum.assign(_MOMENTUM * momentum + dense)
+            matrix = orthogonal(tf.reshape(ahead, [-1, weights.shape[-1]]))
+            step = 0.2 * max(matrix.shape) ** 0.5 * tf.reshape(matrix, weights.shape)
+            steps.append(weights.assign_sub(rate * (step + _WEIGHT_DECAY * weights)))
+        if others:
+            steps.append(v1.train.AdamOptimizer(rate).apply_gradients(others))
+    return tf.group(steps)
+
+
+def orthogonal(x: Tensor) -> Tensor:
+    """U·S·Vᵀ -> about U·Vᵀ, by five Newton-Schulz steps, which leave singular values near 1."""
+    if x.shape[0] < x.shape[1]:
+        return tf.transpose(orthogonal(tf.transpose(x)))
+    x /= tf.norm(x) + 1e-12
+    for _ in range(5):
+        gram = tf.matmul(x, x, transpose_a=True)
+        x = 3.4445 * x + x @ (2.0315 * gram @ gram - 4.775 * gram)
+    return x

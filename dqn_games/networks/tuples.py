@@ -24,17 +24,24 @@ class TupleNetwork:
     neural_network = None
 
     def __init__(self, settings: TuplesSettings, game: Game, coherence: bool = False, team: Team | None = None) -> None:
-        self._team, self._area = team or Team(1), math.prod(game.shape)
-        self._names = [f"{n}-{cells}" for n, cells in enumerate(settings.cells)]
-        self._lengths = np.array([len(cells) for cells in settings.cells])
+        self._team, self._coherence = team or Team(1), coherence
+        self._area = math.prod(game.shape)
+        self._names = [f"{n}-{digits}" for n, digits in enumerate(settings.cells)]
+        self._lengths = np.array([len(digits) for digits in settings.cells])
+
+        # A view is the board under one symmetry. For each tuple, this lists its cells in each view: [views, length].
         views = np.stack([np.arange(self._area), *(symmetry.cells for symmetry in game.symmetries)])
-        self._tuples = [views[:, [int(cell, 16) for cell in cells]].astype(np.int64, "C") for cells in settings.cells]
-        self._cells = np.stack([np.pad(cells, [(0, 0), (0, MAX_CELLS - cells.shape[1])]) for cells in self._tuples])
-        self._starts = np.cumsum([0, *(16 ** len(cells) for cells in settings.cells)])
+        tuples = [[int(digit, 16) for digit in digits] for digits in settings.cells]
+        self._tuples = [views[:, cells].astype(np.int64, "C") for cells in tuples]
+        padded = [np.pad(cells, [(0, 0), (0, MAX_CELLS - cells.shape[1])]) for cells in self._tuples]
+        self._cells = np.stack(padded)
+
+        # The tables lie end to end in one array.
+        self._starts = np.cumsum([0, *(16 ** len(cells) for cells in tuples)])
         self._weights = np.zeros(self._starts[-1], np.float32)
         self._tables = np.split(self._weights, self._starts[1:-1])
-        self._histories = [np.zeros((len(table) * coherence, 2), np.float32) for table in self._tables]
-        self._coherence, self._blank = coherence, True
+        self._histories = [np.zeros((len(table) if coherence else 0, 2), np.float32) for table in self._tables]
+        self._blank = True
 
     def values(self, state: State) -> Array:
         return self.board_values(state.board)[:, None]
@@ -48,9 +55,12 @@ class TupleNetwork:
 
         Each entry read moves by its share of the error, averaged over its repeats in the batch.
         """
-        flat, team, self._blank = self._flat(boards), self._team, False
+        self._blank = False
+        flat, team = self._flat(boards), self._team
         v = np.concatenate(team.map(lambda rows: self.board_values(flat[rows]), team.shares(len(flat), 512)))
-        errors, step = (targets - v).astype(np.float32), rate / math.prod(self._cells.shape[:2])
+        errors = (targets - v).astype(np.float32)
+        entries_of_a_board = math.prod(self._cells.shape[:2])
+        step = rate / entries_of_a_board
 
         def nudge(n: int) -> None:
             lookups.nudge(self._tables[n], self._histories[n], self._tuples[n], flat, errors, step)
