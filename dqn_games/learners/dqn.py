@@ -37,7 +37,7 @@ from dqn_games.learners.settings import DQNSettings
 from dqn_games.learners.transitions import PendingMoves, Transitions, augment
 from dqn_games.networks.backends import Tensor, tf, v1
 from dqn_games.networks.graph import Network
-from dqn_games.networks.table import Table
+from dqn_games.networks.table import QTable
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 
 QNetwork = Callable[[Tensor], Tensor]
@@ -322,4 +322,4 @@ class TabularQ(DQN):
         """A table needs no graph."""
 
     def update(self, transitions: Transitions, learning_rate: float) -> tuple[float, float, Array]:
-        return cast(Table, self.network).update(transitions, learning_rate)
+        return cast(QTable, self.network).update(transitions, learning_rate)

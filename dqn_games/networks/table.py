@@ -11,7 +11,7 @@ from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError
 
 
-class Table:
+class QTable:
     """A table stands in for a `Network`, so the DQN can use it in the same way."""
 
     neural_network = None

@@ -12,10 +12,9 @@ from typing import cast
 import numpy as np
 import psutil
 
-from dqn_games.games.encoders import Encoder, encoder_of
+from dqn_games.games.encoders import Encoder, encoder_of, planes_of
 from dqn_games.games.game import Game, with_games_at_once
 from dqn_games.games.moves import require_no_secret
-from dqn_games.games.encoders import planes_of
 from dqn_games.games.statistics import first_position, game_statistics
 from dqn_games.learners import returns
 from dqn_games.learners.afterstate import GAMES_A_THREAD, AfterstateLearner, AfterstateQ, FittedValue, NeuralValue
@@ -30,13 +29,13 @@ from dqn_games.networks.contract import QFunction
 from dqn_games.networks.graph import Network
 from dqn_games.networks.neural import NumpyNetwork, input_shape
 from dqn_games.networks.settings import DescribedSettings, KerasSettings, NeuralSettings, TableSettings, TuplesSettings
-from dqn_games.networks.table import Table
+from dqn_games.networks.table import QTable
 from dqn_games.networks.tuples import MAX_CELLS, TupleNetwork
 from dqn_games.runs.games import game_from
 from dqn_games.runs.own_code import NO_OWN_CODE, OwnCode, check_stored_network, learner_class, named_network
 from dqn_games.runs.settings import Config, GymSettings
 from dqn_games.support.arrays import Rng
-from dqn_games.support.errors import InputError, unknown
+from dqn_games.support.errors import InputError, flag, unknown
 from dqn_games.support.settings import gigabytes
 from dqn_games.support.threads import Team
 
@@ -92,7 +91,7 @@ def make_q_function(config: Config, game: Game, own: OwnCode = NO_OWN_CODE) -> Q
     network: QFunction
     match settings:
         case TableSettings():
-            return Table(game)
+            return QTable(game)
         case TuplesSettings():
             _check_tuples(settings, game)
             return AfterstateQ(game, TupleNetwork(settings, game))
@@ -111,7 +110,7 @@ def _make_network(config: Config, game: Game, own: OwnCode, rng: Rng) -> Network
     """Make a neural network that trains. It gets its learner's share of the threads."""
     settings, outputs = config.network, _output_count(config, game)
     for_the_games = int(config.learner.overlap)
-    threads = max(1, (config.threads - for_the_games) // _learner_count(config, game))
+    threads = max(1, (config.threads - for_the_games) // learner_count(config, game))
     if isinstance(settings, KerasSettings):
         return keras.KerasNetwork(settings, named_network(settings, own), game, outputs, rng, threads)
     assert isinstance(settings, DescribedSettings)
@@ -122,9 +121,9 @@ def _make_dqns(config: Config, settings: DQNSettings, game: Game, own: OwnCode) 
     is_tabular = isinstance(config.network, TableSettings)
     agent_class = learner_class(config, own, base=TabularQ if is_tabular else DQN)
     agents = []
-    for seat in range(_learner_count(config, game)):
+    for seat in range(learner_count(config, game)):
         rng, agent = stream(config, LEARNER_STREAM, seat), agent_class()
-        network = cast(Network, Table(game)) if is_tabular else _make_network(config, game, own, rng)
+        network = cast(Network, QTable(game)) if is_tabular else _make_network(config, game, own, rng)
         replay = _make_replay(config, settings, network.encoder)
         pending = _make_pending(settings, config.parallel_games, network.encoder, seat)
         agent.setup(settings, game, network, replay, pending, rng)
@@ -144,7 +143,7 @@ def _make_pending(settings: DQNSettings, games: int, encoder: Encoder, seat: int
 
 def _make_replay(config: Config, settings: DQNSettings, encoder: Encoder) -> Replay:
     size = settings.buffer_size
-    records_in_the_run = settings.schedule_steps // _learner_count(config, encoder.game)
+    records_in_the_run = settings.schedule_steps // learner_count(config, encoder.game)
     priorities = (settings.priority, settings.importance, records_in_the_run)
     if not encoder.sees_frames:
         return PrioritisedReplay(size, *priorities) if settings.priority else Replay(size)
@@ -154,7 +153,8 @@ def _make_replay(config: Config, settings: DQNSettings, encoder: Encoder) -> Rep
     return replay
 
 
-def _learner_count(config: Config, game: Game) -> int:
+def learner_count(config: Config, game: Game) -> int:
+    """Return how many learners a run has: one for each seat, or one for all."""
     one_for_each_seat = isinstance(config.learner, DQNSettings) and not config.learner.both_seats
     return game.players if one_for_each_seat else 1
 
@@ -304,7 +304,7 @@ def _check_new_run(config: Config, game: Game, own: OwnCode) -> None:
         if config.eval.opponent != "random":
             raise InputError("eval.opponent is for games of two players, and an environment has one")
         if not config.game.frames and (config.game.frame_size, config.game.reduction) != (60, "area"):
-            raise InputError("game.frame_size and game.reduction are for frames; add --preset pixels")
+            raise InputError(f"game.frame_size and game.reduction are for frames; add {flag('preset')} pixels")
         if isinstance(learner, ReplaySettings) and learner.augment:
             raise InputError("learner.augment needs a game with symmetries, and an environment has none")
     if isinstance(learner, ReturnsSettings) and learner.values == "positions":
@@ -329,7 +329,7 @@ def _check_memory(config: Config, game: Game, own: OwnCode) -> None:
     each = _network_memory(config, game, own) | _learner_memory(config, game)
     if isinstance(config.learner, AfterstateSettings):  # its batch is a move in each game
         each["parallel_games"] += each.pop("learner.batch_size", 0)
-    needed, available = _learner_count(config, game) * sum(each.values()), memory_available()
+    needed, available = learner_count(config, game) * sum(each.values()), memory_available()
     if needed > available:
         raise InputError(
             f"these settings need {gigabytes(needed)} of memory and this machine has {gigabytes(available)}; "

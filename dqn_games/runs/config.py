@@ -17,7 +17,7 @@ from dqn_games.runs.validation import (
     validate_game,
 )
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.errors import InputError, unknown
+from dqn_games.support.errors import InputError, flag, unknown
 from dqn_games.support.files import CONFIGS, read_toml
 
 MOST_STEPS = 10**13
@@ -83,7 +83,7 @@ def _read(path: Path | None) -> NestedDict:
 def _refuse_another_game(game: Game, given: NestedDict, source: object) -> None:
     for key, value in keys_of(game).items():
         if key.startswith("game.") and given.get(key, value) != value:
-            raise InputError(f"{source} is for {given[key]}, not {game.name}; leave out --game")
+            raise InputError(f"{source} is for {given[key]}, not {game.name}; leave out {flag('game')}")
 
 
 def _network_to_keep(init: Config, config: Config, overrides: Container[str]) -> NestedDict:

@@ -23,7 +23,7 @@ from dqn_games.runs.settings import (
     Twenty48Settings,
 )
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.errors import InputError, UnnamedGameError, import_extra, unknown
+from dqn_games.support.errors import InputError, UnnamedGameError, flag, import_extra, unknown
 
 _BUILT_IN: dict[str, type[Game]] = {"connect4": ConnectFour, "2048": Twenty48}
 BUILT_IN_NAMES = tuple(_BUILT_IN)
@@ -93,7 +93,7 @@ def game_from(settings: GameSettings, named: Game | None = None) -> Game:
 def _environment_from(settings: GymSettings, named: Game | None) -> Game:
     if named is None and ":" in settings.id:
         raise UnnamedGameError(
-            f"{settings.id} runs code of yours, so it must be named again: --game {GYM_PREFIX}{settings.id}"
+            f"{settings.id} runs code of yours, so it must be named again: {flag('game')} {GYM_PREFIX}{settings.id}"
         )
     environment: Any = named or _open_environment(settings.id)
     from dqn_games.environments.frames import Camera
@@ -106,7 +106,7 @@ def _environment_from(settings: GymSettings, named: Game | None) -> Game:
 def _own_game_from(settings: OwnGameSettings, game: Game | None) -> Game:
     if game is None:
         name = settings.class_name
-        raise UnnamedGameError(f"{name} is a game of your own; name its file with --game FILE.py:{name}")
+        raise UnnamedGameError(f"{name} is a game of your own; name its file with {flag('game')} FILE.py:{name}")
     if isinstance(game, PlainGame):
         game = game.with_numbers(settings.board_range)
     has_symmetry_objects = game.symmetries and game.symmetry_names == "none"
@@ -122,7 +122,7 @@ def _named_game(text: str) -> Game:
     if small.startswith(OPENSPIEL_PREFIX):
         return OpenSpielGame(text[len(OPENSPIEL_PREFIX) :])
     if small.endswith(".py"):
-        raise InputError(f"name the game's class too: --game {text}:ClassName")
+        raise InputError(f"name the game's class too: {flag('game')} {text}:ClassName")
     if halves := user_code.split_name(text):
         return _game_in_file(*halves)
     raise unknown("game", text, _USAGES)

@@ -24,7 +24,7 @@ from dqn_games.own import user_code
 from dqn_games.own.calls import seeded
 from dqn_games.runs.settings import Config
 from dqn_games.support.arrays import random_choice
-from dqn_games.support.errors import InputError, unknown
+from dqn_games.support.errors import InputError, flag, unknown
 
 NetworkLike: TypeAlias = str | Callable[..., Any]
 LearnerLike: TypeAlias = str | type[DQN]
@@ -83,7 +83,7 @@ def named_network(settings: KerasSettings, own: OwnCode) -> OwnNetwork:
     if own.network is None:
         typed = f"FILE.py:{settings.function}"
         raise InputError(
-            f"this run has a network of your own; name it as RUN+{typed}, or in dqn-train as --network {typed}"
+            f"this run has a network of your own; name it as RUN+{typed}, or in training as {flag('network')} {typed}"
         )
     if own.network.name != settings.function:
         raise InputError(f"that run's network is made by the function {settings.function}, not {own.network.name}")
@@ -153,13 +153,14 @@ def _with_learner(config: Config, subclass: type[DQN] | None, resumed: bool) -> 
     stored_name = settings.subclass if isinstance(settings, DQNSettings) else ""
     if subclass is None:
         if stored_name:
-            raise InputError(f"this run has a learner of your own; name it as --learner FILE.py:{stored_name}")
+            raise InputError(f"this run has a learner of your own; name it as {flag('learner')} FILE.py:{stored_name}")
         if config.own:
-            raise InputError(f"own.{next(iter(config.own))} is for a learner of your own; name that with --learner")
+            key = next(iter(config.own))
+            raise InputError(f"own.{key} is for a learner of your own; name that with {flag('learner')}")
         return config
     if not isinstance(settings, DQNSettings):
         raise InputError(
-            f"preset {config.preset} has the {settings.kind} learner, which is not a DQN; use --preset dqn"
+            f"preset {config.preset} has the {settings.kind} learner, which is not a DQN; use {flag('preset')} dqn"
         )
     if resumed and not stored_name:
         raise InputError("that run was not trained with a learner of your own")
@@ -211,7 +212,7 @@ def _refuse_ignored_methods(subclass: type, members: dict[str, Any], config: Con
     if settings.epochs:
         obstacles["loss"] = "the whole-output fit has its own loss; add --set learner.epochs=0"
     if not isinstance(network, NeuralSettings):
-        reason = f"network.kind is {network.kind}, which has its own update; use --preset dqn"
+        reason = f"network.kind is {network.kind}, which has its own update; use {flag('preset')} dqn"
         obstacles |= {"target": reason, "loss": reason}
     elif network.atoms > 1:
         reason = "a network that predicts a distribution has its own target and loss; add --set network.atoms=1"

@@ -8,8 +8,7 @@ import math
 import numpy as np
 
 from dqn_games.games.board import Board, grid_of
-from dqn_games.games.encoders import encoder_of
-from dqn_games.games.encoders import planes_of
+from dqn_games.games.encoders import encoder_of, planes_of
 from dqn_games.games.game import Game
 from dqn_games.games.statistics import GameStatistics, game_statistics
 from dqn_games.support.arrays import NestedDict

@@ -15,6 +15,7 @@ import pytest
 import dqn_games
 from dqn_games.runs import checkpoint, config
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.own_code import load_own_code
 from dqn_games.runs.settings import kinds_of
 from dqn_games.support.arrays import random_choice
 from dqn_games.training.run import resumed_run
@@ -121,7 +122,7 @@ def test_a_run_of_what_release_db4e074_added_opens_whole_and_resumes(name):
     assert agent.values(state) == pytest.approx(np.array(known["q"]), abs=1e-4)
 
     before = as_stored(run)
-    with resumed_run(run, agent.game, {}, named.get("network")) as opened:
+    with resumed_run(run, agent.game, {}, load_own_code(named.get("network"))) as opened:
         RunFolder(run).save(opened.get_state(), keep=2)
     assert holds(bits(run), before), "opening and saving lost or changed something"
     dqn_games.train(resume=run, settings={"steps": 400}, **named)

@@ -14,7 +14,7 @@ from dqn_games.learners.exploration import HeldMoves, RandomOpenings
 from dqn_games.learners.priorities import PrioritisedReplay
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.transitions import AllMoves, SeatMoves, augment
-from dqn_games.networks.table import Table
+from dqn_games.networks.table import QTable
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
 from tests.support import played, random_states, small_config
@@ -288,7 +288,7 @@ def test_only_2048s_classic_plays_useless_moves(name, plays_them):
 
 def test_a_table_update_on_paper_with_a_repeated_entry():
     game = Twenty48(2)
-    table, boards = Table(game), game.parse([[[2, 0], [0, 2]], [[4, 0], [2, 0]]]).board
+    table, boards = QTable(game), game.parse([[[2, 0], [0, 2]], [[4, 0], [2, 0]]]).board
 
     def update(board, actions, rewards, next_board):
         count = len(actions)
