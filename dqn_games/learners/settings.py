@@ -22,14 +22,6 @@ class RateSettings(Settings):
     decay_share: Annotated[float, Field(gt=0, le=1)]
     """The rate falls during this last share of `schedule_steps`."""
 
-    @property
-    def warm_up(self) -> int:
-        return int(getattr(self, "learning_starts"))  # noqa: B009
-
-    @property
-    def overlaps(self) -> bool:
-        return bool(getattr(self, "overlap"))  # noqa: B009
-
     def count(self, game: Any) -> int:
         return 1 if getattr(self, "both_seats", True) else int(game.players)
 

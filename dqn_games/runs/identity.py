@@ -33,7 +33,6 @@ class Identity(NamedTuple):
 
 def code_of(config: Config, game: Game, own: OwnCode, origin: NestedDict) -> NestedDict:
     """Return the `code` as it is now. The variables that training changed in `origin` are not read."""
-    own = own if isinstance(own, OwnCode) else OwnCode(learner=own)
     code = game_code_of(config, game, origin)
     if own.network is not None:
         code["network"] = _checksums("network", own.network.function, origin)
