@@ -60,7 +60,7 @@ class GamesInProgress:
 
     def scores(self, seats: Array | int) -> Array:
         """Return the sum of one seat's rewards in each game. Two players draw a game that is cut short."""
-        players = (self.openers + seats) % self.game.players
+        players: Array = (self.openers + seats) % self.game.players
         sums = self.rewards[np.arange(len(players)), players].round(6)  # so that 0.1 + 0.2 - 0.3 is a draw
         drawn = self.state.truncated & (self.game.players > 1)
         return np.where(drawn, 0, sums)
