@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.common import RUNS, USAGE, card, machine, trained
 from dqn_games.environments import frames as gym_frames
-from dqn_games.runs import parts
+from dqn_games.runs import build
 from dqn_games.runs.config import for_game
 from dqn_games.runs.games import load_game
 
@@ -60,8 +60,8 @@ def shares(rounds=300):
     """The parts run one after another here, and each is timed by the process's CPU clock."""
     named = load_game(GAMES["pong"])
     config = for_game(named, None, {"learner.learning_starts": 0})
-    game, seconds = parts.make_game(config, named), Counter()
-    play = parts.make_self_play(config, game)
+    game, seconds = build.make_game(config, named), Counter()
+    play = build.make_self_play(config, game)
     [learner] = play.learners
 
     def timed(owner, method, label):

@@ -12,7 +12,8 @@ import numpy as np
 
 from benchmarks.common import card
 from dqn_games.networks.table import pack_table, stored_entries, unpack_table
-from dqn_games.runs import checkpoint, stored
+from dqn_games.runs import checkpoint
+from dqn_games.runs import checkpoint as stored
 from dqn_games.runs.folder import RunFolder
 from dqn_games.support.files import PRETRAINED
 

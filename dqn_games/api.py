@@ -298,7 +298,7 @@ def _several(items: Any) -> list[Any]:
 
 def _dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return settings as TOML would give them: a table's keys are spelled out, and NumPy's numbers are Python's."""
-    from dqn_games.runs.config import flatten
+    from dqn_games.runs.settings import flatten
 
     def plain(value: Any) -> Any:
         if isinstance(value, os.PathLike):

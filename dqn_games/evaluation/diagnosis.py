@@ -16,8 +16,9 @@ from dqn_games.evaluation.rollout import points_of
 from dqn_games.evaluation.symptoms import SampleGames, agent_trial, network_signs, random_trial
 from dqn_games.games.game import Game
 from dqn_games.players.agent import Agent
-from dqn_games.runs.config import Config, for_game
+from dqn_games.runs.config import for_game
 from dqn_games.runs.metrics import Row, read_metrics
+from dqn_games.runs.settings import Config
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
 from dqn_games.support.quantities import score_text

@@ -23,7 +23,7 @@ from matplotlib.ticker import EngFormatter
 
 from dqn_games.evaluation.diagnosis import DEAD, FLAT
 from dqn_games.evaluation.intervals import seed_margins
-from dqn_games.runs import stored
+from dqn_games.runs import checkpoint
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.identity import Identity, recipes_of, seed_groups, settings_apart
 from dqn_games.runs.metrics import Row, read_metrics
@@ -140,7 +140,7 @@ def _read(path: Path, name: str) -> Curves:
     if not folder.holds_run():
         raise InputError(f"{path} is not a run folder")
     rows = read_metrics(path)
-    identity = folder.read(lambda _, manifest: Identity(stored.config_of(manifest), stored.origin_of(manifest)))
+    identity = folder.read(lambda _, manifest: Identity(checkpoint.config_of(manifest), checkpoint.origin_of(manifest)))
     return Curves(name, identity, rows)
 
 

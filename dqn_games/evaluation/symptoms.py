@@ -13,12 +13,13 @@ from dqn_games.evaluation.rollout import GamesInProgress, default_opening, games
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import backup, best_values, joined, position_keys
-from dqn_games.learners.kind import LearnerKind
+from dqn_games.learners.settings import LearnerSettings
 from dqn_games.networks.backends import numpy_ops
-from dqn_games.networks.neural import DescribedKind, NeuralKind, NumpyNetwork
+from dqn_games.networks.neural import NumpyNetwork
+from dqn_games.networks.settings import DescribedSettings, NeuralSettings
 from dqn_games.players.agent import Agent
-from dqn_games.runs.config import Config
 from dqn_games.runs.metrics import Row
+from dqn_games.runs.settings import Config
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
 from dqn_games.support.threads import one_blas_thread
 
@@ -45,7 +46,7 @@ class SampleGames(NamedTuple):
     typical_q: Array  # the mean Q of the moves that the agent chose
 
 
-def random_trial(game: Game, learner: LearnerKind, effort: int = 1) -> tuple[SampleGames, State]:
+def random_trial(game: Game, learner: LearnerSettings, effort: int = 1) -> tuple[SampleGames, State]:
     """Return games of random moves, and some different positions from them."""
     seen: list[State] = []
     trial = _trial(game, learner, None, seen, effort)
@@ -61,7 +62,7 @@ def agent_trial(agent: Agent, effort: int = 1) -> SampleGames:
 
 def alike_frames_notice(config: Config, game: Game) -> str | None:
     """Before training, play a little at random, and say so if the reduced frames hardly change."""
-    if not isinstance(config.network, NeuralKind):
+    if not isinstance(config.network, NeuralSettings):
         return None
     encoder, rng = encoder_of(game, config.network.encoder), np.random.default_rng(0)
     if not encoder.sees_frames:
@@ -91,7 +92,7 @@ def network_signs(agent: Agent, positions: State) -> Row:
             continue
         observations = network.encoder.observe(own)
         spreads.append(_spread(network.outputs(observations)))
-        if isinstance(agent.config.network, DescribedKind):
+        if isinstance(agent.config.network, DescribedSettings):
             dead_shares.append(_dead_share(network, observations))
     signs = {"q_spread": min(spreads, default=None), "dead_units": max(dead_shares, default=None)}
     return {name: value for name, value in signs.items() if value is not None}
@@ -121,7 +122,7 @@ def _dead_share(network: Any, observations: Array) -> float:
     return shares[-1]
 
 
-def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[State], effort: int) -> SampleGames:
+def _trial(game: Game, learner: LearnerSettings, agent: Agent | None, seen: list[State], effort: int) -> SampleGames:
     """Play until there are enough games or moves. Both limits are multiplied by `effort`."""
     rng = np.random.default_rng(0)
     most_games, enough_moves = effort * _MOST_GAMES, effort * _ENOUGH_MOVES
@@ -137,7 +138,7 @@ def _trial(game: Game, learner: LearnerKind, agent: Agent | None, seen: list[Sta
 
 
 def _play(
-    game: Game, learner: LearnerKind, agent: Agent | None, count: int, rng: Rng, seen: list[State]
+    game: Game, learner: LearnerSettings, agent: Agent | None, count: int, rng: Rng, seen: list[State]
 ) -> SampleGames:
     """Play `count` games side by side. Without an agent, all moves are random, and some positions go into `seen`."""
     games, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.reward]

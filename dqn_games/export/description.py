@@ -10,7 +10,7 @@ import numpy as np
 
 from dqn_games.export.encoders import DescribedEncoder, DescribedGame, described_game
 from dqn_games.games.game import State
-from dqn_games.networks.neural import NeuralKind
+from dqn_games.networks.settings import NeuralSettings
 from dqn_games.networks.spec import NetworkSpec, Node
 from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import Array
@@ -103,9 +103,9 @@ def _game_and_encoder(agent: Agent) -> tuple[DescribedGame, DescribedEncoder]:
     return game, game.encoders()[name]
 
 
-def _network_settings(agent: Agent) -> NeuralKind:
+def _network_settings(agent: Agent) -> NeuralSettings:
     settings = agent.config.network
-    if not isinstance(settings, NeuralKind):
+    if not isinstance(settings, NeuralSettings):
         raise _refusal(agent, f"it looks up its Q-values in tables ({settings.kind}), and has no network")
     return settings
 

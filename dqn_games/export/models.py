@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from dqn_games.export.description import Description, Export, describe
+from dqn_games.networks.backends import Tensor
 from dqn_games.networks.backends.numpy_ops import run
-from dqn_games.networks.backends.tensorflow import Tensor, tf
+from dqn_games.networks.backends.tensorflow import tf
 from dqn_games.networks.backends.tensorflow_ops import OPS
 from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import Array

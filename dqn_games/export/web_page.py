@@ -17,11 +17,11 @@ from dqn_games.export.standalone import packed, unpacked
 from dqn_games.games.game import State
 from dqn_games.games.twenty48 import slides
 from dqn_games.games.twenty48.rules import Twenty48
-from dqn_games.learners.afterstate import AfterstateSettings
+from dqn_games.learners.settings import AfterstateSettings
 from dqn_games.networks.backends import numpy_ops
+from dqn_games.networks.settings import TableSettings, TuplesSettings
 from dqn_games.networks.spec import NetworkSpec
-from dqn_games.networks.table import TableSettings, stored_entries
-from dqn_games.networks.tuples import TuplesSettings
+from dqn_games.networks.table import stored_entries
 from dqn_games.players.agent import LEVELS, Agent, search_at
 from dqn_games.players.search.expectimax import MAX_DEPTH
 from dqn_games.players.search.tree import PUCT

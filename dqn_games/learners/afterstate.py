@@ -12,7 +12,7 @@ import numpy as np
 from dqn_games.games.game import Game, State
 from dqn_games.learners.fit import Fit
 from dqn_games.learners.self_play import Progress
-from dqn_games.learners.settings import AfterstateSettings  # MOVED
+from dqn_games.learners.settings import AfterstateSettings
 from dqn_games.networks.contract import NeuralNetwork, QFunction
 from dqn_games.networks.graph import Network
 from dqn_games.support.arrays import Array, NestedDict, compiled

@@ -20,7 +20,7 @@ from dqn_games.learners.fit import Fit
 from dqn_games.learners.lookahead import Lookahead, ThroughChildren, move_targets
 from dqn_games.learners.replay import Replay
 from dqn_games.learners.self_play import Progress
-from dqn_games.learners.settings import ReturnsSettings  # MOVED
+from dqn_games.learners.settings import ReturnsSettings
 from dqn_games.networks.contract import QFunction
 from dqn_games.networks.graph import Network
 from dqn_games.support.arrays import Array, NestedDict, Rng, compiled, masked_argmax, random_choice

@@ -19,7 +19,7 @@ from dqn_games.games.game import Game
 from dqn_games.networks.backends import Tensor, load_tensorflow, tf
 from dqn_games.networks.graph import Model, Network
 from dqn_games.networks.neural import whole_spec
-from dqn_games.networks.settings import KerasSettings  # MOVED
+from dqn_games.networks.settings import KerasSettings
 from dqn_games.networks.spec import NetworkSpec
 from dqn_games.own.calls import cause_of, seeded
 from dqn_games.support.arrays import Array, Rng

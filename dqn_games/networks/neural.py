@@ -15,8 +15,6 @@ from dqn_games.networks.backends import numpy_ops
 from dqn_games.networks.models import describe
 from dqn_games.networks.saver import read_variables
 from dqn_games.networks.settings import DescribedSettings, NeuralSettings
-from dqn_games.networks.settings import DescribedSettings as DescribedKind  # noqa: F401 MOVED
-from dqn_games.networks.settings import NeuralSettings as NeuralKind  # noqa: F401 MOVED
 from dqn_games.networks.spec import NetworkSpec, dense_layers, spread_of
 from dqn_games.support.arrays import Array, NestedDict
 

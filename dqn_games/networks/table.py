@@ -6,7 +6,6 @@ from dqn_games.games.encoders import Encoder
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import backup
 from dqn_games.networks.contract import NotFiniteError
-from dqn_games.networks.settings import TableSettings  # noqa: F401 MOVED
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from dqn_games.games.game import Game, State
 from dqn_games.networks import lookups
-from dqn_games.networks.settings import TuplesSettings  # MOVED
+from dqn_games.networks.settings import TuplesSettings
 from dqn_games.networks.table import pack_table, stored_entries
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError

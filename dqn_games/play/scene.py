@@ -9,7 +9,7 @@ import numpy as np
 from dqn_games.games.game import State
 from dqn_games.games.notation import move_names
 from dqn_games.games.record import Record
-from dqn_games.networks.neural import NeuralKind
+from dqn_games.networks.settings import NeuralSettings
 from dqn_games.play.review import RANDOM_OPENING, Review
 from dqn_games.play.session import PlaySession, q_values, result
 from dqn_games.play.views.video import saliency
@@ -130,7 +130,7 @@ def seen_pixels(view: View, agent: Agent | None, state: State) -> Array | None:
     """Return the frames that the network is given, oldest first, if it is given any: uint8 [F, height, width]."""
     if agent is None or not agent.config.network.sees_pixels:
         return None
-    encoder = view.encoder(cast(NeuralKind, agent.config.network).encoder)
+    encoder = view.encoder(cast(NeuralSettings, agent.config.network).encoder)
     if encoder.sees_frames:
         return np.asarray(encoder.observe(state)[0])
     inputs = encoder.encode(encoder.observe(state))[0]

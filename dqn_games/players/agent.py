@@ -17,10 +17,10 @@ from dqn_games.games.game import Game, State
 from dqn_games.games.moves import joined, require_no_secret
 from dqn_games.games.plain.game import PlainGame
 from dqn_games.networks.contract import QFunction
-from dqn_games.networks.neural import NeuralKind
+from dqn_games.networks.settings import NeuralSettings
 from dqn_games.players.search.expectimax import expectimax
 from dqn_games.players.search.tree import MAX_SEARCH, Searched, tree_search
-from dqn_games.runs.config import Config
+from dqn_games.runs.settings import Config
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 from dqn_games.support.errors import InputError
 from dqn_games.support.threads import one_blas_thread
@@ -168,7 +168,7 @@ def search_at(agent: Agent, level: str | None) -> int:
     network = agent.config.network
     if network.sees_pixels:
         return Game.max_search  # the modest count of a game that names none
-    if isinstance(network, NeuralKind):
+    if isinstance(network, NeuralSettings):
         return min(agent.game.max_search, _MOST_FOR_A_NETWORK)
     return agent.game.max_search
 

@@ -15,7 +15,8 @@ from dqn_games.own.user_code import split_name
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, NamedPlayer, check_search
 from dqn_games.players.process import PlayerFile
-from dqn_games.runs import build, checkpoint, stored
+from dqn_games.runs import build, checkpoint
+from dqn_games.runs import checkpoint as stored
 from dqn_games.runs.fingerprint import check_fingerprint
 from dqn_games.runs.folder import RUNS, Kind, RunFolder
 from dqn_games.runs.games import DEFAULT_GAME, load_game

@@ -10,12 +10,9 @@ from typing import Any
 from dqn_games.games.game import Game
 from dqn_games.runs import migrate
 from dqn_games.runs.games import BUILT_IN_NAMES, DEFAULT_GAME, declared_by, game_from, keys_of
-from dqn_games.runs.settings import MAX_THREADS, SECTIONS, Config, flatten, kinds_of  # noqa: F401 MOVED
+from dqn_games.runs.settings import SECTIONS, Config, flatten, kinds_of
 from dqn_games.runs.sizing import AUTO, sized_for, suits_grid_method
-from dqn_games.runs.validation import (
-    validate,  # MOVED
-    validate_game,
-)
+from dqn_games.runs.validation import validate, validate_game
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, flag, unknown
 from dqn_games.support.files import CONFIGS, read_toml

@@ -13,9 +13,9 @@ import numpy as np
 from dqn_games.games.game import Game
 from dqn_games.networks.neural import input_shape
 from dqn_games.networks.settings import NeuralSettings
-from dqn_games.runs.config import Config
 from dqn_games.runs.games import BUILT_IN_NAMES
 from dqn_games.runs.identity import changed_code, game_code_of
+from dqn_games.runs.settings import Config
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, notice
 

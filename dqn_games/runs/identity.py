@@ -19,8 +19,8 @@ from typing import NamedTuple
 from dqn_games.games.game import Game
 from dqn_games.games.plain.game import PlainGame
 from dqn_games.own.checksums import PYTHON, checksum, checksums_of
-from dqn_games.runs.config import Config
 from dqn_games.runs.own_code import OwnCode
+from dqn_games.runs.settings import Config
 from dqn_games.support.arrays import NestedDict
 
 _NOT_LEARNED_FROM = ("seed", "threads", "save", "eval", "log")

@@ -17,12 +17,12 @@ from typing import NamedTuple
 
 from dqn_games.games.kind import plain_name
 from dqn_games.games.notation import listed
-from dqn_games.networks.keras import KerasSettings
+from dqn_games.networks.settings import KerasSettings
 from dqn_games.own import sources
 from dqn_games.players.candidates import PLAY, candidates_among, could_be_kaggles
 from dqn_games.players.names import AgentName
 from dqn_games.players.process import PlayerFile
-from dqn_games.runs import stored
+from dqn_games.runs import checkpoint
 from dqn_games.runs.folder import RunFolder
 from dqn_games.support import progress
 from dqn_games.support.errors import InputError, describe, notice
@@ -253,7 +253,7 @@ class _Entry:
 
     def _run(self, run: Path, trees: dict[Path, ast.Module]) -> tuple[AgentName, Path | None]:
         """Return a run as an agent, and the file of its network if it has one."""
-        network = stored.config_of(RunFolder(run).read(lambda path, manifest: manifest)).network
+        network = checkpoint.config_of(RunFolder(run).read(lambda path, manifest: manifest)).network
         if not isinstance(network, KerasSettings):
             return AgentName(self._shown(run), str(run)), None
         files = [file for file, tree in trees.items() if network.function in sources.definitions(tree)]

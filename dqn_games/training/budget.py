@@ -10,8 +10,9 @@ from datetime import timedelta
 from dqn_games.games.game import Game
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.runs import build
-from dqn_games.runs.config import Config, resized
+from dqn_games.runs.config import resized
 from dqn_games.runs.own_code import OwnCode
+from dqn_games.runs.settings import Config
 from dqn_games.runs.sizing import rounded
 from dqn_games.support.errors import InputError, flag, notice
 from dqn_games.training.loop import train

@@ -21,7 +21,8 @@ from dqn_games.evaluation.symptoms import SampleGames, network_signs, predicted_
 from dqn_games.games.game import State
 from dqn_games.own.calls import cause_of
 from dqn_games.players.agent import Agent
-from dqn_games.runs import build, checkpoint, stored
+from dqn_games.runs import build, checkpoint
+from dqn_games.runs import checkpoint as stored
 from dqn_games.runs.folder import step_of
 from dqn_games.runs.metrics import Row
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax

@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from dqn_games.games.game import Game, Player
-from dqn_games.networks.keras import KerasSettings
+from dqn_games.networks.settings import KerasSettings
 from dqn_games.own.checksums import PYTHON, checksum
 from dqn_games.players.agent import Agent
 from dqn_games.players.names import AgentLike, imports_code, open_player, read_weights
-from dqn_games.runs import build, checkpoint, stored
+from dqn_games.runs import build, checkpoint
+from dqn_games.runs import checkpoint as stored
 from dqn_games.runs import config as configs
-from dqn_games.runs.config import Config
 from dqn_games.runs.fingerprint import check_fingerprint, take_fingerprint
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.identity import Identity, after_training, changed_code, code_of, recipes_of
 from dqn_games.runs.own_code import NO_OWN_CODE, OwnCode, try_out, with_own_code
+from dqn_games.runs.settings import Config, flatten
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, RunError, flag, notice
 from dqn_games.support.files import read_toml, replace_file
@@ -261,7 +262,7 @@ def resumed_config(folder: RunFolder, changes: Mapping[str, Any], own: OwnCode) 
     if "rng" not in manifest:
         raise InputError(f"{folder.path} holds weights only; start a new run from them with {flag('init')}")
     saved = stored.config_of(manifest)
-    edits = dict(configs.flatten(read_toml(folder.config_file))) if folder.config_file.exists() else {}
+    edits = dict(flatten(read_toml(folder.config_file))) if folder.config_file.exists() else {}
     # A resume that was killed before its first save has already written its longer schedule into the file.
     if edits.get("learner.schedule_steps") == edits.get("steps") != saved.steps:
         edits.pop("learner.schedule_steps", None)

@@ -20,14 +20,14 @@ from dqn_games.games.plain.game import PlainGame
 from dqn_games.games.symmetries import suggested_symmetries
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.networks.contract import NotFiniteError
-from dqn_games.networks.neural import NeuralKind
+from dqn_games.networks.settings import NeuralSettings
 from dqn_games.players.names import AgentLike, read_weights
-from dqn_games.runs import build, stored
+from dqn_games.runs import build, checkpoint
 from dqn_games.runs import config as configs
-from dqn_games.runs.config import Config
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.metrics import Row
 from dqn_games.runs.own_code import LearnerLike, NetworkLike, OwnCode, load_own_code, with_own_code
+from dqn_games.runs.settings import Config
 from dqn_games.support import progress
 from dqn_games.support.errors import InputError, RunError, SideJob, flag, notice
 from dqn_games.support.process import held_signals, inexact_notice
@@ -100,7 +100,9 @@ class Request:
         config = configs.for_game(self.game, self.config_file, self.changes, has_network)
         if self.init is not None:  # the agent's own settings can decide which network the preset takes
             _, weights = read_weights(self.init, build.make_game(config, self.game))
-            config = configs.for_game(self.game, self.config_file, self.changes, has_network, stored.config_of(weights))
+            config = configs.for_game(
+                self.game, self.config_file, self.changes, has_network, checkpoint.config_of(weights)
+            )
         return with_own_code(config, self.own)
 
     def _within_budget(self, config: Config) -> Config:
@@ -147,7 +149,7 @@ def train_run(
         if run.finished:
             Logger(run)  # this brings metrics.csv up to date, if it was locked last time
         return
-    if isinstance(run.config.network, NeuralKind) and (text := inexact_notice()):
+    if isinstance(run.config.network, NeuralSettings) and (text := inexact_notice()):
         notice(text)
 
     def should_stop() -> bool:

@@ -14,10 +14,10 @@ from dqn_games.own import user_code
 from dqn_games.own.checksums import checksum
 from dqn_games.players.names import imports_code
 from dqn_games.runs import config as configs
-from dqn_games.runs.config import Config
 from dqn_games.runs.folder import RUNS
 from dqn_games.runs.games import load_game
 from dqn_games.runs.identity import Identity, code_of, recipes_of
+from dqn_games.runs.settings import Config, flatten
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, unknown
 from dqn_games.support.files import read_toml
@@ -147,7 +147,7 @@ def _trial(game: Game, game_name: str, settings: NestedDict, folder: Path, games
 
 def _rows(sweep: SweepFile) -> list[tuple[str, str, NestedDict]]:
     """Cross the named trials with the grid. Return the name, the label and the settings of each combination."""
-    fixed, grid = dict(configs.flatten(sweep.set)), dict(configs.flatten(sweep.grid))
+    fixed, grid = dict(flatten(sweep.set)), dict(flatten(sweep.grid))
     for key, values in grid.items():
         if not isinstance(values, list) or not values:
             raise InputError(f"{key} under [grid] must be a list of values; a single one goes under [set]")
@@ -178,7 +178,7 @@ def _named(trials: list[NestedDict]) -> dict[str, NestedDict]:
     """Return each trial's dotted keys by its name, with those of the earlier trial that it `extends`."""
     named: dict[str, NestedDict] = {}
     for trial in trials:
-        settings = dict(configs.flatten(trial))
+        settings = dict(flatten(trial))
         name, base = str(settings.pop("name", "")).strip(), str(settings.pop("extends", "")).strip()
         if not name:
             raise InputError('each of the [[trials]] needs a name = "..."')

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from dqn_games.runs import config
-from dqn_games.runs.faults import SECTIONS
+from dqn_games.runs.settings import SECTIONS
 from dqn_games.support.files import PRETRAINED
 from tests.cli.test_promises import COMMANDS
 from tests.support import ROOT

@@ -20,13 +20,13 @@ from dqn_games.evaluation.symptoms import alike_frames_notice
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.record import Record
 from dqn_games.games.vision import motion_planes, reduce
-from dqn_games.learners.frame_replay import FrameReplay
+from dqn_games.learners.replay import FrameReplay
 from dqn_games.play.saved_game import SavedGame, save_record
 from dqn_games.play.session import YOU, PlaySession, Side
 from dqn_games.play.views import view_of
 from dqn_games.play.views.video import saliency
 from dqn_games.play.window import Window
-from dqn_games.runs import parts
+from dqn_games.runs import build
 from dqn_games.runs.config import for_game, from_preset
 from dqn_games.runs.games import load_game
 from dqn_games.support.errors import InputError
@@ -53,7 +53,7 @@ def named(name):
 def made(name, **settings):
     game = load_game(named(name) if name.isidentifier() else name)
     config = for_game(game, None, {key.replace("__", "."): value for key, value in settings.items()})
-    return parts.make_game(config, game), config
+    return build.make_game(config, game), config
 
 
 def first_moves(game, moves=3):
@@ -98,7 +98,7 @@ def test_every_kind_of_frame_gives_the_same_stack(name):
 def test_returns_are_eight_moves_long_while_the_moves_are_still_random(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # Gymnasium needs some driver to draw with
     game, config = made("gym:CartPole-v1", preset="pixels", parallel_games=4)
-    play = parts.make_self_play(config, game)
+    play = build.make_self_play(config, game)
     for _ in range(12):
         play.round()
     replay = play.learners[0].replay

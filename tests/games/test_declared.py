@@ -8,11 +8,11 @@ import pytest
 
 import dqn_games
 from dqn_games.games.encoders import encoder_of
-from dqn_games.learners.tally import Tally
+from dqn_games.learners.self_play import Tally
 from dqn_games.players.baselines import ladder
+from dqn_games.runs.build import make_game
 from dqn_games.runs.config import for_game
 from dqn_games.runs.games import load_game
-from dqn_games.runs.parts import make_game
 from dqn_games.support.errors import InputError
 from tests.games import surprising_games as games
 from tests.games.plain_games import Hex5, Race

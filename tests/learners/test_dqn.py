@@ -8,7 +8,7 @@ from dqn_games.learners import losses
 from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.backends.tensorflow_ops import NOISE, NoisyModel
 from dqn_games.networks.spec import NetworkSpec
-from dqn_games.runs import config, parts
+from dqn_games.runs import build, config
 from dqn_games.runs.build import make_q_function
 from tests.support import random_states
 
@@ -17,8 +17,8 @@ RNG = np.random.default_rng(0)
 
 def dqn(game="connect4", **changes):
     settings = config.from_preset(game, "classic", {key.replace("__", "."): v for key, v in changes.items()})
-    game = parts.make_game(settings)
-    return game, parts.make_learners(settings, game)[0]
+    game = build.make_game(settings)
+    return game, build.make_learners(settings, game)[0]
 
 
 def batch_of(game, size):
@@ -217,8 +217,8 @@ def test_a_noisy_layer_on_paper():
 @pytest.mark.parametrize(("name", "threads"), [("connect4", 3), ("2048", 1)])
 def test_rainbow_explores_with_noise_that_it_learns_and_plays_the_mean_without_it(name, threads):
     settings = config.from_preset(name, "rainbow", {"threads": threads})
-    game = parts.make_game(settings)
-    agent, state = parts.make_learners(settings, game)[0], random_states(game, 5)
+    game = build.make_game(settings)
+    agent, state = build.make_learners(settings, game)[0], random_states(game, 5)
     before = agent.q.weights["output/weights_spread"]
     agent.update(batch_of(game, 2), 0.01)
     assert not np.array_equal(before, agent.q.weights["output/weights_spread"])

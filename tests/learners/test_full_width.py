@@ -8,8 +8,8 @@ from dqn_games.learners.lookahead import Lookahead, move_targets
 from dqn_games.learners.losses import cross_entropy
 from dqn_games.learners.returns import lambda_returns
 from dqn_games.networks.backends.tensorflow import tf, v1
-from dqn_games.networks.muon import muon
-from dqn_games.runs import parts
+from dqn_games.networks.graph import muon
+from dqn_games.runs import build
 from tests.support import played, small_config
 
 GAME = ConnectFour()
@@ -81,7 +81,7 @@ def test_muons_step_points_along_the_gradients_singular_vectors_and_evens_out_th
 def test_a_serious_game_has_no_random_move(share):
     """Every other move is random here, so one in seven of those is the best."""
     changes = {"learner__serious_games": share, "learner__epsilon": 1, "learner__temperature": 1e-6}
-    learner = parts.make_self_play(small_config("strong", parallel_games=400, **changes), GAME).learners[0]
+    learner = build.make_self_play(small_config("strong", parallel_games=400, **changes), GAME).learners[0]
     learner._fit.padded = SimpleNamespace(values=lambda state: -state.board[:, -1, [3] * 7].astype(np.float32))
     central = learner.act(GAME.start(400, np.random.default_rng(0))) == 3
     assert central.mean() == pytest.approx(share + (1 - share) / 7, abs=0.07)

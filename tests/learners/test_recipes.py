@@ -5,16 +5,16 @@ import runpy
 import numpy as np
 import pytest
 
-from dqn_games.learners.whole_output import with_targets
+from dqn_games.learners.fit import with_targets
 from dqn_games.networks.backends.tensorflow import tf
-from dqn_games.runs import config, parts
+from dqn_games.runs import build, config
 from tests.support import ROOT, random_states
 
 
 @pytest.fixture(scope="module")
 def agents():
     classic = config.from_preset("connect4", "classic")
-    return parts.make_learners(classic, parts.make_game(classic))
+    return build.make_learners(classic, build.make_game(classic))
 
 
 def test_connect_fours_fixed_settings():
@@ -110,7 +110,7 @@ def test_the_2048_recipes_worked_example():
 def test_one_update_of_the_plain_script_equals_classics():
     recipe = runpy.run_path(str(ROOT / "examples" / "recipe.py"))
     classic = config.from_preset("connect4", "classic", {"threads": 1})
-    game, settings = parts.make_game(classic), classic.learner
+    game, settings = build.make_game(classic), classic.learner
     assert (recipe["BATCH_SIZE"], recipe["WARM_UP"]) == (settings.batch_size, settings.learning_starts)
     ours, plain = settings.make(game, classic.network, 0, 1, np.random.default_rng(0), 1), recipe["Agent"]()
     before = ours.q.weights

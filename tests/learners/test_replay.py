@@ -11,8 +11,7 @@ from dqn_games.games.encoders import Encoder
 from dqn_games.games.game import State
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.learners.exploration import HeldMoves, RandomOpenings
-from dqn_games.learners.priorities import PrioritisedReplay
-from dqn_games.learners.replay import Replay
+from dqn_games.learners.replay import PrioritisedReplay, Replay
 from dqn_games.learners.transitions import AllMoves, SeatMoves, augment
 from dqn_games.networks.table import QTable
 from dqn_games.training.loop import train

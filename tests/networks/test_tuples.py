@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.networks.settings import TuplesSettings
 from dqn_games.networks.table import pack_table, unpack_table
-from dqn_games.networks.tuples import TupleNetwork, TuplesSettings
+from dqn_games.networks.tuples import TupleNetwork
 from dqn_games.runs import checkpoint, migrate
 from dqn_games.support.threads import Team
 from tests.support import random_states

@@ -16,8 +16,8 @@ import dqn_games
 from dqn_games.learners.checked import TAKEN
 from dqn_games.networks.backends.tensorflow import tf
 from dqn_games.runs import config
+from dqn_games.runs.build import make_self_play
 from dqn_games.runs.own_code import OwnCode, with_own_code
-from dqn_games.runs.parts import make_self_play
 from tests.small_games import Bet, Corridor
 from tests.support import ROOT, bits, stopped_at
 

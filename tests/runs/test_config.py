@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dqn_games.runs import build, config
+from dqn_games.runs.validation import validate
 from dqn_games.support.errors import InputError
 from tests.small_games import Corridor
 from tests.support import ROOT
@@ -150,7 +151,7 @@ VALUES = ["1e5", "-1", "0", "nan", "[]", "{}", "[1]", "[{a=1}]", "table", "repla
 def test_any_settings_give_a_config_or_a_clear_error(preset, pairs):
     with contextlib.suppress(InputError):
         result = config.from_preset(*preset, dict(config.parse_assignment(f"{key}={value}") for key, value in pairs))
-        assert config.validate(result.flat()) == result
+        assert validate(result.flat()) == result
 
 
 class Capitals(Corridor):

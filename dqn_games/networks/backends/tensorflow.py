@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 
-from dqn_games.networks.backends import Tensor  # noqa: F401 MOVED
 from dqn_games.support.errors import silenced_stderr
 
 __all__ = ["device", "tf", "v1"]

@@ -1,1 +1,0 @@
-from dqn_games.learners.replay import FrameReplay  # noqa: F401 MOVED

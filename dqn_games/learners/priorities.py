@@ -1,1 +1,0 @@
-from dqn_games.learners.replay import PrioritisedReplay  # noqa: F401 MOVED

@@ -1,1 +1,0 @@
-from dqn_games.learners.self_play import Tally  # noqa: F401 MOVED

@@ -1,1 +1,0 @@
-from dqn_games.networks.graph import muon  # noqa: F401 MOVED
