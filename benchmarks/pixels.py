@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks.common import RUNS, USAGE, card, machine, trained
 from dqn_games.environments import frames as gym_frames
+from dqn_games.networks.neural import NumpyNetwork
 from dqn_games.runs import build
 from dqn_games.runs.config import for_game
 from dqn_games.runs.games import load_game
@@ -88,7 +89,7 @@ def shares(rounds=300):
     for label, spent in seconds.most_common():
         print(f"{label:12} {1000 * spent / rounds:5.1f} ms a round, {spent / seconds.total():.0%}")
 
-    spec = config.network.spec(game, game.actions)
+    spec = NumpyNetwork(config.network, game, game.actions).spec
     layers = [step for step in spec.steps if step["op"] in ("convolve", "dense")]
     products = [np.prod(step["shape"][:-1]) * np.prod(spec.weights[step["weights"][0]].shape) for step in layers]
     operations = 2 * config.learner.batch_size * (4 * sum(products) - products[0])  # two passes forward, one back

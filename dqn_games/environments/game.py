@@ -113,10 +113,6 @@ class GymGame(Game):
         self.shape = self._observations.shape
         self._start(1, np.random.default_rng(0))  # a frame that cannot be used is refused now
 
-    @property
-    def settings(self) -> NestedDict:
-        return self.viewing_settings()
-
     def viewing_settings(self) -> NestedDict:
         settings: NestedDict = {"hold": self.hold} if self.hold > 1 else {}
         if camera := self._camera:
@@ -229,7 +225,7 @@ class GymGame(Game):
         def replay_each(stepper: Stepper) -> list[StepResult]:
             return [stepper.replay(seed, actions) for seed, *actions in packed["episodes"]]
 
-        self._factory.original.has_masks |= packed.get("has_masks", False)
+        self._factory.original.has_masks |= packed["has_masks"]
         with blame(self.gym_id, RunError):
             state = self._state(self._run(replay_each))
         if not np.array_equal(state.board, packed["board"]):

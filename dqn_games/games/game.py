@@ -182,7 +182,6 @@ class Game(ABC):
     longest_duel = 0  # the most moves in a game, if seats alternate without chance until one of them wins 1
     symmetry_names = "none"  # those that `symmetries` was made from
     secret_in_position = ""  # names something that a player may not see, so that no search may use it
-    secret = ""
 
     def parse(self, boards: Any) -> State:
         """Return the state for what `act` takes, or raise ValueError for a malformed board."""

@@ -6,46 +6,17 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any
 
 import numpy as np
 
-from dqn_games.games.game import MAX_CELLS, BoardEncoding, Game, State, plain_name, with_move_limit
-from dqn_games.games.kind import GameKind
-from dqn_games.games.symmetries import with_symmetries
+from dqn_games.games.game import MAX_CELLS, BoardEncoding, Game, State, plain_name
 from dqn_games.support.arrays import Array, NestedDict, Rng, random_choice
 from dqn_games.support.errors import InputError, import_extra, stderr_unless_it_fails, unknown
-from dqn_games.support.settings import Count
 
 PREFIX = "openspiel:"
 MAX_ACTIONS = 10_000
 _MOST_LEVELS = 24  # of one count
-
-
-class OpenSpielSettings(GameKind):
-    name: Literal["openspiel"]
-    string: str
-    move_limit: Count = 0
-    symmetries: str = "none"  # their names, with commas between them
-    usage: ClassVar[str] = f"{PREFIX}GAME_STRING"
-
-    @classmethod
-    def load(cls, text: str) -> Game | None:
-        return OpenSpielGame(text.strip()[len(PREFIX) :]) if text.strip().lower().startswith(PREFIX) else None
-
-    @classmethod
-    def keys_of(cls, game: Game) -> NestedDict | None:
-        if not isinstance(game, OpenSpielGame):
-            return None
-        return {"game.name": "openspiel", "game.string": game.string, "preset": ("dqn", "strong")[game.players - 1]}
-
-    @property
-    def title(self) -> str:
-        return plain_name(PREFIX + self.string)
-
-    def make(self, named: Game | None) -> Game:
-        game = with_symmetries(named or OpenSpielGame(self.string), self.symmetries)
-        return with_move_limit(game, self.move_limit)
 
 
 class OpenSpielGame(Game):

@@ -8,19 +8,16 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from dqn_games.games.connect4 import encoders
 from dqn_games.games.connect4.analysis import AlphaBeta, Solver, Tactics, read_positions
 from dqn_games.games.connect4.lines import all_lines, drop
 from dqn_games.games.game import BoardEncoding, Game, Player, State, Symmetry, Watcher
-from dqn_games.games.kind import GameKind
 from dqn_games.support.arrays import Array, Rng
 from dqn_games.support.errors import InputError
-from dqn_games.support.settings import Whole
 
 _PAYOFFS = np.array([[0, 0], [1, -1], [-1, 1]], np.float32)  # by the winner's disc
 
@@ -111,24 +108,3 @@ class ConnectFour(Game):
 def _state(boards: Array, to_move: Array, winners: Array) -> State:
     legal = (boards[:, 0] == 0) & (winners == 0)[:, None]
     return State(boards, to_move, legal, _PAYOFFS[winners], ~legal.any(axis=1))
-
-
-class ConnectFourSettings(GameKind):
-    name: Literal["connect4"]
-    rows: Annotated[Whole, Field(ge=4, le=12)]
-    columns: Annotated[Whole, Field(ge=4, le=12)]
-    connect: Annotated[Whole, Field(ge=3, le=6)] = 4
-    usage: ClassVar[str] = "connect4"
-
-    @model_validator(mode="after")
-    def _line_fits(self) -> Self:
-        if self.connect > max(self.rows, self.columns):
-            raise ValueError(f"no line of {self.connect} fits a {self.rows}x{self.columns} board")
-        return self
-
-    @classmethod
-    def load(cls, text: str) -> Game | None:
-        return ConnectFour() if text.strip().lower() == cls.usage else None
-
-    def make(self, named: Game | None) -> ConnectFour:
-        return ConnectFour(self.rows, self.columns, self.connect)

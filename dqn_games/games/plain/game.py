@@ -66,7 +66,7 @@ class PlainGame(Game):
         self.move_labels = self._labels()
         if any(spot.cells for spot in self._spots):  # other moves, such as 0 to 6, may count the columns or the cells
             self.move_spots = self._spots
-        self.secret = self.secret_in_position = found.secret
+        self.secret_in_position = found.secret
         check_looks(self)
 
         self._seen_range = found.seen_range

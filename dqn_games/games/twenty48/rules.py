@@ -8,17 +8,14 @@ A move that changes nothing is not legal, but `step` accepts it, because the `cl
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from dqn_games.games.game import BoardEncoding, Game, Player, State, Symmetry, Watcher, whole_boards
-from dqn_games.games.kind import GameKind
 from dqn_games.games.twenty48 import encoders, slides
 from dqn_games.games.twenty48.slides import EXPONENTS, TILES
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
-from dqn_games.support.settings import Whole
 
 
 class Twenty48(Game):
@@ -147,16 +144,3 @@ class TilesReached:
     def figures(self, final_boards: Array) -> NestedDict:
         largest = TILES[final_boards.max(axis=(1, 2))]
         return {"tiles": {str(tile): float((largest >= tile).mean()) for tile in TILES[2:]}}
-
-
-class Twenty48Settings(GameKind):
-    name: Literal["2048"]
-    size: Annotated[Whole, Field(ge=2, le=4)]
-    usage: ClassVar[str] = "2048"
-
-    @classmethod
-    def load(cls, text: str) -> Game | None:
-        return Twenty48() if text.strip() == cls.usage else None
-
-    def make(self, named: Game | None) -> Game:
-        return Twenty48(self.size)
