@@ -160,11 +160,11 @@ def test_pieces_that_move_have_their_seats_colours_and_a_hint_is_an_arrow():
 def test_strong_is_the_default_and_chooses_its_method_from_the_game():
     def method(name, **changes):
         config = for_game(game_of(name), None, changes)
-        return config.preset, config.learner.kind
+        return config.preset, config.learner.every_move
 
-    assert method("Hex5") == method("Hex5", **{"learner.gamma": 0.9}) == ("strong", "cells")
-    assert method("Hex5", **{"network.dense": [8]}) == method("Hex4") == method("Race") == ("strong", "lookahead")
-    assert method("Hex4", preset="grid") == ("grid", "cells")
+    assert method("Hex5") == method("Hex5", **{"learner.gamma": 0.9}) == ("strong", False)
+    assert method("Hex5", **{"network.dense": [8]}) == method("Hex4") == method("Race") == ("strong", True)
+    assert method("Hex4", preset="grid") == ("grid", False)
 
 
 def test_a_stored_run_of_the_cells_learner_gives_its_values_and_the_classs_own_moves():

@@ -38,18 +38,18 @@ def test_the_second_seat_sees_hex_as_the_first_does():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("string", "sizes", "symmetries", "method"),
+    ("string", "sizes", "symmetries", "values"),
     [
         ("hex(num_rows=5,num_cols=7)", (5, 7), 1, "cells"),
         ("gomoku(size=7)", (7, 7), 7, "cells"),
         ("go(board_size=7,komi=8.5)", (7, 7), 7, "cells"),
-        ("othello", (8, 8), 3, "lookahead"),
-        ("tic_tac_toe", (3, 3), 7, "lookahead"),
+        ("othello", (8, 8), 3, "positions"),
+        ("tic_tac_toe", (3, 3), 7, "positions"),
     ],
 )
-def test_openspiels_grids(string, sizes, symmetries, method):
+def test_openspiels_grids(string, sizes, symmetries, values):
     pytest.importorskip("pyspiel")
     game = load_game(f"openspiel:{string}")
     assert (grid_of(game).rows, grid_of(game).columns) == sizes
     assert len(suggested_symmetries(game)) == symmetries
-    assert for_game(game, None, {}).learner.kind == method
+    assert for_game(game, None, {}).learner.values == values
