@@ -86,13 +86,6 @@ def users_modules() -> set[ModuleType]:
     return {module for module in modules if module.__name__ in names and not hasattr(module, "__path__")}
 
 
-def blame(error: BaseException) -> str | None:
-    return calls.cause_of(error) if calls.place_of(error) else None
-
-
-explained = calls.blame
-
-
 @contextlib.contextmanager
 def _imports_beside(file: Path, late: set[str]) -> Iterator[None]:
     """Inside the block, imports look beside the file first, and find no module of an earlier load.

@@ -39,10 +39,6 @@ class RunFolder:
     def config_file(self) -> Path:
         return self.path / "config.toml"
 
-    @property
-    def metrics_file(self) -> Path:
-        return self.path / "metrics.csv"
-
     @classmethod
     def numbered(cls, game: str, preset: str) -> "RunFolder":
         """Make the first free `checkpoints/<game>-<preset>-<n>`. Two trainers never get the same."""

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from dqn_games.runs.sheet import old_metrics
+from dqn_games.runs.migrate import old_metrics
 from dqn_games.support.errors import InputError, SideJob, notice
 from dqn_games.support.files import replace_file
 
@@ -23,10 +23,6 @@ def read_metrics(run: Path) -> list[Row]:
     """Return the rows of the run in this folder, in the order of their steps."""
     _, rows = _read(run)
     return rows
-
-
-def read_rows(path: Path) -> list[Row]:
-    return read_metrics(path.parent)
 
 
 class MetricsFile:

@@ -31,7 +31,7 @@ class RunError(RuntimeError):
 
 def flag(name: str) -> str:
     """Return what a message calls an option: --run for a command, and `run` for a function of ours."""
-    return f"`{name}`" if _caller_is_python.get() else f"--{name}"
+    return f"`{name.replace('-', '_')}`" if _caller_is_python.get() else f"--{name}"
 
 
 @contextlib.contextmanager
@@ -50,12 +50,6 @@ def printable(text: object) -> str:
     Only code that writes text out calls this. Odd spaces and joined emoji stay, so that a path can be copied.
     """
     return "".join(character if _is_harmless(character) else ascii(character)[1:-1] for character in str(text))
-
-
-def spreadsheet_cell(text: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula, so such a text gets a quote."""
-    cell = printable(text)
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def _is_harmless(character: str) -> bool:

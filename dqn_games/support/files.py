@@ -66,27 +66,6 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(path)
 
 
-def expand_home(path: str) -> str:
-    """`~name` stays a file's name unless that user has a home: Windows would guess one for any name."""
-    user = Path(path).parts[0] if path.startswith("~") else "~"
-    has_home = user == "~" or os.path.isdir(os.path.expanduser(user))  # noqa: PTH111, PTH112 (Path's would raise)
-    return os.path.expanduser(path) if has_home else path  # noqa: PTH111
-
-
-class AnchoredPath:
-    """A path that keeps its meaning when a callback, a game or a notebook changes the working directory."""
-
-    def __init__(self, path: Path) -> None:
-        self._typed, self.absolute = path, path.absolute()
-
-    def now(self) -> Path:
-        """Return the path as it was typed while that still leads there, and otherwise the absolute one."""
-        with contextlib.suppress(OSError):  # the working directory may have been deleted
-            if self._typed.absolute() == self.absolute:
-                return self._typed
-        return self.absolute
-
-
 def as_agent(run: Path) -> str:
     """Return the AGENT that can only mean this folder: `./random` is a run, and `random` a baseline."""
     plain = run.anchor or (len(run.parts) > 1 and re.fullmatch(r"\w+", run.parts[0]))
