@@ -16,6 +16,7 @@ from dqn_games.evaluation.rollout import points_of
 from dqn_games.evaluation.symptoms import SampleGames, agent_trial, network_signs, random_trial
 from dqn_games.games.game import Game
 from dqn_games.players.agent import Agent
+from dqn_games.runs.build import learner_count
 from dqn_games.runs.config import for_game
 from dqn_games.runs.metrics import Row, read_metrics
 from dqn_games.runs.settings import Config
@@ -192,7 +193,7 @@ def short_horizon(evidence: Evidence) -> str | None:
     if own is None or gamma == 1 or _plays_well(evidence):
         return None
     alone = evidence.game.players == 1
-    learners = evidence.config.learner.count(evidence.game)  # a seat's own learner discounts only its own moves
+    learners = learner_count(evidence.config, evidence.game)  # a seat's own learner discounts only its own moves
     all_moves = max(own.lengths.mean(), random.lengths.max()) if alone else random.lengths.mean()
     length = all_moves / learners
     wait = min(own.waits.min(), random.waits.min()) / learners
