@@ -18,7 +18,7 @@ from dqn_games.support.arrays import Array, Rng, random_choice
 from dqn_games.support.errors import InputError, unknown
 
 _USUAL_GAMES, _FEWEST_GAMES = 200, 10
-# In a network's multiplications, like `OpaqueGame.step_cost`.
+# In a network's multiplications, like `Game.step_cost`.
 _COST_OF_A_MATCH = 3.5e11  # about twenty seconds
 _COST_OF_A_NUMBER = 130  # on the board or among the actions, in a move by batched rules
 
