@@ -4,7 +4,7 @@ To add a setting, add a field with its description, and a default that leaves it
 It gives the fixed value that a learner has in place of another learner's setting.
 """
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -21,9 +21,6 @@ class RateSettings(Settings):
     """The rate reaches zero at this step. With 0, the rate is constant."""
     decay_share: Annotated[float, Field(gt=0, le=1)]
     """The rate falls during this last share of `schedule_steps`."""
-
-    def count(self, game: Any) -> int:
-        return 1 if getattr(self, "both_seats", True) else int(game.players)
 
     def rate_at(self, step: int) -> float:
         """Return the learning rate that these three settings give for a step."""

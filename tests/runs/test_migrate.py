@@ -63,7 +63,7 @@ class Loose(dqn_games.DQN):
         return np.full_like(after.rewards, self.bonus)
 
     def target(self, batch, online, frozen):
-        return batch.reward if self.epsilon == 1 else 2 * batch.reward
+        return batch.reward if self.epsilon > 0.99 else 2 * batch.reward
 
 
 def test_an_older_run_of_ones_own_learner_goes_on_as_it_began():
