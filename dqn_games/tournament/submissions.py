@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from dqn_games.games.kind import plain_name
+from dqn_games.games.game import plain_name
 from dqn_games.games.notation import listed
 from dqn_games.networks.settings import KerasSettings
 from dqn_games.own import sources
