@@ -7,7 +7,7 @@ import numpy as np
 import dqn_games
 from benchmarks.common import machine, trained
 from dqn_games.games.moves import children
-from dqn_games.runs.metrics import read_rows
+from dqn_games.runs.metrics import read_metrics
 
 TIC_TAC_TOE = "examples/tic_tac_toe.py:TicTacToe"
 RNG = np.random.default_rng(0)
@@ -49,7 +49,7 @@ def worst_result(agent, seat):
 
 
 def seconds(run):
-    return f"{read_rows(run / 'metrics.csv')[-1]['seconds']:.0f} s"
+    return f"{read_metrics(run)[-1]['seconds']:.0f} s"
 
 
 def main():

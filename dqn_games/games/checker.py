@@ -8,7 +8,7 @@ import numpy as np
 
 from dqn_games.games.game import DEFAULT_MOVE_LIMIT, MAX_ACTIONS, MAX_CELLS, RESERVED_FLAGS, Game, State
 from dqn_games.games.moves import make_moves, state_from
-from dqn_games.games.statistics import game_statistics
+from dqn_games.games.statistics import game_statistics, random_steps
 from dqn_games.games.symmetries import checked_symmetries, declared_names
 from dqn_games.support.arrays import Array, Rng, random_choice
 from dqn_games.support.errors import InputError
@@ -76,20 +76,14 @@ def _check_best_return(game: Game) -> None:
 def _check_games_keep_apart(game: Game) -> None:
     """A move with no chance in it gives the same alone as in a batch."""
     rng = np.random.default_rng(0)
-    state = game.start(_GAMES, rng)
-    for _ in range(_APART):
-        games, actions = np.arange(len(state)), random_choice(state.legal, rng)
-        together = make_moves(game, state, games, actions, rng)
-        alone = make_moves(game, state, games[-1:], actions[-1:], rng)
+    for _, state, together in random_steps(game, _GAMES, _APART):
+        alone = make_moves(game, state, together.parents[-1:], together.actions[-1:], rng)
         if together.certain and alone.certain:
             require(
                 all(np.allclose(array[-1:], vars(alone.after)[name]) for name, array in vars(together.after).items()),
                 "step gives another result for a game alone than in a batch; "
                 "index as `boards[np.arange(len(boards)), actions]`, not `boards[:, actions]`",
             )
-        state = together.after[~together.after.over]
-        if not len(state):
-            break
 
 
 def _play(game: Game, count: int) -> bool:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from dqn_games.games.game import MAX_CELLS, BoardEncoding, Game, State, plain_name
-from dqn_games.support.arrays import Array, NestedDict, Rng, random_choice
+from dqn_games.games.statistics import random_steps
+from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, import_extra, stderr_unless_it_fails, unknown
 
 PREFIX = "openspiel:"
@@ -171,12 +172,7 @@ class OpenSpielGame(Game):
         return State(boards, seats, legal, rewards, done, extra)
 
     def _random_boards(self) -> Array:
-        rng = np.random.default_rng(0)
-        state, boards = self.start(16, rng), list[Array]()
-        while not state.done.all() and len(boards) < 500:
-            state = state[~state.done]
-            boards.append(state.board)
-            state = self.step(state, random_choice(state.legal, rng), rng)
+        boards = [step.before.board for step in random_steps(self, count=16, most_moves=500)]
         if not boards:
             raise InputError(f"OpenSpiel's {self.string} cannot be used: it is over before any move")
         return np.concatenate(boards)

@@ -1,12 +1,13 @@
 """Measures a game by playing it at random, so that nobody has to declare its figures. The seed is always the same."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dqn_games.games.game import Game, RandomEpisode, State, once_per_game
-from dqn_games.games.moves import joined, limited, make_moves
+from dqn_games.games.moves import Moves, joined, make_moves
 from dqn_games.support.arrays import Array, random_choice
 
 _GAMES = 128
@@ -27,6 +28,28 @@ class GameStatistics(NamedTuple):
     rewards: tuple[float, float]  # the least and the most that one move paid its mover, counting 0
 
 
+class RandomStep(NamedTuple):
+    """This is one move in each of the random games that are still going."""
+
+    games: Array  # their numbers
+    before: State
+    moves: Moves
+
+
+def random_steps(game: Game, count: int, most_moves: int) -> Iterator[RandomStep]:
+    """Play `count` random games side by side, until all are over or have had `most_moves` moves."""
+    rng = np.random.default_rng(0)
+    games, state = np.arange(count), game.start(count, rng)
+    for _ in range(most_moves):
+        going = ~state.over
+        games, state = games[going], state[going]
+        if not len(games):
+            return
+        moves = make_moves(game, state, np.arange(len(state)), random_choice(state.legal, rng), rng)
+        yield RandomStep(games, state, moves)
+        state = moves.after
+
+
 @once_per_game
 def first_position(game: Game) -> State:
     """Return a new game that shows the shapes of things. An environment's cannot be played, and keeps no copy open."""
@@ -39,22 +62,18 @@ def game_statistics(game: Game) -> GameStatistics:
     """Play 128 random games, to measure their length, their number of moves, their chance and their rewards."""
     if game.is_environment:
         return _statistics_of_episodes(game.random_episodes(_GAMES, _MOST_MOVES))
-    rng = np.random.default_rng(0)
-    state, live = game.start(_GAMES, rng), np.arange(_GAMES)
     scores, moves_made, choices = [np.zeros(_GAMES)], 0, 0
     chance, win_or_lose, least, most = False, True, 0.0, 0.0
-    while len(state) and len(scores) <= _MOST_MOVES:
+    most_moves = min(game.move_limit or _MOST_MOVES, _MOST_MOVES)
+    for games, state, moves in random_steps(game, _GAMES, most_moves):
         moves_made += len(state)
         choices += int(state.legal.sum())
-        moves = make_moves(game, state, np.arange(len(state)), random_choice(state.legal, rng), rng)
         chance |= not moves.certain
         is_result = moves.after.done & (np.abs(moves.rewards) == 1)
         win_or_lose &= bool(((moves.rewards == 0) | is_result).all())
         least, most = min(least, float(moves.rewards.min())), max(most, float(moves.rewards.max()))
-        paid_to_first_seat = np.bincount(live, moves.after.rewards[:, 0], _GAMES)
+        paid_to_first_seat = np.bincount(games, moves.after.rewards[:, 0], _GAMES)
         scores.append(scores[-1] + paid_to_first_seat)
-        going = ~limited(game, moves.after, len(scores) - 1).over
-        state, live = moves.after[going], live[going]
     still_to_come = scores[-1] - np.array(scores)
     stake = float(np.abs(still_to_come).max())
     return GameStatistics(moves_made / _GAMES, choices / moves_made, chance, win_or_lose, stake or 1.0, (least, most))
@@ -78,33 +97,16 @@ def _pays_only_a_result(episode: RandomEpisode) -> bool:
     return not any(earlier) and bool(last == 0 or (episode.terminated and abs(last) == 1))
 
 
-class RandomStep(NamedTuple):
-    """This is one move in each of the random games that are still going."""
-
-    games: Array  # their numbers
-    before: State
-    actions: Array
-    after: State
-
-
 @once_per_game
 def random_games(game: Game) -> list[RandomStep]:
     """Play a few random games side by side, and return all their moves."""
-    rng = np.random.default_rng(0)
     numbers_in_a_game = min(game_statistics(game).length, _MOST_KEPT_MOVES) * np.prod(game.shape)
     count = int(np.clip(_MOST_KEPT_NUMBERS // numbers_in_a_game, 8, _KEPT_GAMES))
-    games, state = np.arange(count), game.start(count, rng)
-    steps: list[RandomStep] = []
-    while len(games) and len(steps) < _MOST_KEPT_MOVES:
-        actions = random_choice(state.legal, rng)
-        after = game.step(state, actions, rng)
-        steps.append(RandomStep(games, state, actions, after))
-        games, state = games[~after.over], after[~after.over]
-    return steps
+    return list(random_steps(game, count, _MOST_KEPT_MOVES))
 
 
 def random_positions(game: Game) -> tuple[State, Array, State]:
     """Return every move of the `random_games` in one batch: the states before, the actions and the states after."""
     steps = random_games(game)
-    actions = np.concatenate([step.actions for step in steps])
-    return joined([step.before for step in steps]), actions, joined([step.after for step in steps])
+    actions = np.concatenate([step.moves.actions for step in steps])
+    return joined([step.before for step in steps]), actions, joined([step.moves.after for step in steps])

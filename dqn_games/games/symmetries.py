@@ -104,13 +104,13 @@ def _symmetry(game: Game, grid: Board, cells: Array, actions: Array) -> Symmetry
     for step in played:
         if not np.array_equal(state.legal, step.before.legal[:, actions]):
             return None
-        state = game.step(state, image_of_action[step.actions], rng)
+        state = game.step(state, image_of_action[step.moves.actions], rng)
         fields = ["done", "rewards", "to_move", *(["extra"] if game.extra_values else [])]
-        if not all(np.array_equal(getattr(state, name), getattr(step.after, name)) for name in fields):
+        if not all(np.array_equal(getattr(state, name), getattr(step.moves.after, name)) for name in fields):
             return None
         images.append(state.board)
-        state = state[~step.after.over]
-    boards = np.concatenate([step.after.board for step in played])
+        state = state[~step.moves.after.over]
+    boards = np.concatenate([step.moves.after.board for step in played])
     order = _order_of_numbers(grid, cells, boards, np.concatenate(images))
     return None if order is None else Symmetry(order, actions)
 
@@ -139,9 +139,9 @@ def _share_alike_with_seats_exchanged(game: Game, actions: Array) -> float:
     scripts: list[list[list[int]]] = [[[], []] for _ in range(count)]  # for each game and seat, its moves to come
     leads, lengths = np.zeros(count), np.zeros(count)
     for step in played:
-        leads[step.games] += step.after.rewards[:, 0]
+        leads[step.games] += step.moves.after.rewards[:, 0]
         lengths[step.games] += 1
-        for n, seat, action in zip(step.games, step.before.to_move, step.actions, strict=True):
+        for n, seat, action in zip(step.games, step.before.to_move, step.moves.actions, strict=True):
             scripts[n][1 - seat].append(image_of_action[action])
 
     games, state, new_leads = np.arange(count), game.start(count, rng), np.zeros(count)
