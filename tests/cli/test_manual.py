@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from dqn_games.runs import config
-from dqn_games.runs.settings import SECTIONS
+from dqn_games.runs.settings import SECTIONS, kinds_of
 from dqn_games.support.files import PRETRAINED
 from tests.cli.test_promises import COMMANDS
 from tests.support import ROOT
@@ -18,7 +18,7 @@ PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md",
 def test_every_flag_and_setting_is_in_the_manual():
     flags = {flag for command in COMMANDS.values() for p in command.params for flag in p.opts if flag.startswith("-")}
     assert flags <= set(re.findall(r"(?<![\w-])-[-\w]+", PAGES[ROOT / "docs/commands.md"]))
-    keys = {key for _, kinds in SECTIONS.values() for kind in kinds for key in kind.model_fields}
+    keys = {key for section in SECTIONS for kind in kinds_of(section).values() for key in kind.model_fields}
     keys |= {key.rpartition(".")[2] for key in config.from_preset("connect4", "classic").flat()}
     assert keys <= set(re.findall(r"(\w+)`", PAGES[ROOT / "docs/settings.md"]))
 

@@ -136,10 +136,10 @@ def test_an_agent_of_the_wrong_game_or_shape_is_refused(cli, run):
 
 
 def test_a_newer_format_is_refused_and_not_taken_for_damage(cli, run):
-    (run / "step-000000000120" / "manifest.json").write_text(json.dumps({"format": 2}))
+    (run / "step-000000000120" / "manifest.json").write_text(json.dumps({"format": 3}))
     before = contents(run)
-    cli("dqn-train", "--resume", run).refused("format 2", "upgrade")
-    cli("dqn-eval", run).refused("format 2")
+    cli("dqn-train", "--resume", run).refused("format 3", "upgrade")
+    cli("dqn-eval", run).refused("format 3")
     assert contents(run) == before
 
 
