@@ -68,13 +68,14 @@ def bits(run):
     return {key: value for key, value in manifest.items() if key not in ("seconds", "config", "origin")}
 
 
-def save_as_format_1(run, change):
+def save_as_format_1(run, change=lambda state: None):
     """Write a run's newest checkpoint again as an older release's, once `change` has edited its state."""
     folder = RunFolder(Path(run))
     state = folder.read(checkpoint.load)
     change(state)
     with mock.patch.object(checkpoint, "FORMAT", 1):
         folder.save(state, keep=2)
+    folder.config_file.unlink()
 
 
 @contextlib.contextmanager

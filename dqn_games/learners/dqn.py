@@ -23,7 +23,7 @@ In shapes, A is the number of actions.
 
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -31,7 +31,6 @@ from dqn_games.games.game import Game, State
 from dqn_games.learners import losses
 from dqn_games.learners.exploration import HeldMoves, RandomOpenings, Wait
 from dqn_games.learners.fit import WholeOutputFit
-from dqn_games.learners.replay import Replay
 from dqn_games.learners.self_play import Progress
 from dqn_games.learners.settings import DQNSettings
 from dqn_games.learners.transitions import PendingMoves, Transitions, augment
@@ -39,6 +38,9 @@ from dqn_games.networks.backends import Tensor, tf, v1
 from dqn_games.networks.graph import Network
 from dqn_games.networks.table import QTable
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
+
+if TYPE_CHECKING:  # the replay loads numba, which `import dqn_games` must not wait for
+    from dqn_games.learners.replay import Replay
 
 QNetwork = Callable[[Tensor], Tensor]
 """A network as a function from states [B, ...] to Q [B, A]."""
@@ -59,7 +61,7 @@ class DQN:
     """One learning agent: a network, a replay, and the rule by which the first learns from the second."""
 
     def setup(
-        self, settings: DQNSettings, game: Game, network: Network, replay: Replay, pending: PendingMoves, rng: Rng
+        self, settings: DQNSettings, game: Game, network: Network, replay: "Replay", pending: PendingMoves, rng: Rng
     ) -> None:
         """The trainer calls this once, before the first move, to hand the agent its parts."""
         self.settings = settings

@@ -100,7 +100,7 @@ class DQNSettings(ReplaySettings):
     subclass: str = ""
     """The name of a learner of your own, which `--learner` sets. It is only compared, and never imported."""
     strict: bool = True
-    """A learner of your own gets a falling ε in `target` and `loss`, and is stopped if a run could not repeat it."""
+    """A new run sets this. Without it, your learner keeps the first ε in `target`, and its faults only get a notice."""
 
     @property
     def epsilon_in_play(self) -> float:

@@ -175,7 +175,7 @@ def _with_learner(config: Config, subclass: type[DQN] | None, resumed: bool) -> 
     if resumed:
         return config
     _refuse_unknown_settings(subclass, config)
-    named = settings.model_copy(update={"subclass": subclass.__name__})
+    named = settings.model_copy(update={"subclass": subclass.__name__, "strict": True})
     return config.model_copy(update={"learner": named, "own": _own_settings(subclass, config)})
 
 

@@ -104,7 +104,7 @@ def test_parts_that_do_not_fit_are_refused(preset, changes, words):
 
 
 def steady_agent(game, q, networks=1):
-    learner = SimpleNamespace(shaping="score", discount=0.5)
+    learner = SimpleNamespace(reward="score", gamma=0.5)
     return SimpleNamespace(
         game=game,
         config=SimpleNamespace(learner=learner),
@@ -125,5 +125,6 @@ def test_predicted_and_earned_on_paper():
     ("networks", "earned"), [(1, [0.75 - 0.25 / 4, 0.25 / 2, -0.25]), (2, [0.75 - 0.25 / 2, 0.25, -0.25])]
 )
 def test_what_two_seats_earned_on_paper(monkeypatch, networks, earned):
+    monkeypatch.setattr("dqn_games.evaluation.symptoms.default_opening", lambda game: 0)
     found = predicted_and_earned(steady_agent(Loot(), [0, 1.0], networks), 2, np.random.default_rng(0))
     assert found == pytest.approx((1, np.mean(earned)))

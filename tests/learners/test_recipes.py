@@ -112,7 +112,7 @@ def test_one_update_of_the_plain_script_equals_classics():
     classic = config.from_preset("connect4", "classic", {"threads": 1})
     game, settings = build.make_game(classic), classic.learner
     assert (recipe["BATCH_SIZE"], recipe["WARM_UP"]) == (settings.batch_size, settings.learning_starts)
-    ours, plain = settings.make(game, classic.network, 0, 1, np.random.default_rng(0), 1), recipe["Agent"]()
+    ours, plain = build.make_learners(classic.model_copy(update={"parallel_games": 1}), game)[0], recipe["Agent"]()
     before = ours.q.weights
     variables = {variable.op.name: variable for variable in plain.session.graph.get_collection("trainable_variables")}
     assert variables.keys() == before.keys()

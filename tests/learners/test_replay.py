@@ -14,6 +14,7 @@ from dqn_games.learners.exploration import HeldMoves, RandomOpenings
 from dqn_games.learners.replay import PrioritisedReplay, Replay
 from dqn_games.learners.transitions import AllMoves, SeatMoves, augment
 from dqn_games.networks.table import QTable
+from dqn_games.runs import migrate
 from dqn_games.training.loop import train
 from dqn_games.training.run import Run, checked_game
 from tests.support import played, random_states, small_config
@@ -216,9 +217,11 @@ def test_openings_of_every_length_are_played_however_few_the_games(games, longes
 
 def test_a_run_stored_before_openings_rotated_keeps_the_ones_that_it_had():
     openings = RandomOpenings(10, 2, 40)
-    openings.set_state({"lengths": np.zeros(10, np.int32)})
+    stored = {"lengths": np.zeros(10, np.int32)}
+    migrate._update_dqn(stored, step=0, games=10, load=None)
+    openings.set_state(stored)
     assert openings_of(openings, 10, 3) == set(range(-1, 4))
-    assert list(openings.get_state()) == ["lengths"]
+    assert not openings.get_state()["rotates"]
 
 
 def test_place_zero_of_a_replay_is_its_oldest_record():

@@ -19,7 +19,7 @@ from dqn_games.runs import config
 from dqn_games.runs.build import make_self_play
 from dqn_games.runs.own_code import OwnCode, with_own_code
 from tests.small_games import Bet, Corridor
-from tests.support import ROOT, bits, stopped_at
+from tests.support import ROOT, bits, save_as_format_1, stopped_at
 
 SMALL = {
     "steps": 128,
@@ -264,7 +264,8 @@ def test_a_number_of_the_target_that_changes_late_stops_the_run_but_not_one_that
         train(Corridor(), "run", Late, {"steps": 800})
     with pytest.raises(ValueError, match="a Python number that changes"):
         dqn_games.train(Corridor(), resume="run", learner=Late)
-    train(Corridor(), "old", Late, {"learner.strict": False})
+    train(Corridor(), "old", Late)
+    save_as_format_1("old")
     assert dqn_games.train(Corridor(), settings={"steps": 800}, resume="old", learner=Late).steps == 800
     assert "This run began that way" in capsys.readouterr().err
 

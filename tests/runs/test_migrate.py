@@ -69,16 +69,18 @@ class Loose(dqn_games.DQN):
 def test_an_older_run_of_ones_own_learner_goes_on_as_it_began():
     with pytest.raises(ValueError, match="tensors"):
         dqn_games.train(Corridor(), "dqn", "new", SMALL, learner=Loose)
-    loose = {**SMALL, "learner.strict": False}
-    dqn_games.train(Corridor(), "dqn", "whole", loose, learner=Loose)
+
+    # This class of the same name says outright what that release made of the other.
+    paying_one = {"reward": lambda self, before, actions, after: np.ones_like(after.rewards)}
+    as_it_ran = type("Loose", (dqn_games.DQN,), {**paying_one, "target": lambda self, batch, *networks: batch.reward})
+    dqn_games.train(Corridor(), "dqn", "whole", SMALL, learner=as_it_ran)
     with stopped_at(64):
-        dqn_games.train(Corridor(), "dqn", "old", loose, learner=Loose)
+        dqn_games.train(Corridor(), "dqn", "old", SMALL, learner=as_it_ran)
 
     def as_then(state):
-        del state["config"]["learner"]["strict"]
+        del state["config"]["learner"]["strict"], state["origin"]
         state["config"]["own"]["bonus"] = 3.0
 
     save_as_format_1("old", as_then)
-    Path("old/config.toml").unlink()
     dqn_games.train(Corridor(), resume="old", learner=Loose)
     assert bits("old")["agents"]["0"]["q"] == bits("whole")["agents"]["0"]["q"]
