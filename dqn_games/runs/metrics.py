@@ -119,7 +119,3 @@ def _stamp(path: Path) -> tuple[int, int] | None:
         return None
     status = path.stat()
     return status.st_size, status.st_mtime_ns
-
-
-def read_rows(path: Path) -> list[Row]:
-    return read_metrics(path.parent)
