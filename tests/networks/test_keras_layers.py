@@ -103,7 +103,7 @@ def test_recurrent_layers_and_constants_train_resume_and_play_as_keras_computes_
         lambda: layers.LSTM(5, return_sequences=True),
         lambda: layers.GRU(5),
     )
-    settings = {**SETTINGS, "network.mirror": False}
+    settings = {**SETTINGS, "network.mirror": False, "learner.schedule_steps": 0}  # its one update is at the end
     agent = dqn_games.train("connect4", "dqn", "whole", settings, network=network)
     with stopped_at(128):
         early = dqn_games.train("connect4", "dqn", "parts", settings, network=network)
