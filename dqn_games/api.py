@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-# Python binds a package's name when it first imports it. Were that later, it would replace the function `tournament`.
-import dqn_games.tournament  # noqa: F401
 from dqn_games.games.game import Game
 from dqn_games.own.calls import cause_of
 from dqn_games.support.errors import InputError, RunError, called_from_python, notice
@@ -27,8 +25,8 @@ if TYPE_CHECKING:
     from dqn_games.players.agent import Agent, NamedPlayer
     from dqn_games.players.names import AgentLike
     from dqn_games.runs.own_code import LearnerLike, NetworkLike
-    from dqn_games.tournament.round_robin import Agents
-    from dqn_games.tournament.standings import Standings
+    from dqn_games.tournaments.round_robin import Agents
+    from dqn_games.tournaments.standings import Standings
 
 PathLike: TypeAlias = str | os.PathLike[str]
 GameLike: TypeAlias = str | Game | type  # a name, a batched game, or a plain class
@@ -182,7 +180,7 @@ def tournament(
     `agents` is a list, or a dict by name. `games` is for each pair, and `move_time` for each call of a user's player.
     `submissions` is a folder of further entries, and `save` a new folder in which to keep the games.
     """
-    from dqn_games.tournament.round_robin import hold_tournament
+    from dqn_games.tournaments.round_robin import hold_tournament
 
     games, seed = _count("games", games, 1, 10_000), _count("seed", seed, 0, _LAST_SEED)
     opening, seconds = _opening(opening_moves), seconds_of(move_time)

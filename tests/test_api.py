@@ -53,7 +53,7 @@ def test_analyze_and_tournament_give_the_commands_objects(cli):
 
 
 def test_tournament_is_still_the_function_once_its_package_is_imported():
-    code = "import dqn_games, dqn_games.tournament.standings; assert callable(dqn_games.tournament)"
+    code = "import dqn_games, dqn_games.tournaments.standings; assert callable(dqn_games.tournament)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

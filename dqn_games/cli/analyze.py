@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from dqn_games.cli.common import Command, Count, UserPath
+from dqn_games.cli.common import Command, CountType, UserPath
 
 
 @click.command("dqn-analyze", cls=Command)
@@ -21,10 +21,15 @@ from dqn_games.cli.common import Command, Count, UserPath
 )
 @click.option("--moves", metavar="MOVES", help="The position after these moves, such as 4435 or f5,d6.")
 @click.option("--load", type=UserPath(), metavar="FILE", help="A saved game, transcript or Kaggle episode to review.")
-@click.option("--game-number", type=Count(1), help="Which game to load, if the file holds several. Default: the first.")
+@click.option(
+    "--game-number", type=CountType(1), help="Which game to load, if the file holds several. Default: the first."
+)
 @click.option("--board", metavar="CELLS", help="A position, top row first, such as '2 0 0 0 / 4 8 0 0 / ...' in 2048.")
 @click.option(
-    "--search", type=Count(), default=0, help="Let the agent look ahead at up to N positions. Default: 0, no search."
+    "--search",
+    type=CountType(),
+    default=0,
+    help="Let the agent look ahead at up to N positions. Default: 0, no search.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of the table.")
 @click.option("-o", "--output", type=UserPath(), metavar="FILE", help="Also draw the position, as a .png or .jpg.")

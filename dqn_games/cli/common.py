@@ -54,7 +54,7 @@ class _FlagType(click.ParamType):  # type: ignore[type-arg]
             self.fail(str(error), param, ctx)
 
 
-class Count(_FlagType):
+class CountType(_FlagType):
     name = "N"
 
     def __init__(self, low: int = 0, high: int = 10**13) -> None:
@@ -78,7 +78,7 @@ class UserPath(_FlagType):
         return user_path(value)
 
 
-SEED = Count(0, 2**63 - 1)
+SEED = CountType(0, 2**63 - 1)
 GAMES = "connect4, 2048, FILE.py:Class, openspiel:GAME, gym:ENV_ID or gym:FILE.py:Name"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from dqn_games import api
-from dqn_games.cli.common import GAMES, SEED, Command, Count, UserPath
+from dqn_games.cli.common import GAMES, SEED, Command, CountType, UserPath
 from dqn_games.support.files import check_output
 
 
@@ -23,10 +23,10 @@ from dqn_games.support.files import check_output
     metavar="AGENT",
     help="Play against this agent instead of the usual opponents. Can be repeated.",
 )
-@click.option("--games", type=Count(1, 1_000_000), default=200, show_default=True, help="Games per opponent.")
+@click.option("--games", type=CountType(1, 1_000_000), default=200, show_default=True, help="Games per opponent.")
 @click.option(
     "--opening-moves",
-    type=Count(0, 100),
+    type=CountType(0, 100),
     help="How many random moves start each game. Default: 2, or 0 in a one-player game.",
 )
 @click.option(
@@ -38,7 +38,7 @@ from dqn_games.support.files import check_output
 )
 @click.option(
     "--search",
-    type=Count(),
+    type=CountType(),
     default=0,
     help="Let the agent look ahead at up to N positions for each move. Default: 0, no search.",
 )

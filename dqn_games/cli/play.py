@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from dqn_games.cli import train
-from dqn_games.cli.common import GAMES, SEED, Command, Count, UserPath
+from dqn_games.cli.common import GAMES, SEED, Command, CountType, UserPath
 
 
 class _Modes(Command):
@@ -54,10 +54,12 @@ def _choice(*names: str) -> click.Choice[str]:
     help="Whether you move first or second. If two agents play, this applies to --agent. Default: first.",
 )
 @click.option(
-    "--games", type=Count(1, 1_000_000), help="Stop after this many games. Default: no limit in a window, otherwise 1."
+    "--games",
+    type=CountType(1, 1_000_000),
+    help="Stop after this many games. Default: no limit in a window, otherwise 1.",
 )
 @click.option("--level", type=_choice("easy", "medium", "hard", "max"), help="How hard the agent tries.")
-@click.option("--search", type=Count(), help="Let the agent look ahead at up to N positions for each move.")
+@click.option("--search", type=CountType(), help="Let the agent look ahead at up to N positions for each move.")
 @click.option("--epsilon", type=float, metavar="E", help="The share of an agent's moves that are random, from 0 to 1.")
 @click.option("--seed", type=SEED, help="The same seed gives the same games.")
 @click.option(
@@ -71,7 +73,9 @@ def _choice(*names: str) -> click.Choice[str]:
 )
 @click.option("--moves", metavar="MOVES", help="Begin after these moves, such as 4435 or f5,d6.")
 @click.option("--load", type=UserPath(), metavar="FILE", help="Go on with a saved game, transcript or Kaggle episode.")
-@click.option("--game-number", type=Count(1), help="Which game to load, if the file holds several. Default: the first.")
+@click.option(
+    "--game-number", type=CountType(1), help="Which game to load, if the file holds several. Default: the first."
+)
 @click.option(
     "--board",
     metavar="CELLS",

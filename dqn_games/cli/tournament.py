@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from dqn_games import api
-from dqn_games.cli.common import SEED, Command, Count, Duration, UserPath
+from dqn_games.cli.common import SEED, Command, CountType, Duration, UserPath
 from dqn_games.support.errors import say
 from dqn_games.support.files import check_output
 
@@ -31,10 +31,10 @@ from dqn_games.support.files import check_output
 @click.option(
     "--game", metavar="GAME", help="The game, named as in dqn-train. Default: the agents' own, else connect4."
 )
-@click.option("--games", type=Count(1, 10_000), default=100, show_default=True, help="Games per pair.")
+@click.option("--games", type=CountType(1, 10_000), default=100, show_default=True, help="Games per pair.")
 @click.option(
     "--opening-moves",
-    type=Count(0, 100),
+    type=CountType(0, 100),
     help="How many random moves start each game. Default: enough to make the games differ.",
 )
 @click.option(
@@ -73,8 +73,8 @@ def main(
 
     Players' files run as ordinary Python, with no sandbox, so read them first.
     """
-    from dqn_games.tournament.round_robin import check_entry
-    from dqn_games.tournament.standings import FORMATS
+    from dqn_games.tournaments.round_robin import check_entry
+    from dqn_games.tournaments.standings import FORMATS
 
     if check:
         if agents or submissions or save or as_json or outputs:

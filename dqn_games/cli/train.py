@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dqn_games.cli.common import GAMES, SEED, Command, Count, Duration, UserPath
+from dqn_games.cli.common import GAMES, SEED, Command, CountType, Duration, UserPath
 from dqn_games.support.errors import InputError, printable, say, unless_broken
 from dqn_games.support.files import as_agent
 
@@ -51,7 +51,7 @@ _SETTING_OF_FLAG = {
     metavar="KEY=VALUE",
     help="Change one setting; --print-config lists the keys. Can be repeated.",
 )
-@click.option("--steps", type=Count(1), help="The run's total number of moves, to which its schedules are fitted.")
+@click.option("--steps", type=CountType(1), help="The run's total number of moves, to which its schedules are fitted.")
 @click.option("--max-time", type=Duration(), help="Save and stop after this long: 90s, 10m, 2h.")
 @click.option(
     "--budget",
@@ -59,15 +59,15 @@ _SETTING_OF_FLAG = {
     help="Choose a new run's length and schedules so that it takes about this long, such as 30m.",
 )
 @click.option("--seed", type=SEED, help="The seed of all randomness.")
-@click.option("--threads", type=Count(1), help="CPU threads.")
+@click.option("--threads", type=CountType(1), help="CPU threads.")
 @click.option(
     "--run", type=UserPath(), metavar="DIR", help="The folder to save the run in. Default: a new one in checkpoints/."
 )
 @click.option("--learning-rate", type=float, help="Sets learner.learning_rate.")
-@click.option("--batch-size", type=Count(1), help="Sets learner.batch_size.")
+@click.option("--batch-size", type=CountType(1), help="Sets learner.batch_size.")
 @click.option("--gamma", type=float, help="Sets learner.gamma.")
-@click.option("--buffer-size", type=Count(1), help="Sets learner.buffer_size.")
-@click.option("--learning-starts", type=Count(), help="Sets learner.learning_starts.")
+@click.option("--buffer-size", type=CountType(1), help="Sets learner.buffer_size.")
+@click.option("--learning-starts", type=CountType(), help="Sets learner.learning_starts.")
 @click.option("--network", metavar="FILE.py:function", help="Use your own Keras network. Give it again with --resume.")
 @click.option("--learner", metavar="FILE.py:Class", help="Use your own subclass of DQN. Give it again with --resume.")
 @click.option("--init", metavar="AGENT", help="Start a new run from this agent's weights.")

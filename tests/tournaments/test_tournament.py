@@ -15,9 +15,9 @@ from PIL import Image
 
 from dqn_games import load_agent, tournament
 from dqn_games.runs.games import load_game
-from dqn_games.tournament import referee
-from dqn_games.tournament.round_robin import hold_tournament
-from dqn_games.tournament.standings import Standings
+from dqn_games.tournaments import referee
+from dqn_games.tournaments.round_robin import hold_tournament
+from dqn_games.tournaments.standings import Standings
 from tests.support import ROOT, small_flags
 
 # Each of these plays as `leftmost` does, but for the second board that it is shown after its warm-up.

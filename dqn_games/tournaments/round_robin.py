@@ -39,9 +39,9 @@ from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, RunError, UnnamedGameError, notice
 from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import score_text
-from dqn_games.tournament.referee import GameFolder, RecordedGames, Referee
-from dqn_games.tournament.standings import Standings
-from dqn_games.tournament.submissions import Submission, entry_name, submission_at, submissions_in
+from dqn_games.tournaments.referee import GameFolder, RecordedGames, Referee
+from dqn_games.tournaments.standings import Standings
+from dqn_games.tournaments.submissions import Submission, entry_name, submission_at, submissions_in
 
 _LONGEST_OPENING = 12
 _DRAWS = 3  # openings drawn for each that is needed, to find ones that differ

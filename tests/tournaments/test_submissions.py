@@ -16,7 +16,7 @@ from dqn_games.players.candidates import the_player_in
 from dqn_games.players.names import split_label
 from dqn_games.runs.games import load_game
 from dqn_games.support.files import PRETRAINED
-from dqn_games.tournament import submissions
+from dqn_games.tournaments import submissions
 from tests.own.test_own_imports import write
 from tests.support import ROOT
 
