@@ -39,8 +39,8 @@ EDGE = np.dtype(
 _backup = compiled(backup)
 
 
-class BackupRule(NamedTuple):
-    """The rule says how a walk chooses its edges."""
+class Selection(NamedTuple):
+    """A selection says how a walk chooses its edges."""
 
     guided: bool  # PUCT on a network's values; otherwise UCB1
     exploration: float
@@ -61,14 +61,14 @@ def best_proof(nodes: Array, edges: Array, node: int) -> tuple[int, bool]:
 
 
 @compiled
-def deciding_edge(nodes: Array, edges: Array, node: int, rule: BackupRule) -> int:
+def deciding_edge(nodes: Array, edges: Array, node: int, rule: Selection) -> int:
     """Return the edge that proves the node's value, or -1."""
     best, whole = best_proof(nodes, edges, node)
     return best if best >= 0 and (whole or edges[best].proof >= rule.best_return) else -1
 
 
 @compiled
-def chosen_edge(nodes: Array, edges: Array, node: int, limit: float, rule: BackupRule) -> int:
+def chosen_edge(nodes: Array, edges: Array, node: int, limit: float, rule: Selection) -> int:
     """Return the best open edge, unless a proof promises more. An open value is held just inside ±`limit`.
 
     The best has the highest value among those visited enough to trust. Playouts and dice make values noisy, so
@@ -88,7 +88,7 @@ def chosen_edge(nodes: Array, edges: Array, node: int, limit: float, rule: Backu
 
 
 @compiled
-def descend(nodes: Array, edges: Array, starts: Array, rule: BackupRule) -> Array:
+def descend(nodes: Array, edges: Array, starts: Array, rule: Selection) -> Array:
     """Walk down from each start to an edge that the rules must play. Returns those; other walks end here."""
     found, count = np.empty(len(starts), np.int64), 0
     for node in starts:
@@ -115,7 +115,7 @@ def descend(nodes: Array, edges: Array, starts: Array, rule: BackupRule) -> Arra
 
 
 @compiled
-def _most_promising(nodes: Array, edges: Array, node: int, rule: BackupRule) -> int:
+def _most_promising(nodes: Array, edges: Array, node: int, rule: Selection) -> int:
     """A walk in progress counts as a visit, which sends the next one elsewhere."""
     total, best, best_score = 0, nodes[node].first, -np.inf
     for e in range(nodes[node].first, nodes[node].end):
@@ -151,7 +151,7 @@ def known_outcomes(nodes: Array, edges: Array, played: Array, keys: Array) -> Ar
 
 
 @compiled
-def attach(nodes: Array, edges: Array, new: Array, values: Array, rule: BackupRule) -> None:
+def attach(nodes: Array, edges: Array, new: Array, values: Array, rule: Selection) -> None:
     """Hang the `new` nodes from their edges, and carry each one's value to its root."""
     for n in range(len(new)):
         node = nodes[new[n]]
@@ -162,14 +162,14 @@ def attach(nodes: Array, edges: Array, new: Array, values: Array, rule: BackupRu
 
 
 @compiled
-def finish(nodes: Array, edges: Array, played: Array, rewards: Array, rule: BackupRule) -> None:
+def finish(nodes: Array, edges: Array, played: Array, rewards: Array, rule: Selection) -> None:
     """These edges ended their games, this time."""
     for n in range(len(played)):
         _climb(nodes, edges, played[n], float(rewards[n]), rule)
 
 
 @compiled
-def _climb(nodes: Array, edges: Array, e: int, value: float, rule: BackupRule) -> None:
+def _climb(nodes: Array, edges: Array, e: int, value: float, rule: Selection) -> None:
     """Count a walk that found `value` below edge `e`. A proof climbs only through moves that are certain."""
     while True:
         edge = edges[e]

@@ -130,7 +130,7 @@ class _Search:
         self._game, self._values, self._rng = game, values, rng
         self._count = len(roots)
         seen = game_statistics(game)
-        self._rule = forest.BackupRule(values is not None, constants.exploration * seen.stake, float(game.best_return))
+        self._rule = forest.Selection(values is not None, constants.exploration * seen.stake, float(game.best_return))
         self._temperature = constants.prior_temperature * seen.stake
         self._limit = 1.0 if seen.win_or_lose else np.inf
         self._nodes, self._edges = np.zeros(len(roots) * budget, forest.NODE), np.zeros(0, forest.EDGE)
