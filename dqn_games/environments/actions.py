@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError
 
 COUNTABLE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_WIDEST_RANGE = 1e30  # environments write "unbounded" as the largest float, too
 _MASK_NAMES = ("action_masks", "action_mask")
 
 
@@ -22,23 +24,20 @@ class Actions:
     """A network has one output for each action, numbered from 0. A move is what the environment takes for it.
 
     The moves of a MultiDiscrete or MultiBinary space are all its combinations, with the last number changing fastest.
+    Those of a Box are the combinations of a few values of each number.
     """
 
     def __init__(self, space: Any) -> None:
-        if not isinstance(space, COUNTABLE):
-            raise InputError(
-                f"its actions are a {type(space).__name__} space, "
-                "and a DQN needs Discrete, MultiDiscrete or MultiBinary ones"
-            )
-        self._sizes = np.ravel(sizes_of(space)).tolist()
+        values = _values_of(space)
+        self._sizes = [len(each) for each in values]
         self.count = math.prod(self._sizes)
         if not 2 <= self.count <= MAX_ACTIONS:
             raise InputError(f"the limits are 2 to {MAX_ACTIONS:,} actions, which {space} does not meet")
-        self._digits = np.column_stack(np.unravel_index(np.arange(self.count), self._sizes))
-        moves = self._digits.reshape(self.count, *(space.shape or ())) + getattr(space, "start", 0)
+        self._digits = np.array(list(itertools.product(*map(range, self._sizes))))
+        moves = np.array(list(itertools.product(*values))).reshape(self.count, *space.shape)
         self._is_discrete = isinstance(space, spaces.Discrete)
         self.moves: Array = moves if self._is_discrete else moves.astype(space.dtype)
-        self.labels = ["/".join(map(str, np.ravel(move))) for move in self.moves]
+        self.labels = ["/".join(map(_label, np.ravel(move))) for move in self.moves]
 
     def for_environment(self, actions: Array) -> list[Any]:
         """Return what `step` takes for each action: Python's own number, or a new array."""
@@ -78,6 +77,35 @@ class Actions:
         if len(flags) != self.count:
             raise InputError(f"an action mask has {len(flags):,} entries, but there are {self.count:,} actions")
         return flags
+
+
+def _values_of(space: Any) -> list[Any]:
+    """Return the values that each number of an action may take."""
+    if isinstance(space, COUNTABLE):
+        sizes = sizes_of(space)
+        starts = np.broadcast_to(getattr(space, "start", 0), sizes.shape)
+        return [range(int(start), int(start) + int(size)) for start, size in zip(starts.flat, sizes.flat, strict=True)]
+    if not isinstance(space, spaces.Box):
+        raise InputError(
+            f"its actions are a {type(space).__name__} space, "
+            "and a DQN needs Discrete, MultiDiscrete, MultiBinary or Box ones"
+        )
+    bounds = list(zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True))
+    if not space.is_bounded() or any(high - low > _WIDEST_RANGE for low, high in bounds):
+        raise InputError(f"its actions have no useful bounds in {space}; give the Box the range that they really need")
+    is_whole = not np.issubdtype(space.low.dtype, np.floating)
+    if is_whole and math.prod(high - low + 1 for low, high in bounds) <= MAX_ACTIONS:  # these may be codes
+        return [range(low, high + 1) for low, high in bounds]
+    # The combinations grow quickly, so more numbers get fewer values. An odd count has the middle, which is often rest.
+    count = 5 if len(bounds) <= 2 else 3
+    if count ** len(bounds) > MAX_ACTIONS:
+        count = 2
+    spread = [np.linspace(low, high, count) for low, high in bounds]
+    return [np.unique(np.rint(values) if is_whole else values) for values in spread]
+
+
+def _label(number: Any) -> str:
+    return f"{number:.7g}" if isinstance(number, np.floating) else str(int(number))
 
 
 def mask_method(layers: Sequence[Any]) -> Callable[[], Any] | None:

@@ -15,6 +15,8 @@ from dqn_games.games.vision import Reduction, as_planes, is_picture, motion_plan
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError
 
+_LONGEST_STACK = 16
+
 
 class Camera(NamedTuple):
     """A camera says how frames are taken. It holds the settings game.frames, game.frame_size and game.reduction."""
@@ -26,14 +28,38 @@ class Camera(NamedTuple):
 
 def is_large_picture(space: Any) -> bool:
     """Such an observation has too many numbers for a dense network, so it is always learned from as a frame."""
-    return isinstance(space, spaces.Box) and is_picture(space.shape) and math.prod(space.shape) > MAX_CELLS
+    if not isinstance(space, spaces.Box) or math.prod(space.shape) <= MAX_CELLS:
+        return False
+    is_stack = space.shape[0] <= _LONGEST_STACK and is_picture(space.shape[1:])
+    return is_picture(space.shape) or is_stack
 
 
 def observes_frames(space: Any, can_draw: bool) -> bool:
     """Return whether the observations are the frames. A small grid of numbers is no frame, if the game draws too."""
-    if not (isinstance(space, spaces.Box) and is_picture(space.shape)):
+    if is_large_picture(space):
+        return True
+    may_be_frame = isinstance(space, spaces.Box) and is_picture(space.shape)
+    return may_be_frame and (not can_draw or bool((space.high == 255).all()))
+
+
+def _gives_stacks(env: Any, camera: Camera) -> bool:
+    """Return whether each observation is several frames, oldest first, as `FrameStackObservation` gives them."""
+    shape = env.observation_space.shape
+    if env.has_wrapper_attr("stack_size") and env.get_wrapper_attr("stack_size") == shape[0]:
+        return len(shape) > 2
+    four_gray_frames = len(shape) == 3 and shape[0] == 4 and shape[2] > 4  # RGBA never has its colours first
+    if is_picture(shape) and not four_gray_frames:
         return False
-    return is_large_picture(space) or not can_draw or bool((space.high == 255).all())
+    if len(shape) == 3 and shape[0] > camera.frames:  # these may be planes, and none of those may be dropped
+        raise InputError(f"an observation has {shape[0]} planes; to see them all, add --set game.frames={shape[0]}")
+    return True
+
+
+def _reduced_stack(frames: Any, camera: Camera) -> Array:
+    """Reduce the newest frames of a stack. If there are too few, the oldest stands for the missing ones."""
+    small = [reduce(frame, camera.side, camera.reduction) for frame in list(frames)[-camera.frames :]]
+    missing = camera.frames - len(small)
+    return np.array(small[:1] * missing + small)
 
 
 class Frames(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -42,23 +68,30 @@ class Frames(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Any, camera: Camera, from_observations: bool) -> None:
         super().__init__(env)
         self._camera, self._from_observations = camera, from_observations
+        self._gives_stacks = from_observations and _gives_stacks(env, camera)
         self._frame: Any = None  # the newest, at its full size
         self._stack = np.zeros((camera.frames, camera.side, camera.side), np.uint8)
 
     def reset(self, **options: Any) -> tuple[Array, Any]:
         observation, info = self.env.reset(**options)
-        self._stack = self._take(observation).repeat(self._camera.frames, axis=0)
+        self._stack = self._take(observation)
+        if not self._gives_stacks:
+            self._stack = self._stack.repeat(self._camera.frames, axis=0)
         return self._stack, info
 
     def step(self, action: Any) -> tuple[Array, Any, bool, bool, Any]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._stack = np.concatenate([self._stack[1:], self._take(observation)])
+        self._stack = np.concatenate([self._stack, self._take(observation)])[-self._camera.frames :]
         return self._stack, reward, terminated, truncated, info
 
     def render(self) -> Any:
         return self._frame
 
     def _take(self, observation: Any) -> Array:
+        """Return the new frames, reduced: one, or a whole stack."""
+        if self._gives_stacks:
+            self._frame = observation[-1]
+            return _reduced_stack(observation, self._camera)
         self._frame = observation if self._from_observations else self.env.render()
         if self._frame is None:
             raise InputError("render gave None; when render_mode is 'rgb_array', it must return the picture")
@@ -91,7 +124,7 @@ class FrameObservations(Observations):
                 "give each game's last few frames, oldest first: [N, F, height, width, 3], "
                 "such as [[older_frame, newest_frame]]"
             )
-        return np.array([self._stack_of(frames) for frames in observations], np.uint8)
+        return np.array([_reduced_stack(frames, self._camera) for frames in observations], np.uint8)
 
     def unparse(self, boards: Array) -> Any:
         return boards[..., None].repeat(3, axis=4)
@@ -101,11 +134,6 @@ class FrameObservations(Observations):
 
     def scaled(self) -> BoardEncoding:
         return motion_planes
-
-    def _stack_of(self, frames: Any) -> list[Array]:
-        wanted, side, reduction = self._camera
-        small = [reduce(frame, side, reduction) for frame in list(frames)[-wanted:]]
-        return small[:1] * (wanted - len(small)) + small
 
 
 def _is_stack(frames: Any) -> bool:

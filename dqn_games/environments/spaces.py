@@ -20,6 +20,37 @@ from dqn_games.support.errors import InputError
 _NO_BOUND = 1e6  # environments write "unbounded" as the largest float, too
 
 
+class LeftOutText(spaces.Box):
+    """This stands in for a part of an observation that is text. It holds no numbers, so a network never sees it."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 0, (0,), np.float32)
+        self.text: str | None = None  # the first that the environment gave
+
+    def require_same(self, text: Any, name: str) -> None:
+        """A text that never changes tells nothing. Any other may be what the agent needs to know."""
+        if self.text is None:
+            self.text = text
+        if text != self.text:
+            raise InputError(
+                f"{name} is text, which a network cannot read, and it changed from {self.text!r:.80} to {text!r:.80}. "
+                "Turn it into numbers, or leave it out with gymnasium.wrappers.FilterObservation"
+            )
+
+
+spaces.unflatten.register(LeftOutText, lambda space, numbers: space.text)
+
+
+def without_text(space: Any) -> Any:
+    """Return the space with a `LeftOutText` for each part that is text, such as MiniGrid's `mission`."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, without_text(part)) for key, part in space.spaces.items()])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(without_text, space.spaces))
+    is_text = isinstance(space, spaces.Text) or (space.dtype is not None and space.dtype.kind == "U")
+    return LeftOutText() if is_text else space
+
+
 class Observations(ABC):
     """A subclass says how one kind of observation becomes a board, and how a network sees that board."""
 
@@ -124,7 +155,7 @@ class FlattenedObservations(Observations):
         self._ends = np.cumsum([math.prod(part.shape) for part in self._parts]).tolist()  # of each part's numbers
 
     def numbers(self, observation: Any) -> Array:
-        return np.concatenate(_parts_in(self.space, observation), axis=None)
+        return np.concatenate(_parts_in(self.space, observation, checks_text=True), axis=None)
 
     def boards(self, numbers: Sequence[Array]) -> Array:
         """`spaces.flatten` itself would put a number that is outside its space in another number's place."""
@@ -145,7 +176,7 @@ class FlattenedObservations(Observations):
         if isinstance(observations, str) or not isinstance(observations, Sequence | np.ndarray):
             raise InputError(advice)
         try:
-            return self.boards([self.numbers(observation) for observation in observations])
+            return self.boards([np.concatenate(_parts_in(self.space, one), axis=None) for one in observations])
         except ValueError as error:
             raise InputError(f"{error}; {advice}") from None
 
@@ -162,6 +193,8 @@ class FlattenedObservations(Observations):
         """Each part is a digit of the row's number, so a row is a weighted sum of the flattened vector."""
         rows, weights = 1, []
         for part in parts_of(self.space):
+            if isinstance(part, LeftOutText):
+                continue
             if isinstance(part, spaces.Box):
                 return None
             if isinstance(part, spaces.MultiBinary):
@@ -176,6 +209,8 @@ class FlattenedObservations(Observations):
 
 def observations_of(space: Any) -> Observations:
     """Pick the class for an observation space, or raise InputError."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        space = without_text(space)
     for part in parts_of(space):
         if not isinstance(part, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
             raise InputError(
@@ -208,8 +243,12 @@ def sizes_of(space: Any) -> Array:
     return np.asarray(space.nvec if isinstance(space, spaces.MultiDiscrete) else space.n)
 
 
-def _parts_in(space: Any, value: Any, name: str = "the observation") -> list[Array]:
+def _parts_in(space: Any, value: Any, name: str = "the observation", checks_text: bool = False) -> list[Array]:
     """Return the numbers that `value` has for each of the `parts_of` its space, or raise InputError."""
+    if isinstance(space, LeftOutText):
+        if checks_text:
+            space.require_same(value, name)
+        return [np.zeros(0)]
     if space.shape is not None:
         try:
             return [np.asarray(value, np.float64).reshape(space.shape)]
@@ -223,7 +262,10 @@ def _parts_in(space: Any, value: Any, name: str = "the observation") -> list[Arr
         keys = space.spaces.keys()
         if not isinstance(value, Mapping) or value.keys() != keys:
             raise InputError(f"{name} is {shown(value)}, but its space has the keys {', '.join(map(repr, keys))}")
-    return [part for key in keys for part in _parts_in(space.spaces[key], value[key], f"{name}[{key!r}]")]
+    parts = []
+    for key in keys:
+        parts += _parts_in(space.spaces[key], value[key], f"{name}[{key!r}]", checks_text)
+    return parts
 
 
 def _stacked(numbers: Sequence[Array], space: Any) -> Array:

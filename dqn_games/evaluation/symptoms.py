@@ -15,8 +15,7 @@ from dqn_games.games.game import Game, State
 from dqn_games.games.moves import backup, best_values, joined, position_keys
 from dqn_games.learners.settings import LearnerSettings
 from dqn_games.networks.backends import numpy_ops
-from dqn_games.networks.models import describe
-from dqn_games.networks.neural import NumpyNetwork, input_shape, whole_spec
+from dqn_games.networks.neural import NumpyNetwork, whole_spec
 from dqn_games.networks.settings import DescribedSettings, NeuralSettings
 from dqn_games.players.agent import Agent
 from dqn_games.runs.metrics import Row
@@ -110,8 +109,7 @@ def _dead_share(network: Any, observations: Array) -> float:
     if isinstance(network, NumpyNetwork):
         spec = network.spec
     else:
-        layers = describe(network.settings, input_shape(network.settings, network.encoder.game), network.width)
-        spec = whole_spec(network.settings, layers, network.normalizer)
+        spec = whole_spec(network.settings, network.layers(), network.normalizer)
     shares = [0.0]
 
     def watched_relu(x: Array) -> Array:

@@ -263,6 +263,7 @@ class Game(ABC):
     is_environment = False
     games_at_once = 16  # in an evaluation; a run's own `parallel_games` replaces it
     gym_id: str
+    observation_space: Any
     numbering: Numbering
     has_masks: bool  # whether it says which actions are allowed
 

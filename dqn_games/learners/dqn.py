@@ -129,8 +129,7 @@ class DQN:
         rewards = self.reward(before, actions, after)
         # A move's transition is complete when its next state is known. A game's end completes all of its moves.
         opening = self._openings.in_opening(before)
-        stops = self._explored & self.settings.stop_at_exploring  # Refinement: n-step returns stop at these moves.
-        transitions = self.pending.advance(before, actions, rewards, after, stops, opening)
+        transitions = self.pending.advance(before, actions, rewards, after, self._early_stops(), opening)
         self.replay.extend(transitions)
         self._update_refinements(before, rewards, after)
 
@@ -150,7 +149,12 @@ class DQN:
 
     def sample(self, size: int, count: int, rng: Rng) -> Array:
         """Choose `count` places in a replay of `size` transitions, where 0 is the oldest. All are equally likely."""
-        return rng.choice(size, count, replace=False)
+        places = rng.choice(size, count, replace=False)
+        if self.settings.fresh_share:  # Refinement: many come from the newest moves, which show how it plays now.
+            fresh = round(self.settings.fresh_share * count)
+            oldest_fresh = max(0, size - self.settings.fresh_moves)
+            places[:fresh] = rng.integers(oldest_fresh, size, fresh)
+        return places
 
     # 4. Target
 
@@ -268,6 +272,19 @@ class DQN:
             self.network.copy_to_target(tau=self.settings.target_share)
 
     # That is the whole algorithm. What follows serves the refinements, and saves the agent.
+
+    def _early_stops(self) -> Array:
+        """Say which of each game's waiting moves [N, n_step] get no more rewards, and end before the new move.
+
+        Q(λ) mixes the returns of 1, 2, 3... moves with the weights 1, λ, λ²... (Peng and Williams, 1996). A return that
+        goes on with the chance λ has that mean. It is also an ordinary transition, so `target` needs no change.
+        """
+        settings = self.settings
+        stops = self._explored[:, None] & settings.stop_at_exploring
+        if settings.trace_decay < 1:
+            draws = self._rng.random((self.pending.games, settings.n_step))
+            stops = stops | (draws >= settings.trace_decay)
+        return stops
 
     def _update_refinements(self, before: State, rewards: Array, after: State) -> None:
         """Show them a move. A game is `done` if its rules ended it, and `over` also if it was only cut short."""

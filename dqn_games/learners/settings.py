@@ -91,6 +91,12 @@ class DQNSettings(ReplaySettings):
     """The moves whose rewards are summed before bootstrapping. If each seat has a network, only its own count."""
     stop_at_exploring: bool = False
     """An n-step return stops before a move that was not the agent's best."""
+    trace_decay: Share = 1.0
+    """λ. After each move, an n-step return goes on with this chance. On average, its target is then a λ-return."""
+    fresh_share: Share = 0.0
+    """This share of a batch is drawn from the newest `fresh_moves` alone, unless the replay is prioritised."""
+    fresh_moves: Positive = 8_192
+    """How many of the newest transitions count as fresh."""
     priority: Share = 0.0
     """α of prioritised replay. With 0, the replay is sampled uniformly."""
     importance: Share = 0.4

@@ -45,8 +45,9 @@ class PendingMoves(ABC):
     ) -> Transitions:
         """Take in one move in each game, with its `rewards` [N, players], and give the transitions that it completes.
 
-        `stops` [N] marks the learner's moves at which its earlier ones stop waiting for rewards, since what follows an
-        exploring move says little about them (Watkins, 1989). `opening` [N] marks the moves of a random opening.
+        `stops` [N, n_step] marks the learner's earlier moves that stop waiting for rewards before this one. What
+        follows an exploring move, for example, says little about them (Watkins, 1989).
+        `opening` [N] marks the moves of a random opening.
         """
 
     def get_state(self) -> NestedDict:
@@ -109,8 +110,8 @@ class SeatMoves(PendingMoves):
         # The opponent's random opening is not the play that this seat must learn to meet.
         moves["open"][opening & ~self.my_turn(before)] = False
         full_discounts = np.broadcast_to(self._gamma ** (self._ages + 1), moves["open"].shape)
-        my_stops = stops & self.my_turn(before)
-        stopped = self._close(my_stops[:, None], full_discounts, before) if my_stops.any() else None
+        my_stops = stops & self.my_turn(before)[:, None]
+        stopped = self._close(my_stops, full_discounts, before) if my_stops.any() else None
         self._open(self.my_turn(before), before, actions)
         moves["reward"] += rewards[:, self._seat, None] * self._gamma**self._ages
         has_future = ~after.done | self._bootstrap_terminal
@@ -147,7 +148,7 @@ class AllMoves(PendingMoves):
         self, before: State, actions: Array, rewards: Array, after: State, stops: Array, opening: Array
     ) -> Transitions:
         moves = self._moves
-        stopped = self._close(stops[:, None], moves["discount"], before)
+        stopped = self._close(stops, moves["discount"], before)
         self._open(self.my_turn(before), before, actions)
 
         movers_reward = rewards[np.arange(len(before)), before.to_move]

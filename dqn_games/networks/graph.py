@@ -16,6 +16,7 @@ from dqn_games.networks.models import describe
 from dqn_games.networks.neural import INPUT_LIMIT, in_chunks, new_normalizer, scale_of, support_of
 from dqn_games.networks.saver import MemorySaver
 from dqn_games.networks.settings import DescribedSettings, NeuralSettings
+from dqn_games.networks.spec import NetworkSpec
 from dqn_games.support.arrays import Array, NestedDict, Rng
 
 _CHUNK = 1024  # boards per Session.run
@@ -133,11 +134,16 @@ class Network:
 
         return step
 
+    def layers(self) -> NetworkSpec:
+        """Return the description of a network that is not the user's own."""
+        assert isinstance(self.settings, DescribedSettings)
+        return describe(self.settings, self.encoder.game, self._example.shape[1:], self.width)
+
     def _new_model(self, prefix: str) -> Model:
         """Make new weights, whose variables' names start with `prefix`."""
         settings = self.settings
         assert isinstance(settings, DescribedSettings)
-        layers = describe(settings, self._example.shape[1:], self.width)
+        layers = self.layers()
         if settings.noise:
             return NoisyModel(layers, settings.noise, self._rng, prefix)
         return DescribedModel(layers, self._rng, prefix)
@@ -281,7 +287,8 @@ def muon(loss: Tensor, variables: Sequence[Tensor], rate: Tensor) -> Tensor:
     steps, others = [], []
     with tf.control_dependencies([gradient for gradient, _ in pairs]):  # no weight moves while another's needs it
         for gradient, weights in pairs:
-            if len(weights.shape) < 2 or weights.shape[-1] < _NARROWEST:
+            is_table = weights.op.name.endswith("/codes")  # its rows are looked up, so it is no layer's matrix
+            if is_table or len(weights.shape) < 2 or weights.shape[-1] < _NARROWEST:
                 others.append((gradient, weights))
                 continue
             with tf.control_dependencies(None):

@@ -1,33 +1,40 @@
 """The neural networks that a preset can name. Each is described once, as a spec, and then trains, plays and exports."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
+import numpy as np
+
+from dqn_games.games.game import Game
 from dqn_games.networks.settings import ColumnsSettings, DescribedSettings, GridSettings, LayersSettings
 from dqn_games.networks.spec import NetworkSpec, Node
 from dqn_games.support.errors import InputError
 
+_CONVOLVED_CELLS = 400  # a larger grid is convolved with a stride
+_NUMBERS_OF_CELLS = 900  # about so many go from a grid's cells to the dense layers
 
-def describe(settings: DescribedSettings, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
+
+def describe(settings: DescribedSettings, game: Game, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
     """Return the steps from inputs of `shape` to the last layer, which has a logit for each output and atom.
 
     A network that cannot take such inputs, or give so many outputs, raises InputError.
     """
-    models: dict[str, Callable[[Any, tuple[int, ...], int], NetworkSpec]] = {
-        "layers": _layers,
-        "columns": _columns,
-        "grid": _grid,
-    }
-    return models[settings.kind](settings, shape, outputs * settings.atoms)
+    logits = outputs * settings.atoms
+    if isinstance(settings, LayersSettings):
+        return _layers(settings, game, shape, logits)
+    if isinstance(settings, ColumnsSettings):
+        return _columns(settings, shape, logits)
+    assert isinstance(settings, GridSettings)
+    return _grid(settings, shape, logits)
 
 
-def _layers(settings: LayersSettings, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
+def _layers(settings: LayersSettings, game: Game, shape: tuple[int, ...], outputs: int) -> NetworkSpec:
     """Convolutions come first, and then dense layers."""
     if settings.convolutions and len(shape) != 3:
         raise InputError(f"network.convolutions need rows and columns, which the encoder {settings.encoder} lacks here")
     net = NetworkSpec(shape) if settings.init == "he" else NetworkSpec(shape, settings.init_stddev, settings.init_bias)
     x = net.scale(net.input, settings.input_scale)
+    if settings.grid_filters:
+        x = _read_grid(settings, game, net, x)
     for n, layer in enumerate(settings.convolutions, 1):
         x = net.relu(net.convolve(f"conv{n}", x, layer.filters, (layer.size, layer.size), layer.stride))
         if layer.pool > 1:
@@ -42,6 +49,46 @@ def _layers(settings: LayersSettings, shape: tuple[int, ...], outputs: int) -> N
         advantages = net.reshape(q, outputs // settings.atoms, settings.atoms)
         net.reshape(dueling(net, value, advantages), outputs)
     return net
+
+
+def _read_grid(settings: LayersSettings, game: Game, net: NetworkSpec, x: Node) -> Node:
+    """Turn an environment's flat observation into features: those of its grid, and then its other numbers."""
+    if not game.is_environment or settings.encoder != "flat" or settings.normalize_inputs:
+        raise InputError("network.grid_filters is for an environment, with the encoder flat and no normalize_inputs")
+    from dqn_games.environments.grids import grid_layout  # which needs Gymnasium
+
+    layout = grid_layout(game.observation_space)
+    if layout is None:
+        raise InputError(f"the observations of {game.gym_id} hold no grid for network.grid_filters; use the preset dqn")
+    places, every_place = layout.places.ravel(), np.arange(x.shape[0])
+    in_order = x if np.array_equal(places, every_place) else net.take(x, places)
+    cells = net.reshape(in_order, *layout.places.shape)
+    if layout.has_codes:  # A number may be a code or an amount, so the network gets both readings.
+        width = 4 if cells.shape[2] == 1 else 8
+        cells = net.concatenate(net.embed("cells", cells, width), net.signed_log(cells))
+    features = _grid_features(net, cells, settings.grid_filters)
+    others = np.setdiff1d(every_place, places)
+    return net.concatenate(features, net.signed_log(net.take(x, others))) if len(others) else features
+
+
+def _grid_features(net: NetworkSpec, cells: Node, filters: int) -> Node:
+    """Return each filter's largest value anywhere, and a few numbers for each cell.
+
+    The largest values tell the same thing wherever it happens, such as a wall ahead of the player, so it is learned
+    only once. A filter also knows its row and column (Liu et al., 2018), so they can tell where a thing is.
+    """
+    stride = math.ceil(math.sqrt(cells.shape[0] * cells.shape[1] / _CONVOLVED_CELLS))
+    x = net.convolve("near", cells, filters, (stride + 2, stride + 2), stride)
+    rows, columns, _ = x.shape
+    row, column = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
+    is_edge = np.maximum(abs(row), abs(column)) == 1
+    where = net.constant(np.stack([row, column, is_edge], axis=2))
+    x = net.relu(net.add(x, net.dense("where", where, filters, gain=0.2)))
+
+    largest = net.reshape(net.pool(x, max(rows, columns)), filters)
+    per_cell = min(16, _NUMBERS_OF_CELLS // (rows * columns) or 1)
+    each_cell = net.relu(net.dense("cell", x, per_cell))
+    return net.concatenate(largest, net.reshape(each_cell, rows * columns * per_cell))
 
 
 def dueling(net: NetworkSpec, value: Node, advantages: Node) -> Node:

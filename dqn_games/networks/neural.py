@@ -140,7 +140,7 @@ class NumpyNetwork:
 
     def __init__(self, settings: DescribedSettings, game: Game, outputs: int) -> None:
         self._settings = settings
-        self._layers = describe(settings, input_shape(settings, game), outputs)
+        self._layers = describe(settings, game, input_shape(settings, game), outputs)
         self.spec = spec = whole_spec(settings, self._layers, None)
         self.encoder = encoder_of(game, settings.encoder)
         self._shapes = {name: weight.shape for name, weight in spec.weights.items()}

@@ -78,6 +78,8 @@ class LayersSettings(DescribedSettings):
     """Q is a value for the position plus an advantage for the move."""
     layer_norm: bool = False
     """Each dense layer is followed by layer normalisation."""
+    grid_filters: Annotated[Whole, Field(ge=0, le=1024)] = 0
+    """Above 0, the grid in an environment's observation first goes through a convolution with this many filters."""
 
 
 class ColumnsSettings(DescribedSettings):

@@ -11,6 +11,8 @@ import numpy as np
 
 from dqn_games.support.arrays import Array, NestedDict
 
+CODES = 1021  # a prime, so that large numbers such as the powers of two keep different codes
+
 
 class Node(NamedTuple):
     """The input, or the result of a step."""
@@ -90,6 +92,18 @@ class NetworkSpec:
         self.weights[f"{name}/gains"] = Weight(x.shape[-1:], 0, 1)
         self.weights[f"{name}/biases"] = Weight(x.shape[-1:], 0, 0)
         return self.step("layer_norm", [x], x.shape, (f"{name}/gains", f"{name}/biases"), epsilon=1e-5)
+
+    def embed(self, name: str, x: Node, width: int) -> Node:
+        """Give each code of each plane a learned vector, and add up a cell's: [..., planes] -> [..., width].
+
+        A number's code is the nearest whole number, modulo `CODES`. Code 0 always has a vector of zeros.
+        """
+        self.weights[f"{name}/codes"] = Weight((x.shape[-1], CODES, width), 0.5)
+        return self.step("embed", [x], (*x.shape[:-1], width), (f"{name}/codes",))
+
+    def signed_log(self, x: Node) -> Node:
+        """Shrink large numbers, and leave small ones nearly alone: sign(x) · ln(1 + |x|)."""
+        return self.step("signed_log", [x], x.shape)
 
     def clip(self, x: Node, limit: float) -> Node:
         """Keep every number between -limit and limit."""

@@ -59,6 +59,8 @@ def for_game(
         _refuse_another_game(game, in_file, source=path)
         _refuse_another_game(game, overrides, source="--set")
         in_file = {**declared_by(game), **in_file}
+        if not own_network and _learns_its_grid(game, {**in_file, **overrides}, init):
+            chosen["preset"] = "grid"
     with contextlib.suppress(InputError):
         # A complete config owes nothing to its preset, which may have gained keys since.
         in_file = validate(in_file).flat()
@@ -71,6 +73,19 @@ def for_game(
         as_in_the_file = resolve({**values, "steps": in_file["steps"]}, game, own_network, init)
         return _with_steps(as_in_the_file, config.steps, given_keys(path, overrides))
     return config
+
+
+def _learns_its_grid(game: Game, given: Container[str], init: Config | None) -> bool:
+    """Decide whether an environment's default preset is `grid`. A user who shapes the network's input keeps `dqn`."""
+    if not game.is_environment or game.has_frames:
+        return False
+    if init is not None:
+        return init.preset == "grid"
+    if any(key in given for key in (*_METHOD, "network.convolutions", "network.normalize_inputs")):
+        return False
+    from dqn_games.environments.grids import grid_layout  # which needs Gymnasium
+
+    return grid_layout(game.observation_space) is not None
 
 
 def _read(path: Path | None) -> NestedDict:

@@ -71,7 +71,7 @@ def _sizes(config: Config, game: Game) -> dict[str, str]:
         sizes["input's shape"] = input_shape(config.network, game)
     texts = {what: "x".join(map(str, size)) for what, size in sizes.items()}
     if game.is_environment and not game.has_frames:
-        texts["observation space"] = _layout(game.observation_space)  # type: ignore[attr-defined]
+        texts["observation space"] = _layout(game.observation_space)
     return texts
 
 

@@ -24,6 +24,7 @@ _GRID_PER_CELL = 88_000  # to play a position and to learn from it twice
 
 _STEPS_OF_A_SMALL_GAME = 3_000_000
 _GRID_STEPS_PER_CELL = 30_000  # no more are made, so a small board is done sooner
+_REPLAY_BYTES = 2e8
 _HORIZON = 100  # moves, at a discount of 0.99
 
 _SMALLEST_GRID = 25  # cells
@@ -48,6 +49,9 @@ def suits_grid_method(game: Game, encoder_name: str) -> bool:
 
 def sized_for(game: Game, encoder_name: str) -> NestedDict:
     """Return the values by dotted key."""
+    if game.is_environment:
+        record_bytes = 8 * math.prod(game.shape)  # two observations
+        return {"learner.buffer_size": min(100_000, max(10_000, rounded(_REPLAY_BYTES / record_bytes)))}
     seen = game_statistics(game)
     # Random games may miss a rare large reward, so Q is limited only where the game declares its best return.
     is_bounded = seen.win_or_lose and game.players == 2 and game.best_return <= 1

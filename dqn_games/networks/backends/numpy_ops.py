@@ -51,11 +51,20 @@ def _layer_norm(x: Any, gains: Any, biases: Any, epsilon: float) -> Any:
     return centred / np.sqrt(variance + epsilon) * gains + biases
 
 
+def _embed(x: Any, table: Any) -> Any:
+    planes, codes, _ = table.shape
+    rows = (np.rint(x) % codes).astype(int)
+    vectors = table[np.arange(planes), rows] * (rows > 0)[..., None]
+    return vectors.sum(axis=-2)
+
+
 OPS: dict[str, Callable[..., Any]] = {
     "dense": _dense,
     "convolve": _convolve,
     "pool": lambda x, size: _windows(x, (size, size), size, -np.inf).max(axis=(3, 4)),
     "layer_norm": _layer_norm,
+    "embed": _embed,
+    "signed_log": lambda x: np.sign(x) * np.log1p(np.abs(x)),
     "clip": lambda x, limit: np.clip(x, -limit, limit),
     "relu": lambda x: np.maximum(x, 0),
     "tanh": np.tanh,

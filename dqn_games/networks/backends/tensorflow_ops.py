@@ -75,11 +75,22 @@ def _layer_norm(x: Tensor, gains: Tensor, biases: Tensor, epsilon: float) -> Ten
     return tf.nn.bias_add(centred * tf.math.rsqrt(variance + epsilon) * gains, biases)
 
 
+def _embed(x: Tensor, table: Tensor) -> Tensor:
+    planes, codes, width = table.shape
+    is_learned = np.arange(codes)[:, None] > 0
+    all_rows = tf.reshape(table * is_learned.astype(np.float32), [planes * codes, width])
+    first_rows = codes * np.arange(planes, dtype=np.int32)
+    vectors = tf.gather(all_rows, first_rows + tf.cast(tf.round(x) % codes, tf.int32))
+    return tf.reduce_sum(vectors, axis=-2)
+
+
 OPS: dict[str, Callable[..., Tensor]] = {
     "dense": _dense,
     "convolve": lambda x, weights, biases, stride: tf.nn.bias_add(tf.nn.conv2d(x, weights, stride, "SAME"), biases),
     "pool": lambda x, size: tf.nn.max_pool2d(x, size, size, "SAME"),
     "layer_norm": _layer_norm,
+    "embed": _embed,
+    "signed_log": lambda x: tf.sign(x) * tf.math.log(1 + tf.abs(x)),
     "clip": lambda x, limit: tf.clip_by_value(x, -limit, limit),
     "relu": lambda x: tf.nn.relu(x),
     "tanh": lambda x: tf.tanh(x),
