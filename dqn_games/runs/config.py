@@ -10,7 +10,7 @@ from typing import Any
 from dqn_games.games.game import Game
 from dqn_games.runs import migrate
 from dqn_games.runs.games import BUILT_IN_NAMES, DEFAULT_GAME, declared_by, game_from, keys_of
-from dqn_games.runs.settings import SECTIONS, Config, flatten, kinds_of
+from dqn_games.runs.settings import SECTIONS, Config, GymSettings, flatten, kinds_of
 from dqn_games.runs.sizing import AUTO, sized_for, suits_grid_method
 from dqn_games.runs.validation import validate, validate_game
 from dqn_games.support.arrays import NestedDict
@@ -59,8 +59,10 @@ def for_game(
         _refuse_another_game(game, in_file, source=path)
         _refuse_another_game(game, overrides, source="--set")
         in_file = {**declared_by(game), **in_file}
-        if not own_network and _learns_its_grid(game, {**in_file, **overrides}, init):
+        if not (own_network or init) and _learns_its_grid(game, {**in_file, **overrides}):
             chosen["preset"] = "grid"
+    if init and isinstance(init.game, GymSettings) and chosen.get("game.name") == "gym" and not path:
+        chosen |= _view_to_keep(init, init.game, overrides)
     with contextlib.suppress(InputError):
         # A complete config owes nothing to its preset, which may have gained keys since.
         in_file = validate(in_file).flat()
@@ -75,17 +77,23 @@ def for_game(
     return config
 
 
-def _learns_its_grid(game: Game, given: Container[str], init: Config | None) -> bool:
+def _learns_its_grid(game: Game, given: Container[str]) -> bool:
     """Decide whether an environment's default preset is `grid`. A user who shapes the network's input keeps `dqn`."""
     if not game.is_environment or game.has_frames:
         return False
-    if init is not None:
-        return init.preset == "grid"
     if any(key in given for key in (*_METHOD, "network.convolutions", "network.normalize_inputs")):
         return False
     from dqn_games.environments.grids import grid_layout  # which needs Gymnasium
 
     return grid_layout(game.observation_space) is not None
+
+
+def _view_to_keep(init: Config, view: GymSettings, overrides: NestedDict) -> NestedDict:
+    """An agent goes on with its preset and its view of an environment, since its weights fit only those."""
+    if overrides.get("preset", init.preset) != init.preset:
+        return {}
+    keys = ("frames", "frame_size", "reduction", "hold")
+    return {"preset": init.preset, **{f"game.{key}": getattr(view, key) for key in keys}}
 
 
 def _read(path: Path | None) -> NestedDict:
