@@ -9,7 +9,7 @@ import pytest
 import dqn_games
 from dqn_games.games.encoders import encoder_of
 from dqn_games.learners.self_play import Tally
-from dqn_games.players.baselines import ladder
+from dqn_games.players.baselines import default_matches
 from dqn_games.runs.build import make_game
 from dqn_games.runs.config import for_game
 from dqn_games.runs.games import load_game
@@ -150,7 +150,7 @@ def test_the_opponents_card_does_not_change_the_agents_values():
 def test_look_ahead_in_play_is_only_for_games_without_a_secret(name, values):
     game = game_of(name)
     assert for_game(game, None, {}).learner.values == values
-    assert (ladder(game) == ["random"]) == (values == "moves")
+    assert (default_matches(game, 200) == [("random", 200)]) == (values == "moves")
 
 
 def test_q_is_limited_only_where_the_game_declares_its_best_return():

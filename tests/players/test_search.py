@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.players.baselines import ladder, make_baseline
-from dqn_games.players.search.negamax import Negamax
+from dqn_games.players.baselines import Negamax, default_matches, make_baseline
 from dqn_games.players.search.tree import tree_search
 from dqn_games.runs.games import load_game
 from dqn_games.support.errors import InputError
@@ -139,8 +138,8 @@ def test_mcts_plays_better_with_more_playouts(game):
 
 
 def test_the_ladder_suits_the_game():
-    assert ladder(Boxes()) == ["random", "mcts:100", "negamax:2"]
-    assert ladder(Bet()) == ["random", "mcts:100"]
+    assert [name for name, _ in default_matches(Boxes(), 200)] == ["random", "mcts:100", "negamax:2"]
+    assert [name for name, _ in default_matches(Bet(), 200)] == ["random", "mcts:100"]
     with pytest.raises(InputError, match="no chance"):
         make_baseline("negamax:2", Bet())
     with pytest.raises(InputError, match="1 to 8 plies"):

@@ -1,1 +1,1 @@
-"""This package looks ahead by the rules, with tree search, negamax and expectimax."""
+"""This package looks ahead by the rules, with tree search and expectimax."""

@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dqn_games.games.game import Game, State
-from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys, require_no_secret
+from dqn_games.games.moves import Moves, children, fingerprints, limited, make_moves, position_keys
 from dqn_games.games.statistics import game_statistics
 from dqn_games.players.search import forest
 from dqn_games.support import progress
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
-from dqn_games.support.errors import InputError
 
 MAX_SEARCH = 100_000
 _BYTES_AT_ONCE = 200e6
@@ -52,21 +51,6 @@ class Searched(NamedTuple):
         """Return the result of a search that gives only a value [B, A] for each move."""
         zeros, unproven = np.zeros(legal.shape, int), np.full(legal.shape, np.nan)
         return cls(masked_argmax(values, legal), np.where(legal, values, np.nan), zeros, unproven, zeros, ())
-
-
-class Mcts:
-    """The baseline `mcts:N` is UCT with N random playouts a move."""
-
-    def __init__(self, game: Game, playouts: int) -> None:
-        if game.players != 2:
-            raise InputError(f"mcts needs two players, and {game.name} has one")
-        require_no_secret(game, "mcts", "use random, or a trained agent")
-        if not 1 <= playouts <= MAX_SEARCH:
-            raise InputError(f"mcts takes from 1 to {MAX_SEARCH:,} playouts, not {playouts}")
-        self._game, self._playouts = game, playouts
-
-    def choose(self, state: State, rng: Rng) -> Array:
-        return tree_search(self._game, None, state, 1 + self._playouts, UCT, rng).best
 
 
 def tree_search(
