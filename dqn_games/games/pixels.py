@@ -27,13 +27,8 @@ def reduce_frame(frame: pygame.Surface) -> Array:
     return reduce(rgba, SIDE, "cubic")
 
 
-def draw_and_reduce(draw: Callable[[Array], pygame.Surface], boards: Array) -> Array:
-    """This defines the pixel observation. It turns boards [B, rows, columns] into uint8 [B, 60, 60, 1]."""
-    return np.stack([reduce_frame(draw(board)) for board in boards])[..., None]
-
-
 class Atlas:
-    """An atlas gives the same bytes as `draw_and_reduce`, but builds each frame from cells that were reduced once.
+    """An atlas gives the same bytes as `drawn_in_full`, but builds each frame from cells that were reduced once.
 
     This works because whatever a cell shows keeps clear of the cell's edge. The 4x4 frame pixels that INTER_CUBIC
     reads for one output pixel then depend on a single cell.
@@ -43,14 +38,19 @@ class Atlas:
         self, draw: Callable[[Array], pygame.Surface], area: pygame.Rect, shape: tuple[int, ...], values: int
     ) -> None:
         """`area` is the part of the frame that the board's cells, each below `values`, divide evenly."""
+        self._draw = draw
         uniform_boards = np.stack([np.full(shape, value) for value in range(values)])
-        self.images = draw_and_reduce(draw, uniform_boards)[..., 0]
+        self.images = self.drawn_in_full(uniform_boards)[..., 0]
         self._rows = _spans(area.top, area.height, shape[0])
         self._columns = _spans(area.left, area.width, shape[1])
 
     def __call__(self, boards: Array) -> Array:
         """Turn boards [B, rows, columns] into uint8 [B, 60, 60, 1]."""
         return _assemble(boards, self.images, self._rows, self._columns)[..., None]
+
+    def drawn_in_full(self, boards: Array) -> Array:
+        """Draw and reduce each whole frame. This is slow, and it defines the pixel observation."""
+        return np.stack([reduce_frame(self._draw(board)) for board in boards])[..., None]
 
     def owners(self) -> Array:
         """Return the flat index of the cell that each pixel depends on: [60, 60]."""

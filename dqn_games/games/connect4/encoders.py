@@ -1,25 +1,17 @@
 """Turns Connect Four boards [B, rows, columns] into a network's input. pygame loads only for pixels."""
 
-from functools import partial
-
 import numpy as np
 
 from dqn_games.games.game import BoardEncoding
 from dqn_games.support.arrays import Array, compiled
 
 
-def pixels(shape: tuple[int, ...]) -> BoardEncoding:
+def pixels(shape: tuple[int, ...], in_full: bool = False) -> BoardEncoding:
     from dqn_games.games.connect4 import frame
     from dqn_games.games.pixels import Atlas
 
-    return Atlas(frame.draw, frame.board_area(shape), shape, values=3)
-
-
-def pixels_drawn() -> BoardEncoding:
-    from dqn_games.games.connect4 import frame
-    from dqn_games.games.pixels import draw_and_reduce
-
-    return partial(draw_and_reduce, frame.draw)
+    atlas = Atlas(frame.draw, frame.board_area(shape), shape, values=3)
+    return atlas.drawn_in_full if in_full else atlas
 
 
 def pixels_mover(shape: tuple[int, ...]) -> BoardEncoding:

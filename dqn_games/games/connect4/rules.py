@@ -74,7 +74,7 @@ class ConnectFour(Game):
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         return {
             "pixels": partial(encoders.pixels, self.shape),
-            "pixels_drawn": encoders.pixels_drawn,
+            "pixels_drawn": partial(encoders.pixels, self.shape, in_full=True),
             "pixels_mover": partial(encoders.pixels_mover, self.shape),
             "planes": lambda: encoders.disc_planes,
             "threats": lambda: partial(encoders.threat_planes, lines=self.lines),

@@ -1,6 +1,5 @@
 """Turns 2048 boards [B, size, size] into a network's input. pygame loads only for pixels."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,14 @@ _MARGIN = 10  # pixels around a tile
 _GAPS = 5  # a neighbour is at most a quarter, half, the same, double, or at least four times
 
 
-def pixels(shape: tuple[int, ...]) -> BoardEncoding:
+def pixels(shape: tuple[int, ...], in_full: bool = False) -> BoardEncoding:
     import pygame
 
     from dqn_games.games.pixels import FRAME, Atlas
 
     side = FRAME // shape[0] * shape[0]
-    return Atlas(draw, pygame.Rect(0, 0, side, side), shape, values=EXPONENTS)
-
-
-def pixels_drawn() -> BoardEncoding:
-    from dqn_games.games.pixels import draw_and_reduce
-
-    return partial(draw_and_reduce, draw)
+    atlas = Atlas(draw, pygame.Rect(0, 0, side, side), shape, values=EXPONENTS)
+    return atlas.drawn_in_full if in_full else atlas
 
 
 def draw(board: Array) -> Any:

@@ -80,7 +80,7 @@ class Twenty48(Game):
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         return {
             "pixels": partial(encoders.pixels, self.shape),
-            "pixels_drawn": encoders.pixels_drawn,
+            "pixels_drawn": partial(encoders.pixels, self.shape, in_full=True),
             "log_tiles": lambda: encoders.log_tiles,
             "neighbours": lambda: encoders.neighbours,
         }
