@@ -29,7 +29,7 @@ class IllegalMoveError(InputError):
 class OwnPlayer(NamedPlayer):
     """A file's player runs in a process of its own, and a function runs here. A fault is an InputError that names it.
 
-    A tournament asks through `tournament/referee.py` instead.
+    A tournament asks through `tournaments/referee.py` instead.
     """
 
     def __init__(self, name: str, game: Game, function: PlayerFile | Callable[..., Any]) -> None:

@@ -50,15 +50,6 @@ MAX_ENTRIES = 200
 Agents = Mapping[str, AgentLike] | Iterable[AgentLike]
 
 
-class Entries(NamedTuple):
-    """Those who have entered, once they are opened."""
-
-    game: Game
-    players: dict[str, Player]
-    played: dict[str, str]  # for each player, the code or the run that it is
-    left_out: dict[str, str]  # the reason for each
-
-
 class TooFewError(InputError):
     def __init__(self, left_out: dict[str, str]) -> None:
         reasons = [f"{name}: {reason}" for name, reason in left_out.items()]
@@ -88,9 +79,9 @@ def hold_tournament(
     folder = GameFolder(save) if save else None
     with contextlib.ExitStack() as leaving:
         handed_in = leaving.enter_context(submissions_in(submissions, MAX_ENTRIES)) if submissions else {}
-        entered = _by_name(agents, handed_in)
-        entries = leaving.enter_context(_open_entries(entered, game, move_time))
-        game, names = entries.game, sorted(entries.players)
+        entries = _by_name(agents, handed_in)
+        game, players, left_out = _open_entries(entries, game, move_time, leaving)
+        names = sorted(players)
         if games % game.players:
             notice(f"Each opening is played from both seats, so each pair plays {games + 1} games.")
         rounds = math.ceil(games / game.players)
@@ -99,15 +90,14 @@ def hold_tournament(
         for n, meeting in enumerate(meetings):
             with progress.part(n / len(meetings), 1 / len(meetings)):
                 rng = _stream(seed, *(meeting if game.players == 2 else ()))
-                players = {name: entries.players[name] for name in meeting}
-                results[meeting] = _play(game, players, rounds, opening, rng, folder)
+                its_players = {name: players[name] for name in meeting}
+                results[meeting] = _play(game, its_players, rounds, opening, rng, folder)
     ranking, matches = (_of_pairs if game.players == 2 else _of_singles)(names, results)
     for line in ranking:
-        entry = entered[line["agent"]]
-        line["played"] = entries.played[line["agent"]]
-        line["not_played"] = list(entry.not_played) if isinstance(entry, Submission) else []
+        entry, player = entries[line["agent"]], players[line["agent"]]
+        line |= {"played": entry.relative(_what_plays(entry.agent, player)), "not_played": list(entry.not_played)}
     faults = []
-    for name, player in entries.players.items():
+    for name, player in players.items():
         if isinstance(player, Referee):
             faults += [{"agent": name, "reason": why, "games": count} for why, count in player.faults.most_common()]
     return Standings(
@@ -119,7 +109,7 @@ def hold_tournament(
         ranking=ranking,
         matches=matches,
         faults=faults,
-        left_out=[{"agent": name, "reason": reason} for name, reason in entries.left_out.items()],
+        left_out=[{"agent": name, "reason": reason} for name, reason in left_out.items()],
     )
 
 
@@ -149,7 +139,7 @@ def check_entry(
 # Opening the entries.
 
 
-def _by_name(agents: Agents, submissions: Mapping[str, Submission]) -> dict[str, AgentLike]:
+def _by_name(agents: Agents, submissions: Mapping[str, Submission]) -> dict[str, Submission]:
     """Return every entry by its name. In a list, NAME=AGENT gives one."""
     if isinstance(agents, str) or not isinstance(agents, Iterable):
         raise InputError("a tournament takes a list of agents, or a dict of them by name")
@@ -160,12 +150,13 @@ def _by_name(agents: Agents, submissions: Mapping[str, Submission]) -> dict[str,
     name, count = Counter(str(name) for name, _ in pairs).most_common(1)[0]
     if count > 1:
         raise InputError(f"{count} agents are named {name}, and each needs a name of its own, as in NAME=AGENT")
-    return {str(name): agent for name, agent in pairs}
+    return {str(name): agent if isinstance(agent, Submission) else Submission(agent) for name, agent in pairs}
 
 
-@contextlib.contextmanager
-def _open_entries(entries: dict[str, AgentLike], game: Game | None, move_time: float) -> Iterator[Entries]:
-    """Open the entries and settle their game. One that will not load stops nobody else."""
+def _open_entries(
+    entries: dict[str, Submission], game: Game | None, move_time: float, running: contextlib.ExitStack
+) -> tuple[Game, dict[str, Player], dict[str, str]]:
+    """Return the entries' game, their players, and why each other entry is left out. `running` ends the players."""
     errors: dict[str, Exception] = {}
 
     @contextlib.contextmanager
@@ -180,24 +171,16 @@ def _open_entries(entries: dict[str, AgentLike], game: Game | None, move_time: f
     for name, entry in entries.items():
         with excused(name):
             agents[name] = _loaded_if_trained(entry, game)
-    handed_in = [agent for name, agent in agents.items() if isinstance(entries[name], Submission)]
-    handed_in_players = sum(isinstance(agent, AgentName) for agent in handed_in)
+    handed_in_players = sum(isinstance(agent, AgentName) for name, agent in agents.items() if entries[name].folder)
     game = _game_of(list(agents.values()), game, handed_in_players, list(errors.values()))
     players: dict[str, Player] = {}
-    with contextlib.ExitStack() as running:
-        for name, agent in agents.items():
-            with excused(name):
-                players[name] = _player(agent, game, move_time, running)
-        left_out, played = {}, {}
-        for name, entry in entries.items():
-            relative = entry.relative if isinstance(entry, Submission) else str
-            if name in errors:
-                left_out[name] = relative(errors[name])
-            else:
-                played[name] = relative(_what_plays(agents[name], entry, players[name]))
-        if len(players) < 2:
-            raise TooFewError(left_out)
-        yield Entries(game, players, played, left_out)
+    for name, agent in agents.items():
+        with excused(name):
+            players[name] = _player(agent, game, move_time, running)
+    left_out = {name: entry.relative(errors[name]) for name, entry in entries.items() if name in errors}
+    if len(players) < 2:
+        raise TooFewError(left_out)
+    return game, players, left_out
 
 
 def _with_name(agent: AgentLike) -> tuple[str, AgentLike]:
@@ -207,11 +190,11 @@ def _with_name(agent: AgentLike) -> tuple[str, AgentLike]:
     return name, agent
 
 
-def _loaded_if_trained(entry: AgentLike, game: Game | None) -> AgentLike:
+def _loaded_if_trained(entry: Submission, game: Game | None) -> AgentLike:
     """Trained agents are opened first, since they say what the game is."""
-    if isinstance(entry, Submission) and entry.agent is None:
+    if entry.problem:
         raise InputError(entry.problem)
-    agent = entry.agent if isinstance(entry, Submission) else parsed(entry)
+    agent = parsed(entry.agent)
     if not has_weights(agent, game):
         return agent
     if isinstance(agent, AgentName) and (network := user_code.split_name(agent.network or "")):
@@ -260,10 +243,11 @@ def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.
     return Referee(process, game, move_time)
 
 
-def _what_plays(agent: AgentLike, entry: AgentLike, player: Player) -> str:
+def _what_plays(agent: AgentLike, player: Player) -> str:
+    agent = parsed(agent)
     if isinstance(agent, AgentName) and agent.player and isinstance(player, Referee):
         return f"{agent.player.path}:{player.process.loaded_name}"
-    return name_of(entry.agent if isinstance(entry, Submission) else entry)
+    return name_of(agent)
 
 
 # Playing the matches.

@@ -20,7 +20,7 @@ from dqn_games.games.notation import listed
 from dqn_games.networks.settings import KerasSettings
 from dqn_games.own import sources
 from dqn_games.players.candidates import PLAY, candidates_among, could_be_kaggles
-from dqn_games.players.names import AgentName
+from dqn_games.players.names import AgentLike, AgentName
 from dqn_games.players.process import PlayerFile
 from dqn_games.runs import checkpoint
 from dqn_games.runs.folder import RunFolder
@@ -51,11 +51,11 @@ _UPLOADED_AGAIN = re.compile(r"-\d{1,2}(?=\.\w+$)")  # Canvas calls a second upl
 
 
 class Submission(NamedTuple):
-    """One entry's agent, or the reason why it has none."""
+    """A submission holds one entry's agent, or the reason why it has none."""
 
-    agent: AgentName | None = None
+    agent: AgentLike = None
     problem: str = ""
-    folder: Path | None = None  # messages give paths from here
+    folder: Path | None = None  # where it was handed in, if it was; messages give paths from here
     not_played: tuple[str, ...] = ()  # the files of code that the agent does not import
 
     def relative(self, message: object) -> str:
