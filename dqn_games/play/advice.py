@@ -1,7 +1,6 @@
 """Advice on a game of 2048 that is played elsewhere: the agent names a move, and the person types the new tile."""
 
 import re
-from string import ascii_lowercase
 
 import numpy as np
 from rich.text import Text
@@ -12,16 +11,12 @@ from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.slides import TILES
 from dqn_games.play.session import PlaySession
 from dqn_games.play.terminal import Terminal
+from dqn_games.play.views.twenty48 import cell_name, tiles_text
 from dqn_games.play.views.view import View
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, notice, say
 from dqn_games.support.progress import waiting
 from dqn_games.support.quantities import score_text
-
-_HELP = (
-    "Make the advised move in your game. Then type where the new tile appeared: b3 for a 2 there, or b3 4 for a 4.",
-    "If you made another move, type it first, as in: left b3. You can also type undo, quit, or a whole new board.",
-)
 
 
 class Advice(Terminal):
@@ -71,7 +66,7 @@ class Advice(Terminal):
                 return True
             self._move, tile = self._split_off_move(text)
             if tile:
-                self._add_tile(*self._read_tile(tile))
+                self._add_tile(tile)
             else:
                 self._take_move(self._move)
             return bool(tile)
@@ -89,8 +84,8 @@ class Advice(Terminal):
             raise InputError(f"no tile can move {self._game.move_labels[move]}")
         return move, "".join(rest)
 
-    def _read_tile(self, text: str) -> tuple[int, int, int]:
-        """Return the row and column, from 0, and the exponent of a tile written as b3, b3 4, b3=4 or 4 b3."""
+    def _add_tile(self, text: str) -> None:
+        """Make the move, and add a tile that is written as b3, b3 4, b3=4 or 4 b3."""
         words = [word for word in re.split(r"[\s,;:=@]+", text) if word not in ("", "at", "in")]
         cells = [word for word in words if re.fullmatch("[a-z][0-9]", word)]
         tiles = [word for word in words if word not in cells] or ["2"]
@@ -98,19 +93,16 @@ class Advice(Terminal):
             raise InputError(f"'{text[:20]}' is not a new tile; type its cell, as in b3 or b3 4, or type help")
         if tiles[0] not in ("2", "4"):
             raise InputError(f"a new tile is a 2 or a 4, not '{tiles[0][:20]}'")
-        side = self._game.shape[0]
-        row, column = int(cells[0][1]) - 1, ascii_lowercase.index(cells[0][0])
-        if not (0 <= row < side and column < side):
-            raise InputError(f"there is no cell {cells[0]}: they go from a1 to {_cell_name(side - 1, side - 1)}")
-        return row, column, 1 if tiles[0] == "2" else 2
-
-    def _add_tile(self, row: int, column: int, exponent: int) -> None:
+        (cell,) = cells
         board, points = self._slid()
-        if board[row, column]:
-            free = ", ".join(_cell_name(*cell) for cell in np.argwhere(board == 0))
-            name = self._game.move_labels[self._move]
-            raise InputError(f"cell {_cell_name(row, column)} is not empty after {name}; the empty cells are {free}")
-        board[row, column] = exponent
+        places = {cell_name(*place): place for place in np.ndindex(board.shape)}
+        if cell not in places:
+            raise InputError(f"there is no cell {cell}: they go from a1 to {max(places)}")
+        if board[places[cell]]:
+            free = ", ".join(name for name, place in places.items() if not board[place])
+            move = self._game.move_labels[self._move]
+            raise InputError(f"cell {cell} is not empty after {move}; the empty cells are {free}")
+        board[places[cell]] = 1 if tiles[0] == "2" else 2
         outcome = self._game.state_of(board[None])
         outcome.rewards[0, 0] = points
         self._session.play(self._move, outcome)
@@ -125,13 +117,7 @@ class Advice(Terminal):
         self._show_tiles(f"After {self._game.move_labels[move]}", self._slid()[0], name_empty_cells=True)
 
     def _show_tiles(self, title: str, board: Array, name_empty_cells: bool = False) -> None:
-        text = Text(f"\n{title}:\n")
-        for row, exponents in enumerate(board.tolist()):
-            for column, exponent in enumerate(exponents):
-                empty = _cell_name(row, column) if name_empty_cells else "."
-                text.append(f"{TILES[exponent] or empty:>6}", "bold" if exponent else "dim")
-            text.append("\n")
-        self._console.print(text, end="")
+        self._console.print(Text(f"\n{title}:\n") + tiles_text(board, name_empty_cells), end="")
 
 
 def board_to_advise_on(game: Game, text: str) -> State:
@@ -142,10 +128,9 @@ def board_to_advise_on(game: Game, text: str) -> State:
 
 
 def _say_help() -> None:
-    for line in _HELP:
-        notice(line)
-
-
-def _cell_name(row: int, column: int) -> str:
-    """Columns are letters and rows are numbers, from a1 at the top left."""
-    return f"{ascii_lowercase[column]}{row + 1}"
+    notice(
+        "Make the advised move in your game. Then type where the new tile appeared: b3 for a 2 there, or b3 4 for a 4."
+    )
+    notice(
+        "If you made another move, type it first, as in: left b3. You can also type undo, quit, or a whole new board."
+    )

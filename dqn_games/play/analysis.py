@@ -164,7 +164,7 @@ def _moves_as_json(player: NamedPlayer, state: State, found: Searched | None) ->
 def _review_as_json(game: Game, record: Record, graded: Review) -> NestedDict:
     moves = []
     for state, name, verdict in zip(record.states, played_names(game, record), graded.verdicts, strict=False):
-        better = None if verdict.better is None else move_names(game, state)[verdict.better]
+        better = None if verdict.better is None else move_name(game, state, verdict.better)
         seat = record.seat(state.to_move[0])
         moves.append({"seat": seat, "move": name, "grade": verdict.grade, "why": verdict.why, "better": better})
     curve = None if graded.curve is None else [_number(value) for value in graded.curve]
@@ -205,7 +205,8 @@ def _status(view: View, analysis: Analysis) -> str:
     if analysis.best_move is None:
         return result(analysis.record, analysis.names)
     mover = analysis.names[analysis.record.states[-1].to_move[0]]
-    return f"{mover} to move; {analysis.player.name} chooses {view.called(analysis.best_move['move'])}"
+    move = view.in_a_sentence.format(analysis.best_move["move"])
+    return f"{mover} to move; {analysis.player.name} chooses {move}"
 
 
 def _source(analysis: Analysis) -> str:

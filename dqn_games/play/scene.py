@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from dqn_games.games.game import State
-from dqn_games.games.notation import move_names
+from dqn_games.games.notation import move_name
 from dqn_games.games.record import Record
 from dqn_games.networks.settings import NeuralSettings
 from dqn_games.play.review import RANDOM_OPENING, Review
@@ -94,7 +94,7 @@ def review_scene(view: View, record: Record, names: Sequence[str], review: Revie
         detail, marks = "", Marks(value_room=has_values)
     else:
         action, verdict = record.actions[cursor], review.verdicts[cursor]
-        move = view.called(move_names(view.game, moment.state)[action])
+        move = view.in_a_sentence.format(move_name(view.game, moment.state, action))
         status = f"Move {cursor + 1:,} ({move}): {verdict.grade}"
         detail = f"Played by {names[moment.state.to_move[0]]}" + (f": {verdict.why}." if verdict.why else ".")
         if verdict == RANDOM_OPENING:
@@ -122,7 +122,7 @@ def move_lines(view: View, record: Record, around: int) -> list[MoveLine]:
     lines = []
     for n in range(max(0, around - _LINES), min(len(record.actions), around + _LINES)):
         state = record.states[n]
-        lines.append(MoveLine(n, int(state.to_move[0]), move_names(view.game, state)[record.actions[n]]))
+        lines.append(MoveLine(n, int(state.to_move[0]), move_name(view.game, state, record.actions[n])))
     return lines
 
 

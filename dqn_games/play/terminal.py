@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from dqn_games.games.notation import action_named, fixed_names, move_names
+from dqn_games.games.notation import action_named, fixed_names, move_name, move_names
 from dqn_games.games.record import Record
 from dqn_games.play.review import Review
 from dqn_games.play.session import PlaySession, q_values
@@ -33,7 +33,7 @@ class Terminal:
         self._console = open_console()
         self._always_q = False  # the command `values` switches this
         self._introduced = False  # whether this game's players have been named
-        self._help = f"{view.how_to_type()}, or hint, undo, values, quit"
+        self._help = f"{view.how_to_type}, or hint, undo, values, quit"
         if session.people and isinstance(sys.stdin, io.TextIOWrapper):
             sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")  # so that no byte is an error
 
@@ -122,7 +122,7 @@ class Terminal:
             session.play(action)
             return True
         if action is not None:
-            notice(self._view.refusal(fixed_names(self._game, session.state).get(action, word)))
+            notice(self._view.refusal.format(fixed_names(self._game, session.state).get(action, word)))
         elif word in ("hint", "h"):
             self._hint()
         elif word in ("values", "v"):
@@ -215,7 +215,7 @@ def board_text(view: View, record: Record, marks: Marks, names: Sequence[str] = 
 
 def verdict_line(view: View, record: Record, names: Sequence[str], review: Review, n: int) -> str:
     state = record.states[n]
-    move = view.called(move_names(view.game, state)[record.actions[n]])
+    move = view.in_a_sentence.format(move_name(view.game, state, record.actions[n]))
     return f"  Move {n + 1:,} ({names[state.to_move[0]]}, {move}): {review.verdicts[n].words}."
 
 

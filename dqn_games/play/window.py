@@ -267,7 +267,8 @@ class Window:
         if self._session.is_legal(action):
             self._move(action)
         else:
-            self._message = self._view.refusal(fixed_names(self._view.game, self._session.state).get(action, "That"))
+            name = fixed_names(self._view.game, self._session.state).get(action, "That")
+            self._message = self._view.refusal.format(name)
 
     def _move(self, action: int) -> None:
         remark, due = self._session.remark_on(action), self._changed_at + self._pace

@@ -3,8 +3,8 @@
 import numpy as np
 import pygame
 
+from dqn_games.games.connect4.lines import landing_row
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.game import State
 from dqn_games.play import paint
 from dqn_games.play.paint import Point, figure, value_colours
 from dqn_games.play.views.grid import Cells, GridView
@@ -14,17 +14,10 @@ from dqn_games.support.arrays import Array
 
 class ConnectFourView(GridView):
     game: ConnectFour
-    shows_values = drops = True
+    in_a_sentence = "column {}"
+    refusal = "Column {} is full."
+    has_obvious_moves = shows_values = drops = True
     animation_seconds = 0.35
-
-    def called(self, name: str) -> str:
-        return f"column {name}"
-
-    def refusal(self, name: str) -> str:
-        return f"Column {name} is full."
-
-    def choices(self, state: State) -> str:
-        return "" if state.legal.all() else super().choices(state)
 
     def advice(self) -> str:
         return f"Click a column, type 1 to {self.game.actions}, or use ← → and Enter."
@@ -34,7 +27,7 @@ class ConnectFourView(GridView):
         grid, board, mover = self.grid(area, above), moment.state.board[0], int(moment.state.to_move[0])
         radius, last = grid.cell * 0.39, None
         if moment.action is not None:
-            last = (_landing_row(board, moment.action) + 1, moment.action)
+            last = (landing_row(board, moment.action) + 1, moment.action)
         grid.frame(surface)
         self.coordinates(surface, area, grid)
         for (row, column), value in np.ndenumerate(board):
@@ -51,7 +44,7 @@ class ConnectFourView(GridView):
                 paint.disc(surface, centre, radius * 0.22, paint.INK)
 
         legal = np.flatnonzero(moment.state.legal[0]).tolist()
-        landing = {column: (_landing_row(board, column), column) for column in legal}
+        landing = {column: (landing_row(board, column), column) for column in legal}
         for place in landing.values() if marks.choosing else ():
             paint.disc(surface, grid.centre(*place), radius * 0.16, paint.blend(paint.SEATS[mover], paint.CARD, 0.4))
         for ghost in (marks.hover, marks.played):
@@ -93,7 +86,3 @@ class ConnectFourView(GridView):
             pygame.draw.line(surface, paint.INK, centres[0], centres[-1], max(2, grid.cell // 12))
             for centre in centres:
                 paint.disc(surface, centre, grid.cell * 0.45, paint.INK, ring=0.14)
-
-
-def _landing_row(board: Array, column: int) -> int:
-    return int(np.count_nonzero(board[:, column] == 0)) - 1

@@ -112,10 +112,8 @@ class GridView(View):
         self._clickable = bool(self.layout.cells or self.layout.lanes) and not self._own_picture
         if self._own_text and not self._clickable:  # then its text stands in the window too
             self._own_picture = True
-
-    def how_to_type(self) -> str:
-        numbered = not self.game.move_labels and action_labels(self.game)[0] == "1"
-        return f"1 to {self.game.actions}" if numbered else "a move"
+        if not game.move_labels and action_labels(game)[0] == "1":
+            self.how_to_type = f"1 to {game.actions}"
 
     def legend(self, names: Sequence[str], opener: int) -> str:
         return "X: {}, O: {}".format(*names) if self._pieces and not self._own_text else super().legend(names, opener)

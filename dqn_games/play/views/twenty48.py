@@ -1,12 +1,13 @@
 """This view shows 2048 with sliding tiles, which the arrows or W A S D move."""
 
+from string import ascii_lowercase
 from types import MappingProxyType
 
 import numpy as np
 import pygame
 from rich.text import Text
 
-from dqn_games.games.game import Game, State
+from dqn_games.games.game import Game
 from dqn_games.games.twenty48.slides import TILES
 from dqn_games.play import paint
 from dqn_games.play.paint import Point
@@ -22,25 +23,16 @@ _ARROWS = "↑→↓←"
 class Twenty48View(View):
     keys = MappingProxyType({key: n % 4 for n, key in enumerate(_KEYS)})
     aliases = MappingProxyType({word: n % 4 for n, word in enumerate(_WORDS)})
+    how_to_type = "w, a, s or d"
+    has_obvious_moves = True
     animation_seconds = 0.1
 
     def __init__(self, game: Game) -> None:
         super().__init__(game)
         self.moves_a_second = 8
 
-    def how_to_type(self) -> str:
-        return "w, a, s or d"
-
-    def choices(self, state: State) -> str:
-        return "" if state.legal.all() else super().choices(state)
-
     def text(self, moment: Moment, marks: Marks) -> Text:
-        text = Text()
-        for row in moment.state.board[0].tolist():
-            for value in row:
-                text.append(f"{TILES[value] or '.':>6}", "dim" if not value else "bold yellow" if value > 6 else "")
-            text.append("\n")
-        return text
+        return tiles_text(moment.state.board[0])
 
     def advice(self) -> str:
         return "Slide with the arrows or W A S D, or click toward an edge."
@@ -76,6 +68,23 @@ class Twenty48View(View):
             return int(np.argmax([-down, right, down, -right])) if rect.collidepoint(point) else None
 
         return action_at
+
+
+def cell_name(row: int, column: int) -> str:
+    """Columns are letters and rows are numbers, from a1 at the top left."""
+    return f"{ascii_lowercase[column]}{row + 1}"
+
+
+def tiles_text(board: Array, name_empty_cells: bool = False) -> Text:
+    text = Text()
+    for row, exponents in enumerate(board.tolist()):
+        for column, exponent in enumerate(exponents):
+            if exponent:
+                text.append(f"{TILES[exponent]:>6}", "bold yellow" if exponent > 6 else "")
+            else:
+                text.append(f"{cell_name(row, column) if name_empty_cells else '.':>6}", "dim")
+        text.append("\n")
+    return text
 
 
 def _tile(surface: pygame.Surface, grid: Cells, row: float, column: float, exponent: int) -> None:

@@ -81,6 +81,10 @@ def _own_speed(game: Game) -> float | None:
 class View:
     keys: Mapping[int, int] = MappingProxyType({})  # pygame's keys that make a move at once, instead of typed names
     aliases: Mapping[str, int] = MappingProxyType({})  # further spellings of moves
+    how_to_type = "a move"  # for the terminal's prompt
+    in_a_sentence = "{}"  # these two are formats for a move's name
+    refusal = "{} cannot be played now."
+    has_obvious_moves = False  # whether the moves need no list while all of them are legal
     shows_values = False  # whether `draw` shows `Marks.values` so fully that they need no list
     drops = False  # whether the down arrow plays the chosen move
     animation_seconds = 0.0
@@ -97,24 +101,16 @@ class View:
     def spellings(self, state: State) -> dict[str, int]:
         return spellings(self.game, state, self.aliases)
 
-    def called(self, name: str) -> str:
-        """Return a move's name as it stands within a sentence."""
-        return name
-
-    def refusal(self, name: str) -> str:
-        return f"{name} cannot be played now."
-
     # The terminal
-
-    def how_to_type(self) -> str:
-        return "a move"
 
     def text(self, moment: Moment, marks: Marks) -> Text:
         """Return the board as whole lines."""
         return Text("".join(f"{printable(line)}\n" for line in self._lines(moment.state)))
 
     def choices(self, state: State) -> str:
-        """List the legal moves, with the numbers that stand for long names. It is empty if the board shows them."""
+        """List the legal moves, with the numbers that stand for long names."""
+        if self.has_obvious_moves and state.legal.all():
+            return ""
         words, names = self.spellings(state), list(move_names(self.game, state).items())
         numbered = not fixed_names(self.game, state) and any(len(name) > 5 for _, name in names)
         shown = [f"[{a + 1}] {name}" if numbered and words.get(str(a + 1)) == a else name for a, name in names]
