@@ -5,7 +5,8 @@ its actions. To return to an earlier position, the episode is played again from 
 """
 
 import reprlib
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,12 +23,13 @@ from dqn_games.support.errors import InputError
 class Episode:
     """An episode borrows a copy of the environment until it ends or is dropped."""
 
-    __slots__ = ("actions", "copy", "pool", "seed")
+    __slots__ = ("actions", "copy", "last_info", "pool", "seed")
 
     def __init__(self, seed: int, pool: Pool, copy: Copy) -> None:
         self.seed, self.pool = seed, pool
         self.copy: Copy | None = copy
         self.actions: list[int] = []
+        self.last_info: dict[str, float] = {}  # the numbers in its last `info`, once it is over
 
     def release(self) -> None:
         if self.copy is not None:
@@ -103,6 +105,7 @@ class Stepper:
         numbers = self.observations.numbers(observation)
         allowed = None if done else allowed_actions(copy, self.numbering, observation, info, cut)
         if done or cut:
+            episode.last_info = _numbers_in(info)
             episode.release()
         return StepResult(Bookmark(episode, length), numbers, allowed, reward_number(reward), bool(done), cut)
 
@@ -174,6 +177,17 @@ def allowed_actions(copy: Copy, numbering: Actions, observation: Any, info: Any,
         "its action mask forbids every action, though the episode goes on. "
         "End the episode there, or add an action that passes. A mask holds 1 for an action that is allowed"
     )
+
+
+def _numbers_in(info: Any) -> dict[str, float]:
+    """Return the entries of an `info` that are one finite number each. True counts as 1, and False as 0."""
+    numbers = {}
+    for key, value in info.items() if isinstance(info, Mapping) else ():
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+            value = value.item()
+        if isinstance(value, int | float) and abs(value) <= sys.float_info.max:
+            numbers[str(key)] = float(value)
+    return numbers
 
 
 def reward_number(reward: Any) -> float:

@@ -17,7 +17,7 @@ from dqn_games.environments.controls import controls_of, held
 from dqn_games.environments.copies import Factory
 from dqn_games.environments.episodes import Stepper, StepResult, require_finite
 from dqn_games.environments.frames import Camera, FrameObservations, Frames, is_large_picture, observes_frames
-from dqn_games.environments.names import title_of
+from dqn_games.environments.names import arguments_in, brackets_of, is_users_code, split_brackets, title_of
 from dqn_games.environments.spaces import Observations, observations_of
 from dqn_games.games.game import DEFAULT_MOVE_LIMIT, BoardEncoding, Game, RandomEpisode, State, variant_of
 from dqn_games.games.vision import as_rgb
@@ -56,7 +56,7 @@ class GymGame(Game):
         self._camera: Camera | None = None
         # The libraries' own environments are known to be sound, and a copy of Atari is slow to make.
         libraries = {type(layer).__module__.partition(".")[0] for layer in first.layers}
-        self._is_built_in = ":" not in name and libraries <= {"gymnasium", "ale_py", "dqn_games"}
+        self._is_built_in = not is_users_code(name) and libraries <= {"gymnasium", "ale_py", "dqn_games"}
 
         with blame(f"{self.gym_id} cannot be used"):
             self.numbering = Actions(env.action_space)
@@ -169,6 +169,11 @@ class GymGame(Game):
         with blame(self.gym_id, RunError):
             return self._run(play_each)
 
+    def last_infos(self, state: State) -> list[dict[str, float]]:
+        """Return the numbers in the last `info` of each game. A game that is not over has none."""
+        episodes = [bookmark.episode for bookmark in state.extra[:, 0]]
+        return [episode.last_info if over else {} for episode, over in zip(episodes, state.over, strict=True)]
+
     def _run(self, work: Callable[[Stepper], Result]) -> Result:
         """All episodes are played through this method. `work` may be called twice, as `Factory.run` explains."""
         stepper = Stepper(self._factory, self.numbering, self._observations, self.hold, self.move_limit)
@@ -260,10 +265,12 @@ class GymGame(Game):
 
 def _id_of(name: str, env: Any) -> str:
     """Return the name that a run stores: with the environment's version, and without the folder of its file."""
+    name, typed = split_brackets(name)
+    brackets = brackets_of(arguments_in(typed))
     if halves := user_code.split_name(name):
-        return f"{halves[0].name}:{halves[1]}"
+        return f"{halves[0].name}:{halves[1]}{brackets}"
     module, colon, _ = name.rpartition(":")
-    return f"{module}{colon}{env.unwrapped.spec.id}"
+    return f"{module}{colon}{env.unwrapped.spec.id}{brackets}"
 
 
 def _text(observation: Any) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import gymnasium
 
 from dqn_games.environments.atari import with_quick_reset
+from dqn_games.environments.names import arguments_in, split_brackets
 from dqn_games.own import user_code
 from dqn_games.support.errors import InputError, import_extra
 
@@ -24,20 +25,22 @@ def find_maker(name: str) -> tuple[Maker, Any]:
 
     Copies are made by name, since a spec cannot repeat every wrapper.
     """
+    name, brackets = split_brackets(name)
+    arguments = arguments_in(brackets)
     if name.lower().endswith(".py"):
         raise InputError(f"name the environment's class too: --game gym:{name}:ClassName")
     halves = user_code.split_name(name)
     if halves is None:
-        return _registered_maker(name), None
+        return _registered_maker(name, arguments), None
     path, member_name = halves
     module = user_code.load(path)
     if member_name not in vars(module) and member_name in gymnasium.registry:  # the file has registered it
-        return _registered_maker(member_name), None
+        return _registered_maker(member_name, arguments), None
     named = user_code.member_of(module, member_name, "environment")
-    return _users_maker(named, member_name), named
+    return _users_maker(named, member_name, arguments), named
 
 
-def _registered_maker(name: str) -> Maker:
+def _registered_maker(name: str, arguments: dict[str, Any]) -> Maker:
     """The name is ENV_ID or MODULE:ENV_ID."""
     module, colon, _ = name.rpartition(":")
     is_atari = name.startswith("ALE/")
@@ -56,7 +59,7 @@ def _registered_maker(name: str) -> Maker:
 
     def make(**options: Any) -> Any:
         try:
-            env = gymnasium.make(name, disable_env_checker=True, **options)
+            env = gymnasium.make(name, **{"disable_env_checker": True, **arguments, **options})
         except gymnasium.error.Error as error:  # such as an unknown id; Gymnasium words these for users
             raise InputError(" ".join(str(error).split())[:300]) from None
         return with_quick_reset(env) if is_atari else env
@@ -64,14 +67,14 @@ def _registered_maker(name: str) -> Maker:
     return make
 
 
-def _users_maker(named: Any, name: str) -> Maker:
+def _users_maker(named: Any, name: str, arguments: dict[str, Any]) -> Maker:
     """`named` is a user's class or function. It is given `render_mode` only if it has that parameter."""
     if not callable(named):
         raise InputError(f"{name} is an object; name its class, or a function that makes one")
     takes_mode = "render_mode" in inspect.signature(named).parameters
 
     def make(render_mode: str | None = None) -> Any:
-        env = named(render_mode=render_mode) if takes_mode else named()
+        env = named(render_mode=render_mode, **arguments) if takes_mode else named(**arguments)
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"{name}() gives a {type(env).__name__}, which is not a subclass of gymnasium.Env")
         if env.render_mode != render_mode:  # the mode "human" would also open a window for every copy

@@ -16,6 +16,7 @@ that each checkpoint stores beside them. Any of the origin's keys may be missing
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from dqn_games.environments.names import is_users_code
 from dqn_games.games.game import Game
 from dqn_games.games.plain.game import PlainGame
 from dqn_games.own.checksums import PYTHON, checksum, checksums_of
@@ -135,7 +136,7 @@ def _users_game(config: Config, game: Game) -> object:
     if isinstance(game, PlainGame):
         return game.plain
     if game.is_environment:
-        return game.code if ":" in game.gym_id else None  # type: ignore[attr-defined]
+        return game.code if is_users_code(game.gym_id) else None  # type: ignore[attr-defined]
     if config.game.name != "custom":
         return None
     plain_values = {name: value for name, value in vars(game).items() if isinstance(value, int | float | str | tuple)}
