@@ -249,11 +249,18 @@ class GymGame(Game):
     def paint_position(self, surface: Any, state: State) -> bool:
         if state.extra[0, 0] is None or not (self._renders or self.has_frames):
             return False
-        pixels = self.frame_of(state)
-        frame = pygame.image.frombytes(pixels.tobytes(), (pixels.shape[1], pixels.shape[0]), "RGB")
-        area = frame.get_rect().fit(surface.get_rect())
-        surface.blit(pygame.transform.smoothscale(frame, area.size), area)
+        self.paint_frame(surface, self.frame_of(state))
         return True
+
+    def paint_frame(self, surface: Any, pixels: Array) -> None:
+        """Draw a frame in the middle of a surface. A small one is enlarged with sharp pixels, all of one size."""
+        frame = pygame.image.frombytes(pixels.tobytes(), (pixels.shape[1], pixels.shape[0]), "RGB")
+        zoom = min(surface.get_width() / frame.get_width(), surface.get_height() / frame.get_height())
+        if zoom >= 2 or 1 <= zoom < 1.5:  # between those, a whole number would waste too much room
+            zoom = int(zoom)
+        resize = pygame.transform.scale_by if zoom >= 1 else pygame.transform.smoothscale_by
+        picture = resize(frame, zoom)
+        surface.blit(picture, picture.get_rect(center=surface.get_rect().center))
 
     def frame_of(self, state: State) -> Array:
         """Return one game's picture at its full size: uint8 [height, width, 3]."""

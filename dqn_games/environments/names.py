@@ -18,8 +18,7 @@ FROM_PYTHON = "<python>:"  # stands in a file's place, for an environment that w
 
 # A folder's name may hold brackets too, so those before ".py:" are part of the path.
 _NAME_AND_BRACKETS = re.compile(r"((?:.*?\.py:)?[^(]*)(.*)", re.DOTALL | re.IGNORECASE)
-_PLAIN_BRACKETS = re.compile(r"\((\w+=[\w.]+(, )?)+\)")
-_LONGEST_READABLE = 40  # characters of the arguments, in a game's name
+_LONGEST_BRACKETS = 60  # characters of the arguments, in a game's name
 
 
 def split_brackets(text: str) -> tuple[str, str]:
@@ -91,9 +90,6 @@ def title_of(gym_id: str) -> str:
     name, brackets = split_brackets(gym_id)
     halves = user_code.split_name(name)
     title = plain_name(PREFIX + (halves[1] if halves else name.removeprefix(FROM_PYTHON)))
-    if not brackets:
-        return title
-    readable = plain_name(brackets)[:_LONGEST_READABLE].rstrip("-.")
-    if len(brackets) <= _LONGEST_READABLE and _PLAIN_BRACKETS.fullmatch(brackets):
-        return f"{title}-{readable}"
-    return f"{title}-{readable}-{checksum(brackets)}"  # wind=-1 and wind=1, for example, would read the same
+    if len(brackets) > _LONGEST_BRACKETS:
+        return f"{title}{brackets[:_LONGEST_BRACKETS]}... {checksum(brackets)})"
+    return title + brackets

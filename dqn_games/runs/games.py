@@ -69,11 +69,11 @@ def declared_by(game: Game) -> NestedDict:
 
 
 def game_from(settings: GameSettings, named: Game | None = None) -> Game:
-    """Make a config's game. If the user has `named` another of its family, make that one, with the config's settings.
+    """Make a config's game, which must be the one that the user has `named`, if any.
 
     Code is never imported because a config says so. A game that is the user's code must therefore be named.
     """
-    if named is not None and keys_of(named)["game.name"] != settings.name:
+    if named is not None and named.name != settings.title:
         raise InputError(f"that run or agent is for {settings.title}, not {named.name}")
     match settings:
         case ConnectFourSettings(rows=rows, columns=columns, connect=connect):
@@ -89,18 +89,6 @@ def game_from(settings: GameSettings, named: Game | None = None) -> Game:
         case OwnGameSettings():
             game = _own_game_from(settings, named)
     return with_move_limit(game, settings.move_limit)
-
-
-def require_same_game(settings: GameSettings, game: Game) -> None:
-    """Refuse to resume a run in another game than its own. `game` is what `game_from` gave."""
-    if game.name == settings.title:
-        return
-    theirs, named = settings.title, game.name
-    if isinstance(settings, GymSettings):
-        theirs, named = GYM_PREFIX + settings.id, GYM_PREFIX + game.gym_id
-    raise InputError(
-        f"that run is for {theirs}, not {named}. To go on in another game, start a new run with {flag('init')}"
-    )
 
 
 def _environment_from(settings: GymSettings, named: Game | None) -> Game:
