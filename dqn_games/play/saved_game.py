@@ -110,10 +110,6 @@ class SavedGame:
         return choose_game([cls(path, fields)], number, path)
 
     @property
-    def game_name(self) -> str:
-        return self.fields["game"]
-
-    @property
     def players(self) -> list[str]:
         return [self.fields.get(seat) or seat.title() for seat in _SEATS]
 
@@ -121,15 +117,16 @@ class SavedGame:
         """Return the game that it names, unless that takes code which only the user may name. A transcript has none."""
         if self.transcript is not None:
             return None
+        name = self.fields["game"]
         sizes = re.fullmatch("([0-9]{1,2})x([0-9]{1,2})(?: connect-([0-9]))?", self.fields.get("board", "").lower())
-        if sizes and self.game_name.lower() == ConnectFour.name:
+        if sizes and name.lower() == ConnectFour.name:
             return ConnectFour.sized(int(sizes[1]), int(sizes[2]), int(sizes[3] or 4))
-        if self.game_name.lower() in BUILT_IN_NAMES:
-            return load_game(self.game_name.lower())
+        if name.lower() in BUILT_IN_NAMES:
+            return load_game(name.lower())
         try:
             keys = {f"game.{key}": value for key, value in json.loads(self.fields["settings"]).items()}
         except (KeyError, ValueError, AttributeError, RecursionError):
-            raise InputError(f"{self.path} is a game of {self.game_name[:80]}; name that with {flag('game')}") from None
+            raise InputError(f"{self.path} is a game of {name[:80]}; name that with {flag('game')}") from None
         try:
             return game_of(keys)
         except InputError as error:
@@ -169,9 +166,9 @@ class SavedGame:
         return record, record.by_player([name or usual for name, usual in names])
 
     def _replayed(self, game: Game, seed: int) -> Record:
-        fields = self.fields
-        if self.game_name.lower() != game.name.lower():
-            raise InputError(f"it is a game of {self.game_name[:80]}, not {game.name}")
+        fields, name = self.fields, self.fields["game"]
+        if name.lower() != game.name.lower():
+            raise InputError(f"it is a game of {name[:80]}, not {game.name}")
         if (board := fields.get("board", game.board_title)).lower() != game.board_title.lower():
             raise InputError(
                 f"it was played on a {board[:80]} board, not {game.board_title}; name an agent that was trained on "

@@ -50,10 +50,9 @@ class ConnectFourView(GridView):
         for ghost in (marks.hover, marks.played):
             if ghost in landing:
                 paint.piece(surface, grid.centre(*landing[ghost]), radius, mover, fade=0.5)
-        if marks.played in landing:
-            grid.ring(surface, landing[marks.played], marks.played_colour, "played")
-        if marks.hint in landing:
-            grid.ring(surface, landing[marks.hint], paint.GOOD, marks.hint_word)
+        for column, colour, word in marks.moves():
+            if word and column in landing:
+                grid.ring(surface, landing[column], colour, word)
 
         def action_at(point: Point) -> int | None:
             column = grid.place_at(point)[1]

@@ -280,24 +280,13 @@ class GridView(View):
                 if marks.values is not None and places[action] not in taken:
                     at = (x, y + grid.cell * 0.1)
                     paint.write(surface, figure(marks.values[action]), grid.cell * 0.19, at, "center", colour, True)
-        rings = [
-            (marks.hover, paint.INK, ""),
-            (marks.played, marks.played_colour, "played"),
-            (marks.hint, paint.GOOD, marks.hint_word),
-        ]
-        for marked, colour, word in rings:
+        for marked, colour, word in marks.moves():
             if marked in names:
                 grid.ring(surface, places[marked], colour, word)
 
     def _arrows(self, surface: pygame.Surface, grid: Cells, moment: Moment, marks: Marks) -> None:
         """Where pieces move, show the last move and the marked ones as arrows."""
-        arrows = [
-            (moment.action, paint.FAINT),
-            (marks.hover, paint.INK),
-            (marks.played, marks.played_colour),
-            (marks.hint, paint.GOOD),
-        ]
-        for action, colour in arrows:
+        for action, colour, _ in [(moment.action, paint.FAINT, ""), *marks.moves()]:
             if action is not None and action in self._journeys:
                 start, end = self._journeys[action]
                 grid.arrow(surface, self.layout.places[start], self.layout.places[end], colour)

@@ -54,13 +54,11 @@ class Twenty48View(View):
                 row, column = (a + (b - a) * marks.progress for a, b in zip(start, end, strict=True))
                 _tile(surface, grid, row, column, before[start])
         rect = grid.rect
-        arrows = [(marks.hover, paint.FAINT), (marks.played, marks.played_colour), (marks.hint, paint.GOOD)]
-        for action, colour in arrows:
-            if action is not None:
-                edge = pygame.Vector2((rect.midtop, rect.midright, rect.midbottom, rect.midleft)[action])
-                inside = edge.lerp(rect.center, 0.08)
-                paint.disc(surface, (inside.x, inside.y), rect.width * 0.045, colour)
-                paint.write(surface, _ARROWS[action], rect.width * 0.06, (inside.x, inside.y), "center", paint.CARD)
+        for action, colour, _ in marks.moves():
+            edge = pygame.Vector2((rect.midtop, rect.midright, rect.midbottom, rect.midleft)[action])
+            inside = edge.lerp(rect.center, 0.08)
+            paint.disc(surface, (inside.x, inside.y), rect.width * 0.045, colour)
+            paint.write(surface, _ARROWS[action], rect.width * 0.06, (inside.x, inside.y), "center", paint.CARD)
 
         def action_at(point: Point) -> int | None:
             """A click slides toward the nearest edge."""

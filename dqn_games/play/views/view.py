@@ -61,10 +61,14 @@ class Marks:
     value_room: bool = False  # keep the place of the values free, even while there are none
     saliency: Array | None = field(default=None, compare=False)  # where the network looks, in a video game
 
-    @property
-    def played_colour(self) -> paint.Colour:
-        """The move that was played is a mistake if a better one is marked."""
-        return paint.INK if self.hint is None else paint.BAD
+    def moves(self) -> list[tuple[int, paint.Colour, str]]:
+        """Return each marked move with its colour and word. The move played is a mistake if a better one is marked."""
+        marked = [
+            (self.hover, paint.INK, ""),
+            (self.played, paint.INK if self.hint is None else paint.BAD, "played"),
+            (self.hint, paint.GOOD, self.hint_word),
+        ]
+        return [(action, colour, word) for action, colour, word in marked if action is not None]
 
 
 def _own_speed(game: Game) -> float | None:
