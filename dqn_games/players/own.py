@@ -37,7 +37,10 @@ class OwnPlayer(NamedPlayer):
         self._process: PlayerProcess | None = None
         if isinstance(function, PlayerFile):
             self._process = PlayerProcess(function, line_length(game), in_tournament=False)
-            self._start(self._process)
+            try:
+                self._process.start()
+            except LostError as error:
+                raise InputError(f"the player {name} did not load: {error}") from None
             if not function.name:
                 notice(f"The player in {name} is {self._process.loaded_name}.")
         else:
@@ -54,12 +57,6 @@ class OwnPlayer(NamedPlayer):
         except (InputError, LostError) as error:
             raise InputError(f"the player {self.name} {error}") from error.__cause__
         return np.array(actions)
-
-    def _start(self, process: PlayerProcess) -> None:
-        try:
-            process.start()
-        except LostError as error:
-            raise InputError(f"the player {self.name} did not load: {error}") from None
 
     def _ask(self, process: PlayerProcess, boards: Any, rng: Rng) -> Any:
         if not process.is_running:  # it has crashed, or was interrupted

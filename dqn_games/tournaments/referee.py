@@ -43,8 +43,8 @@ class Referee:
         self._losses = 0
         self._has_answered = False
         self._given_up_for = ""  # the fault of a player that is no longer asked
-        self._is_warm = False
         self._compile_seconds: float = COMPILE_SECONDS
+        self._start()
 
     def end_match(self) -> None:
         """The next match gets a new process, so that nothing which the player remembers, or has drawn, reaches it."""
@@ -74,18 +74,16 @@ class Referee:
         return self._reasons[int(fingerprints(position)[0])]
 
     def _collect(self, batches: list[Any], seed: int, replies: list[Any]) -> None:
-        if not (self.process.is_running and self._is_warm):
-            self._warm_up()
+        if not self.process.is_running:
+            self._start()
         self.process.ask(batches, self._seconds, seed)
         for _ in batches:
             replies.append(self.process.receive(self._seconds, f"took more than {self._seconds:g} s over a move"))
             self._losses, self._has_answered = 0, True
 
-    def _warm_up(self) -> None:
-        """Make one call that does not count, in which a player may compile. If it never returns, there is no second."""
-        self._is_warm = True
-        if not self.process.is_running:
-            self.process.start()
+    def _start(self) -> None:
+        """Start the player, and make a practice call in which it may compile. If that hangs, there is no second."""
+        self.process.start()
         if not self._compile_seconds:
             return
         seconds, started = self._seconds + self._compile_seconds, time.monotonic()

@@ -239,7 +239,6 @@ def _player(agent: AgentLike, game: Game, move_time: float, running: contextlib.
         return player
     process = PlayerProcess(code, line_length(game), in_tournament=True)
     running.callback(process.stop)
-    process.start()
     return Referee(process, game, move_time)
 
 
