@@ -81,7 +81,7 @@ def _passing_symmetries(game: Game) -> dict[str, Symmetry]:
 
 @once_per_game
 def second_seats_view(game: Game) -> tuple[Array, Array]:
-    """Return the turn of the grid, as `Grid.turns` gives it, after which the second seat's goal looks like the first's.
+    """Return the one of `Board.turns` after which the second seat's goal looks like the first's.
 
     In Hex it exchanges rows and columns. In most games, and wherever nothing is found, it is the identity.
     """

@@ -22,7 +22,6 @@ from dqn_games.games.game import State
 from dqn_games.own.calls import cause_of
 from dqn_games.players.agent import Agent
 from dqn_games.runs import build, checkpoint
-from dqn_games.runs import checkpoint as stored
 from dqn_games.runs.folder import step_of
 from dqn_games.runs.metrics import Row
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax
@@ -80,7 +79,7 @@ class Evaluator:
         if _merit(figures) >= self._best:
             scores: Row = {name: figures[name] for name in ("eval_score", "elo") if name in figures}
             with self._keeping:
-                run.folder.save({**stored.weights_only(run.get_state()), **scores}, keep=1, kind="best")
+                run.folder.save({**checkpoint.weights_only(run.get_state()), **scores}, keep=1, kind="best")
                 self._best = _merit(figures)
         return figures
 
@@ -151,7 +150,7 @@ class EloLadder:
 
     def _keep(self, rating: float) -> None:
         run, count = self._run, self._run.config.eval.earlier
-        state = {**stored.weights_only(run.get_state()), "elo": rating}
+        state = {**checkpoint.weights_only(run.get_state()), "elo": rating}
         self._selves = [*self._selves, state][-count:]
         with self._keeping:
             run.folder.save(state, keep=count, kind="earlier")

@@ -13,17 +13,20 @@ from dqn_games.support.arrays import Array, compiled
 
 NODE = np.dtype(
     [
-        *[(name, np.int32) for name in ("first", "end")],  # of its edges
+        ("first", np.int32),  # its edges run from `first` up to `end`
+        ("end", np.int32),
         ("parent", np.int32),  # the edge that led here; -1 at a root
         ("sibling", np.int32),  # another outcome of that edge, or -1
         ("key", np.uint64),  # tells those outcomes apart
-        *[(name, np.float64) for name in ("reward", "sign")],  # of that edge, with this outcome
+        ("reward", np.float64),  # these two are of that edge, with this outcome
+        ("sign", np.float64),
     ],
     align=True,
 )
 EDGE = np.dtype(
     [
-        *[(name, np.int32) for name in ("node", "action")],
+        ("node", np.int32),
+        ("action", np.int32),
         ("child", np.int32),  # -1 until there is one
         ("visits", np.int32),  # a first value from the network counts as one
         ("pending", np.int32),  # walks that are below it now

@@ -5,7 +5,7 @@ for certain is proven. Without, this is UCT with random playouts. Chance is samp
 has a tree; all grow in step, so that their new leaves share one call to the rules and the network.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +44,13 @@ class Searched(NamedTuple):
     visits: Array  # [B, A], the walks that began with each move
     proofs: Array  # [B, A], the exact value where the rules have decided it; else NaN
     plies: Array  # [B, A], the length of each proof
-    lines: Sequence[dict[int, list[int]]]  # if asked for: by move, the best line that begins with it, up to any chance
+    lines: list[dict[int, list[int]]]  # if asked for: by move, the best line that begins with it, up to any chance
 
     @classmethod
     def of_values(cls, values: Array, legal: Array) -> "Searched":
         """Return the result of a search that gives only a value [B, A] for each move."""
         zeros, unproven = np.zeros(legal.shape, int), np.full(legal.shape, np.nan)
-        return cls(masked_argmax(values, legal), np.where(legal, values, np.nan), zeros, unproven, zeros, ())
+        return cls(masked_argmax(values, legal), np.where(legal, values, np.nan), zeros, unproven, zeros.copy(), [])
 
 
 def tree_search(
@@ -68,8 +68,7 @@ def tree_search(
     `below`, if given, is a cheaper Q for all positions but those B. Without an `rng`, what is found for a position
     depends on that position alone.
     """
-    result = Searched.of_values(np.zeros(state.legal.shape), state.legal)
-    result = result._replace(plies=result.plies.copy(), lines=[])
+    result = Searched.of_values(np.zeros(state.legal.shape), state.legal)  # each search fills in its own rows
     size = max(1, int(_BYTES_AT_ONCE / budget / _node_bytes(game, state)))
     if rng is None and game_statistics(game).chance:
         size = 1  # trees that grow in step would take each other's dice
@@ -145,7 +144,7 @@ class _Search:
         result.proofs[at], result.plies[at] = edges["proof"], edges["plies"]
         for root in range(self._count):
             result.best[first + root] = self._edges["action"][self._chosen(root)]
-            if lines and isinstance(result.lines, list):
+            if lines:
                 own = np.flatnonzero(edges["node"] == root)
                 result.lines.append({int(edges["action"][e]): self._line(int(e)) for e in own})
 
