@@ -80,10 +80,8 @@ class VideoView(View):
         pixels = self._video.frame_of(moment.state)
         if marks.saliency is not None:
             pixels = _glowing(pixels, marks.saliency)
-        picture = pygame.image.frombytes(pixels.tobytes(), (pixels.shape[1], pixels.shape[0]), "RGB")
-        place = picture.get_rect().fit(area.inflate(-area.height * 0.06, -area.height * 0.06))
-        resize = pygame.transform.scale if place.width > picture.get_width() else pygame.transform.smoothscale
-        surface.blit(resize(picture, place.size), place)
+        inner = area.inflate(-area.height * 0.06, -area.height * 0.06).clip(surface.get_rect())
+        self._video.paint_frame(surface.subsurface(inner), pixels)
         return lambda point: None
 
 
