@@ -20,6 +20,7 @@ from dqn_games.networks.contract import QFunction
 from dqn_games.networks.settings import NeuralSettings
 from dqn_games.players.search.expectimax import expectimax
 from dqn_games.players.search.tree import MAX_SEARCH, Searched, tree_search
+from dqn_games.runs.own_code import NO_OWN_CODE, OwnCode
 from dqn_games.runs.settings import Config
 from dqn_games.support.arrays import Array, NestedDict, Rng, masked_argmax, random_choice
 from dqn_games.support.errors import InputError
@@ -81,6 +82,7 @@ class Agent(NamedPlayer):
     is_best: bool = False  # whether it is that run's RUN:best
     origin: NestedDict = field(default_factory=dict)  # what its run stored beside the settings
     had_masks: bool = False  # whether its run met an action mask
+    own_code: OwnCode = NO_OWN_CODE  # what made its network, if the user wrote that
 
     def __post_init__(self) -> None:
         check_search(self.game, self.search)
@@ -100,10 +102,7 @@ class Agent(NamedPlayer):
 
     def choose(self, state: State, rng: Rng) -> Array:
         actions = self.best(state)
-        if not self.epsilon:
-            return actions
-        explores = rng.random(len(state)) < self.epsilon
-        return np.where(explores, random_choice(state.legal, rng), actions)
+        return with_random_moves(actions, state, self.epsilon, rng) if self.epsilon else actions
 
     def best(self, state: State) -> Array:
         return self.searched(state).best if self.search else masked_argmax(self.values(state), state.legal)
@@ -150,6 +149,12 @@ class Agent(NamedPlayer):
         for symmetry, values in zip(symmetries, others, strict=True):
             q[:, symmetry.actions] += values
         return np.asarray(q / (1 + len(symmetries)))
+
+
+def with_random_moves(actions: Array, state: State, epsilon: float, rng: Rng) -> Array:
+    """Replace each of the `actions` by a random legal one, with the chance `epsilon`."""
+    explores = rng.random(len(state)) < epsilon
+    return np.where(explores, random_choice(state.legal, rng), actions)
 
 
 def for_play(agent: Agent, level: str | None, search: int | None = None, epsilon: float | None = None) -> Agent:

@@ -6,22 +6,25 @@ A folder or a file of the very name always wins over another reading.
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from dqn_games.games.game import Game
+from dqn_games.networks.contract import QFunction
 from dqn_games.own.user_code import split_name
 from dqn_games.players import baselines, own
 from dqn_games.players.agent import Agent, NamedPlayer, check_search
 from dqn_games.players.process import PlayerFile
 from dqn_games.runs import build, checkpoint
 from dqn_games.runs import checkpoint as stored
-from dqn_games.runs.fingerprint import check_fingerprint
+from dqn_games.runs.fingerprint import game_for_agent, has_same_rules, take_fingerprint
 from dqn_games.runs.folder import RUNS, Kind, RunFolder
-from dqn_games.runs.games import DEFAULT_GAME, load_game
+from dqn_games.runs.games import BUILT_IN_NAMES, DEFAULT_GAME, load_game
 from dqn_games.runs.identity import changed_code, code_of
-from dqn_games.runs.own_code import NO_OWN_CODE, NetworkLike, check_stored_network, load_own_code
+from dqn_games.runs.own_code import NO_OWN_CODE, NetworkLike, OwnCode, check_stored_network, load_own_code
+from dqn_games.runs.settings import Config
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, notice, unknown
 from dqn_games.support.files import PRETRAINED, user_path
@@ -73,10 +76,12 @@ def open_player(
 ) -> NamedPlayer:
     """Open any AGENT. One with weights gives an `Agent`. `network` does what +FILE.py:function does.
 
-    `game` is the one that the user named. An agent keeps the board size that it was trained on, so an opponent is
-    opened with `same_board`, which refuses another.
+    `game` is the one that the user named, and may be any with the agent's spaces. An agent keeps the board size that it
+    was trained on, so an opponent is opened with `same_board`, which refuses another.
     """
     agent = parsed(agent)
+    if hasattr(agent, "step") and hasattr(agent, "unwrapped") and not hasattr(agent, "act"):
+        raise InputError("that is an environment, not an agent; give the agent first, and the environment as `game`")
     if network:
         require_weights(agent, game)
     if not has_weights(agent, game):
@@ -85,12 +90,36 @@ def open_player(
         return _open_without_weights(agent, game)
     if isinstance(agent, AgentName):
         agent = _open_weights(agent, game, search, network)
+    elif game and isinstance(agent, Agent) and not _plays_already(agent, game, is_opponent=same_board):
+        agent = _moved_to(game, agent)
     assert isinstance(agent, Agent)
-    if game and game.name != agent.game.name:
-        raise InputError(f"{agent.name} is for {agent.game.name}, not {game.name}")
     if game and same_board and game.board_title != agent.game.board_title:
         raise InputError(f"{agent.name} plays on a {agent.game.board_title} board, not {game.board_title}")
     return replace(agent, search=search) if search else agent
+
+
+def _plays_already(agent: Agent, game: Game, is_opponent: bool) -> bool:
+    """Two objects of one class may hold other rules, so a game that the user gives is always the one that is played."""
+    if is_opponent or game.name in BUILT_IN_NAMES:
+        return has_same_rules(agent.config, agent.game, game)
+    return game is agent.game
+
+
+def _moved_to(game: Game, agent: Agent) -> Agent:
+    """Return an open agent for another game. Its Q-functions are made again, since some look ahead by the rules."""
+    learned = {"fingerprint": take_fingerprint(agent.config, agent.game), "origin": agent.origin}
+    game = game_for_agent(agent.name, learned, agent.config, game)
+    states = [function.get_state() for function in agent.q_functions]
+    return replace(agent, game=game, q_functions=_q_functions(agent.config, game, agent.own_code, states))
+
+
+def _q_functions(config: Config, game: Game, own_code: OwnCode, states: Iterable[NestedDict]) -> list[QFunction]:
+    functions = []
+    for state in states:
+        function = build.make_q_function(config, game, own_code)
+        function.set_state(state)
+        functions.append(function)
+    return functions
 
 
 def _open_without_weights(agent: AgentLike, game: Game | None) -> NamedPlayer:
@@ -120,13 +149,10 @@ def _open_weights(given: AgentName, game: Game | None, search: int, network: Net
             )
         name, search = f"{name}@{given.search}", given.search
     config = stored.config_of(state)
-    game = build.make_game(config, game)
+    game = game_for_agent(name, state, config, game)
     check_search(game, search)
-    check_fingerprint(name, state, config, game)
     own_code = load_own_code(network or given.network)
-    functions = [build.make_q_function(config, game, own_code) for _ in state["agents"]]
-    for function, saved in zip(functions, state["agents"].values(), strict=True):
-        function.set_state(saved["q"])
+    functions = _q_functions(config, game, own_code, [saved["q"] for saved in state["agents"].values()])
     trained = stored.updates_of(state) > 0
     if not trained:
         notice(f"{name} is untrained: its run stopped before learning started.")
@@ -136,7 +162,8 @@ def _open_weights(given: AgentName, game: Game | None, search: int, network: Net
         notice(f"The network's code has changed since {name} was trained, in {changed}. The agent may play badly.")
         origin["code"] = {**origin["code"], "changed network": code["network"]}  # so it is not taken for its old self
     steps = stored.steps_of(state)
-    agent = Agent(game, config, functions, name, steps, trained, search, origin=origin, had_masks=state["had_masks"])
+    agent = Agent(game, config, functions, name, steps, trained, search)
+    agent = replace(agent, origin=origin, had_masks=state["had_masks"], own_code=own_code)
     if not is_run(given.base):
         return agent
     path, kind = _split_best(given.base)
@@ -235,7 +262,7 @@ def read_weights(agent: AgentLike, game: Game | None) -> tuple[str, NestedDict]:
         return agent.name, RunFolder(agent.folder).read(stored.load_weights, "best" if agent.is_best else "step")
     name = agent.base if isinstance(agent, AgentName) else parse(name_of(agent)).base
     if _is_shipped(name):
-        game_name = game.name if game else DEFAULT_GAME
+        game_name = game.name.partition("(")[0] if game else DEFAULT_GAME  # a variant's arguments are left out
         preset = _shipped_preset(name.strip().lower(), game_name)
         return f"pretrained:{preset}", RunFolder(PRETRAINED / f"{game_name}-{preset}").read(stored.load_weights)
     path, kind = _split_best(name)

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from dqn_games.games.game import Game, Player
+from dqn_games.games.game import Game, Player, plain_name
 from dqn_games.networks.settings import KerasSettings
 from dqn_games.own.checksums import PYTHON, checksum
 from dqn_games.players.agent import Agent
@@ -15,8 +15,9 @@ from dqn_games.players.names import AgentLike, imports_code, open_player, read_w
 from dqn_games.runs import build, checkpoint
 from dqn_games.runs import checkpoint as stored
 from dqn_games.runs import config as configs
-from dqn_games.runs.fingerprint import check_fingerprint, take_fingerprint
+from dqn_games.runs.fingerprint import check_fingerprint, game_for_agent, take_fingerprint
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.games import keys_of
 from dqn_games.runs.identity import Identity, after_training, changed_code, code_of, recipes_of
 from dqn_games.runs.own_code import NO_OWN_CODE, OwnCode, try_out, with_own_code
 from dqn_games.runs.settings import Config, flatten
@@ -144,7 +145,8 @@ def new_run(
     run.opponent = opponent
     try_out(run.play, config)
 
-    run.folder = folder or RunFolder.numbered(game.name.lower(), config.preset)
+    stem = plain_name(game.name) if game.is_environment else game.name  # its arguments may not suit a folder's name
+    run.folder = folder or RunFolder.numbered(stem.lower(), config.preset)
     run.folder.path.mkdir(parents=True, exist_ok=True)
     with run.folder.locked():
         run.folder.refuse_unless_free()  # another trainer may have been quicker
@@ -157,9 +159,9 @@ def _started_from(init: AgentLike, config: Config, game: Game, own: OwnCode) -> 
     """Return a new run whose networks have the weights of the agent `init`."""
     name, weights = read_weights(init, game)
     theirs = stored.config_of(weights)
-    check_fingerprint(name, weights, theirs, build.make_game(theirs, game))
+    game_for_agent(name, weights, theirs, game)  # which refuses other spaces, and says if the game is another
     with _naming_what_fits(theirs, game):
-        _refuse_other_inputs(name, theirs, config)
+        _refuse_other_inputs(name, theirs, config, game)
 
     run = Run(config, game, own)
     agents = list(weights["agents"].values())
@@ -176,13 +178,13 @@ def _started_from(init: AgentLike, config: Config, game: Game, own: OwnCode) -> 
     return run
 
 
-def _refuse_other_inputs(name: str, theirs: Config, ours: Config) -> None:
+def _refuse_other_inputs(name: str, theirs: Config, ours: Config, game: Game) -> None:
     """Weights mean something only to the same kind of network, reading the same board in the same way."""
     old, new = theirs.flat(), ours.flat()
-    may_differ = ["game.move_limit", "game.symmetries"]
+    may_differ = ["game.move_limit", "game.symmetries", *keys_of(game)]
     if not old.get("game.board_range"):  # the shape of its weights shows whether its numbers fit
         may_differ.append("game.board_range")
-    board = [key for key in new if key.startswith("game.") and key not in may_differ]
+    board = [key for key in new if key.startswith("game.") and key in old and key not in may_differ]
     reading = ["network.encoder", "network.normalize_inputs", "network.normalize_returns"]
     for key in [*board, "network.kind", *reading, "network.cells"]:
         if str(old.get(key)).removesuffix("_drawn") != str(new.get(key)).removesuffix("_drawn"):
@@ -202,9 +204,10 @@ def _naming_what_fits(theirs: Config, game: Game) -> Iterator[None]:
             network = f"{flag('network')} FILE.py:{theirs.network.function}"
             raise InputError(f"{error}. Its weights fit {network}") from None
         preset = configs.for_game(game, None, {"preset": theirs.preset}).flat()
-        flags = [f"--preset {theirs.preset}"]
+        flags, chosen_by_the_game = [f"--preset {theirs.preset}"], keys_of(game)
         for key, value in theirs.flat().items():
-            if key.startswith(("network.", "game.")) and value != preset.get(key):
+            is_a_setting = key.startswith("game.") and key in preset and key not in chosen_by_the_game
+            if (is_a_setting or key.startswith("network.")) and value != preset.get(key):
                 flags.append(f"--set {key}={_as_typed(value)}")
         raise InputError(f"{error}. Its weights fit {' '.join(flags)}") from None
 
