@@ -1,6 +1,7 @@
 """The commands as functions. Each imports what it needs when it is called, and bad input raises ValueError."""
 
 import gc
+import numbers
 import os
 import signal
 from collections.abc import Callable, Iterable, Mapping
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from dqn_games.tournaments.standings import Standings
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Runs: TypeAlias = "Iterable[PathLike | Agent] | PathLike | Agent"
 GameLike: TypeAlias = str | Game | type  # a name, a batched game, or a plain class
 
 _LAST_SEED = 2**63 - 1
@@ -120,15 +122,17 @@ def evaluate(
     search: int = 0,
     seed: int = 0,
     balance: bool = False,
+    epsilon: float = 0.0,
 ) -> "Card":
     """Return the report card: the dict of `dqn-eval --json`, which prints and displays as a table.
 
     An agent is a name that the commands take, an object with `act(boards)`, or such a function. `opponents` replaces
-    the game's ladder. `balance` adds how often each seat wins when the agent plays itself.
+    the game's ladder. `balance` adds how often each seat wins when the agent plays itself. `epsilon` is the share of
+    the agent's moves that are random. `game` may be any game with the spaces that the agent was trained on.
     """
     from dqn_games.players.names import open_player
 
-    card_of = _card_maker(opponents, games, opening_moves, positions, seed, balance)
+    card_of = _card_maker(opponents, games, opening_moves, positions, seed, balance, epsilon)
     player = open_player(agent, _game(game), _count("search", search, 0, 10**13))
     with waiting("Evaluating"):
         return card_of(player)
@@ -145,6 +149,7 @@ def compare(
     search: int = 0,
     seed: int = 0,
     balance: bool = False,
+    epsilon: float = 0.0,
 ) -> "Comparison":
     """Evaluate several agents: the dict of `dqn-eval A B --json`, which prints and displays as one table.
 
@@ -154,7 +159,7 @@ def compare(
     from dqn_games.evaluation.compare import compare_agents
     from dqn_games.players.names import name_of
 
-    card_of = _card_maker(opponents, games, opening_moves, positions, seed, balance)
+    card_of = _card_maker(opponents, games, opening_moves, positions, seed, balance, epsilon)
     search = _count("search", search, 0, 10**13)
     if isinstance(agents, Mapping):
         by_name = [(str(name), agent) for name, agent in agents.items()]
@@ -208,22 +213,34 @@ def analyze(
         return study(agent, _game(game), moves, load, board, search, number).as_json()
 
 
-def plot(runs: "Iterable[PathLike | Agent] | PathLike | Agent", output: PathLike | None = None) -> "Figure":
-    """Draw the learning curves of run folders, or of agents that `train` gave. `output` names a file to write."""
-    from dqn_games.evaluation.plots import plot_runs
+def plot(
+    runs: "Runs | Mapping[str, Runs]", output: PathLike | None = None, *, metrics: Iterable[str] | str = ()
+) -> "Figure":
+    """Draw the learning curves of run folders, or of agents that `train` gave. `output` names a file to write.
+
+    `runs` may be a dict by label, and a text may be LABEL=RUN. Runs with one label share a band. `metrics` chooses the
+    panels, such as "score".
+    """
+    from dqn_games.evaluation.plots import LabelledRun, plot_labelled, runs_named
     from dqn_games.players.agent import Agent
 
-    def folder_of(run: "PathLike | Agent") -> Path:
+    def named_by(run: "PathLike | Agent") -> list[LabelledRun]:
+        if isinstance(run, str):
+            return runs_named(run)
         if not isinstance(run, Agent):
-            return user_path(run)
+            return [LabelledRun("", user_path(run))]
         if run.folder is None:
             raise InputError(f"{run.name} is not a run folder, so it has no curves")
-        return run.folder
+        return [LabelledRun("", run.folder)]
 
-    paths = [folder_of(run) for run in _several(runs)]
-    if not paths:
+    labelled = []
+    by_label = runs if isinstance(runs, Mapping) else {"": runs}
+    for label, sharing in by_label.items():
+        for run in _several(sharing):
+            labelled += [LabelledRun(str(label) or one.label, one.path) for one in named_by(run)]
+    if not labelled:
         raise InputError("there is no run to plot")
-    return plot_runs(paths, _path(output))
+    return plot_labelled(labelled, [str(metric) for metric in _several(metrics)], _path(output))
 
 
 def load_agent(
@@ -241,19 +258,27 @@ def load_agent(
 
 
 def _card_maker(
-    opponents: object, games: int, opening_moves: int | None, positions: object, seed: int, balance: bool
+    opponents: object,
+    games: int,
+    opening_moves: int | None,
+    positions: object,
+    seed: int,
+    balance: bool,
+    epsilon: float,
 ) -> "Callable[[NamedPlayer], Card]":
     """Check the arguments that `evaluate` and `compare` share, and return a function that measures one player."""
     from dqn_games.evaluation.card import SolvedPositions, read_positions, report_card
 
     games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
+    if not isinstance(epsilon, numbers.Real) or not 0 <= float(epsilon) <= 1:
+        raise InputError(f"epsilon is a share from 0 to 1, not {epsilon!r:.80}")
     opening, others, files = _opening(opening_moves), _several(opponents), _several(positions)
     solved: list[SolvedPositions] = []
 
     def card_of(player: "NamedPlayer") -> "Card":
         if not solved:  # solving them may take minutes, so it is done once
             solved.extend([read_positions(user_path(path), player.game) for path in files])
-        return report_card(player, others, games, opening, solved, seed, balance)
+        return report_card(player, others, games, opening, solved, seed, balance, float(epsilon))
 
     return card_of
 

@@ -15,7 +15,7 @@ from dqn_games.support.files import check_output
 
 @click.command("dqn-eval", cls=Command)
 @click.argument("agent", nargs=-1, required=True, metavar="AGENT...")
-@click.option("--game", metavar="GAME", help=f"{GAMES}. Default: the agent's own.")
+@click.option("--game", metavar="GAME", help=f"{GAMES}. Default: the agent's own. Any with its spaces will do.")
 @click.option(
     "--opponent",
     "opponents",
@@ -41,6 +41,13 @@ from dqn_games.support.files import check_output
     type=CountType(),
     default=0,
     help="Let the agent look ahead at up to N positions for each move. Default: 0, no search.",
+)
+@click.option(
+    "--epsilon",
+    type=float,
+    default=0.0,
+    metavar="P",
+    help="The share of the agent's moves that are random, from 0 to 1. Default: 0.",
 )
 @click.option(
     "--balance",

@@ -13,11 +13,12 @@ import numpy as np
 
 from dqn_games.evaluation.balance import balance, balance_lines
 from dqn_games.evaluation.diagnosis import DEAD_FINDINGS, diagnose_agent
+from dqn_games.evaluation.info import info_figures, info_parts
 from dqn_games.evaluation.intervals import mean_interval, score_interval
 from dqn_games.evaluation.rollout import Results, count_different, default_opening, outcomes_of, play_games
 from dqn_games.evaluation.tables import Cell, Lines, Part, Report, Table, counted, interval_text
 from dqn_games.games.game import Game, State, Watcher
-from dqn_games.players.agent import Agent, NamedPlayer
+from dqn_games.players.agent import Agent, NamedPlayer, with_random_moves
 from dqn_games.players.baselines import RandomPlayer, default_matches
 from dqn_games.players.names import AgentLike, open_player
 from dqn_games.support import progress
@@ -47,18 +48,26 @@ class Card(Report):
 
     def parts(self) -> list[Part]:
         table = _table_alone([self, *self["baselines"]]) if "mean" in self else _table_of_matches(self["matches"])
-        parts: list[Part] = [self._title(), table, *self._notes()]
+        parts: list[Part] = [self._title(), table]
+        if "info" in self:
+            players = [self, *self["baselines"]]
+            parts += info_parts([player["agent"] for player in players], players, players)
+        parts += self._notes()
         if "balance" in self:
             parts.append(Lines(balance_lines(self["balance"])))
         return parts
 
     def _title(self) -> str:
         about = [f"{self['agent']} at {self['game']}"]
+        if "trained_on" in self:
+            about.append(f"trained on {self['trained_on']}")
         if self["untrained"]:
             about.append("untrained")
         if self["steps"]:
             about.append(counted(self["steps"], "step"))
             about.append(f"search {self['search']}" if self["search"] else "no search")
+        if self["epsilon"]:
+            about.append(epsilon_text(self["epsilon"]))
         return ", ".join([*about, counted(self["opening_moves"], "random opening move"), f"seed {self['seed']}"])
 
     def _notes(self) -> list[str]:
@@ -75,6 +84,10 @@ class Card(Report):
         return notes + [f"Diagnosis: {found['text']}" for found in self["diagnosis"]]
 
 
+def epsilon_text(epsilon: float) -> str:
+    return f"epsilon {epsilon:g} ({100 * epsilon:g}% random moves)"
+
+
 def report_card(
     player: NamedPlayer,
     opponents: Sequence[AgentLike] = (),
@@ -83,11 +96,17 @@ def report_card(
     positions: Sequence[SolvedPositions] = (),
     seed: int = 0,
     with_balance: bool = False,
+    epsilon: float = 0.0,
 ) -> Card:
-    """Measure a player. Each line has its own random stream, so it does not depend on what else the card holds."""
+    """Measure a player. Each line has its own random stream, so it does not depend on what else the card holds.
+
+    A share `epsilon` of the player's moves is random. Its opponents and the baselines play as they always do.
+    """
     game = player.game
     if with_balance and game.players != 2:
         raise InputError(f"--balance compares two seats, and {game.name} has one player")
+    if with_balance and epsilon:
+        raise InputError("--balance needs the agent's best play, so it cannot go with --epsilon")
     opening = default_opening(game) if opening_moves is None else opening_moves
     planned = [(other, games) for other in opponents] or default_matches(game, games)
     others = [(open_player(other, game, same_board=True), count) for other, count in planned]
@@ -97,13 +116,17 @@ def report_card(
         agent=player.name,
         steps=agent.steps if agent else 0,
         untrained=agent is not None and not agent.trained,
-        epsilon=agent.epsilon if agent else 0.0,
+        epsilon=epsilon or (agent.epsilon if agent else 0.0),
         search=agent.search if agent else 0,
         seed=seed,
         opening_moves=opening,
         matches=[],
         positions=[],
     )
+    if agent and agent.config.game.title != game.name:
+        card["trained_on"] = agent.config.game.title
+    if epsilon:
+        player = _WithRandomMoves(player, epsilon)
     with progress.part(0, 0):
         card["diagnosis"] = diagnose_agent(agent) if agent else []
 
@@ -136,6 +159,17 @@ def report_card(
     if watcher:
         card.update(watcher.figures(np.zeros((0, *game.shape))))
     return card
+
+
+class _WithRandomMoves(NamedPlayer):
+    """This is any player, a share `epsilon` of whose moves is random."""
+
+    def __init__(self, player: NamedPlayer, epsilon: float) -> None:
+        self.name, self.game = player.name, player.game
+        self._player, self._epsilon = player, epsilon
+
+    def choose(self, state: State, rng: Rng) -> Array:
+        return with_random_moves(self._player.choose(state, rng), state, self._epsilon, rng)
 
 
 def _is_dead(card: Card) -> bool:
@@ -215,6 +249,7 @@ def _figures_alone(game: Game, results: Results) -> NestedDict:
         "best": float(results.scores.max()),
         "cut": int(results.cut.sum()),
         **(watcher.figures(results.boards) if watcher else {}),
+        **(info_figures(results.infos.tolist()) if game.is_environment else {}),
     }
 
 

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dqn_games.evaluation.balance import balance_summary
-from dqn_games.evaluation.card import Card
+from dqn_games.evaluation.card import Card, epsilon_text
+from dqn_games.evaluation.info import info_parts, pooled_info
 from dqn_games.evaluation.intervals import interval_of_mean, seed_interval
 from dqn_games.evaluation.tables import Cell, Part, Report, Table, counted, interval_text
 from dqn_games.games.game import Game
 from dqn_games.own.calls import cause_of, place_of
 from dqn_games.players.agent import Agent, NamedPlayer
 from dqn_games.players.names import AgentLike, is_run, open_player, parse
+from dqn_games.runs.fingerprint import has_same_rules
 from dqn_games.runs.identity import Identity, recipes_of, seed_groups, settings_apart
 from dqn_games.support import progress
 from dqn_games.support.arrays import NestedDict
@@ -56,7 +58,7 @@ def compare_agents(
 ) -> "Comparison":
     """Measure each agent with `card_of`, and compare them. `agents` holds each one's name too.
 
-    The game is the one `named`, or else the first run's. An agent that fails gets a card with only its `error`.
+    All play the game that is `named`, or else the first run's. An agent that fails gets a card with only its `error`.
     """
     if not agents:
         raise InputError("there is no agent to compare")
@@ -69,6 +71,8 @@ def compare_agents(
         try:
             player = open_player(agent, named if _brings_its_game(agent) else game or named, search)
             game = game or player.game
+            if named is None and isinstance(player, Agent) and not has_same_rules(player.config, player.game, game):
+                player = open_player(player, game)
             _require_same_game(player.game, game)
             with progress.part(done / len(agents), 1 / len(agents)):
                 measured[n] = _measured(name, player, card_of(player))
@@ -199,6 +203,7 @@ def _group(row: Sequence[Measured], settings: list[str]) -> NestedDict:
         "games_interval": list(interval_of_mean(scores, over_games)) if any(over_games) else None,
         "opponents": {same[0]["opponent"]: float(np.mean([match["score"] for match in same])) for same in matches},
         "positions_error": float(np.mean(errors)) if errors else None,
+        **(pooled_info([run.card for run in runs]) if "info" in runs[0].card else {}),
     }
 
 
@@ -233,7 +238,7 @@ class Comparison(Report):
     """The dict of `dqn-eval A B --json`."""
 
     def parts(self) -> list[Part]:
-        return [self._title(), self._table(), *self._notes()]
+        return [self._title(), self._table(), *self._info(), *self._notes()]
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Write the table as a CSV file, with every figure in full."""
@@ -248,6 +253,8 @@ class Comparison(Report):
             row |= {f"v {opponent}": score for opponent, score in group["opponents"].items()}
             if group["positions_error"] is not None:
                 row["positions_error"] = group["positions_error"]
+            for key, mean in group.get("info", {}).items():
+                row[f"info.{key}"], row[f"info_games.{key}"] = mean, group["info_games"][key]
             for other, chance in enumerate(self._chances(n), 1):
                 row[f"beats {other}"], row[f"verdict {other}"] = chance or ("", "")
             rows.append({**row, "error": ""})
@@ -269,8 +276,19 @@ class Comparison(Report):
         else:
             games = f"{counted(card['games'], 'game')} each"
         searched = "" if any(each["search"] for each in self._measured) else ", no search"
+        epsilons = {each["epsilon"] for each in self._measured}
+        explored = f", {epsilon_text(card['epsilon'])}" if card["epsilon"] and len(epsilons) == 1 else ""
         opening = counted(card["opening_moves"], "random opening move")
-        return f"{card['game']}: {games}{searched}, {opening}, seed {card['seed']}"
+        return f"{card['game']}: {games}{searched}{explored}, {opening}, seed {card['seed']}"
+
+    def _info(self) -> Sequence[Part]:
+        """Return the means of an environment's last `info`, for each row and then for each baseline."""
+        if "info" not in self._measured[0]:
+            return []
+        baselines = self._measured[0]["baselines"]
+        names = [f"{n}. {group['agents'][0]}" for n, group in enumerate(self["groups"], 1)]
+        names += [line["agent"] for line in baselines]
+        return info_parts(names, [*self["groups"], *baselines], self._measured)
 
     def _chances(self, row: int) -> list[tuple[float, str] | None]:
         """Return this row's chance of beating each row, with its verdict. It is None where the two are not compared."""
@@ -316,6 +334,8 @@ class Comparison(Report):
             notes.append('"beats N" is the chance that a run of this row scores more than a run of row N.')
         notes += [*meanings(self["pairs"]), *self["warnings"]]
         for card in self._measured:
+            if "trained_on" in card:
+                notes.append(f"{card['agent']} was trained on {card['trained_on']}.")
             if card["untrained"]:
                 notes.append(f"{card['agent']} is untrained.")
             notes += [f"{card['agent']}: {finding['text']}" for finding in card["diagnosis"]]

@@ -1,40 +1,48 @@
-"""Learning curves from run folders. Runs that differ only by seed become a mean and its 95% interval.
+"""Draws learning curves from run folders. Several runs of one kind become a mean and its 95% interval.
 
-To add a panel, add a line to `_panels`. Any figure that holds users' text is a `Picture`, and ends with `make_plain`.
+Every column of the metrics can be drawn. To give one a title, or a place in the default picture, see `_panels`.
 """
 
-import io
+import glob
 import math
-import textwrap
-import unicodedata
-import warnings
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import matplotlib
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
-from matplotlib.text import Text
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
+from rich.cells import cell_len
 
+from dqn_games.evaluation import pictures
 from dqn_games.evaluation.diagnosis import DEAD, FLAT
 from dqn_games.evaluation.intervals import seed_margins
+from dqn_games.evaluation.pictures import Picture, families_for, save_figure  # noqa: F401 MOVED
 from dqn_games.runs import checkpoint
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.identity import Identity, recipes_of, seed_groups, settings_apart
 from dqn_games.runs.metrics import Row, read_metrics
 from dqn_games.support.arrays import Array, NestedDict
-from dqn_games.support.errors import InputError, notice, printable
-from dqn_games.support.files import check_output, replace_file
+from dqn_games.support.errors import InputError, notice
+from dqn_games.support.files import check_output, user_path
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 _STYLES = ("-", "--", ":", "-.")
-_USUAL_FONT = "DejaVu Sans"
+_PANEL_WIDTH, _PANEL_HEIGHT = 3.35, 2.3  # inches; the width is 8.5 cm, as a column of a paper has
+_FONT_SIZE = 8  # points
+_LINE_AND_GAPS = 5  # the room that an entry of the legend takes beside its text, in font sizes
+
+
+class LabelledRun(NamedTuple):
+    """A run to draw. One with an empty label is named by its folder and its settings."""
+
+    label: str
+    path: Path
 
 
 class Curves(NamedTuple):
@@ -45,37 +53,118 @@ class Curves(NamedTuple):
     rows: list[Row]
 
 
+class Group(NamedTuple):
+    """The runs of a group are drawn as one curve, which has this `text` in the legend."""
+
+    text: str
+    runs: list[Curves]
+
+
 class Panel(NamedTuple):
     title: str
     columns: Sequence[str]  # of the metrics; the curve is their mean
     dashed: str = ""  # a second column, which is drawn dashed beside a solid first
     dotted: str = ""  # a column to compare with, which is drawn gray
     finish: Callable[[Axes], None] = lambda axes: None  # sets the scale, once the curves are drawn
-    setting: str = "log.every"  # says how often the columns are measured
 
 
-def _panels(runs: Sequence[Curves]) -> list[Panel]:
-    """Return the panels for which these runs have columns."""
-    columns = {name for run in runs for row in run.rows for name in row}
-    panels = [Panel("Loss", ["loss_0", "loss_1"], finish=_logarithmic_if_wide)]
-    if "elo" in columns:
-        panels.insert(0, Panel("Elo, where the run's first weights are 0", ["elo"]))
-    else:
-        panels.append(Panel("Exploration ε", ["epsilon_0", "epsilon_1"]))
-    panels.append(Panel("Mean Q", ["q_0", "q_1"]))
-    if "wins_0" in columns:
-        panels += [Panel("First seat's reward per game", ["reward"]), Panel("Moves per game", ["length"])]
-    else:
-        panels += [Panel("Reward per game", ["reward"]), Panel("Score per game", ["score"])]
+def plot_labelled(labelled: Sequence[LabelledRun], metrics: Sequence[str], output: Path | None) -> Figure:
+    """Draw a panel for each of the `metrics`, or else the usual ones. The legend stands below them."""
+    paths = [run.path for run in labelled]
+    runs = [_read(path, name) for path, name in zip(paths, _names(paths), strict=True)]
+    if output:
+        check_output(output, FORMATS)
+    panels = _chosen_panels(runs, metrics)
+    groups = _grouped(runs, [run.label for run in labelled], explain_labels=not metrics)
+
+    across = min(math.ceil(math.sqrt(len(panels))), 4)
+    down = math.ceil(len(panels) / across)
+    size = (_PANEL_WIDTH * across, _PANEL_HEIGHT * down)
+    figure = pictures.Picture(figsize=size, dpi=300 if metrics else 150, layout="constrained")
+    grid = list(figure.subplots(down, across, sharex=True, squeeze=False).flat)
+    for spare in grid[len(panels) :]:
+        spare.remove()
+    for axes, panel in zip(grid, panels, strict=False):
+        _draw_panel(axes, panel, groups)
+    legend, text_width = _add_legend(figure, groups)
+
+    figure.make_plain()  # this chooses the fonts, so texts can be measured only now
+    for axes in figure.axes:
+        figure.wrap(axes.title, 0.85 * _PANEL_WIDTH * figure.dpi)
+    for text in legend.get_texts():
+        figure.wrap(text, text_width)
+    figure.make_room_for(legend)
+    if output:
+        pictures.save_figure(figure, output)
+    return figure
+
+
+def plot_runs(paths: Sequence[Path], output: Path, labels: Mapping[Path, str]) -> None:
+    """Draw the usual panels for the runs of a sweep."""
+    plot_labelled([LabelledRun(labels[path], path) for path in paths], (), output)
+
+
+def plot_reward(path: Path, output: Path) -> None:
+    """Draw the result of the 2048 recipe, which is the reward against the steps of training."""
+    figure = Figure(figsize=(4.7, 2.7), dpi=150, layout="constrained")
+    panel = Panel("Reward per game while training", ["reward"])
+    _draw_panel(figure.subplots(), panel, [Group("", [_read(path, path.name)])])
+    pictures.save_figure(figure, output)
+
+
+# Which panels are drawn.
+
+
+def _panels(runs: Sequence[Curves]) -> tuple[dict[str, Panel], list[str]]:
+    """Return the panels that have titles, by the name that `--metric` takes, and the names of the usual ones."""
+    columns = _columns(runs)
+    has_seats = "wins_0" in columns
+    whose = "First seat's " if has_seats else ""
     evaluation = f"Evaluation: {_evaluated(runs)}" + (" (random dotted)" if "random_score" in columns else "")
-    panels.append(Panel(evaluation, ["eval_score"], dotted="random_score", setting="eval.every"))
-    if "q_earned" in columns:
-        panels.append(Panel("Q against the return earned (dashed)", ["q_predicted"], dashed="q_earned"))
-        panels.append(Panel("Learning rate", ["learning_rate"]))
-    if "q_spread" in columns:
-        panels.append(Panel("Spread of Q (dead below the dotted line)", ["q_spread"], finish=_mark_flat_q))
-        panels.append(Panel("Share of dead units", ["dead_units"], finish=_mark_dead_units))
-    return panels
+    panels = {
+        "elo": Panel("Elo, where the run's first weights are 0", ["elo"]),
+        "loss": Panel("Loss", ["loss_0", "loss_1"], finish=_logarithmic_if_wide),
+        "epsilon": Panel("Exploration ε", ["epsilon_0", "epsilon_1"]),
+        "q": Panel("Mean Q", ["q_0", "q_1"]),
+        "reward": Panel(f"{whose}reward per game".capitalize(), ["reward"]),
+        "score": Panel(f"{whose}score per game".capitalize(), ["score"]),
+        "length": Panel("Moves per game", ["length"]),
+        "eval_score": Panel(evaluation, ["eval_score"], dotted="random_score"),
+        "q_predicted": Panel("Q against the return earned (dashed)", ["q_predicted"], dashed="q_earned"),
+        "learning_rate": Panel("Learning rate", ["learning_rate"]),
+        "q_spread": Panel("Spread of Q (dead below the dotted line)", ["q_spread"], finish=_mark_flat_q),
+        "dead_units": Panel("Share of dead units", ["dead_units"], finish=_mark_dead_units),
+    }
+    unusual = ["score" if has_seats else "length"]
+    if "elo" in columns:
+        unusual.append("epsilon")
+    return panels, [name for name in panels if name not in unusual]
+
+
+def _chosen_panels(runs: Sequence[Curves], metrics: Sequence[str]) -> list[Panel]:
+    """Return the panels of the `metrics`, or else the usual ones that have data."""
+    columns = _columns(runs)
+    titled, usual = _panels(runs)
+    with_data = {name: panel for name, panel in titled.items() if columns.intersection(panel.columns)}
+    if not metrics:
+        return [with_data[name] for name in usual if name in with_data] or [titled["reward"]]
+
+    for column in sorted(columns - {"step"}):
+        with_data.setdefault(column, Panel(column, [column]))
+    names = list(dict.fromkeys(metric.strip().lower() for metric in metrics))
+    for name in names:
+        if name not in with_data:
+            fault = f"no run has measured {name}" if name in titled else f"unknown metric '{name[:80]}'"
+            raise InputError(f"{fault}; the metrics of these runs are: {', '.join(with_data) or 'none yet'}")
+        for run in runs:
+            if not _columns([run]).intersection(with_data[name].columns):
+                notice(f"{run.name} has not measured {name}, so it is missing from that panel.")
+    return [with_data[name] for name in names]
+
+
+def _columns(runs: Sequence[Curves]) -> set[str]:
+    """Return the columns in which any of the runs has a value."""
+    return {name for run in runs for row in run.rows for name in row}
 
 
 def _evaluated(runs: Sequence[Curves]) -> str:
@@ -101,38 +190,28 @@ def _mark_dead_units(axes: Axes) -> None:
     axes.axhline(DEAD, color="gray", linestyle=":")
 
 
-def plot_runs(paths: Sequence[Path], output: Path | None, labels: Mapping[Path, str] = {}) -> Figure:
-    """Draw every panel. A run's entry in `labels` replaces its name and settings in the legend."""
-    runs = [_read(path, name) for path, name in zip(paths, _names(paths), strict=True)]
-    if output:
-        check_output(output, FORMATS)
-    groups, legend = _grouped(runs, [labels.get(path) for path in paths])
-    looks = [_look(n) for n in range(len(groups))]
-    panels = _panels(runs)
-    across = min(len(panels) // 2, 4)
-    down = math.ceil(len(panels) / across)
-    legend = [textwrap.fill(text, 45 * across) for text in legend]
-    legend_lines = sum(len(text.splitlines()) for text in legend)
-
-    figure = Picture(figsize=(4 * across, 3.3 * down + 0.22 * legend_lines), layout="constrained")
-    grid = list(figure.subplots(down, across, sharex=True).flat)
-    for spare in grid[len(panels) :]:
-        spare.remove()
-    for axes, panel in zip(grid, panels, strict=False):
-        _draw_panel(axes, panel, groups, looks)
-    figure.legend([Line2D([], [], **look) for look in looks], legend, loc="outside lower center", frameon=False)
-    figure.make_plain()
-    if output:
-        save_figure(figure, output)
-    return figure
+# Which runs are drawn, and which of them share a curve.
 
 
-def plot_reward(path: Path, output: Path) -> None:
-    """Draw the result of the 2048 recipe, which is the reward against the steps of training."""
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    panel = Panel("Reward per game while training", ["reward"])
-    _draw_panel(figure.subplots(), panel, [[_read(path, path.name)]], [_look(0)])
-    save_figure(figure, output)
+def runs_named(text: str) -> list[LabelledRun]:
+    """Read RUN or LABEL=RUN. Both halves may hold `=`, so the first reading that names a run is taken."""
+    readings = [("", text)]
+    readings += [(text[: sign.start()].strip(), text[sign.end() :]) for sign in re.finditer("=", text)]
+    for label, pattern in readings:
+        if paths := _run_folders(pattern):
+            return [LabelledRun(label, path) for path in paths]
+    raise InputError(f"{text} is not a run folder" + (", nor LABEL=RUN for one" if "=" in text else ""))
+
+
+def _run_folders(pattern: str) -> list[Path]:
+    """Return the run of this name, or else those that * and ? match. A shell does not expand them after LABEL=."""
+    if not pattern:
+        return []
+    path = user_path(pattern)
+    matches = glob.glob(str(path).replace("[", "[[]"))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    folders = [Path(match) for match in sorted(matches)]
+    runs = [folder for folder in folders if folder.is_dir() and RunFolder(folder).holds_run()]
+    return [path] if path in runs else runs
 
 
 def _read(path: Path, name: str) -> Curves:
@@ -156,32 +235,62 @@ def _names(paths: Sequence[Path]) -> list[str]:
     return names
 
 
-def _grouped(runs: Sequence[Curves], labels: Sequence[str | None]) -> tuple[list[list[Curves]], list[str]]:
-    """Return the groups of runs that differ only in seed, and each group's text in the legend."""
+def _grouped(runs: Sequence[Curves], labels: Sequence[str], explain_labels: bool) -> list[Group]:
+    """Group the runs that share a label, and those with no label that differ only in seed.
+
+    With `explain_labels`, the legend says after a label what its band is.
+    """
     recipes = recipes_of([run.identity for run in runs])
-    for recipe, run, label in zip(recipes, runs, labels, strict=True):
+    for recipe, run in zip(recipes, runs, strict=True):
         recipe.pop("stopped", None)  # a run that stopped early only draws a shorter curve
         recipe["eval.opponent"] = run.identity.config.eval.opponent  # but another opponent gives another curve
-        recipe["label"] = label
-    groups, texts = [], []
-    for places in seed_groups(recipes, [run.identity.config.seed for run in runs], [_course(run) for run in runs]):
-        label = labels[places[0]]
-        # Runs of a group that share a seed have the very same curves, so they count once.
-        by_seed = {runs[place].identity.config.seed: runs[place] for place in places}
-        notes = [] if label else settings_apart(recipes[places[0]], recipes)
-        if len("".join(notes)) > 90:
-            notes = [note for note in notes if note.startswith("eval.opponent=")]
-        if len(by_seed) > 1:
-            notes.append(f"mean and 95% interval of {len(by_seed)} seeds")
-        names = label or ", ".join(dict.fromkeys(runs[place].name for place in places))
-        groups.append(list(by_seed.values()))
-        texts.append(f"{names} ({', '.join(notes)})" if notes else names)
-    return groups, texts
+    seeds = [None if label else run.identity.config.seed for run, label in zip(runs, labels, strict=True)]
+
+    groups = []
+    for places in seed_groups(recipes, seeds, [_course(run) for run in runs]):
+        first, label = places[0], labels[places[0]]
+        if not label:
+            groups.append(_group_of_seeds([runs[place] for place in places], settings_apart(recipes[first], recipes)))
+        elif labels.index(label) == first:
+            sharing = [place for place, other in enumerate(labels) if other == label]
+            _say_if_unlike(label, [recipes[place] for place in sharing])
+            members = _without_repeats([runs[place] for place in sharing])
+            is_explained = explain_labels and len(members) > 1
+            note = f" (mean and 95% interval of {len(members)} runs)" if is_explained else ""
+            groups.append(Group(label + note, members))
+    return groups
+
+
+def _group_of_seeds(runs: Sequence[Curves], settings: list[str]) -> Group:
+    """Name a group by its runs, and by the `settings` that set it apart if those are few."""
+    members, notes = _without_repeats(runs), settings
+    if len("".join(notes)) > 90:
+        notes = [note for note in notes if note.startswith("eval.opponent=")]
+    if len(members) > 1:
+        notes = [*notes, f"mean and 95% interval of {len(members)} seeds"]
+    names = ", ".join(dict.fromkeys(run.name for run in runs))
+    return Group(f"{names} ({', '.join(notes)})" if notes else names, members)
+
+
+def _say_if_unlike(label: str, recipes: Sequence[NestedDict]) -> None:
+    keys = [setting.partition("=")[0] for recipe in recipes for setting in settings_apart(recipe, recipes)]
+    if keys:
+        listed = ", ".join(list(dict.fromkeys(keys))[:5])
+        notice(f"The runs labelled {label} share a band, though they differ in more than their seed: {listed}.")
+
+
+def _without_repeats(runs: Sequence[Curves]) -> list[Curves]:
+    """A run that has the seed and the very curves of another is no new evidence, so it counts once."""
+    different = {(run.identity.config.seed, repr(_course(run))): run for run in runs}
+    return list(different.values())
 
 
 def _course(run: Curves) -> list[Row]:
     """Return the rows without the clock's columns, which differ even between a run and its exact repeat."""
     return [{name: value for name, value in row.items() if "second" not in name} for row in run.rows]
+
+
+# Drawing.
 
 
 def _look(group: int) -> NestedDict:
@@ -190,18 +299,36 @@ def _look(group: int) -> NestedDict:
     return {"color": _COLOURS[colour], "linestyle": _STYLES[style % len(_STYLES)]}
 
 
-def _draw_panel(axes: Axes, panel: Panel, groups: Sequence[list[Curves]], looks: Sequence[NestedDict]) -> None:
-    for group, look in zip(groups, looks, strict=True):
-        _draw_curve(axes, group, panel.columns, {**look, "linestyle": "-"} if panel.dashed else look)
-        _draw_curve(axes, group, [panel.dashed], {**look, "linestyle": "--"})
-        _draw_curve(axes, group, [panel.dotted], {"color": "gray", "linestyle": ":", "marker": ""})
-    axes.set(title=panel.title, xlabel="step")
+def _add_legend(figure: Figure, groups: Sequence[Group]) -> tuple[Legend, float]:
+    """Add the legend below the panels, in as many columns as fit. Return it, and the pixels that one text may take."""
+    font_pixels = _FONT_SIZE * figure.dpi / 72
+    longest = max(cell_len(group.text) for group in groups)
+    widest_entry = (0.65 * longest + _LINE_AND_GAPS) * font_pixels  # a guess; a text that is wider gets wrapped
+    columns = int(np.clip(figure.bbox.width // widest_entry, 1, len(groups)))
+    lines = [Line2D([], [], **_look(n)) for n in range(len(groups))]
+    blanks = [" "] * len(groups)  # matplotlib may take a label that starts with _ for one to leave out
+    legend = figure.legend(lines, blanks, loc="outside lower center", ncols=columns, fontsize=_FONT_SIZE, frameon=False)
+    for text, group in zip(legend.get_texts(), groups, strict=True):
+        text.set_text(group.text)
+    return legend, figure.bbox.width / columns - _LINE_AND_GAPS * font_pixels
+
+
+def _draw_panel(axes: Axes, panel: Panel, groups: Sequence[Group]) -> None:
+    for n, group in enumerate(groups):
+        look = _look(n)
+        _draw_curve(axes, group.runs, panel.columns, {**look, "linestyle": "-"} if panel.dashed else look)
+        _draw_curve(axes, group.runs, [panel.dashed], {**look, "linestyle": "--"})
+        _draw_curve(axes, group.runs, [panel.dotted], {"color": "gray", "linestyle": ":", "marker": ""})
+    if not axes.lines:
+        axes.text(0.5, 0.5, "nothing yet; see log.every", transform=axes.transAxes, ha="center", color="gray")
+    panel.finish(axes)
+    axes.set_title(panel.title, fontsize=_FONT_SIZE + 1)
+    axes.set_xlabel("step", fontsize=_FONT_SIZE)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.tick_params(which="both", labelsize=_FONT_SIZE)
     axes.tick_params(labelbottom=True)
     axes.grid(alpha=0.3)
-    if not axes.lines:
-        axes.text(0.5, 0.5, f"nothing yet; see {panel.setting}", transform=axes.transAxes, ha="center", color="gray")
-    panel.finish(axes)
 
 
 def _draw_curve(axes: Axes, group: list[Curves], columns: Sequence[str], look: NestedDict) -> None:
@@ -230,64 +357,3 @@ def _series(rows: list[Row], columns: Sequence[str]) -> tuple[Array, Array]:
             steps.append(row["step"])
             means.append(np.mean(values))
     return np.array(steps), np.array(means)
-
-
-# What every figure needs.
-
-
-class Picture(Figure):
-    """A figure that may hold users' text, and that Jupyter can show."""
-
-    def make_plain(self) -> None:
-        """Have each text drawn as it is written: `$` is no mathematics, and every letter has a font."""
-        texts = [text for text in self.findobj(Text) if text.get_text()]
-        contents = ["\n".join(map(printable, text.get_text().split("\n"))) for text in texts]
-        families = families_for(contents)
-        for text, content in zip(texts, contents, strict=True):
-            mark = "\u200e" if _is_right_to_left(content) else ""  # keeps a rank on the left of such a name
-            text.set(text=mark + content, parse_math=False, family=families)
-
-    def _repr_png_(self) -> bytes:
-        """Jupyter shows a plain Figure only once pyplot has drawn something, and pyplot would keep it for ever."""
-        return _encoded(self, "png")
-
-
-def families_for(texts: Sequence[str]) -> list[str]:
-    """Return fonts from matplotlib's list that together have every character. A notice names any that none has."""
-    missing = {character for text in texts for character in text if character.isprintable()}
-    fonts = font_manager.fontManager.ttflist
-    regular = {font.name for font in fonts if (font.weight, font.style, font.stretch) == (400, "normal", "normal")}
-    others = {name for name in regular if "LastResort" not in name.replace(" ", "")}  # that font has only boxes
-    families = []
-    for family in [_USUAL_FONT, *sorted(others)]:
-        if not missing:
-            break
-        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=family)))
-        if found := {character for character in missing if font.get_char_index(ord(character))}:
-            families.append(family)
-            missing -= found
-    if missing:
-        notice(
-            f"No font here has {' '.join(sorted(missing)[:10])}, so a picture shows boxes. Install one such as Noto "
-            f"Sans, and delete matplotlib's list of fonts in {matplotlib.get_cachedir()}."
-        )
-    if any(map(_is_right_to_left, texts)) and matplotlib.__version_info__ < (3, 11):
-        notice("This matplotlib draws Arabic and Hebrew backwards; install matplotlib 3.11 or later.")
-    return families or [_USUAL_FONT]
-
-
-def _is_right_to_left(text: str) -> bool:
-    return any(unicodedata.bidirectional(character) in ("R", "AL") for character in text)
-
-
-def save_figure(figure: Figure, output: Path) -> None:
-    replace_file(output, _encoded(figure, output.suffix[1:].lower()))
-
-
-def _encoded(figure: Figure, format_: str) -> bytes:
-    image = io.BytesIO()
-    # SVG keeps text as text. A notice has already named any character that is drawn as a box.
-    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(image, format=format_, dpi=100)
-    return image.getvalue()

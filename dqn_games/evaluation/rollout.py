@@ -142,6 +142,7 @@ class Results(NamedTuple):
     boards: Array  # the final ones
     cut: Array
     lengths: Array
+    infos: Array  # of objects: a dict of the numbers in an environment's last info, and otherwise None
 
     @property
     def points(self) -> Array:
@@ -163,7 +164,10 @@ def play_games(
             keys, met_chance = play_out(games, players, seats, [rng] * len(players), watch)
         has_chance = has_chance or is_dealt or met_chance
         final = games.state
-        batches.append(Results(seats, games.scores(seats), keys, final.board, final.truncated, games.lengths))
+        infos = np.full(len(seats), None)
+        if game.is_environment:
+            infos[:] = game.last_infos(final)  # type: ignore[attr-defined]
+        batches.append(Results(seats, games.scores(seats), keys, final.board, final.truncated, games.lengths, infos))
     results = Results(*map(np.concatenate, zip(*batches, strict=True)))
     if at_once == 1:  # no two games were side by side, to show the chance
         has_chance = count_different(results.keys) > 1
