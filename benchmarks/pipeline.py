@@ -6,7 +6,7 @@ import pygame
 from matplotlib.figure import Figure
 
 import dqn_games
-from dqn_games.evaluation.plots import save_figure
+from dqn_games.evaluation.pictures import save_figure
 from dqn_games.games.connect4.frame import draw
 from tests.support import played
 

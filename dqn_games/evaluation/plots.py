@@ -21,7 +21,6 @@ from rich.cells import cell_len
 from dqn_games.evaluation import pictures
 from dqn_games.evaluation.diagnosis import DEAD, FLAT
 from dqn_games.evaluation.intervals import seed_margins
-from dqn_games.evaluation.pictures import Picture, families_for, save_figure  # noqa: F401 MOVED
 from dqn_games.runs import checkpoint
 from dqn_games.runs.folder import RunFolder
 from dqn_games.runs.identity import Identity, recipes_of, seed_groups, settings_apart

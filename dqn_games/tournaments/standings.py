@@ -42,13 +42,13 @@ class Standings(Report):
         elif path.suffix.lower() == ".html":
             replace_file(path, self.page().encode())
         else:
-            from dqn_games.evaluation.plots import save_figure
+            from dqn_games.evaluation.pictures import save_figure
 
             save_figure(self.figure(), path)
 
     def figure(self) -> "Figure":
         """Draw the ratings beside the cross table. Those who forfeited or were left out are listed below."""
-        from dqn_games.evaluation.plots import Picture
+        from dqn_games.evaluation.pictures import Picture
 
         ranked = [f"{n}. {_shortened(line['agent'])}" for n, line in enumerate(self["ranking"], 1)]
         remarks = self._remarks()

@@ -9,7 +9,7 @@ import pytest
 from matplotlib import font_manager
 
 import dqn_games
-from dqn_games.evaluation.plots import families_for
+from dqn_games.evaluation.pictures import families_for
 from dqn_games.own import user_code
 from dqn_games.play.saved_game import SavedGame
 from dqn_games.players.candidates import the_player_in
