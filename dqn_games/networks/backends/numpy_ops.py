@@ -53,7 +53,7 @@ def _layer_norm(x: Any, gains: Any, biases: Any, epsilon: float) -> Any:
 
 def _embed(x: Any, table: Any) -> Any:
     planes, codes, _ = table.shape
-    rows = (np.rint(x) % codes).astype(int)
+    rows = np.floor(x + 0.5).astype(np.int64) % codes
     vectors = table[np.arange(planes), rows] * (rows > 0)[..., None]
     return vectors.sum(axis=-2)
 

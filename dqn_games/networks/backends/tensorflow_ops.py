@@ -79,9 +79,10 @@ def _embed(x: Tensor, table: Tensor) -> Tensor:
     planes, codes, width = table.shape
     is_learned = np.arange(codes)[:, None] > 0
     all_rows = tf.reshape(table * is_learned.astype(np.float32), [planes * codes, width])
-    first_rows = codes * np.arange(planes, dtype=np.int32)
-    vectors = tf.gather(all_rows, first_rows + tf.cast(tf.round(x) % codes, tf.int32))
-    return tf.reduce_sum(vectors, axis=-2)
+    first_rows = codes * np.arange(planes, dtype=np.int64)
+    rows = tf.cast(tf.floor(x + 0.5), tf.int64) % codes
+    vectors = tf.gather(all_rows, first_rows + rows)
+    return tf.add_n(tf.unstack(vectors, axis=-2))
 
 
 OPS: dict[str, Callable[..., Tensor]] = {
