@@ -62,6 +62,8 @@ class GymSettings(OtherGameSettings):
     name: Literal["gym"]
     id: str
     """The environment, which `--game` sets. An id that would run code is only compared with the one that you name."""
+    spaces: str = ""
+    """The spaces of an environment that was given from Python, so that its agent can act alone. A new run sets this."""
     frames: Annotated[Whole, Field(ge=0, le=16)] = 0
     """How many frames in a row the agent sees. With 0, it sees the observations."""
     frame_size: Annotated[Whole, Field(ge=8, le=256)] = 60

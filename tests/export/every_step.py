@@ -7,6 +7,7 @@ def every_step():
     """A network spec that uses each op on uneven shapes, with its weights and a batch of inputs."""
     rng, net = np.random.default_rng(0), NetworkSpec((7, 6))
     x = net.lookup(net.input, rng.normal(size=(3, 2)))
+    x = net.concatenate(net.signed_log(x), net.embed("e", net.scale(x, 3), 2))
     x = net.pool(net.convolve("a", x, 5, (4, 3), stride=2), 3)
     x = net.transpose(net.convolve("b", net.relu(x), 9, (1, 2)), 3, 1, 2)
     rows = net.reshape(net.mean(x, 2), 9, 1)

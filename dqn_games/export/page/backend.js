@@ -45,6 +45,16 @@ const OPS = {
       for (let i = 0; i < width; i++) out.data[start + i] = ((row[i] - mean) / deviation) * gains.data[i] + biases.data[i];
     }
   },
+  embed: (out, [x, table]) => () => {
+    const [planes, codes, width] = table.shape;
+    out.data.fill(0);
+    x.data.forEach((value, i) => {
+      const code = ((Math.floor(value + 0.5) % codes) + codes) % codes;
+      const [cell, row] = [Math.floor(i / planes), (i % planes) * codes + code];
+      for (let k = 0; code && k < width; k++) out.data[cell * width + k] += table.data[row * width + k];
+    });
+  },
+  signed_log: (out, [x]) => () => out.data.set(x.data.map((value) => Math.sign(value) * Math.log1p(Math.abs(value)))),
   clip: (out, [x], { limit }) => () => {
     for (let i = 0; i < out.data.length; i++) out.data[i] = Math.min(Math.max(x.data[i], -limit), limit);
   },

@@ -1,4 +1,4 @@
-// The PUCT of search/tree.py, one walk at a time. A node is a list of edges, whose values are from its mover's side.
+// The PUCT of players/search/tree.py, one walk at a time. A node is a list of edges, valued from its mover's side.
 
 // Evaluates at most `budget` positions, and stops at `deadline`. Returns the edge to play, and all of the root's.
 function search(position, qValues, budget, deadline, constants) {

@@ -1,4 +1,4 @@
-// The expectimax of search/expectimax.py: a level at a time, and as many new tiles deep as the budget allows.
+// The expectimax of players/search/expectimax.py: a level at a time, and as many new tiles deep as the budget allows.
 
 // By name, what the agent learned to count as a move's reward. `dead` is whether the new tile ended the game.
 const SHAPINGS = {
@@ -57,7 +57,7 @@ function expectimax(rules, root, qValues, budget, { discount, shaping, max_depth
 
 const keyOf = (board) => String.fromCharCode(...board);
 
-// As games/twenty48/downgrading.py: while a board is late, halve all its tiles above the largest tile that it lacks.
+// As in games/twenty48/slides.py: while a board is late, halve all its tiles above the largest tile that it lacks.
 function downgraded(board, { late, smallest_gap }) {
   const largest = Math.max(...board);
   const isLate = largest > late || (largest === late && board.includes(late - 1));
