@@ -16,6 +16,7 @@ from dqn_games.support.files import replace_file
 
 MAX_MOMENTS = 400
 _SIZE = (720, 480)
+_THUMBNAIL = (120, 80)
 _ANIMATED_UP_TO = 130  # moments; a longer recording shows each as a still
 _REST = 2500  # milliseconds, at the end of a game
 _SHORTEST_FRAME = 20  # milliseconds; browsers slow a shorter one down
@@ -59,17 +60,20 @@ class Recording:
             self._scenes, self._stride = self._scenes[::2], self._stride * 2
 
     def _frames(self) -> Iterator[Image.Image]:
-        scenes = self._scenes
-        # One palette for all frames lets the GIF store only what changes.
-        samples = [self._image(scene) for scene in (*scenes[:: 1 + len(scenes) // 8], scenes[-1])]
-        sheet = Image.new("RGB", (_SIZE[0], _SIZE[1] * len(samples)))
-        for n, sample in enumerate(samples):
-            sheet.paste(sample, (0, n * _SIZE[1]))
-        palette = sheet.quantize(255)
+        palette = self._palette()
         for scene, progress, milliseconds in self._timed() if self._view.own_speed else self._paced():
             frame = self._image(scene, progress).quantize(palette=palette, dither=Image.Dither.NONE)
             frame.info["duration"] = _REST if scene.moment.state.over[0] and progress == 1 else milliseconds
             yield frame
+
+    def _palette(self) -> Image.Image:
+        """Choose the GIF's colours. One palette for all frames lets it store only what changes."""
+        scenes = self._scenes
+        samples = [self._image(scene) for scene in (*scenes[:: 1 + len(scenes) // 8], scenes[-1])]
+        if self._view.game.is_environment:  # a thing of a new colour may show in only a few frames
+            samples += [self._image(scene).resize(_THUMBNAIL, Image.Resampling.NEAREST) for scene in scenes]
+        pixels = b"".join(sample.tobytes() for sample in samples)
+        return Image.frombytes("RGB", (len(pixels) // 3, 1), pixels).quantize(255)
 
     def _paced(self) -> Iterator[tuple[Scene, float, int]]:
         """Yield each frame of a board game: its scene, how far the move has got, and its milliseconds."""

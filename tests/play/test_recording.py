@@ -44,3 +44,15 @@ def test_every_pixel_of_a_small_frame_becomes_a_square_of_one_size(cli, sees_pix
     zoom = len(drawn) // 7
     frame = 255 * np.eye(3)[np.indices((7, 11)).sum(axis=0) % 2]
     assert zoom > 30 and np.array_equal(drawn, frame.repeat(zoom, axis=0).repeat(zoom, axis=1))
+
+
+def test_a_colour_that_only_one_frame_has_is_kept(cli):
+    last_line = CHECKS.splitlines()[-1]
+    flash = f"{last_line.replace('return', 'frame =')}\n        frame[3, 3, 2] = self.steps == 13\n        return frame"
+    source = CHECKS.replace("Discrete(3)", "Discrete(41)").replace("== 2,", "== 40,").replace(last_line, flash)
+    Path("checks.py").write_text(source)
+    cli("dqn-play", "--game", "gym:checks.py:Checks", "--agent", "random", "--display", "none", "--record", "a.gif")
+    with Image.open("a.gif") as gif:
+        gif.seek(13)
+        pixels = np.array(gif.convert("RGB"), int)
+    assert (np.abs(pixels - (0, 255, 255)).max(axis=2) < 16).sum() > 30**2
