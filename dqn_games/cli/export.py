@@ -14,7 +14,7 @@ _FILES = ", ".join(f"FILE.{kind.suffixes[0]} for {name}" for name, kind in FORMA
 
 @click.command("dqn-export", cls=Command)
 @click.argument("agent")
-@click.option("--game", metavar="GAME", help="connect4 or 2048. Default: the agent's own, else connect4.")
+@click.option("--game", metavar="GAME", help="As for dqn-train. Default: the agent's own, else connect4.")
 @click.option("--format", "format_", required=True, type=click.Choice(list(FORMATS), case_sensitive=False))
 @click.option("-o", "--output", required=True, type=UserPath(), help=f"A new folder for savedmodel, or {_FILES}.")
 def main(agent: str, game: str | None, format_: str, output: Path) -> None:

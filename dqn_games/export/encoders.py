@@ -1,17 +1,19 @@
-"""The built-in games' encoders as steps of a network spec, so that an export can start from raw boards.
+"""The encoders as steps of a network spec, so that an export can start from raw boards or observations.
 
 Training uses the quick encoders of each game; tests hold the two forms equal.
 """
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from dqn_games.games.board import grid_of
 from dqn_games.games.connect4.rules import ConnectFour
-from dqn_games.games.game import Game
+from dqn_games.games.encoders import MOST_KINDS, count_features, planes_of
+from dqn_games.games.game import Game, State, Symmetry
 from dqn_games.games.twenty48.encoders import log_tiles, neighbours
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.games.twenty48.slides import EXPONENTS, TILES
@@ -23,36 +25,56 @@ DescribedEncoder = Callable[[NetworkSpec, Node], Node]
 """Adds the steps from cells [rows * columns] to a network's input."""
 
 
-class DescribedGame(ABC):
+class Input(NamedTuple):
+    """This is one of the arrays that an exported model takes."""
+
+    shape: tuple[int, ...]  # without the batch
+    dtype: str
+    of_state: Callable[[State], Any]
+
+
+class DescribedGame:
     """Each method adds some steps to `net`, and returns their result."""
 
     connect_x: Mapping[str, int] | None = None  # Kaggle's `rows`, `columns` and `inarow`, if those give the rules
 
     def __init__(self, game: Game) -> None:
         self.game, self.size = game, math.prod(game.shape)
+        self.inputs = {"boards": Input(game.shape, "int32", game.unparse)}
+
+    def new_spec(self) -> NetworkSpec:
+        """Return a spec with no steps yet. If there are several `inputs`, it takes them joined into one row."""
+        shapes = [one.shape for one in self.inputs.values()]
+        return NetworkSpec(shapes[0] if len(shapes) == 1 else (sum(map(math.prod, shapes)),))
 
     def cells(self, net: NetworkSpec, boards: Node) -> Node:
-        """Turn what `act` takes into the state's board, as one row of cells."""
-        return net.reshape(boards, self.size)
+        """Turn the spec's input into one row: the cells of the state's board, and then any other inputs."""
+        return flat(net, boards)
 
-    @abstractmethod
+    def image(self, net: NetworkSpec, cells: Node, symmetry: Symmetry) -> Node:
+        """Return that row for the position's image."""
+        return net.take(cells, symmetry.cells)
+
+    def extra(self, net: NetworkSpec, cells: Node) -> list[Node]:
+        """Return each number of the state's `extra`: [1]."""
+        return []
+
     def seat(self, net: NetworkSpec, cells: Node) -> Node:
         """Return the seat that is to move: [1]."""
+        raise NotImplementedError
 
-    @abstractmethod
     def legal(self, net: NetworkSpec, cells: Node) -> Node:
         """Return 1 for each legal move and 0 for each other: [actions]."""
+        raise NotImplementedError
 
     def encoders(self) -> Mapping[str, DescribedEncoder]:
         """Return the encoders, by the names that `network.encoder` takes."""
-        return {
-            "cells": lambda net, cells: self.by_cell(net, cells, np.eye(self.game.cell_values)),
-            "mover": self._mover,
-        }
+        on_a_grid = {"grid": self._grid} if grid_of(self.game) else {}
+        return {"cells": self._one_hot, "mover": self._mover, **on_a_grid}
 
     def by_cell(self, net: NetworkSpec, cells: Node, table: Any) -> Node:
         """Look each cell up in a table [cell_values, planes], which gives [rows, columns, planes]."""
-        return net.lookup(net.reshape(cells, *self.game.shape), table)
+        return net.lookup(net.reshape(self._board(net, cells), *self.game.shape), table)
 
     def pixels(self, net: NetworkSpec, cells: Node) -> Node:
         """Each of the [60, 60, 1] pixels depends on one cell, so it is looked up in the image of a board of those."""
@@ -62,13 +84,64 @@ class DescribedGame(ABC):
         places = net.add(image_starts, net.constant(np.arange(owners.size)))
         return net.reshape(net.lookup(places, atlas.images.ravel()), *owners.shape, 1)
 
+    def _board(self, net: NetworkSpec, cells: Node) -> Node:
+        return cells if cells.shape == (self.size,) else net.take(cells, np.arange(self.size))
+
+    def _extra_in(self, net: NetworkSpec, cells: Node, table_for: Callable[[Array], Array]) -> list[Node]:
+        """Look each number of `extra` up in a table, which `table_for` makes from all the values that it can take."""
+        tables = [table_for(np.arange(values)) for values in self.game.extra_values]
+        numbers = self.extra(net, cells)
+        return [flat(net, net.lookup(number, table)) for number, table in zip(numbers, tables, strict=True)]
+
+    def _one_hot(self, net: NetworkSpec, cells: Node) -> Node:
+        one_hot = self.by_cell(net, cells, np.eye(self.game.cell_values))
+        counters = self._extra_in(net, cells, lambda values: values[:, None] >= values[1:])
+        return net.concatenate(flat(net, one_hot), *counters) if counters else one_hot
+
     def _mover(self, net: NetworkSpec, cells: Node) -> Node:
-        seat, values = self.seat(net, cells), self.game.cell_values
+        board, seat, values = self._board(net, cells), self.seat(net, cells), self.game.cell_values
         if values == 3:
-            planes = [net.equal(cells, net.lookup(seat, pieces)) for pieces in ([1, 2], [2, 1])]
+            planes = [net.equal(board, net.lookup(seat, pieces)) for pieces in ([1, 2], [2, 1])]
+        elif values > MOST_KINDS:
+            planes = [flat(net, net.lookup(board, count_features(np.arange(values), values)))]
         else:
-            planes = [*(holds(net, cells, value) for value in range(1, values)), net.scale(cells, 1 / (values - 1))]
-        return net.concatenate(*planes, seat, self.legal(net, cells))
+            planes = [*(holds(net, board, value) for value in range(1, values)), net.scale(board, 1 / (values - 1))]
+        counts = self._extra_in(net, cells, lambda values: count_features(values, len(values)))
+        return net.concatenate(*planes, *counts, seat, self.legal(net, cells))
+
+    def _grid(self, net: NetworkSpec, cells: Node) -> Node:
+        """The planes are made as [planes, cells] for each seat, and the mover's are kept."""
+        planes, board, seat = planes_of(self.game), self._board(net, cells), self.seat(net, cells)
+        uniform_boards = np.arange(self.game.cell_values).repeat(self.size).reshape(-1, self.size)
+        pieces = planes.pieces(uniform_boards)[:, 0]  # [cell_values, planes]
+
+        starts_at = np.zeros((self.game.actions, self.size))
+        starts_at[planes.at_cells, planes.first_cells] = 1
+        cannot_move = holds(net, net.product(self.legal(net, cells), starts_at), 0)
+        shares = self._extra_in(net, cells, lambda values: values / values[-1])
+        numbers = [*shares, seat, net.equal(seat, seat)]
+        everywhere = [net.product(number, np.ones((1, self.size))) for number in numbers]
+        others = [holds(net, cannot_move, 0), *everywhere]
+
+        by_seat = []
+        for table, order in ((pieces, np.arange(self.size)), (pieces[:, planes.exchanged], planes.turned_cells)):
+            rows = [*(net.lookup(board, column) for column in table.T), *others]
+            by_seat.append(net.concatenate(*(net.take(row, order) for row in rows)))
+        count = pieces.shape[1] + len(others)
+        return net.transpose(net.reshape(of_mover(net, by_seat, seat), count, *self.game.shape), 2, 3, 1)
+
+
+def of_mover(net: NetworkSpec, by_seat: list[Node], mover: Node) -> Node:
+    """Keep the row [K] of the seat that is to move. Steps cannot branch, so the other seats' are multiplied by 0."""
+    seats = np.arange(len(by_seat))
+    total, *others = [net.multiply(row, net.lookup(mover, seats == seat)) for seat, row in enumerate(by_seat)]
+    for row in others:
+        total = net.add(total, row)
+    return total
+
+
+def flat(net: NetworkSpec, x: Node) -> Node:
+    return net.reshape(x, math.prod(x.shape))
 
 
 def holds(net: NetworkSpec, x: Node, value: int) -> Node:
@@ -164,13 +237,95 @@ class Described2048(DescribedGame):
         lines = np.stack([grid, grid.T], axis=-1)
         ones, others = net.take(cells, lines[:, :-1].ravel()), net.take(cells, lines[:, 1:].ravel())
         parts = net.lookup(cells, np.eye(EXPONENTS)), net.lookup(net.add(net.scale(ones, EXPONENTS), others), of_pair)
-        return net.concatenate(*(net.reshape(part, math.prod(part.shape)) for part in parts))
+        return net.concatenate(*(flat(net, part) for part in parts))
 
 
-def described_game(game: Game) -> DescribedGame:
-    """Return a built-in game's description. A subclass may have changed the encoders, so it is refused."""
+class DescribedBatchedGame(DescribedGame):
+    """The rules of a user's game are code. So a model is told who moves, and which moves are legal.
+
+    `told` names those of `to_move` and `legal` that the agent needs.
+    """
+
+    def __init__(self, game: Game, told: Collection[str]) -> None:
+        super().__init__(game)
+        self.inputs = {"boards": Input(game.shape, "int32", attrgetter("board"))}
+        if game.extra_values:
+            self.inputs["extra"] = Input((len(game.extra_values),), "int32", attrgetter("extra"))
+        for name, shape in (("to_move", ()), ("legal", (game.actions,))):
+            if name in told:
+                self.inputs[name] = Input(shape, "int32", attrgetter(name))
+        ends = np.cumsum([math.prod(one.shape) for one in self.inputs.values()])
+        self._places = dict(zip(self.inputs, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+
+    def image(self, net: NetworkSpec, cells: Node, symmetry: Symmetry) -> Node:
+        orders = {"boards": symmetry.cells, "legal": symmetry.actions}
+        places = [places[orders[name]] if name in orders else places for name, places in self._places.items()]
+        return net.take(cells, np.concatenate(places))
+
+    def extra(self, net: NetworkSpec, cells: Node) -> list[Node]:
+        return [net.take(cells, np.array([place])) for place in self._places.get("extra", [])]
+
+    def seat(self, net: NetworkSpec, cells: Node) -> Node:
+        if "to_move" not in self._places:  # the game has one player
+            return net.scale(net.take(cells, np.array([0])), 0)
+        return net.take(cells, self._places["to_move"])
+
+    def legal(self, net: NetworkSpec, cells: Node) -> Node:
+        return net.take(cells, self._places["legal"])
+
+    def encoders(self) -> Mapping[str, DescribedEncoder]:
+        """An encoder of the game's own is code too, even under the name of one of ours."""
+        return {name: encoder for name, encoder in super().encoders().items() if name not in self.game.encoders()}
+
+
+class DescribedEnvironment(DescribedGame):
+    """A model takes a Box or Discrete observation as it is, any other flattened, and frames once they are reduced."""
+
+    def __init__(self, game: Any) -> None:
+        from gymnasium import spaces
+
+        super().__init__(game)
+        space, self._values = game.observation_space, None
+        shape, dtype = game.shape, "uint8" if game.has_frames else "float32"
+        if isinstance(space, spaces.Discrete) and not game.has_frames:
+            shape, dtype, self._values = (), "int32", space.start + np.arange(space.n)
+        self.inputs = {"boards": Input(shape, dtype, lambda state: state.board.reshape(len(state), *shape))}
+
+    def encoders(self) -> Mapping[str, DescribedEncoder]:
+        if self.game.has_frames:
+            return {"pixels": self._as_planes, "pixels_motion": self._motion_planes}
+        if self._values is None:
+            return {"flat": flat}
+        return dict.fromkeys(("flat", "observation"), lambda net, cells: net.equal(cells, net.constant(self._values)))
+
+    def _as_planes(self, net: NetworkSpec, cells: Node) -> Node:
+        return net.transpose(net.reshape(cells, *self.game.shape), 2, 3, 1)
+
+    def _motion_planes(self, net: NetworkSpec, cells: Node) -> Node:
+        from dqn_games.games.vision import MOTION_GAIN
+
+        planes, frames = self._as_planes(net, cells), np.arange(self.game.shape[0])
+        newest = net.take(planes, frames[-1:])
+        motion = net.subtract(newest, net.reshape(net.mean(newest, 1, 2), 1, 1, 1))
+        if len(frames) > 1:
+            changes = net.subtract(net.take(planes, frames[1:]), net.take(planes, frames[:-1]))
+            motion = net.concatenate(changes, motion)
+        return net.scale(motion, float(MOTION_GAIN))
+
+
+def is_built_in(game: Game) -> bool:
+    """A subclass does not count, since it may have changed the rules or the encoders."""
+    return type(game) in (ConnectFour, Twenty48)
+
+
+def described_game(game: Game, told: Collection[str] = ("to_move", "legal")) -> DescribedGame:
+    """Return a game's description, or raise InputError. `told` is for a `DescribedBatchedGame`."""
     if type(game) is ConnectFour:
         return DescribedConnectFour(game, game.lines)
     if type(game) is Twenty48:
         return Described2048(game)
-    raise InputError(f"an agent for {game.name} cannot be exported: the game is code outside dqn-games")
+    if game.is_environment:
+        return DescribedEnvironment(game)
+    if game.is_opaque:
+        raise InputError(f"a position in {game.name} is an object, and a model takes arrays; use --format python")
+    return DescribedBatchedGame(game, told)

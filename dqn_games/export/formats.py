@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dqn_games.evaluation.rollout import GamesInProgress, rollout
 from dqn_games.games.game import Game, State
 from dqn_games.games.moves import joined
-from dqn_games.support.arrays import random_choice
+from dqn_games.games.statistics import random_steps
 from dqn_games.support.errors import InputError
 from dqn_games.support.files import check_output, rename, replace_file, write_synced
 
@@ -28,6 +27,7 @@ class Format(NamedTuple):
 
 
 FORMATS = {
+    "python": Format("dqn_games.export.python_agent:python_agent", ("py",)),
     "savedmodel": Format("dqn_games.export.models:saved_model", ()),
     "onnx": Format("dqn_games.export.models:onnx_model", ("onnx",)),
     "kaggle": Format("dqn_games.export.standalone:kaggle_submission", ("py",)),
@@ -35,6 +35,7 @@ FORMATS = {
 }
 
 _GAMES_SAMPLED = 8
+_MOVES_SAMPLED = 200  # of each of those games, at most
 _BOARDS_CHECKED = 48
 _TOLERANCE = 1e-3  # as a share of the largest value; runtimes round differently, but by far less
 
@@ -56,15 +57,12 @@ def export(agent: "Agent", format_name: str, path: Path) -> None:
 
 def _check(made: "Export", game: Game, refusal: str) -> None:
     """Run the export on a batch of boards, and on one board alone."""
-    if made.run is None:
-        return
     state = _sample_positions(game)
-    boards = np.asarray(game.unparse(state), np.int32)
     expected = made.expected(state)
     allowed = _TOLERANCE * np.abs(expected).max() + 1e-6
-    for count in (len(boards), 1):
+    for count in (len(state), 1):
         try:
-            given = np.asarray(made.run(boards[:count]))
+            given = np.asarray(made.run(state[:count]))
         except Exception as error:
             cause = " ".join(str(error).split())[:300]
             raise InputError(f"{refusal}: the result does not run ({cause}). Nothing was written") from error
@@ -75,10 +73,8 @@ def _check(made: "Export", game: Game, refusal: str) -> None:
 
 def _sample_positions(game: Game) -> State:
     """Return unfinished positions from every stage of a few random games, the first position included."""
-    rng = np.random.default_rng(0)
-    games = GamesInProgress(game, _GAMES_SAMPLED, rng)
-    plies = rollout(games, lambda state, _: random_choice(state.legal, rng))
-    every = joined([ply.before for ply in plies])
+    count = min(_GAMES_SAMPLED, game.games_at_once) if game.is_environment else _GAMES_SAMPLED
+    every = joined([step.before for step in random_steps(game, count, _MOVES_SAMPLED)])
     return every[np.linspace(0, len(every) - 1, _BOARDS_CHECKED).astype(int)]
 
 

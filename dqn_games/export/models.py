@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import uuid
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dqn_games.export.description import Description, Export, describe
+from dqn_games.games.game import State
 from dqn_games.networks.backends import Tensor
 from dqn_games.networks.backends.numpy_ops import run
 from dqn_games.networks.backends.tensorflow import tf
@@ -21,7 +23,8 @@ _ONNX_OPSET = 17
 
 
 def onnx_model(agent: Agent) -> Export:
-    function = _tensorflow_function(describe(agent))
+    description = describe(agent)
+    function = _tensorflow_function(description)
     tf2onnx = import_extra("tf2onnx", "export")
     runtime = import_extra("onnxruntime", "export")
     with _converting():
@@ -30,11 +33,11 @@ def onnx_model(agent: Agent) -> Export:
         )
     content = model.SerializeToString()
 
-    def q_values(boards: Array) -> Any:
+    def q_values(state: State) -> Any:
         options = runtime.SessionOptions()
         options.log_severity_level = 4  # it would print each error as well as raise it
         session = runtime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-        return session.run(["q_values"], {"boards": boards})[0]
+        return session.run(["q_values"], _arrays(description, state))[0]
 
     return Export(content, q_values, agent.values)
 
@@ -65,7 +68,8 @@ def _converting() -> Iterator[None]:
 def saved_model(agent: Agent) -> Export:
     """TensorFlow saves it to memory, since on Windows it mishandles non-ASCII and network paths."""
     module = tf.Module()
-    module.q_values = _tensorflow_function(describe(agent))
+    description = describe(agent)
+    module.q_values = _tensorflow_function(description)
     folder = f"ram://{uuid.uuid4().hex}"
     tf.saved_model.save(module, folder, signatures=module.q_values)
     files = {}
@@ -78,15 +82,26 @@ def saved_model(agent: Agent) -> Export:
         loaded = tf.saved_model.load(folder)
     finally:
         tf.io.gfile.rmtree(folder)
-    return Export(files, lambda boards: loaded.signatures["serving_default"](boards=boards)["q_values"], agent.values)
+
+    def q_values(state: State) -> Any:
+        return loaded.signatures["serving_default"](**_arrays(description, state))["q_values"]
+
+    return Export(files, q_values, agent.values)
+
+
+def _arrays(description: Description, state: State) -> dict[str, Array]:
+    """Return, by name, the arrays that a model takes for these positions."""
+    return {name: np.asarray(one.of_state(state), one.dtype) for name, one in description.inputs.items()}
 
 
 def _tensorflow_function(description: Description) -> Any:
-    """Return a function from int32 `boards` [N, ...] to {"q_values": float32 [N, actions]}, with constant weights."""
+    """Return a function from the description's inputs to {"q_values": float32 [N, actions]}, with constant weights."""
 
-    def function(boards: Tensor) -> dict[str, Tensor]:
+    def function(*inputs: Tensor) -> dict[str, Tensor]:
         weights = {name: tf.constant(array) for name, array in description.weights.items()}
-        return {"q_values": run(description.spec.steps, OPS, weights, tf.cast(boards, tf.float32))}
+        rows = [tf.reshape(tf.cast(one, tf.float32), [-1, math.prod(one.shape[1:])]) for one in inputs]
+        joined = tf.reshape(tf.concat(rows, axis=1), [-1, *description.spec.input.shape])
+        return {"q_values": run(description.spec.steps, OPS, weights, joined)}
 
-    boards = tf.TensorSpec([None, *description.spec.input.shape], tf.int32, "boards")
-    return tf.function(function, [boards], autograph=False)
+    signature = [tf.TensorSpec([None, *one.shape], one.dtype, name) for name, one in description.inputs.items()]
+    return tf.function(function, signature, autograph=False)

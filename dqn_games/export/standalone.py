@@ -1,4 +1,4 @@
-"""An agent as one Python file, such as a Kaggle submission, and how its arrays become text for that or a web page."""
+"""The format `kaggle`, and how an agent's arrays become text for that or for a web page."""
 
 import base64
 import inspect
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from dqn_games.export.description import Export, describe
-from dqn_games.export.encoders import described_game
+from dqn_games.export.encoders import described_game, is_built_in
+from dqn_games.games.game import State
 from dqn_games.networks.backends import numpy_ops
 from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import Array, NestedDict
@@ -18,18 +19,18 @@ from dqn_games.support.errors import InputError
 
 
 def kaggle_submission(agent: Agent) -> Export:
-    spec, weights = describe(agent)
-    configuration = described_game(agent.game).connect_x
+    configuration = described_game(agent.game).connect_x if is_built_in(agent.game) else None
     if configuration is None:
-        raise InputError(f"--format kaggle is for connect4, not {agent.game.name}; use onnx or savedmodel")
+        raise InputError(f"--format kaggle is for connect4, not {agent.game.name}; use --format python")
+    spec, weights, _ = describe(agent)
     if any(step["op"] not in numpy_ops.OPS for step in spec.steps):
         raise InputError("--format kaggle cannot hold a network that needs TensorFlow; use onnx or savedmodel")
     source = python_file("kaggle_agent.py", {"configuration": configuration, "steps": spec.steps, "weights": weights})
 
-    def q_values(boards: Array) -> Any:
+    def q_values(state: State) -> Any:
         module: NestedDict = {"__name__": "submission"}
         exec(source, module)
-        return module["q_values"](boards)
+        return module["q_values"](state.board)
 
     return Export(source.encode(), q_values, agent.values)
 

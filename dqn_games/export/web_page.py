@@ -4,19 +4,22 @@
 """
 
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from string import Template
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dqn_games.export.description import DescribedNetwork, Export, describe, describe_input
-from dqn_games.export.encoders import described_game
+from dqn_games.export.description import DescribedNetwork, Export, describe, describe_input, shown_name
+from dqn_games.export.encoders import described_game, is_built_in
 from dqn_games.export.standalone import packed, unpacked
 from dqn_games.games.game import State
 from dqn_games.games.twenty48 import slides
 from dqn_games.games.twenty48.rules import Twenty48
+from dqn_games.learners.afterstate import AfterstateQ, NeuralValue
 from dqn_games.learners.settings import AfterstateSettings
 from dqn_games.networks.backends import numpy_ops
 from dqn_games.networks.settings import TableSettings, TuplesSettings
@@ -25,6 +28,7 @@ from dqn_games.networks.table import stored_entries
 from dqn_games.players.agent import LEVELS, Agent, search_at
 from dqn_games.players.search.expectimax import MAX_DEPTH
 from dqn_games.players.search.tree import PUCT
+from dqn_games.runs.build import make_q_function
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
 
@@ -43,13 +47,14 @@ class Page(NamedTuple):
     scripts: tuple[str, ...]  # those of that folder that run outside the worker, in order
     about: NestedDict  # for those scripts
     agent: NestedDict  # for the worker; it may hold arrays
-    expected: Callable[[State], Array]  # what the agent's `steps` must give, if it has any
 
 
 def web_page(agent: Agent) -> Export:
+    if not is_built_in(agent.game):
+        raise InputError(f"--format html is for connect4 and 2048, not {agent.game.name}; use --format python")
     page = _twenty48_page(agent) if type(agent.game) is Twenty48 else _connect_four_page(agent)
     about = {
-        "name": Path(agent.name).name if Path(agent.name).is_absolute() else agent.name,  # the page will be passed on
+        "name": shown_name(agent),
         "steps": agent.steps if agent.trained else 0,
         "sees_pixels": agent.config.network.sees_pixels,
         **page.about,
@@ -67,13 +72,39 @@ def web_page(agent: Agent) -> Export:
         tree=tree,
         numbers=numbers,
     )
+    return Export(html.encode(), _q_in_page(agent, unpacked(tree, numbers)), agent.values)
 
-    def run_steps(boards: Array) -> Any:
-        """NumPy stands in for a browser, which may be missing. The tests hold the page's JavaScript equal to it."""
-        data = unpacked(tree, numbers)
-        return numpy_ops.run(data["steps"], numpy_ops.OPS, data["weights"], boards.astype(np.float32))
 
-    return Export(html.encode(), run_steps if "steps" in page.agent else None, page.expected)  # tables are only copied
+def _q_in_page(agent: Agent, data: NestedDict) -> Callable[[State], Array]:
+    """Return the Q-function that a page's data describes.
+
+    NumPy stands in for a browser, which may be missing. The tests hold the page's JavaScript equal to it.
+    """
+    game = agent.game
+
+    def run_steps(state: State) -> Any:
+        return numpy_ops.run(data["steps"], numpy_ops.OPS, data["weights"], game.unparse(state).astype(np.float32))
+
+    if data.get("kind") == "afterstate_network":
+        network: Any = SimpleNamespace(values=run_steps, neural_network=None)
+        return AfterstateQ(game, NeuralValue(game, network)).values
+    if "steps" in data:
+        return run_steps
+    stored = agent.q_functions[0].get_state()["weights"]
+    if data["kind"] == "table":
+        weights = _stored_table(data["tables"][0], stored["shape"])
+    else:
+        tables = zip(stored, data["tables"], strict=True)
+        weights = {name: _stored_table(table, stored[name]["shape"]) for name, table in tables}
+    function = make_q_function(agent.config, game)
+    function.set_state({"weights": weights})
+    return function.values
+
+
+def _stored_table(in_page: NestedDict, shape: list[int]) -> NestedDict:
+    """Turn one of the page's tables back into the form that a checkpoint holds."""
+    bits = np.unpackbits(in_page["present"].view(np.uint8), count=math.prod(shape), bitorder="little")
+    return {"present": np.packbits(bits), "values": in_page["values"], "unit": 1.0, "shape": shape}
 
 
 def _read(*names: str | Path) -> str:
@@ -81,7 +112,7 @@ def _read(*names: str | Path) -> str:
 
 
 def _connect_four_page(agent: Agent) -> Page:
-    spec, weights = describe(agent)  # which refuses any game that is not built in
+    spec, weights, _ = describe(agent)
     configuration = described_game(agent.game).connect_x
     about = {
         "configuration": configuration,
@@ -96,7 +127,7 @@ def _connect_four_page(agent: Agent) -> Page:
         "sight": _sight(agent),
         "constants": PUCT._asdict(),
     }
-    return Page("Connect Four", "connect4", ("rules.js", "view.js", "words.js", "page.js"), about, data, agent.values)
+    return Page("Connect Four", "connect4", ("rules.js", "view.js", "words.js", "page.js"), about, data)
 
 
 def _twenty48_page(agent: Agent) -> Page:
@@ -115,21 +146,20 @@ def _twenty48_page(agent: Agent) -> Page:
         "smallest_gap": slides.SMALLEST_GAP,
     }
     views = [list(range(side * side)), *(symmetry.cells.tolist() for symmetry in game.symmetries)]
-    q_function, expected = _q_function(agent)
-    data = {"side": side, "views": views, "search": search, "sight": _sight(agent), **q_function}
-    return Page("2048", "twenty48", ("rules.js", "view.js", "page.js"), about, data, expected)
+    data = {"side": side, "views": views, "search": search, "sight": _sight(agent), **_q_function(agent)}
+    return Page("2048", "twenty48", ("rules.js", "view.js", "page.js"), about, data)
 
 
-def _q_function(agent: Agent) -> tuple[NestedDict, Callable[[State], Array]]:
-    """Describe a 2048 agent's Q-function as a kind in page/twenty48/agent.js. Also return what that computes."""
+def _q_function(agent: Agent) -> NestedDict:
+    """Describe a 2048 agent's Q-function as a kind in page/twenty48/agent.js."""
     settings = agent.config.network
     stored = agent.q_functions[0].get_state()
     if isinstance(settings, TuplesSettings):
         tuples = [[int(cell, 16) for cell in cells] for cells in settings.cells]
         tables = _sparse_tables(list(stored["weights"].values()))
-        return {"kind": "tuples", "tuples": tuples, "tables": tables}, agent.values
+        return {"kind": "tuples", "tuples": tuples, "tables": tables}
     if isinstance(settings, TableSettings):
-        return {"kind": "table", "tables": _sparse_tables([stored["weights"]])}, agent.values
+        return {"kind": "table", "tables": _sparse_tables([stored["weights"]])}
     if isinstance(agent.config.learner, AfterstateSettings):
         network = agent.q_functions[0].neural_network
         if not isinstance(network, DescribedNetwork):
@@ -137,9 +167,9 @@ def _q_function(agent: Agent) -> tuple[NestedDict, Callable[[State], Array]]:
         net, inputs = describe_input(agent)
         net.include(network.spec, inputs, "")
         steps = _runnable(net)
-        return {"kind": "afterstate_network", "steps": steps, "weights": network.weights}, network.values
-    spec, weights = describe(agent)
-    return {"kind": "network", "steps": _runnable(spec), "weights": weights}, agent.values
+        return {"kind": "afterstate_network", "steps": steps, "weights": network.weights}
+    spec, weights, _ = describe(agent)
+    return {"kind": "network", "steps": _runnable(spec), "weights": weights}
 
 
 def _sparse_tables(stored: list[NestedDict]) -> list[NestedDict]:

@@ -13,7 +13,7 @@ from dqn_games.games.symmetries import second_seats_view
 from dqn_games.support.arrays import Array
 from dqn_games.support.errors import InputError, unknown
 
-_MOST_KINDS = 20  # a cell with more values than this is taken for a count, not a kind of piece
+MOST_KINDS = 20  # a cell with more values than this is taken for a count, not a kind of piece
 _MOST_PLANES = 16  # for kinds of piece; a cell with more values also gets a plane for its size
 _MOSTLY = 0.9  # of a plane's new pieces are placed by the seat that owns it
 
@@ -67,11 +67,11 @@ class MoverEncoder(Encoder):
         cells, extra, seats, legal = self._parts(seen)
         if game.cell_values == 3:
             planes = [cells == 1 + seats, cells == 2 - seats]
-        elif game.cell_values > _MOST_KINDS:
-            planes = [_count(cell, game.cell_values) for cell in cells.T]
+        elif game.cell_values > MOST_KINDS:
+            planes = [count_features(cell, game.cell_values) for cell in cells.T]
         else:
             planes = [*(cells == value for value in range(1, game.cell_values)), cells / (game.cell_values - 1)]
-        counts = map(_count, extra.T, game.extra_values)
+        counts = map(count_features, extra.T, game.extra_values)
         return np.hstack([*planes, *counts, seats, legal], dtype=np.float32)
 
     def turned(self, seen: Array, symmetry: Symmetry) -> Array:
@@ -160,7 +160,7 @@ def _counters(extra: Array, game: Game) -> list[Array]:
     return [extra[:, n, None] >= np.arange(1, values) for n, values in enumerate(game.extra_values)]
 
 
-def _count(numbers: Array, values: int) -> Array:
+def count_features(numbers: Array, values: int) -> Array:
     """Return [B, features]. A flag stays as it is. A count gives its size, which generalises, and a faint counter."""
     at_least = numbers[:, None] >= np.arange(1, values)
     return at_least if values <= 2 else np.column_stack([0.3 * at_least, 4 * numbers / (values - 1) - 2])
@@ -183,31 +183,31 @@ class Planes:
         self.is_whole = game.has_cells or bool(np.isin(layers, (0, 1)).all())  # its numbers fit in a byte
         self._sizes = np.maximum(np.abs(layers).max(axis=(0, 1)), 1).astype(np.float32)
 
-        self._turned_cells, turned_actions = second_seats_view(game)
-        self._exchanged = self._pair_planes(before, after)
+        self.turned_cells, turned_actions = second_seats_view(game)
+        self.exchanged = self._pair_planes(before, after)
         # For each seat and action, the network's output.
         self.output_of_action = np.stack([grid.output_of_action, grid.output_of_action[np.argsort(turned_actions)]])
         # For each action, the cell that it starts at.
-        self._at_cells = np.array([action for action, spot in enumerate(grid.spots) if spot.cells], int)
-        self._first_cells = np.array([spot.cells[0] for spot in grid.spots if spot.cells], int)
+        self.at_cells = np.array([action for action, spot in enumerate(grid.spots) if spot.cells], int)
+        self.first_cells = np.array([spot.cells[0] for spot in grid.spots if spot.cells], int)
         self.moves_change_their_cells = self._moves_change_their_cells(before, actions, after)
 
     def encode(self, boards: Array, extra: Array, seats: Array, legal: Array) -> Array:
         """Turn [B, ...], [B, K], [B] and [B, actions] into float32 [B, rows, columns, planes]."""
         count, grid, second = len(boards), self.grid, seats == 1
-        pieces = self._pieces(boards)
-        pieces[second] = pieces[second][:, :, self._exchanged]
+        pieces = self.pieces(boards)
+        pieces[second] = pieces[second][:, :, self.exchanged]
 
         can_move = np.zeros((count, grid.area, 1), np.float32)
-        games, moves = np.nonzero(legal[:, self._at_cells])
-        can_move[games, self._first_cells[moves]] = 1
+        games, moves = np.nonzero(legal[:, self.at_cells])
+        can_move[games, self.first_cells[moves]] = 1
 
         shares = extra / (np.array(self._game.extra_values, int) - 1)
         numbers = np.column_stack([shares, seats, np.ones(count)]).astype(np.float32)
         everywhere = np.broadcast_to(numbers[:, None], (count, grid.area, numbers.shape[1]))
 
         planes = np.concatenate([pieces, can_move, everywhere], axis=2)
-        planes[second] = planes[second][:, self._turned_cells]
+        planes[second] = planes[second][:, self.turned_cells]
         return planes.reshape(count, grid.rows, grid.columns, planes.shape[2])
 
     def _layers(self, boards: Array) -> Array:
@@ -216,7 +216,7 @@ class Planes:
         numbers = boards.reshape(count, np.prod(boards.shape[1:]))[:, : grid.layers * grid.area]
         return numbers.reshape(count, grid.layers, grid.area).transpose(0, 2, 1)
 
-    def _pieces(self, boards: Array) -> Array:
+    def pieces(self, boards: Array) -> Array:
         """Return float32 [B, cells, planes]: an observation's own planes, or else a plane for each kind of piece."""
         layers, values = self._layers(boards), self._game.cell_values
         if not self._game.has_cells:
@@ -230,7 +230,7 @@ class Planes:
 
         A seat owns a plane if it places nearly all the pieces there. Planes that fill alike are taken for a pair.
         """
-        old, new = self._pieces(before.board), self._pieces(after.board)
+        old, new = self.pieces(before.board), self.pieces(after.board)
         varies = (new.max(axis=1) > new.min(axis=1)).any(axis=0)  # unlike a plane that only says whose turn it is
         placed = (new > old).sum(axis=1) * varies
         by_first, by_all = placed[before.to_move == 0].sum(axis=0), placed.sum(axis=0)
@@ -238,7 +238,7 @@ class Planes:
         seconds = np.flatnonzero(by_all - by_first > _MOSTLY * by_all)
 
         filled = new.mean(axis=0)  # [cells, planes]
-        differences = filled[:, firsts, None] - filled[self._turned_cells][:, None, seconds]
+        differences = filled[:, firsts, None] - filled[self.turned_cells][:, None, seconds]
         distances, order = np.abs(differences).sum(axis=0), np.arange(new.shape[2])
         for _ in range(min(distances.shape)):
             row, column = np.unravel_index(distances.argmin(), distances.shape)
@@ -248,8 +248,8 @@ class Planes:
 
     def _moves_change_their_cells(self, before: State, actions: Array, after: State) -> bool:
         """A game may have as many actions as cells by accident. Then most moves leave "their" cell as it was."""
-        games = np.flatnonzero(np.isin(actions, self._at_cells))
-        cells = self._first_cells[np.searchsorted(self._at_cells, actions[games])]
+        games = np.flatnonzero(np.isin(actions, self.at_cells))
+        cells = self.first_cells[np.searchsorted(self.at_cells, actions[games])]
         changed = self._layers(before.board)[games, cells] != self._layers(after.board)[games, cells]
         return bool(2 * changed.any(axis=1).sum() > len(actions))
 

@@ -13,7 +13,7 @@ from dqn_games.support.errors import InputError
 Reduction = Literal["area", "cubic"]
 
 _CHANNELS = (1, 3, 4)  # gray, RGB and RGBA
-_GAIN = np.float32(1 / 64)  # a change of 64 gray levels becomes an input of 1
+MOTION_GAIN = np.float32(1 / 64)  # a change of 64 gray levels becomes an input of 1
 
 
 def is_picture(shape: tuple[int, ...], smallest_side: int = 5) -> bool:
@@ -111,7 +111,7 @@ def _motion_kernel(frames: int) -> Callable[[Array, Array], None]:
             brightness = np.float32(stacks[b, frames - 1].sum() / pixels)
             for p in range(pixels):
                 for f in range(frames - 1):
-                    planes[b, p, f] = (np.float32(stacks[b, f + 1, p]) - np.float32(stacks[b, f, p])) * _GAIN
-                planes[b, p, frames - 1] = (np.float32(stacks[b, frames - 1, p]) - brightness) * _GAIN
+                    planes[b, p, f] = (np.float32(stacks[b, f + 1, p]) - np.float32(stacks[b, f, p])) * MOTION_GAIN
+                planes[b, p, frames - 1] = (np.float32(stacks[b, frames - 1, p]) - brightness) * MOTION_GAIN
 
     return compiled(kernel)

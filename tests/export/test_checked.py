@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from dqn_games.export import description, web_page
+from tests.support import small_flags
 
 
 @pytest.mark.parametrize(
@@ -32,9 +33,23 @@ def test_a_page_for_2048_with_other_values_is_refused(cli, monkeypatch):
     q_function = web_page._q_function
 
     def spoiled(agent):
-        data, expected = q_function(agent)
-        return {**data, "weights": {name: 1.1 * values for name, values in data["weights"].items()}}, expected
+        data = q_function(agent)
+        return {**data, "weights": {name: 1.1 * values for name, values in data["weights"].items()}}
 
     monkeypatch.setattr(web_page, "_q_function", spoiled)
     cli("dqn-export", "pretrained:classic", "--game", "2048", "-o", "a.html", "--format", "html").refused("Q-values")
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("name", ["strong-2048", "tabular-2048"])
+def test_a_page_with_other_tables_is_refused(cli, monkeypatch, name):
+    cli("dqn-train", *small_flags(name), "--run", "run")
+    assert cli("dqn-export", "run", "-o", "good.html", "--format", "html").code == 0
+    sparse_tables = web_page._sparse_tables
+
+    def spoiled(stored):
+        return [{**table, "values": table["values"] + 1} for table in sparse_tables(stored)]
+
+    monkeypatch.setattr(web_page, "_sparse_tables", spoiled)
+    cli("dqn-export", "run", "-o", "a.html", "--format", "html").refused("Q-values")
+    assert not Path("a.html").exists()

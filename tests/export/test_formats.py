@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 import dqn_games
 from dqn_games.export.description import describe
@@ -14,6 +15,7 @@ from dqn_games.games.moves import children
 from dqn_games.games.twenty48.slides import TILES
 from dqn_games.networks.backends.tensorflow import tf
 from dqn_games.networks.neural import NumpyNetwork
+from tests.export.agents import positions, train
 from tests.support import ROOT, played, random_states, small_flags
 
 SHIPPED = [(f"pretrained:{preset}", "connect4") for preset in ("classic", "pixels", "strong", "long")]
@@ -37,6 +39,63 @@ def test_onnx_and_savedmodel_match_q_values_on_1000_boards(cli, name, game):
     assert cli("dqn-export", name, "--game", game, "--format", "savedmodel", "-o", "model").code == 0
     assert onnxruntime.InferenceSession("a [1].onnx").run(["q_values"], {"boards": boards})[0] == expected
     assert tf.saved_model.load("model").signatures["serving_default"](boards=boards)["q_values"].numpy() == expected
+
+
+def flattened(agent, state):
+    space = agent.game.observation_space
+    numbers = spaces.Dict({key: part for key, part in space.items() if key != "task"})
+    return {"boards": np.array([spaces.flatten(numbers, one) for one in agent.game.unparse(state)], np.float32)}
+
+
+def arrays(*names):
+    fields = {name: "board" if name == "boards" else name for name in names}
+    return lambda agent, state: {name: getattr(state, field).astype(np.int32) for name, field in fields.items()}
+
+
+def as_act_takes_them(dtype):
+    return lambda agent, state: {"boards": np.asarray(agent.game.unparse(state), dtype)}
+
+
+# For each kind of agent, the inputs that docs/exports.md gives its model.
+INPUTS = {
+    "box": as_act_takes_them(np.float32),
+    "distributional": as_act_takes_them(np.float32),
+    "discrete-with-masks": as_act_takes_them(np.int32),
+    "dict": flattened,
+    "frames": lambda agent, state: {"boards": state.board},
+    "per-seat": arrays("boards", "to_move"),
+    "batched-chance": arrays("boards", "extra", "to_move", "legal"),
+    "batched-cells": arrays("boards", "extra", "to_move", "legal"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", INPUTS)
+def test_onnx_takes_environments_and_batched_games(cli, kind):
+    import onnxruntime
+
+    run, game = train(cli, kind)
+    outcome = cli("dqn-export", run, "--game", game, "--format", "onnx", "-o", "a.onnx")
+    assert outcome.code == 0, outcome.err
+    agent = dqn_games.load_agent(run, game)
+    state = positions(agent.game, 200)
+    (q,) = onnxruntime.InferenceSession("a.onnx").run(["q_values"], INPUTS[kind](agent, state))
+    assert q == pytest.approx(agent.q_values(agent.game.unparse(state)), rel=1e-4, abs=1e-4)
+
+
+def test_a_savedmodel_takes_several_inputs_by_name(cli):
+    run, game = train(cli, "per-seat")
+    assert cli("dqn-export", run, "--game", game, "--format", "savedmodel", "-o", "model").code == 0
+    agent = dqn_games.load_agent(run, game)
+    state = positions(agent.game, 50)
+    q = tf.saved_model.load("model").signatures["serving_default"](**INPUTS["per-seat"](agent, state))["q_values"]
+    assert q.numpy() == pytest.approx(agent.q_values(state.board), abs=1e-5)
+
+
+@pytest.mark.parametrize(("kind", "cause"), [("secret", "is an object"), ("batched-look-ahead", "the game's rules")])
+def test_what_needs_the_rules_is_sent_to_the_format_python(cli, kind, cause):
+    run, game = train(cli, kind)
+    cli("dqn-export", run, "--game", game, "--format", "savedmodel", "-o", "model").refused(cause, "--format python")
 
 
 NETWORK = """
@@ -68,6 +127,7 @@ def test_a_keras_network_and_a_noisy_distributional_one_export_too(cli, kind):
     assert tf.saved_model.load("model").q_values(boards)["q_values"].numpy() == expected
     if kind == "keras":
         cli("dqn-export", name, "--format", "html", "-o", "a.html").refused("needs TensorFlow")
+        cli("dqn-export", name, "--format", "python", "-o", "a.py").refused("needs TensorFlow", "onnx")
     else:
         assert submission(cli, name)[0]["q_values"](boards) == expected
 
@@ -133,11 +193,11 @@ def test_what_cannot_be_exported_is_refused_by_name(cli, monkeypatch):
     cli("dqn-export", "pretrained", "--format", "onnx", "-o", "a.onnx").refused('pip install ".[export]"')
 
 
-def test_a_network_that_values_positions_and_a_subclass_of_a_game_are_refused():
+def test_a_network_that_values_positions_and_the_encoder_of_a_subclass_are_refused():
     agent = dqn_games.load_agent("pretrained:pixels")
     with pytest.raises(ValueError, match="needs the game's rules"):
         describe(replace(agent, q_functions=[NumpyNetwork(agent.config.network, agent.game, 1)]))
-    with pytest.raises(ValueError, match="outside dqn-games"):
+    with pytest.raises(ValueError, match="is Python code"):
         describe(replace(agent, game=type("Mine", (ConnectFour,), {})()))
 
 
@@ -150,4 +210,5 @@ def test_a_game_of_ones_own_works_everywhere_but_only_when_its_file_is_named(cli
     assert "step 5,120" in cli("dqn-train", "--resume", run, *game, "--steps", 5000).out
     assert "random" in cli("dqn-eval", run, *game, "--search", 20, "--games", 4).out
     assert "Game 1" in cli("dqn-play", *game, "--record", "game.gif").out
-    cli("dqn-export", run, *game, "--format", "onnx", "-o", "a.onnx").refused("TicTacToe")
+    cli("dqn-export", run, *game, "--format", "html", "-o", "a.html").refused("TicTacToe", "--format python")
+    cli("dqn-export", run, "--format", "python", "-o", "a.py").refused("--game FILE.py:TicTacToe")
