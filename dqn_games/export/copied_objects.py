@@ -62,11 +62,12 @@ class CopiedObjects:
         if isinstance(value, np.dtype):
             return f"np.dtype('{value}')"
         if isinstance(value, np.generic):
-            return f"np.{type(value).__name__}({self.source_of(value.item())})"
+            return f"np.dtype('{value.dtype}').type({self.source_of(value.item())})"
         if isinstance(value, np.ndarray) and 0 < value.size <= _MOST_SHOWN:
             return f"np.array({self.source_of(value.tolist())}, '{value.dtype}')"
-        if callable(value) and getattr(np, getattr(value, "__name__", ""), None) is value:
-            return f"np.{value.__name__}"
+        name = getattr(value, "__name__", "")
+        if getattr(np, name, None) is value:
+            return f"np.{name}"
         if isinstance(value, type | FunctionType) and is_ours(value) and "<locals>" not in value.__qualname__:
             return self._code.add(value)
         if isinstance(value, MethodType):

@@ -90,8 +90,8 @@ def shown_name(agent: Agent) -> str:
 
 def _networks_of(agent: Agent) -> list[DescribedNetwork]:
     """Return each seat's network, or the one that all share."""
-    functions = [q.neural_network if isinstance(q, ByAction) else q for q in agent.q_functions]
-    networks = [function for function in functions if isinstance(function, DescribedNetwork)]
+    functions: list[object] = [q.neural_network if isinstance(q, ByAction) else q for q in agent.q_functions]
+    networks: list[DescribedNetwork] = [one for one in functions if isinstance(one, DescribedNetwork)]
     if not networks or networks[0].spec.steps[-1]["shape"] == (1,):
         raise _refusal(agent, "its network gives one value for a position, so computing Q needs the game's rules")
     return networks

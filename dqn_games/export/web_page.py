@@ -32,9 +32,6 @@ from dqn_games.runs.build import make_q_function
 from dqn_games.support.arrays import Array, NestedDict
 from dqn_games.support.errors import InputError
 
-# The kinds of step that page/backend.js can run.
-OPS = {"add", "clip", "concatenate", "constant", "convolve", "dense", "equal", "layer_norm", "lookup", "mean"}
-OPS |= {"multiply", "pool", "product", "relu", "reshape", "scale", "softmax", "subtract", "take", "tanh", "transpose"}
 MAX_NUMBERS = 60_000_000  # more would make a text longer than some browsers can hold
 _SEARCH_AT_2048 = 15_000  # a device that cannot evaluate so many boards in a tenth of a second takes fewer
 _FILES = Path(__file__).with_name("page")
@@ -195,9 +192,6 @@ def _sight(agent: Agent) -> list[NestedDict] | None:
 
 
 def _runnable(net: NetworkSpec) -> list[NestedDict]:
-    unknown = {step["op"] for step in net.steps} - OPS
-    if "tensorflow" in unknown:
+    if any(step["op"] == "tensorflow" for step in net.steps):
         raise InputError(_NEEDS_TENSORFLOW)
-    if unknown:
-        raise InputError(f"--format html cannot run this network's {min(unknown)} step; use onnx or savedmodel")
     return net.steps

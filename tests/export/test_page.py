@@ -14,7 +14,6 @@ from dqn_games.export.formats import export
 from dqn_games.games.moves import joined
 from dqn_games.networks.backends import numpy_ops
 from dqn_games.players.search.tree import Constants, tree_search
-from dqn_games.support.errors import InputError
 from tests.export.every_step import every_step
 from tests.export.keys import ENTER, LEFT, RIGHT, TAB
 from tests.support import played, small_flags
@@ -88,12 +87,9 @@ def test_without_scripts_the_page_says_that_an_iphone_needs_a_web_address(page):
     assert "iPhone" in fallback and "web address" in fallback
 
 
-def test_a_page_is_refused_for_another_file_type_a_baseline_or_a_step_that_it_cannot_run(cli, agent, monkeypatch):
+def test_a_page_is_refused_for_another_file_type_or_a_baseline(cli):
     cli("dqn-export", "pretrained", "--format", "html", "-o", "a.py").refused(".html")
     cli("dqn-export", "negamax:2", "--format", "html", "-o", "a.html").refused("no weights")
-    monkeypatch.setattr(web_page, "OPS", web_page.OPS - {"relu"})
-    with pytest.raises(InputError, match="cannot run this network's relu step"):
-        export(agent, "html", Path("a.html"))
     assert not list(Path().iterdir())
 
 
@@ -108,7 +104,7 @@ def test_javascript_and_numpy_agree_on_every_kind_of_step(tab):
     results = tab.run(backend + script, *standalone.packed({"steps": net.steps, "weights": weights}), x.tolist())
     expected = numpy_ops.run(net.steps, numpy_ops.OPS, weights, x)
     assert np.reshape(results, expected.shape) == pytest.approx(expected, abs=1e-5)
-    assert set(tab.run(backend + "return Object.keys(OPS)")) == web_page.OPS == set(numpy_ops.OPS)
+    assert set(tab.run(backend + "return Object.keys(OPS)")) == set(numpy_ops.OPS)
 
 
 @slow
