@@ -38,7 +38,7 @@ _SPACE_ATTRIBUTES = ("shape", "dtype", "n", "nvec", "start", "spaces")
 
 _FILE = Template('''"""The agent $name, which plays $game. It was written by dqn-export.
 
-It needs Python 3.10 or later and $needs. If this file is agent.py, use it like this:
+It needs $needs, in Python 3.10 or later. If this file is agent.py, use it like this:
 
     import numpy as np
     import agent
@@ -86,22 +86,13 @@ def python_agent(agent: Agent) -> Export:
     def run_file(state: State) -> Any:
         module: NestedDict = {"__name__": __name__, "__builtins__": {**vars(builtins), "__import__": _import_library}}
         exec(source, module)
-        boards = agent.game.unparse(state)
-        masks = _masks(agent, state)
-        if list(map(str, module["act"](boards, masks))) != list(map(str, agent.act(boards, masks))):
+        q = module["q_values"](agent.game.unparse(state))
+        moves = module["act"](module["State"](**vars(state)))  # unlike boards, a State holds any action masks
+        if list(map(str, moves)) != list(map(str, agent.act(state))):
             raise ValueError("it makes other moves than the agent")
-        return module["q_values"](boards)
+        return q
 
     return Export(source, run_file, lambda state: agent.q_values(agent.game.unparse(state)))
-
-
-def _masks(agent: Agent, state: State) -> Any:
-    """A mask with a flag for each action can be ambiguous in an environment, so it is given only where it is needed."""
-    return state.legal if _needs_masks(agent) else None
-
-
-def _needs_masks(agent: Agent) -> bool:
-    return agent.had_masks or (agent.game.is_environment and agent.game.has_masks)
 
 
 def _import_library(name: str, *more: Any, **options: Any) -> Any:
@@ -156,13 +147,14 @@ def _check_kind(agent: Agent) -> None:
 def _usage(agent: Agent) -> list[str]:
     """Return the lines of an example, for the top of the file."""
     game, after = agent.game, []
+    needs_masks = agent.had_masks or (game.is_environment and game.has_masks)
     if game.is_environment:
         before = ["observation, info = env.reset()"]
         boards = "[observation]"
         if game.has_frames:
-            before = [f"frames = [frame]  # the last {game.shape[0]} pictures, oldest first; fewer will do"]
+            before = [f"frames = [frame]  # the game's pictures, oldest first; it looks at the last {game.shape[0]}"]
             boards = "[frames]"
-        if _needs_masks(agent):
+        if needs_masks:
             before.append('mask = info["action_mask"]  # or wherever the environment keeps it')
         hold = game.viewing_settings().get("hold", 1)
         after = ["env.step(move)" + (f"  # {hold} times, since it learned to hold each action" if hold > 1 else "")]
@@ -177,7 +169,7 @@ def _usage(agent: Agent) -> list[str]:
         cells = {"connect4": "top row first: 0 empty, 1 first player, 2 second", "2048": "the tiles, 0 for empty"}
         about = cells.get(game.name, "the game's rules are in this file")
         before, boards = [f"board = np.zeros({game.shape}, int)  # {about}"], "[board]"
-    masks = ", legal=[mask]" if _needs_masks(agent) else ""
+    masks = ", legal=[mask]" if needs_masks else ""
     calls = [f"values = agent.q_values({boards})[0]  # a number for each move", f"move = agent.act({boards}{masks})[0]"]
     return [*before, *calls, *after]
 
