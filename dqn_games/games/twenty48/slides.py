@@ -69,7 +69,7 @@ def slide(cells: Array, actions: Array | None, rows: Array, side: Places) -> tup
                 slid = rows[np.uint64(row)]
                 gain, changed = gain + (slid >> 33), changed | slid
                 for i in range(size):
-                    after[b, k, np.uint64(first + line * across + i * away)] = slid >> 8 * i
+                    after[b, k, np.uint64(first + line * across + i * away)] = (slid >> 8 * i) & 255
             gained[b, k], moved[b, k] = gain, changed >> 32 & 1
     return after, gained, moved
 
