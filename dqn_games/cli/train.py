@@ -124,14 +124,14 @@ def _window() -> "OpenWindow":
 
 def _next_steps(run: "Run", game: str | None, network: str | None, learner: str | None) -> Iterator[str]:
     """Yield the commands to run next. They name the user's code again, since opening a run never imports any."""
+    from dqn_games.environments.names import is_users_code
     from dqn_games.players.names import imports_code
-    from dqn_games.runs.build import make_game
+    from dqn_games.runs.settings import GymSettings
 
     path, config = run.folder.path, run.config
     game_flag = []
-    try:
-        make_game(config)
-    except InputError:
+    runs_users_code = isinstance(config.game, GymSettings) and is_users_code(config.game.id)
+    if game and (runs_users_code or config.game.name == "custom"):
         game_flag = ["--game", game]
 
     if not run.trained:

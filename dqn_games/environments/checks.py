@@ -5,20 +5,21 @@ of wrappers is watched. They must not change when another copy plays beside them
 second time. An environment itself may remember earlier episodes, as one does in which each life is an episode.
 """
 
+import contextlib
 import functools
 import inspect
 import itertools
 import random
 import zlib
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 from unittest import mock
 
 import gymnasium
 import numpy as np
 
 from dqn_games.environments.actions import COUNTABLE, Actions, mask_method, masks_in
-from dqn_games.environments.copies import Copy, Factory, Pool
+from dqn_games.environments.copies import Copy, Factory
 from dqn_games.environments.episodes import allowed_actions, require_finite, reward_number
 from dqn_games.environments.spaces import Observations
 from dqn_games.own.calls import place_of
@@ -28,6 +29,7 @@ _ENOUGH_MOVES = 100  # no further episode is started after this many
 _REPEATS = 10  # chance passes for shared state less than once in 4 ** 10 times
 _GENERATORS = {random.Random, np.random.RandomState, np.random.Generator}
 
+Result = TypeVar("Result")
 Trace = list[Any]  # what one layer gave, call by call
 
 
@@ -72,88 +74,99 @@ def _reset_takes_a_seed(layer: Any) -> bool:
     return True
 
 
-def check_copies(factory: Factory, numbering: Actions, longest: int) -> str | None:
-    """Return the environment's fault, if it has one. An episode is stopped after `longest` moves."""
+class Sharing(NamedTuple):
+    """This is what the copies of an environment have in common."""
+
+    state: bool  # an episode changes when another copy plays beside it
+    chance: bool  # a generator, which does no harm as long as they are in one process
+
+
+def wrappers_fault(factory: Factory, numbering: Actions, longest: int) -> str | None:
+    """Return the fault of the wrappers, if they have one. An episode is stopped after `longest` moves."""
+    if len(factory.make().layers) == 1:
+        return None
     experiment = _Experiment(factory, numbering, longest)
-    try:
-        # NumPy takes the seed from here for a generator that is made without one.
-        with mock.patch("numpy.random.bit_generator.randbits", experiment.entropy.getrandbits, create=True):
-            return factory.run(experiment.fault)
-    finally:
-        for generator, state in experiment.first_states.items():
-            generator.__setstate__(state)
+    return experiment.run(experiment.wrappers_fault)
+
+
+def sharing_of(factory: Factory, numbering: Actions, longest: int) -> Sharing:
+    """Play copies side by side, to find what they share."""
+    experiment = _Experiment(factory, numbering, longest)
+    return experiment.run(experiment.sharing)
 
 
 class _Experiment:
     def __init__(self, factory: Factory, numbering: Actions, longest: int) -> None:
         self._factory, self._numbering, self._longest = factory, numbering, longest
-        self.entropy = random.Random(0)
-        self.first_states: dict[Any, Any] = {}  # of the generators that were seeded here
+        self._entropy = random.Random(0)
+        self._first_states: dict[Any, Any] = {}  # of the generators that were seeded here
         self._forbidden_move: Any = None
 
-    def fault(self) -> str | None:
-        alone, wrapper_fault = self._try_wrappers()
-        if wrapper_fault:
-            return wrapper_fault
-        if self._is_changed_by_company(alone):
-            return (
-                "its copies share their state, since an episode changes when another copy plays beside it. Keep all "
-                "that a game changes in `self`, and make it anew in `__init__` or `reset`. Look for a global variable, "
-                "a list or dict in the class's body, or one that is a default argument"
-            )
-        return None
+    def run(self, part: Callable[[], Result]) -> Result:
+        try:
+            # NumPy takes the seed from here for a generator that is made without one.
+            with mock.patch("numpy.random.bit_generator.randbits", self._entropy.getrandbits, create=True):
+                return self._factory.run(part)
+        finally:
+            for generator, state in self._first_states.items():
+                generator.__setstate__(state)
 
-    def _try_wrappers(self) -> tuple[Trace, str | None]:
-        """Return what a new copy gives when it plays alone, and the fault of its wrappers."""
-        pool = Pool(self._factory)
-        copy = self._new_copy(pool)
+    def sharing(self) -> Sharing:
+        one, other = self._new_copy(), self._new_copy()
+        shares_chance = bool(_generators_of(one) & _generators_of(other))
+        del one, other  # this closes them
+        return Sharing(self._is_changed_by_company(self._play(self._new_copy())[0]), shares_chance)
+
+    def wrappers_fault(self) -> str | None:
+        copy = self._new_copy()
         wrappers = copy.layers[:-1]
-        self._watch_moves(copy.layers[-1])
-        first = self._play(copy)
+        with _methods_restored(copy.layers):
+            self._watch_moves(copy.layers[-1])
+            first = self._play(copy)
         if self._forbidden_move is not None:
-            return first[0], (
+            return (
                 f"it was given the action {self._forbidden_move}, which its own mask forbids, so a wrapper hides the "
                 "mask or changes the actions. Give the outermost wrapper a method action_masks(self) for its actions"
             )
-        second = self._play(copy) if wrappers else first
+        second = self._play(copy)
         for n, wrapper in reversed(list(enumerate(wrappers))):
             is_ours = type(wrapper).__module__.startswith("dqn_games.")
             remembers = first[n + 1] == second[n + 1] and first[n] != second[n] and not is_ours
             if remembers or getattr(wrapper, "update_running_mean", False):
-                return first[0], (
+                return (
                     f"the wrapper {type(wrapper).__name__} keeps running figures from earlier episodes. Each copy "
                     "would have its own, and a run cannot store them, so scores would be wrong. Take the wrapper out, "
                     "or let it scale by fixed numbers"
                 )
-        return first[0], None
+        return None
 
     def _is_changed_by_company(self, alone: Trace) -> bool:
         """An environment with chance that cannot be held still differs in any case, so it must repeat when alone."""
         for with_company in [True] + [False] * _REPEATS + [True] * _REPEATS + [False]:
-            pool = Pool(self._factory)
-            copy = self._new_copy(pool)
-            company = self._moves(pool.add(), restarts=True) if with_company else None
+            copy = self._new_copy()
+            company = self._moves(self._factory.make(), restarts=True) if with_company else None
             differs = self._play(copy, company)[0] != alone
             if differs != with_company:
                 return False
-            del pool  # this closes its copies
+            del copy, company  # this closes them
         return True
 
-    def _new_copy(self, pool: Pool) -> Copy:
-        self.entropy.seed(0)
-        return pool.add()
+    def _new_copy(self) -> Copy:
+        self._entropy.seed(0)
+        return self._factory.make()
 
     def _play(self, copy: Copy, company: Iterator[bool] | None = None) -> list[Trace]:
         """Play a few episodes, and return each layer's trace. The `company` makes a move after each of their moves."""
-        traces = [_traced(layer) for layer in copy.layers]
-        moves = self._moves(copy)
-        for count in itertools.count():
-            self._hold_chance_still(copy, count)
-            if next(moves) and count >= _ENOUGH_MOVES:
-                break
-            if company:
-                next(company)
-        return [trace.copy() for trace in traces]
+        with _methods_restored(copy.layers):
+            traces = [_traced(layer) for layer in copy.layers]
+            moves = self._moves(copy)
+            for count in itertools.count():
+                self._hold_chance_still(copy, count)
+                if next(moves) and count >= _ENOUGH_MOVES:
+                    break
+                if company:
+                    next(company)
+        return traces
 
     def _moves(self, copy: Copy, restarts: bool = False) -> Iterator[bool]:
         """Reset or make a random move each time, and yield whether the episode is over. It may also restart early."""
@@ -174,9 +187,9 @@ class _Experiment:
 
     def _hold_chance_still(self, copy: Copy, seed: int) -> None:
         """Seed the generators that the environment keeps for itself. Copies may share one without any harm."""
-        self.entropy.seed(seed)
-        for generator in _generators_of(copy):
-            self.first_states.setdefault(generator, generator.__getstate__())
+        self._entropy.seed(seed)
+        for generator in _generators_of(copy, with_spaces=True):
+            self._first_states.setdefault(generator, generator.__getstate__())
             generator.__setstate__(type(generator)(seed).__getstate__())
 
     def _watch_moves(self, env: Any) -> None:
@@ -208,6 +221,19 @@ class _Experiment:
         env.reset, env.step = watched_reset, watched_step
 
 
+@contextlib.contextmanager
+def _methods_restored(layers: list[Any]) -> Iterator[None]:
+    """After the block, each layer has its own `reset` and `step` again. It may be the only one, or the user's."""
+    before = [(vars(layer), name, vars(layer).get(name)) for layer in layers for name in ("reset", "step")]
+    try:
+        yield
+    finally:
+        for attributes, name, method in before:
+            attributes.pop(name, None)
+            if method is not None:
+                attributes[name] = method
+
+
 def _traced(layer: Any) -> Trace:
     """Return a list that from now on gets all that the layer's `reset` and `step` give, but for `info`."""
     trace: Trace = []
@@ -216,7 +242,7 @@ def _traced(layer: Any) -> Trace:
         @functools.wraps(method)
         def call(*arguments: Any, **keywords: Any) -> Any:
             answer = method(*arguments, **keywords)
-            trace.append(_checksums(answer[:-1]))
+            trace.append(checksums_in(answer[:-1]))
             return answer
 
         return call
@@ -225,15 +251,16 @@ def _traced(layer: Any) -> Trace:
     return trace
 
 
-def _checksums(value: Any) -> Any:
+def checksums_in(value: Any) -> Any:
+    """Return a checksum for each array or number in what an environment gave."""
     if isinstance(value, Mapping):
-        return [_checksums(part) for part in value.values()]
+        return [checksums_in(part) for part in value.values()]
     if isinstance(value, tuple | list):
-        return [_checksums(part) for part in value]
+        return [checksums_in(part) for part in value]
     return zlib.crc32(np.asarray(value).tobytes())
 
 
-def _generators_of(copy: Copy) -> set[Any]:
+def _generators_of(copy: Copy, with_spaces: bool = False) -> set[Any]:
     """Return the generators in its layers, in the objects that those hold, and in their classes and files."""
     things = []
     for layer in copy.layers:
@@ -244,7 +271,7 @@ def _generators_of(copy: Copy) -> set[Any]:
                 if inspect.isfunction(member):
                     things += member.__globals__.values()
                 elif isinstance(member, gymnasium.Space):
-                    things.append(member.np_random)
+                    things += [member.np_random] if with_spaces else []
                 elif owner is layer:
                     things += getattr(member, "__dict__", {}).values()
     generators = [thing for thing in things if type(thing) in _GENERATORS]

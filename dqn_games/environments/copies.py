@@ -1,18 +1,17 @@
-"""Makes, seeds and closes the copies of a Gymnasium environment.
+"""Makes and seeds the copies of a Gymnasium environment.
 
 An episode must depend only on its seed and its actions, since that is all that a checkpoint or a saved game holds. Many
 environments draw from `np.random` or `random`, which the whole process shares. So each copy has generators of its own,
 and they stand in for the shared ones while that copy runs.
 
-A `Factory` makes each `Copy`, and a `Pool` keeps the copies that are open.
+A `Factory` makes each `Copy`, and a `Pool` keeps the copies that are idle. Where the environment allows only one
+object, its copies take turns on that one.
 """
 
-import contextlib
 import copy
 import random
-import warnings
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import gymnasium
@@ -20,48 +19,46 @@ import numpy as np
 from numpy.random import set_bit_generator  # type: ignore[attr-defined]
 
 from dqn_games.environments.actions import Actions, mask_method, masks_in
-from dqn_games.environments.makers import find_maker
-from dqn_games.environments.offscreen import Screen, offscreen
-from dqn_games.environments.spaces import parts_of
-from dqn_games.own.calls import blame, seeded
+from dqn_games.environments.makers import layers_of
+from dqn_games.environments.offscreen import offscreen
+from dqn_games.environments.processes import Worker, Workers
+from dqn_games.environments.supply import Instance, Supply
+from dqn_games.own.calls import seeded
 from dqn_games.support.arrays import Array
-from dqn_games.support.errors import InputError, RunError, notice
 
 Result = TypeVar("Result")
 
 
 class Factory:
-    """A factory makes copies that are all alike. `name` follows `gym:`: ENV_ID, MODULE:ENV_ID or FILE.py:Name."""
+    """A factory makes copies that are all alike. `given` is what follows `gym:`, or a class or a function."""
 
-    def __init__(self, name: str) -> None:
-        self.original = self  # the factory that this one is a `wrapped` version of
-        self.has_masks = False  # whether a copy has given an action mask; only the original keeps this
-        self.is_checked = False  # by `check_copies`
+    def __init__(self, given: Any) -> None:
+        self.supply = Supply(given)
         self.uses_random = False  # whether an episode has been seen to draw from Python's `random`
+        self.wrappers_are_checked = self.copies_are_checked = False
+        self.is_slow: bool | None = None  # whether its copies are worth processes; None until they are timed
+        self._wrapper: Callable[[Any], Any] | None = None
+        self._render_mode: str | None = None
         self._pool: weakref.ref[Pool] | None = None
-        # A maze may be drawn when the file runs or when a copy is made. Both start from the same chance every time.
-        self._first_bits = np.random.MT19937(0)
-        with _setting_up(self._first_bits, random.Random(0).getstate(), Screen()):
-            self._maker, self.named = find_maker(name)
-            self._first_state = random.getstate()
 
     def wrapped(self, wrapper: Callable[[Any], Any], draws: bool = False) -> "Factory":
-        """Return a factory whose copies are these inside `wrapper`. With `draws`, every one of them can render."""
-
-        def make(**options: Any) -> Any:
-            if draws:
-                options["render_mode"] = "rgb_array"
-            return wrapper(self._maker(**options))
-
-        other = copy.copy(self)
-        other._maker, other._pool, other.is_checked = make, None, False
+        """Return a factory whose copies are the environment inside `wrapper`. With `draws`, all of them can render."""
+        other = self.with_new_pool()
+        other._wrapper, other._render_mode = wrapper, "rgb_array" if draws else None
+        other.wrappers_are_checked = other.copies_are_checked = False
+        other.is_slow = None
         return other
 
-    def make(self, **options: Any) -> "Copy":
-        bits, screen = copy.deepcopy(self._first_bits), Screen()
-        with _setting_up(bits, self._first_state, screen):
-            env = self._maker(**options)
-        return Copy(env, bits, screen, self)
+    def with_new_pool(self) -> "Factory":
+        other = copy.copy(self)
+        other._pool = None
+        return other
+
+    def make(self, render_mode: str | None = None, tries_another: bool = False) -> "Copy":
+        render_mode = render_mode or self._render_mode
+        instance = self.supply.open(render_mode, tries_another)
+        env = self._wrapper(instance.env) if self._wrapper else instance.env
+        return Copy(env, instance, render_mode, self)
 
     def pool(self) -> "Pool":
         """Return the copies that are open. The reference to them is weak, so that only positions keep them open."""
@@ -86,45 +83,40 @@ class Factory:
             return result
 
 
-@contextlib.contextmanager
-def _setting_up(bits: np.random.MT19937, random_state: Any, screen: Screen) -> Iterator[None]:
-    """Inside this block, an environment's file or its `__init__` runs with this chance and this screen."""
-    with seeded(None), offscreen(), warnings.catch_warnings(action="ignore"):
-        set_bit_generator(bits)
-        random.setstate(random_state)
-        screen.enter()
-        yield
-
-
 class Copy:
-    """A copy is one environment with its own generators. Call `reset` and `step` inside `Factory.run`."""
+    """A copy plays one episode at a time on an instance. Call `reset` and `step` inside `Factory.run`."""
 
-    def __init__(self, env: Any, bits: np.random.MT19937, screen: Screen, factory: Factory) -> None:
-        self.env, self.factory = env, factory
-        self._bits, self._screen = bits, screen
+    def __init__(self, env: Any, instance: Instance, render_mode: str | None, factory: Factory) -> None:
+        self.env, self.render_mode, self.factory = env, render_mode, factory
+        self.takes_turns = not factory.supply.has_many  # with other copies, on the one instance
+        self._instance, self._token = instance, object()
         self._seed = 0
         self._random_state: Any = None  # None until the episode first needs it
-        self._generator = np.random.Generator(bits)
-        self.layers = _layers(env)
+        self.layers = layers_of(env)
         self._time_limits = [layer for layer in self.layers if isinstance(layer, gymnasium.wrappers.TimeLimit)]
         self._mask_method: Callable[[], Any] | None = None
-        # Some environments draw with `space.sample()`, and their spaces may belong to the class.
-        for name in ("observation_space", "action_space"):
-            if isinstance(space := getattr(env.unwrapped, name, None), gymnasium.Space):
-                with contextlib.suppress(AttributeError):  # a property cannot be set
-                    setattr(env.unwrapped, name, self._own_space(space))
+
+    def is_in_its_episode(self) -> bool:
+        """Return False if another copy has had a turn since this one's `reset`."""
+        return self._instance.user is self._token
+
+    def is_outdated(self) -> bool:
+        """Return whether this was made before we knew how many instances there can be, and is of the wrong kind."""
+        return self.takes_turns == bool(self.factory.supply.has_many)
 
     def reset(self, seed: int) -> Any:
         self._seed, self._random_state = seed, None
-        set_bit_generator(self._bits)
+        self._instance.user = self._token
+        self._instance.set_render_mode(self.render_mode)
+        set_bit_generator(self._instance.bits)
         np.random.seed(seed)
-        self.env.unwrapped.np_random = self._generator  # for a `reset` that does not pass its seed on
+        self.env.unwrapped.np_random = self._instance.generator  # for a `reset` that does not pass its seed on
         answer = self._call(self.env.reset, seed=seed)
         self._mask_method = mask_method(self.layers)
         return answer
 
     def step(self, move: Any) -> Any:
-        set_bit_generator(self._bits)
+        set_bit_generator(self._instance.bits)
         return self._call(self.env.step, move)
 
     def allowed(self, numbering: Actions, observation: Any, info: Any) -> Array | None:
@@ -137,7 +129,8 @@ class Copy:
         """What a picture draws at random must not change the episode."""
         set_bit_generator(np.random.MT19937(0))
         state = random.getstate()
-        self._screen.enter()
+        self._instance.screen.enter()
+        self._instance.set_render_mode(self.render_mode)
         frame = self.env.render()
         random.setstate(state)
         return frame
@@ -154,7 +147,7 @@ class Copy:
             wrapper._max_episode_steps = moves
 
     def _call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        self._screen.enter()
+        self._instance.screen.enter()
         if not self.factory.uses_random:
             return method(*arguments, **keywords)
         if self._random_state is None:
@@ -165,53 +158,36 @@ class Copy:
         self._random_state = random.getstate()
         return answer
 
-    def _own_space(self, space: Any) -> Any:
-        """Return a copy of a space whose `sample` draws from this copy's generator.
 
-        The public `seed` takes no generator. It would be called at every reset, and give stored runs other episodes.
-        """
-        own = copy.deepcopy(space)
-        for part in parts_of(own):
-            part._np_random = self._generator
-        return own
+class RemoteCopy:
+    """This stands for a copy in a worker's process, which knows it by its `number`."""
+
+    def __init__(self, worker: Worker, number: int, takes_turns: bool) -> None:
+        self.worker, self.number, self._takes_turns = worker, number, takes_turns
+
+    def is_in_its_episode(self) -> bool:
+        return not self._takes_turns or self.worker.user == self.number
 
 
 class Pool:
-    """A pool holds the open copies. Every position refers to it, and the copies are closed when the last one goes."""
+    """A pool holds the idle copies. Every position refers to it, and the copies are closed when the last one goes."""
 
     def __init__(self, factory: Factory) -> None:
         self._factory = factory
-        self._open: list[Any] = []
-        self.idle: list[Copy] = []
+        self._remote_copies = 0
+        self.idle: list[Copy | RemoteCopy] = []
+        self.workers: Workers | None = None  # if there are any, new copies are made there
         self.painter: Any = None  # the episode of the copy that renders
-        weakref.finalize(self, _close, self._open)
+        self.latest: Any = None  # the episode that last began on a copy which takes turns
 
-    def take(self) -> Copy:
+    def take(self) -> Copy | RemoteCopy:
         """Return an idle copy, or else a new one."""
-        return self.idle.pop() if self.idle else self.add()
-
-    def add(self, **options: Any) -> Copy:
-        made = self._factory.make(**options)
-        if any(made.env.unwrapped is env.unwrapped for env in self._open[-1:]):
-            raise InputError("it gives the same environment every time, and each game needs a new one")
-        self._open.append(made.env)
-        return made
-
-
-def _close(envs: list[Any]) -> None:
-    """An environment often quits pygame as it closes, which would end our own window and fonts. That is held off."""
-    faults = []
-    with seeded(None), offscreen():
-        for env in envs:
-            try:
-                with blame("An environment could not be closed", RunError):
-                    env.close()
-            except RunError as error:
-                faults.append(error)
-    if faults:
-        notice(faults[0])
-
-
-def _layers(env: Any) -> list[Any]:
-    """Return the wrappers from the outside in, and then the environment itself."""
-    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+        while self.idle:
+            idle = self.idle.pop()
+            if isinstance(idle, RemoteCopy) or not (idle.is_outdated() or (idle.takes_turns and self.workers)):
+                return idle
+        if not self.workers:
+            return self._factory.make()
+        self._remote_copies += 1
+        worker = self.workers[self._remote_copies % len(self.workers)]
+        return RemoteCopy(worker, self._remote_copies, takes_turns=not self._factory.supply.has_many)

@@ -1,6 +1,6 @@
 """Makes a Gymnasium environment into a game for one player.
 
-`makers.py` finds the environment, `copies.py` makes its copies, and `episodes.py` steps them one at a time.
+`makers.py` finds the environment, `supply.py` opens it, `copies.py` seeds its copies, and `episodes.py` steps them.
 `spaces.py`, `frames.py` and `actions.py` translate its observations and actions. This file joins those into batches.
 """
 
@@ -11,14 +11,18 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pygame
 
+from dqn_games.environments import placement
 from dqn_games.environments.actions import Actions
-from dqn_games.environments.checks import check_copies, check_first_move
+from dqn_games.environments.checks import check_first_move, sharing_of, wrappers_fault
 from dqn_games.environments.controls import controls_of, held
-from dqn_games.environments.copies import Factory
+from dqn_games.environments.copies import Pool
 from dqn_games.environments.episodes import Stepper, StepResult, require_finite
 from dqn_games.environments.frames import Camera, FrameObservations, Frames, is_large_picture, observes_frames
+from dqn_games.environments.infos import Numbers
 from dqn_games.environments.names import arguments_in, brackets_of, is_users_code, split_brackets, title_of
+from dqn_games.environments.objects import Loan, Template
 from dqn_games.environments.spaces import Observations, observations_of
+from dqn_games.environments.traits import own_layers, python_id, recognise
 from dqn_games.games.game import DEFAULT_MOVE_LIMIT, BoardEncoding, Game, RandomEpisode, State, variant_of
 from dqn_games.games.vision import as_rgb
 from dqn_games.own import user_code
@@ -28,6 +32,12 @@ from dqn_games.support.errors import InputError, RunError, notice
 
 _GAMES_WITH_FRAMES = 4  # are enough for the statistics of such a slow game
 _MOST_MOVES_TO_CHECK = 1000  # of one episode
+_SLOW_MOVE = 0.0004  # seconds; sending a move to another process costs about a tenth of this
+_SLOW_FRAME = 0.002  # a network that learns from frames keeps the other cores busy already
+_SHARED_STATE = (
+    "its copies share their state, in a global variable, the class's body or a default argument. "
+    "Keep all of that in `self`, and more games can play"
+)
 
 Result = TypeVar("Result")
 
@@ -39,24 +49,35 @@ class GymGame(Game):
     is_opaque = is_environment = True
     has_cells = rewinds = False
     hidden_bytes = 20_000
+    is_absent = False  # whether only its spaces are known
     numbering: Actions
     move_limit: int
 
-    def __init__(self, name: str) -> None:
-        with blame(f"Gymnasium cannot make '{name[:80]}'"):
-            self._factory = Factory(name)
-            pool = self._factory.pool()
-            first = pool.add()
-            pool.idle.append(first)
-        env = first.env
-        self.gym_id = _id_of(name, env)
-        self.observation_space = env.observation_space
-        self.code = (self._factory.named, type(env.unwrapped))  # what a run keeps a checksum of
+    def __init__(self, given: Any) -> None:
+        """`given` is the name that follows `gym:`, or an environment, its class or a function that makes one."""
+        refusal = (
+            f"Gymnasium cannot make '{given[:80]}'" if isinstance(given, str) else "that environment cannot be used"
+        )
+        with blame(refusal):
+            self._factory, self.traits = recognise(given)
+            first = self._factory.make()
+        env, supply = first.env, self._factory.supply
+        self.given = supply.given  # a name, if the object turned out to have one
+        self.gym_id = _id_of(self.given, env) if isinstance(self.given, str) else python_id(self.given, env)
+        # The user has named their code and no arguments, so a run may add those that it has stored.
+        self.lacks_arguments = isinstance(given, str) and is_users_code(given) and not split_brackets(given)[1]
+        self.with_arguments: dict[str, Game] = {}  # the games that runs have made so, by their brackets
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.code: tuple[Any, ...] = (supply.named, type(env.unwrapped))  # what a run keeps a checksum of
+        if isinstance(self.given, Template | Loan):
+            self.code = tuple(map(type, own_layers(env)))
+        self._statistics: NestedDict = {}  # of `once_per_game`, which plain copies of this game share
+        self._most_games = Game.games_at_once
         self.hold = 1  # the environment's steps in one move
         self._camera: Camera | None = None
         # The libraries' own environments are known to be sound, and a copy of Atari is slow to make.
         libraries = {type(layer).__module__.partition(".")[0] for layer in first.layers}
-        self._is_built_in = not is_users_code(name) and libraries <= {"gymnasium", "ale_py", "dqn_games"}
+        self._is_built_in = not is_users_code(self.gym_id) and libraries <= {"gymnasium", "ale_py", "dqn_games"}
 
         with blame(f"{self.gym_id} cannot be used"):
             self.numbering = Actions(env.action_space)
@@ -78,7 +99,7 @@ class GymGame(Game):
 
     @property
     def has_masks(self) -> bool:  # type: ignore[override]
-        return self._factory.original.has_masks
+        return self._factory.supply.has_masks
 
     # How the agent sees the environment
 
@@ -93,12 +114,12 @@ class GymGame(Game):
 
     def _use_camera(self, camera: Camera | None) -> None:
         self._camera, self.has_frames = camera, camera is not None
-        original, hold = self._factory.original, self.hold
+        hold = self.hold
         if camera is None:
             if is_large_picture(self.observation_space):
                 raise InputError("its observation is a large picture, which needs --preset pixels or --preset transfer")
             self._observations = observations_of(self.observation_space)
-            self._factory = original.wrapped(lambda env: held(env, hold))
+            self._factory = self._factory.wrapped(lambda env: held(env, hold))
         else:
             from_observations = observes_frames(self.observation_space, self._renders)
             if not (from_observations or self._renders):
@@ -107,11 +128,11 @@ class GymGame(Game):
                     "and a render method that returns the picture"
                 )
             self._observations = FrameObservations(camera)
-            self._factory = original.wrapped(
+            self._factory = self._factory.wrapped(
                 lambda env: Frames(held(env, hold), camera, from_observations), draws=not from_observations
             )
         self.shape = self._observations.shape
-        self._start(1, np.random.default_rng(0))  # a frame that cannot be used is refused now
+        self._drawing(lambda: self._start(1, np.random.default_rng(0)))  # a frame that cannot be used is refused now
 
     def viewing_settings(self) -> NestedDict:
         settings: NestedDict = {"hold": self.hold} if self.hold > 1 else {}
@@ -139,22 +160,19 @@ class GymGame(Game):
 
     def start(self, count: int, rng: Rng) -> State:
         if count > 1:
-            self._check_copies()
+            self._check(side_by_side=self._most_games > 1)
         with blame(self.gym_id, RunError):
             return self._start(count, rng)
 
     def _start(self, count: int, rng: Rng) -> State:
         seeds = rng.integers(2**31, size=count).tolist()
-        return self._state(self._run(lambda stepper: [stepper.reset(seed) for seed in seeds]))
+        _pool = self._pool_for(count)
+        return self._state(self._run(lambda stepper: stepper.reset_all(seeds)))
 
     def step(self, state: State, actions: Array, rng: Rng) -> State:
-        def step_each(stepper: Stepper) -> list[StepResult]:
-            moves = self.numbering.for_environment(actions)
-            return list(map(stepper.step, state.extra[:, 0], actions.tolist(), moves))
-
-        self._check_copies()
+        self._check(side_by_side=self._most_games > 1)
         with blame(self.gym_id, RunError):
-            return self._state(self._run(step_each))
+            return self._state(self._run(lambda stepper: stepper.step_all(state.extra[:, 0].tolist(), actions)))
 
     def random_episodes(self, games: int, most_moves: int) -> list[RandomEpisode]:
         if self.has_frames:
@@ -165,44 +183,105 @@ class GymGame(Game):
             seeds = rng.integers(2**31, size=games).tolist()
             return [stepper.random_episode(seed, most_moves, rng) for seed in seeds]
 
-        self._check_copies()
+        self._check(side_by_side=False)
         with blame(self.gym_id, RunError):
             return self._run(play_each)
 
-    def last_infos(self, state: State) -> list[dict[str, float]]:
+    def last_infos(self, state: State) -> list[Numbers]:
         """Return the numbers in the last `info` of each game. A game that is not over has none."""
         episodes = [bookmark.episode for bookmark in state.extra[:, 0]]
         return [episode.last_info if over else {} for episode, over in zip(episodes, state.over, strict=True)]
 
     def _run(self, work: Callable[[Stepper], Result]) -> Result:
         """All episodes are played through this method. `work` may be called twice, as `Factory.run` explains."""
-        stepper = Stepper(self._factory, self.numbering, self._observations, self.hold, self.move_limit)
+        stepper = self._stepper()
         return self._factory.run(lambda: work(stepper))
 
+    def _stepper(self) -> Stepper:
+        return Stepper(self._factory, self.numbering, self._observations, self.hold, self.move_limit)
+
     def _state(self, results: Sequence[StepResult]) -> State:
-        count = len(results)
-        boards = self._observations.boards([result.numbers for result in results])
-        rewards = np.array([result.reward for result in results], np.float32).reshape(count, 1)
+        count, outcomes = len(results), [outcome for _, outcome in results]
+        boards = self._observations.boards([outcome.numbers for outcome in outcomes])
+        rewards = np.array([outcome.reward for outcome in outcomes], np.float32).reshape(count, 1)
         require_finite(boards, rewards)
-        done = np.array([result.done for result in results], bool)
-        truncated = np.array([result.truncated for result in results], bool)
+        done = np.array([outcome.done for outcome in outcomes], bool)
+        truncated = np.array([outcome.truncated for outcome in outcomes], bool)
         legal = np.repeat(~done[:, None], self.actions, axis=1)
         bookmarks = np.empty((count, 1), object)
-        for row, result in enumerate(results):
-            bookmarks[row, 0] = result.bookmark
-            if result.allowed is not None:
-                legal[row] = result.allowed
+        for row, (bookmark, outcome) in enumerate(results):
+            bookmarks[row, 0] = bookmark
+            if outcome.allowed is not None:
+                legal[row] = outcome.allowed
         return State(boards, np.zeros(count, int), legal, rewards, done, bookmarks, truncated)
 
-    def _check_copies(self) -> None:
+    # Copies
+
+    @property
+    def games_at_once(self) -> int:
+        """This is the number that was asked for, or fewer if the environment cannot have so many copies."""
+        self._check(side_by_side=self._most_games > 1)
+        supply = self._factory.supply
+        if supply.has_many:
+            return self._most_games
+        return min(self._most_games, placement.GAMES_APART if supply.plays_apart else 1)
+
+    @games_at_once.setter
+    def games_at_once(self, count: int) -> None:
+        self._most_games = count
+
+    @property
+    def why_few_games(self) -> str:
+        return self._factory.supply.why_one
+
+    def let_go(self) -> None:
+        """Close the copy that has stayed open since this game was made, as soon as no position needs it."""
+        self._factory.supply.let_go()
+
+    def _check(self, side_by_side: bool) -> None:
         """This waits until games are played, since an agent that only answers `act` needs no copies."""
-        if self._factory.is_checked or self._is_built_in:
+        factory, supply = self._factory, self._factory.supply
+        if factory.wrappers_are_checked and (factory.copies_are_checked or not side_by_side):
             return
+        longest, fault = min(self.move_limit, _MOST_MOVES_TO_CHECK), None
         with blame(self.gym_id, RunError):
-            fault = check_copies(self._factory, self.numbering, min(self.move_limit, _MOST_MOVES_TO_CHECK))
+            has_many = side_by_side and supply.allows_many()
+            if not (self._is_built_in or factory.wrappers_are_checked):
+                fault = wrappers_fault(factory, self.numbering, longest)
+            if has_many and not (self._is_built_in or fault):
+                sharing = sharing_of(factory, self.numbering, longest)
+                if sharing.state or sharing.chance:
+                    factory.is_slow = False  # spread over the cores, it would give other results
+                if sharing.state:
+                    supply.keep_to_one(_SHARED_STATE)
+                    supply.plays_apart = placement.plays_apart(self._stepper())
         if fault:
             raise InputError(f"{self.gym_id} cannot be used: {fault}")
-        self._factory.is_checked = True
+        factory.wrappers_are_checked, factory.copies_are_checked = True, side_by_side
+
+    def _pool_for(self, games: int) -> Pool:
+        """Return the pool for so many games side by side, with workers if it needs any. The caller must hold it."""
+        factory, pool = self._factory, self._factory.pool()
+        if games == 1 or self._most_games == 1 or pool.workers:
+            return pool
+        if factory.supply.plays_apart:
+            pool.workers = placement.workers_apart(self._stepper())
+        elif factory.supply.has_many:
+            if factory.is_slow is None:
+                factory.is_slow = placement.is_slow(self._stepper(), _SLOW_FRAME if self.has_frames else _SLOW_MOVE)
+            if factory.is_slow:
+                pool.workers = placement.workers_for_speed(self._stepper(), games)
+        return pool
+
+    def _drawing(self, work: Callable[[], Result]) -> Result:
+        """Some environments draw only if they were made to. If the first copy fails, one that was is tried."""
+        try:
+            return work()
+        except Exception:
+            supply = self._factory.supply
+            if supply.has_many is not None or not supply.allows_many():
+                raise
+        return work()
 
     # What `act` takes
 
@@ -230,7 +309,8 @@ class GymGame(Game):
         def replay_each(stepper: Stepper) -> list[StepResult]:
             return [stepper.replay(seed, actions) for seed, *actions in packed["episodes"]]
 
-        self._factory.original.has_masks |= packed["has_masks"]
+        self._check(side_by_side=self._most_games > 1)
+        self._factory.supply.has_masks |= packed["has_masks"]
         with blame(self.gym_id, RunError):
             state = self._state(self._run(replay_each))
         if not np.array_equal(state.board, packed["board"]):
@@ -266,8 +346,12 @@ class GymGame(Game):
         """Return one game's picture at its full size: uint8 [height, width, 3]."""
         bookmark = state.extra[0, 0]
         board = None if self.has_frames else state.board[0]  # a frame may differ a little, if it shows the time
+
+        def draw() -> Array:
+            return as_rgb(self._run(lambda stepper: stepper.render(bookmark, board, self._most_games > 1)))
+
         with blame(f"{self.gym_id} cannot be drawn", RunError), warnings.catch_warnings(action="ignore"):
-            return as_rgb(self._run(lambda stepper: stepper.render(bookmark, board)))
+            return self._drawing(draw)
 
 
 def _id_of(name: str, env: Any) -> str:
@@ -276,8 +360,9 @@ def _id_of(name: str, env: Any) -> str:
     brackets = brackets_of(arguments_in(typed))
     if halves := user_code.split_name(name):
         return f"{halves[0].name}:{halves[1]}{brackets}"
-    module, colon, _ = name.rpartition(":")
-    return f"{module}{colon}{env.unwrapped.spec.id}{brackets}"
+    module, colon, env_id = name.rpartition(":")
+    spec = env.unwrapped.spec  # the old `gym` leaves none
+    return f"{module}{colon}{spec.id if spec else env_id}{brackets}"
 
 
 def _text(observation: Any) -> str:

@@ -1,10 +1,11 @@
 """Loads the game that `--game` names, and makes a game from a config's `[game]` section."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
+from dqn_games.environments.names import FROM_PYTHON, is_users_code, split_brackets, title_of
 from dqn_games.environments.names import PREFIX as GYM_PREFIX
-from dqn_games.environments.names import is_users_code
 from dqn_games.games.checker import check_game
 from dqn_games.games.connect4.rules import ConnectFour
 from dqn_games.games.game import Game, with_move_limit
@@ -24,7 +25,7 @@ from dqn_games.runs.settings import (
     Twenty48Settings,
 )
 from dqn_games.support.arrays import NestedDict
-from dqn_games.support.errors import InputError, UnnamedGameError, flag, import_extra, unknown
+from dqn_games.support.errors import InputError, UnnamedGameError, flag, import_extra, notice, unknown
 
 _BUILT_IN: dict[str, type[Game]] = {"connect4": ConnectFour, "2048": Twenty48}
 BUILT_IN_NAMES = tuple(_BUILT_IN)
@@ -32,8 +33,19 @@ DEFAULT_GAME = "connect4"
 _USAGES = (*BUILT_IN_NAMES, f"{GYM_PREFIX}ENV_ID", f"{OPENSPIEL_PREFIX}GAME_STRING", "FILE.py:Class")
 
 
-def load_game(game: str | Game) -> Game:
+def is_environment_like(thing: object) -> bool:
+    """Return whether the user means this as an environment: an object, its class, or a function that makes one."""
+    if isinstance(thing, Game) or hasattr(thing, "legal_moves"):
+        return False
+    if isinstance(thing, type):
+        return not issubclass(thing, Game) and hasattr(thing, "step")
+    return hasattr(thing, "step") or callable(thing)
+
+
+def load_game(game: object) -> Game:
     """Return the game that the user typed the name of, or check one of their own."""
+    if is_environment_like(game):
+        return _open_environment(game)
     loaded = game if isinstance(game, Game) else _named_game(str(game).strip())
     is_plain_class = isinstance(loaded, PlainGame)
     is_subclass = not type(loaded).__module__.startswith("dqn_games.")
@@ -60,6 +72,10 @@ def keys_of(game: Game) -> NestedDict:
 
 def declared_by(game: Game) -> NestedDict:
     """Return the dotted keys in which a new run keeps what a user's class declares, since its file may change."""
+    if game.is_environment and game.gym_id.startswith(FROM_PYTHON):
+        from dqn_games.environments.absent import spaces_text
+
+        return {"game.spaces": spaces_text(game)}  # type: ignore[arg-type]
     if keys_of(game)["game.name"] != "custom":
         return {}
     declared: NestedDict = {"game.symmetries": game.symmetry_names}
@@ -73,6 +89,7 @@ def game_from(settings: GameSettings, named: Game | None = None) -> Game:
 
     Code is never imported because a config says so. A game that is the user's code must therefore be named.
     """
+    named = with_stored_arguments(settings, named)
     if named is not None and named.name != settings.title:
         raise InputError(f"that run or agent is for {settings.title}, not {named.name}")
     match settings:
@@ -91,12 +108,38 @@ def game_from(settings: GameSettings, named: Game | None = None) -> Game:
     return with_move_limit(game, settings.move_limit)
 
 
+def with_stored_arguments(settings: GameSettings, named: Game | None) -> Game | None:
+    """The user's code must be named again, but its arguments need not be. Return it with those of the config."""
+    environment: Any = named
+    if not (isinstance(settings, GymSettings) and named and named.is_environment and environment.lacks_arguments):
+        return named
+    name, brackets = split_brackets(settings.id)
+    if not brackets or title_of(name) != named.name:
+        return named
+    if brackets not in environment.with_arguments:
+        notice(f"{named.gym_id} gets the run's arguments, {brackets}. To give it none, write {named.gym_id}().")
+        environment.with_arguments[brackets] = _open_environment(environment.given + brackets)
+    game: Game = environment.with_arguments[brackets]
+    return game
+
+
+def let_go(game: Game) -> None:
+    """Close the copy that an environment has kept open since it was loaded. Another opens if it plays again."""
+    if game.is_environment:
+        game.let_go()  # type: ignore[attr-defined]
+
+
 def _environment_from(settings: GymSettings, named: Game | None) -> Game:
+    if named is None and settings.id.startswith(FROM_PYTHON):
+        import_extra("gymnasium", "gym")
+        from dqn_games.environments.absent import AbsentGame
+
+        named = AbsentGame(settings.id, settings.spaces)
     if named is None and is_users_code(settings.id):
-        raise UnnamedGameError(
-            f"{settings.id} runs code of yours, so it must be named again: {flag('game')} {GYM_PREFIX}{settings.id}"
-        )
-    environment: Any = named or _open_environment(settings.id)
+        name = f'"{GYM_PREFIX}{settings.id}"' if "(" in settings.id else GYM_PREFIX + settings.id
+        raise UnnamedGameError(f"{settings.id} runs code of yours, so it must be named again: {flag('game')} {name}")
+    environment: Any = copy.copy(named) or _open_environment(settings.id)
+    environment.lacks_arguments = False  # this is now one config's game, and no other config may change it
     from dqn_games.environments.frames import Camera
 
     camera = Camera(settings.frames, settings.frame_size, settings.reduction) if settings.frames else None
@@ -129,11 +172,11 @@ def _named_game(text: str) -> Game:
     raise unknown("game", text, _USAGES)
 
 
-def _open_environment(name: str) -> Game:
+def _open_environment(given: object) -> Game:
     import_extra("gymnasium", "gym")
     from dqn_games.environments.game import GymGame
 
-    return GymGame(name)
+    return GymGame(given)
 
 
 def _game_in_file(path: Path, class_name: str) -> Game:

@@ -14,7 +14,7 @@ that each checkpoint stores beside them. Any of the origin's keys may be missing
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dqn_games.environments.names import is_users_code
 from dqn_games.games.game import Game
@@ -47,7 +47,10 @@ def code_of(config: Config, game: Game, own: OwnCode, origin: NestedDict) -> Nes
 def game_code_of(config: Config, game: Game, origin: NestedDict) -> NestedDict:
     """Return only the game's part of `code_of`."""
     rules = _users_game(config, game)
-    return {} if rules is None else {"game": _checksums("game", rules, origin)}
+    if rules is None:
+        return {}
+    traits = game.traits if game.is_environment else {}  # type: ignore[attr-defined]
+    return {"game": _checksums("game", rules, origin) | traits}
 
 
 def after_training(before: NestedDict, now: NestedDict) -> NestedDict:
@@ -80,6 +83,7 @@ def recipes_of(runs: Sequence[Identity]) -> list[NestedDict]:
     for (config, origin), code in zip(runs, codes, strict=True):
         settings = config.flat() | origin.get("budget", {}).get("settings", {})
         recipe = {key: value for key, value in settings.items() if key.partition(".")[0] not in _NOT_LEARNED_FROM}
+        recipe.pop("game.spaces", None)  # these follow from the code
         if "game" in code and config.game.name == "gym":
             recipe["game.id"] = config.game.title  # which leaves out the name of the file
         for part, checksums in code.items():
@@ -136,7 +140,8 @@ def _users_game(config: Config, game: Game) -> object:
     if isinstance(game, PlainGame):
         return game.plain
     if game.is_environment:
-        return game.code if is_users_code(game.gym_id) else None  # type: ignore[attr-defined]
+        environment: Any = game
+        return environment.code if is_users_code(game.gym_id) and not environment.is_absent else None
     if config.game.name != "custom":
         return None
     plain_values = {name: value for name, value in vars(game).items() if isinstance(value, int | float | str | tuple)}

@@ -25,6 +25,7 @@ from dqn_games.players.names import AgentLike, read_weights
 from dqn_games.runs import build, checkpoint
 from dqn_games.runs import config as configs
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.games import let_go
 from dqn_games.runs.metrics import Row
 from dqn_games.runs.own_code import LearnerLike, NetworkLike, OwnCode, load_own_code, with_own_code
 from dqn_games.runs.settings import Config
@@ -96,13 +97,23 @@ class Request:
         return new_run(config, self.game, self.run, self.init, self.own, self.changes, origin)
 
     def _new_config(self) -> Config:
+        config = self._config_with(self.changes)
+        if config.game.name != "gym":
+            return config
+        environment: Any = build.make_game(config, self.game)
+        games = environment.games_at_once
+        if games == config.parallel_games:
+            return config
+        how_many = "one game at a time" if games == 1 else f"{games} games at a time, each in a process of its own"
+        notice(f"{environment.name} plays {how_many}, since {environment.why_few_games}.")
+        return self._config_with({**self.changes, "parallel_games": games})
+
+    def _config_with(self, changes: Mapping[str, Any]) -> Config:
         has_network = self.network is not None
-        config = configs.for_game(self.game, self.config_file, self.changes, has_network)
+        config = configs.for_game(self.game, self.config_file, changes, has_network)
         if self.init is not None:  # the agent's own settings can decide which network the preset takes
             _, weights = read_weights(self.init, build.make_game(config, self.game))
-            config = configs.for_game(
-                self.game, self.config_file, self.changes, has_network, checkpoint.config_of(weights)
-            )
+            config = configs.for_game(self.game, self.config_file, changes, has_network, checkpoint.config_of(weights))
         return with_own_code(config, self.own)
 
     def _within_budget(self, config: Config) -> Config:
@@ -126,6 +137,7 @@ def train(
 
     with held_signals(may_force=is_not_saving) as signals, request.opened() as run:
         opened.append(run)
+        let_go(run.game)  # from here on, the run's own games keep the environment open
         deadline = time.monotonic() + (request.max_time or math.inf)
         _announce(run)
         train_run(run, lambda: bool(signals), deadline, wants_more, open_window)

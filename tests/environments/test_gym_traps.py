@@ -63,10 +63,6 @@ def test_a_run_remembers_a_mask_that_first_came_late():
         ("Overflows", "holds 300, which is outside"),
         ("NestedFraction", "holds 0.5, which is outside"),
         ("ExtraKey", "has the keys 'x'"),
-        ("SharedList", "copies share their state"),
-        ("SharedGlobal", "copies share their state"),
-        ("SharedDefault", "copies share their state"),
-        ("SharedAndSeedless", "copies share their state"),
         ("normalized", "wrapper NormalizeObservation keeps running figures"),
         ("normalized_rewards", "wrapper NormalizeReward keeps"),
         ("centred", "wrapper Centred keeps"),
@@ -79,7 +75,7 @@ def test_what_would_give_a_wrong_score_is_stopped_with_its_cause(name, cause):
 
 
 def test_a_refused_environment_leaves_no_run(cli):
-    cli("dqn-train", "--game", TRAPS + "SharedList", "--run", "run").refused("copies share their state")
+    cli("dqn-train", "--game", TRAPS + "normalized", "--run", "run").refused("keeps running figures")
     assert not Path("run").exists()
 
 
