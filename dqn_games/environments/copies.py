@@ -9,6 +9,7 @@ object, its copies take turns on that one.
 """
 
 import copy
+import itertools
 import random
 import weakref
 from collections.abc import Callable
@@ -27,6 +28,8 @@ from dqn_games.own.calls import seeded
 from dqn_games.support.arrays import Array
 
 Result = TypeVar("Result")
+
+_pool_numbers = itertools.count()
 
 
 class Factory:
@@ -160,10 +163,11 @@ class Copy:
 
 
 class RemoteCopy:
-    """This stands for a copy in a worker's process, which knows it by its `number`."""
+    """This stands for a copy in a worker's process, which knows it by its pool's number and its own."""
 
-    def __init__(self, worker: Worker, number: int, takes_turns: bool) -> None:
-        self.worker, self.number, self._takes_turns = worker, number, takes_turns
+    def __init__(self, worker: Worker, pool_number: int, number: int, takes_turns: bool) -> None:
+        self.worker, self.pool_number, self.number = worker, pool_number, number
+        self._takes_turns = takes_turns
 
     def is_in_its_episode(self) -> bool:
         return not self._takes_turns or self.worker.user == self.number
@@ -174,7 +178,7 @@ class Pool:
 
     def __init__(self, factory: Factory) -> None:
         self._factory = factory
-        self._remote_copies = 0
+        self._number, self._remote_copies = next(_pool_numbers), 0
         self.idle: list[Copy | RemoteCopy] = []
         self.workers: Workers | None = None  # if there are any, new copies are made there
         self.painter: Any = None  # the episode of the copy that renders
@@ -190,4 +194,4 @@ class Pool:
             return self._factory.make()
         self._remote_copies += 1
         worker = self.workers[self._remote_copies % len(self.workers)]
-        return RemoteCopy(worker, self._remote_copies, takes_turns=not self._factory.supply.has_many)
+        return RemoteCopy(worker, self._number, self._remote_copies, takes_turns=not self._factory.supply.has_many)

@@ -82,6 +82,7 @@ StepResult = tuple[Bookmark, Outcome]
 class _Order(NamedTuple):
     """An order tells a worker to call one of its stepper's methods for one of its copies."""
 
+    pool_number: int
     copy_number: int
     method: str
     arguments: tuple[Any, ...]
@@ -202,7 +203,8 @@ class Stepper:
         orders: dict[Worker, list[_Order]] = {}
         for copy, *arguments in jobs:
             if isinstance(copy, RemoteCopy):
-                orders.setdefault(copy.worker, []).append(_Order(copy.number, method, tuple(arguments)))
+                order = _Order(copy.pool_number, copy.number, method, tuple(arguments))
+                orders.setdefault(copy.worker, []).append(order)
                 copy.worker.user = copy.number
         for worker, its_orders in orders.items():
             worker.ask(its_orders)
@@ -275,6 +277,7 @@ class Host:
     def __init__(self, stepper: Stepper, has_many: bool) -> None:
         self._stepper, self._has_many = replace(stepper, factory=stepper.factory.with_new_pool()), has_many
         self._stepper.factory.uses_random = True  # to find that out, `Factory.run` would repeat the orders
+        self._pool_number = -1
         self._copies: dict[int, Copy] = {}
 
     def __call__(self, orders: list[_Order]) -> list[Outcome]:
@@ -283,6 +286,8 @@ class Host:
         return factory.run(lambda: [self._carry_out(order) for order in orders])
 
     def _carry_out(self, order: _Order) -> Outcome:
+        if order.pool_number != self._pool_number:  # the last pool has gone, so its copies are closed
+            self._pool_number, self._copies = order.pool_number, {}
         if order.copy_number not in self._copies:
             self._copies[order.copy_number] = self._stepper.factory.make()
         outcome: Outcome = getattr(self._stepper, order.method)(self._copies[order.copy_number], *order.arguments)

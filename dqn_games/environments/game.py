@@ -235,7 +235,7 @@ class GymGame(Game):
         return self._factory.supply.why_one
 
     def let_go(self) -> None:
-        """Close the copy that has stayed open since this game was made, as soon as no position needs it."""
+        """End the workers and the copy that stay open between pieces of work, as soon as no position needs them."""
         self._factory.supply.let_go()
 
     def _check(self, side_by_side: bool) -> None:
@@ -264,13 +264,17 @@ class GymGame(Game):
         factory, pool = self._factory, self._factory.pool()
         if games == 1 or self._most_games == 1 or pool.workers:
             return pool
-        if factory.supply.plays_apart:
+        if factory in factory.supply.workers:
+            pool.workers = factory.supply.workers[factory]
+        elif factory.supply.plays_apart:
             pool.workers = placement.workers_apart(self._stepper())
         elif factory.supply.has_many:
             if factory.is_slow is None:
                 factory.is_slow = placement.is_slow(self._stepper(), _SLOW_FRAME if self.has_frames else _SLOW_MOVE)
             if factory.is_slow:
-                pool.workers = placement.workers_for_speed(self._stepper(), games)
+                pool.workers = placement.workers_for_speed(self._stepper(), self._most_games)
+        if pool.workers:
+            factory.supply.workers[factory] = pool.workers
         return pool
 
     def _drawing(self, work: Callable[[], Result]) -> Result:

@@ -87,6 +87,7 @@ class Supply:
         self.has_masks = False  # whether an instance has given an action mask
         self._first: weakref.ref[Instance] | None = None
         self._kept: Instance | None = None  # the first, so that it is not opened again for each piece of work
+        self.workers: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()  # kept likewise, by factory
         self._told: set[str] = set()
         # A maze may be drawn when the file runs or when a copy is made. Both start from the same chance every time.
         self._first_bits = np.random.MT19937(0)
@@ -126,10 +127,11 @@ class Supply:
         self.has_many, self.why_one = False, reason
 
     def let_go(self) -> None:
-        """Let the first instance close once no game needs it, so that a simulator is free for others.
+        """Let the workers and the first instance end once no game needs them, so that a simulator is free for others.
 
-        One that has no `close` stays, since closing would free nothing, and it might not open again.
+        An instance that has no `close` stays, since closing would free nothing, and it might not open again.
         """
+        self.workers.clear()
         if self._kept and type(self._kept.env.unwrapped).close is not gymnasium.Env.close:
             self._kept = None
 
@@ -148,7 +150,7 @@ class Supply:
                 raise
             first = next(filter(None, earlier))
             self.keep_to_one(f"a second one cannot be made ({cause_of(error)})")
-        if self._first is None and not first.is_lent:
+        if not first.is_lent:
             self._kept = first
         self._first = weakref.ref(first)
         return first

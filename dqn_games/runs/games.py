@@ -124,7 +124,7 @@ def with_stored_arguments(settings: GameSettings, named: Game | None) -> Game | 
 
 
 def let_go(game: Game) -> None:
-    """Close the copy that an environment has kept open since it was loaded. Another opens if it plays again."""
+    """Call this when the work ends. An environment closes what it has kept open, and opens it if it plays again."""
     if game.is_environment:
         game.let_go()  # type: ignore[attr-defined]
 

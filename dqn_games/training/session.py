@@ -135,9 +135,13 @@ def train(
     def is_not_saving() -> bool:
         return not any(run.saving for run in opened)
 
-    with held_signals(may_force=is_not_saving) as signals, request.opened() as run:
+    with (
+        held_signals(may_force=is_not_saving) as signals,
+        request.opened() as run,
+        contextlib.ExitStack() as at_the_end,
+    ):
         opened.append(run)
-        let_go(run.game)  # from here on, the run's own games keep the environment open
+        at_the_end.callback(let_go, run.game)
         deadline = time.monotonic() + (request.max_time or math.inf)
         _announce(run)
         train_run(run, lambda: bool(signals), deadline, wants_more, open_window)
