@@ -27,6 +27,7 @@ from dqn_games.games.game import DEFAULT_MOVE_LIMIT, BoardEncoding, Game, Random
 from dqn_games.games.vision import as_rgb
 from dqn_games.own import user_code
 from dqn_games.own.calls import blame
+from dqn_games.own.checksums import checksums_of
 from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, RunError, notice
 
@@ -60,7 +61,11 @@ class GymGame(Game):
         )
         with blame(refusal):
             self._factory, self.traits = recognise(given)
+            before = checksums_of(self._factory.supply.named)
             first = self._factory.make()
+            after = checksums_of(self._factory.supply.named)
+        # A variable that changes when a copy opens, such as a count of them, is no part of the rules.
+        self.changing = [name for name in before if before[name] != after.get(name)]
         env, supply = first.env, self._factory.supply
         self.given = supply.given  # a name, if the object turned out to have one
         self.gym_id = _id_of(self.given, env) if isinstance(self.given, str) else python_id(self.given, env)

@@ -12,6 +12,7 @@ from dqn_games.environments import registry
 from dqn_games.environments.atari import with_quick_reset
 from dqn_games.environments.names import PREFIX, arguments_in, split_brackets
 from dqn_games.own import user_code
+from dqn_games.own.calls import place_of
 from dqn_games.support.errors import InputError
 
 Maker = Callable[[str | None], Any]
@@ -59,6 +60,10 @@ def _registered_maker(name: str, arguments: dict[str, Any]) -> Maker:
             env = library.make(env_id, **options)
         except gymnasium.error.Error as error:  # such as a missing Box2D; Gymnasium words these for users
             raise InputError(" ".join(str(error).split())[:300]) from None
+        except TypeError as error:
+            if not arguments or place_of(error):
+                raise
+            raise InputError(str(error.__cause__ or error)) from None  # such as an argument that it does not have
         except ImportError as error:
             newest = registry.newest_version(env_id)
             if error.name is None and newest not in (None, env_id):  # Gymnasium keeps retired ids only to say so

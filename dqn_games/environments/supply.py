@@ -145,8 +145,8 @@ class Supply:
             first = self._new(render_mode)
         except Exception as error:
             # A simulator that allows one copy may still be open for an earlier agent.
-            earlier = [supply._open_first() for supply in list(_supplies) if supply.given == self.given]
-            if not any(earlier):
+            earlier = [supply._open_first() for supply in list(_supplies) if supply.named is self.named]
+            if self.named is None or not any(earlier):
                 raise
             first = next(filter(None, earlier))
             self.keep_to_one(f"a second one cannot be made ({cause_of(error)})")

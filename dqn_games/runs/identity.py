@@ -49,8 +49,13 @@ def game_code_of(config: Config, game: Game, origin: NestedDict) -> NestedDict:
     rules = _users_game(config, game)
     if rules is None:
         return {}
-    traits = game.traits if game.is_environment else {}  # type: ignore[attr-defined]
-    return {"game": _checksums("game", rules, origin) | traits}
+    checksums = _checksums("game", rules, origin)
+    if game.is_environment:
+        environment: Any = game
+        checksums |= environment.traits
+        if "code" not in origin:  # otherwise the run has its own list of these
+            checksums |= dict.fromkeys(environment.changing)
+    return {"game": checksums}
 
 
 def after_training(before: NestedDict, now: NestedDict) -> NestedDict:

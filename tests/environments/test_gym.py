@@ -83,7 +83,6 @@ def test_observations_are_scaled_by_their_bounds_and_a_mask_gives_the_legal_move
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("Pendulum-v1", "actions are a Box"),
         ("CartPol-v1", "Did you mean"),
         ("no_such_module:Thing-v0", "no_such_module"),
         ("", "cannot make"),

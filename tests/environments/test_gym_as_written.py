@@ -277,7 +277,7 @@ def test_sys_exit_in_an_environment_is_one_line(cli):
         ("(gymnasium.Env)", "", "not a subclass of gymnasium.Env"),
         ("class Env", "class Envy", "did you mean 'Envy'"),
         ("self.observation_space.sample(), {}", "[0, 1], {}", "the observation is [0, 1]"),
-        ("Discrete(2), D", "Dict(name=Text(5)), D", "a Text space"),
+        ("Discrete(2), D", "Dict(name=Sequence(Discrete(2))), D", "a Sequence space"),
         ("), Discrete(2)", "), MultiDiscrete([99] * 9)", "4,096 actions"),
         ("False, {}", "False, {'action_mask': [1]}", "mask has 1 entries"),
         ("0, self.moves ==", "None, self.moves ==", "a reward must be one number"),
