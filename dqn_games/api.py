@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Runs: TypeAlias = "Iterable[PathLike | Agent] | PathLike | Agent"
-GameLike: TypeAlias = str | Game | type  # a name, a batched game, or a plain class
+GameLike: TypeAlias = object
+"""A name, a batched game, a plain class, or a Gymnasium environment: an object, its class, or a function for one."""
 
 _LAST_SEED = 2**63 - 1
 
@@ -53,6 +54,7 @@ def train(
 ) -> "Agent":
     """Train by self-play, as `dqn-train` does, and return the agent. Its `name` is its run folder.
 
+    `game` is a name, a game's class or object, or a Gymnasium environment, its class, or a function that makes one.
     `settings` takes the dotted keys of `--set`, and `config` a TOML file. `resume` is a run folder, or True for `run`.
     `max_time` and `budget` are in seconds, or a text such as "10m". `callback(row)` gets each row of metrics, and stops
     the run by returning False. `learner` is a subclass of `DQN`. An interrupt saves the run before it is raised.
@@ -248,13 +250,16 @@ def load_agent(
 ) -> "NamedPlayer":
     """Open any AGENT for `act(boards)`. A trained one has `q_values(boards)` too.
 
-    `game` is a name that `--game` takes, or a Game; it defaults to the agent's own, else "connect4".
+    `game` is a name that `--game` takes, a Game or an environment; it defaults to the agent's own, else "connect4".
     `search` is the number of positions that `act` may evaluate for a move. `network` is the function that made the
     run's Keras network, if it has one. Bad input raises ValueError.
     """
     from dqn_games.players.names import open_player
+    from dqn_games.runs.games import let_go
 
-    return open_player(agent, _game(game), search, network=network)
+    player = open_player(agent, _game(game), search, network=network)
+    let_go(player.game)  # the user will now make their own environment, and a simulator may allow only one
+    return player
 
 
 def _card_maker(
@@ -284,8 +289,12 @@ def _card_maker(
 
 
 def _game(game: GameLike | None) -> Game | None:
-    from dqn_games.runs.games import load_game
+    from dqn_games.runs.games import is_environment_like, load_game
 
+    if is_environment_like(game):
+        return load_game(game)
+    if hasattr(game, "act") and not (isinstance(game, Game) or hasattr(game, "legal_moves")):
+        raise InputError("`game` was given an agent; an agent goes in `opponents` or `init`")
     if isinstance(game, type) and not issubclass(game, Game):
         from dqn_games.games.plain.game import PlainGame
 

@@ -16,7 +16,7 @@ from dqn_games.games.game import Game
 from dqn_games.networks.neural import input_shape
 from dqn_games.networks.settings import NeuralSettings
 from dqn_games.runs.build import make_game
-from dqn_games.runs.games import BUILT_IN_NAMES, keys_of
+from dqn_games.runs.games import BUILT_IN_NAMES, keys_of, with_stored_arguments
 from dqn_games.runs.identity import changed_code, game_code_of
 from dqn_games.runs.settings import Config
 from dqn_games.runs.validation import validate_game
@@ -36,6 +36,7 @@ def game_for_agent(name: str, state: NestedDict, config: Config, named: Game | N
 
     `state` holds the agent's `fingerprint` and `origin`.
     """
+    named = with_stored_arguments(config.game, named)
     if named is None or named.name == config.game.title:
         game = make_game(config, named)
         check_fingerprint(name, state, config, game)

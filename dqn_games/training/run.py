@@ -178,10 +178,15 @@ def _started_from(init: AgentLike, config: Config, game: Game, own: OwnCode) -> 
     return run
 
 
+def _naming_keys(game: Game) -> list[str]:
+    """Return the settings that only say which game this is, and so differ between variants."""
+    return [*keys_of(game), "game.spaces"]
+
+
 def _refuse_other_inputs(name: str, theirs: Config, ours: Config, game: Game) -> None:
     """Weights mean something only to the same kind of network, reading the same board in the same way."""
     old, new = theirs.flat(), ours.flat()
-    may_differ = ["game.move_limit", "game.symmetries", *keys_of(game)]
+    may_differ = ["game.move_limit", "game.symmetries", *_naming_keys(game)]
     if not old.get("game.board_range"):  # the shape of its weights shows whether its numbers fit
         may_differ.append("game.board_range")
     board = [key for key in new if key.startswith("game.") and key in old and key not in may_differ]
@@ -204,9 +209,9 @@ def _naming_what_fits(theirs: Config, game: Game) -> Iterator[None]:
             network = f"{flag('network')} FILE.py:{theirs.network.function}"
             raise InputError(f"{error}. Its weights fit {network}") from None
         preset = configs.for_game(game, None, {"preset": theirs.preset}).flat()
-        flags, chosen_by_the_game = [f"--preset {theirs.preset}"], keys_of(game)
+        flags = [f"--preset {theirs.preset}"]
         for key, value in theirs.flat().items():
-            is_a_setting = key.startswith("game.") and key in preset and key not in chosen_by_the_game
+            is_a_setting = key.startswith("game.") and key in preset and key not in _naming_keys(game)
             if (is_a_setting or key.startswith("network.")) and value != preset.get(key):
                 flags.append(f"--set {key}={_as_typed(value)}")
         raise InputError(f"{error}. Its weights fit {' '.join(flags)}") from None
