@@ -273,6 +273,7 @@ def _card_maker(
 ) -> "Callable[[NamedPlayer], Card]":
     """Check the arguments that `evaluate` and `compare` share, and return a function that measures one player."""
     from dqn_games.evaluation.card import SolvedPositions, read_positions, report_card
+    from dqn_games.runs.games import let_go
 
     games, seed = _count("games", games, 1, 1_000_000), _count("seed", seed, 0, _LAST_SEED)
     if not isinstance(epsilon, numbers.Real) or not 0 <= float(epsilon) <= 1:
@@ -283,7 +284,10 @@ def _card_maker(
     def card_of(player: "NamedPlayer") -> "Card":
         if not solved:  # solving them may take minutes, so it is done once
             solved.extend([read_positions(user_path(path), player.game) for path in files])
-        return report_card(player, others, games, opening, solved, seed, balance, float(epsilon))
+        try:
+            return report_card(player, others, games, opening, solved, seed, balance, float(epsilon))
+        finally:
+            let_go(player.game)  # this ends an environment's processes, and frees a simulator that allows one copy
 
     return card_of
 
