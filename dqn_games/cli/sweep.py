@@ -27,7 +27,7 @@ def main(file: Path, address: str | None) -> None:
 
     If the sweep is interrupted, run the same command again to finish it.
     """
-    from dqn_games.evaluation.plots import plot_runs
+    from dqn_games.evaluation.plots import LabelledRun, plot_labelled
     from dqn_games.training import sweeps
     from dqn_games.training.sweep_file import read_sweep
 
@@ -38,8 +38,9 @@ def main(file: Path, address: str | None) -> None:
     if tables := sweeps.standings(trials, folder):
         for table in tables:
             _print_standings(table)
-        labels = {folder / trial.name: trial.label for trial in trials if sweeps.is_finished(trial, folder)}
-        plot_runs(list(labels), folder / "sweep.png", labels)
+        finished = [trial for trial in trials if sweeps.is_finished(trial, folder)]
+        runs = [LabelledRun(trial.label, folder / trial.name) for trial in finished]
+        plot_labelled(runs, (), folder / "sweep.png")
         if len(tables) > 1:
             say("The tables are for different games or opponents, so a score in one says nothing about another.")
         elif tables[0][0].untrained:

@@ -6,7 +6,7 @@ Every column of the metrics can be drawn. To give one a title, or a place in the
 import glob
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,11 +96,6 @@ def plot_labelled(labelled: Sequence[LabelledRun], metrics: Sequence[str], outpu
     if output:
         pictures.save_figure(figure, output)
     return figure
-
-
-def plot_runs(paths: Sequence[Path], output: Path, labels: Mapping[Path, str]) -> None:
-    """Draw the usual panels for the runs of a sweep."""
-    plot_labelled([LabelledRun(labels[path], path) for path in paths], (), output)
 
 
 def plot_reward(path: Path, output: Path) -> None:

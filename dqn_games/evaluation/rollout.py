@@ -166,7 +166,7 @@ def play_games(
         final = games.state
         infos = np.full(len(seats), None)
         if game.is_environment:
-            infos[:] = game.last_infos(final)  # type: ignore[attr-defined]
+            infos[:] = game.last_infos(final)
         batches.append(Results(seats, games.scores(seats), keys, final.board, final.truncated, games.lengths, infos))
     results = Results(*map(np.concatenate, zip(*batches, strict=True)))
     if at_once == 1:  # no two games were side by side, to show the chance

@@ -271,6 +271,10 @@ class Game(ABC):
         """Return the keys of a config's `[game]` section that say how the environment is seen and stepped."""
         raise NotImplementedError
 
+    def last_infos(self, state: State) -> list[dict[str, float | None]]:
+        """Return the numbers in the last `info` of each game. A game that is not over has none."""
+        raise NotImplementedError
+
     def random_episodes(self, games: int, most_moves: int) -> list["RandomEpisode"]:
         """Play at random, one episode after another, since side by side each would need its own environment."""
         raise NotImplementedError

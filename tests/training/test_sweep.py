@@ -148,7 +148,7 @@ def test_the_best_is_named_only_among_trained_runs_with_like_scores(cli, monkeyp
         yield from ((item, function(item)) for item in items)
 
     monkeypatch.setattr(sweeps, "in_processes", in_this_process)
-    monkeypatch.setattr("dqn_games.evaluation.plots.plot_runs", lambda *_: None)
+    monkeypatch.setattr("dqn_games.evaluation.plots.plot_labelled", lambda *_: None)
     small = "parallel_games = 16\nlearner.batch_size = 16\nlearner.moves_per_update = 16\neval.every = 0"
     trials = trials_of(f'game = "connect4"\npreset = "tabular"\ngames = 4\n[set]\n{small}\n{lines}')
     result = cli("dqn-sweep", "grid.toml")
