@@ -68,6 +68,9 @@ def _registered_maker(name: str, arguments: dict[str, Any]) -> Maker:
             newest = registry.newest_version(env_id)
             if error.name is None and newest not in (None, env_id):  # Gymnasium keeps retired ids only to say so
                 raise InputError(f"this version is no longer in Gymnasium. Did you mean {PREFIX}{newest}?") from None
+            if isinstance(error, ModuleNotFoundError) and error.name and not place_of(error):
+                package = error.name.partition(".")[0]
+                raise InputError(f"it needs the module {error.name}; try: pip install {package}") from None
             raise
         return with_quick_reset(env) if name.startswith("ALE/") else as_gymnasium(env, env_id)
 

@@ -137,4 +137,6 @@ def _copy_of(env: Any) -> tuple[Any, list[Any]]:
     writer.dump(list(generators.values()))  # one pickler remembers what it has written, so these are the same ones
     file.seek(0)
     reader = Reader(file)
-    return reader.load(), reader.load()
+    copy = reader.load()
+    copy.unwrapped.spec = env.unwrapped.spec  # EzPickle leaves this out
+    return copy, reader.load()

@@ -25,7 +25,18 @@ Traits = dict[str, str]
 
 _MOST_MOVES = 300  # of the episode
 _ADDED_BY_MAKE = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")
-_NO_TRAITS = ("env", "gym_env", "spec", "_cached_spec", "metadata", "render_mode", "_ezpickle_args", "_ezpickle_kwargs")
+_NO_TRAITS = (
+    "_np_random",
+    "_np_random_seed",
+    "env",
+    "gym_env",
+    "spec",
+    "_cached_spec",
+    "metadata",
+    "render_mode",
+    "_ezpickle_args",
+    "_ezpickle_kwargs",
+)
 
 
 def recognise(given: Any) -> tuple[Factory, Traits]:
@@ -57,6 +68,8 @@ def python_id(given: Any, env: Any) -> str:
     if own_name.isidentifier():
         return FROM_PYTHON + own_name
     names = [type(layer).__name__ for layer in reversed(own_layers(env))]
+    if spec := env.unwrapped.spec:
+        names[0] = f"{spec.id}-object"  # it may differ from what that id makes
     return FROM_PYTHON + "-".join(name for name in names if name not in _ADDED_BY_MAKE)
 
 
