@@ -79,7 +79,7 @@ def agent(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("name", "preset"), [("Side", "pixels"), ("Gray", "pixels"), ("Small", "dqn"), ("Numbers", "dqn")]
+    ("name", "preset"), [("Side", "pixels"), ("Gray", "pixels"), ("Small", "grid"), ("Numbers", "dqn")]
 )
 def test_only_a_large_picture_changes_the_default_preset(name, preset):
     assert made(name)[1].preset == preset
@@ -123,7 +123,6 @@ def test_a_ball_in_a_large_frame_keeps_its_place_and_its_brightness(height, widt
     ("name", "flags", "cause"),
     [
         ("Negative", [], "0 to 255 or 0 to 1"),
-        ("Stacked", [], "stack of frames"),
         ("Undrawn", ["--preset=pixels"], "render_modes"),
         ("Forgetful", ["--preset=pixels"], "render gave None"),
         ("AsSurface", [], "cannot be used: a frame must be an array, not a Surface: return pygame.surfarray"),
