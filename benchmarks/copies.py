@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 
 FLOOR = 1.6
-STEPS = 16_000
+STEPS = 12_000
 STEP_SECONDS = 0.001
 
 
@@ -40,10 +40,12 @@ def train_on(cores: int) -> dict[str, Any]:
             return self.env.step(action)
 
     rows: list[tuple[float, float]] = []  # the time and the step of each
+    workers: set[int] = set()
 
     def note(row: dict[str, float]) -> None:
         if row["step"] < STEPS:  # the last row waits for the final check-up
             rows.append((time.perf_counter(), row["step"]))
+            workers.update(child.pid for child in process.children())
 
     with tempfile.TemporaryDirectory() as folder:
         env = Computing(gymnasium.make("CartPole-v1"))
@@ -52,6 +54,7 @@ def train_on(cores: int) -> dict[str, Any]:
     q = agent.q_values(np.random.default_rng(0).normal(size=(100, 4)))
     return {
         "speed": (last_step - first_step) / (last_time - first_time),
+        "workers": len(workers),
         "start": first_time - started,
         "whole": time.perf_counter() - started,
         "weights": hashlib.sha256(q.tobytes()).hexdigest()[:10],
@@ -64,8 +67,8 @@ def main() -> int:
         command = [sys.executable, "-m", "benchmarks.copies", str(cores)]
         result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         print(
-            f"cores: {cores}  {result['speed']:,.0f} steps/s  start {result['start']:.1f} s  "
-            f"whole run {result['whole']:.1f} s  weights {result['weights']}"
+            f"cores: {cores}  workers: {result['workers']}  {result['speed']:,.0f} steps/s  "
+            f"start {result['start']:.1f} s  whole run {result['whole']:.1f} s  weights {result['weights']}"
         )
         results.append(result)
     one, two = results
