@@ -9,6 +9,7 @@ import contextlib
 import functools
 import inspect
 import itertools
+import pickle
 import random
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -112,10 +113,20 @@ class _Experiment:
                 generator.__setstate__(state)
 
     def sharing(self) -> Sharing:
-        one, other = self._new_copy(), self._new_copy()
-        shares_chance = bool(_generators_of(one) & _generators_of(other))
-        del one, other  # this closes them
-        return Sharing(self._is_changed_by_company(self._play(self._new_copy())[0]), shares_chance)
+        shares_chance = self._draws_from_a_shared_generator()
+        alone = self._play(self._new_copy())[0]
+        return Sharing(self._is_changed_by_company(alone), shares_chance)
+
+    def _draws_from_a_shared_generator(self) -> bool:
+        """A notebook often has a generator that the environment can reach but never uses."""
+        shared = list(_generators_of(self._new_copy()) & _generators_of(self._new_copy()))
+        if not shared:
+            return False
+        for generator in shared:
+            self._first_states.setdefault(generator, generator.__getstate__())
+        before = pickle.dumps(shared)
+        list(itertools.islice(self._moves(self._new_copy()), _ENOUGH_MOVES))
+        return pickle.dumps(shared) != before
 
     def wrappers_fault(self) -> str | None:
         copy = self._new_copy()

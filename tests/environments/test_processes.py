@@ -19,7 +19,7 @@ SLOW = """
 import os, random, sys, time
 import gymnasium
 from gymnasium.spaces import Discrete
-
+unused = random.Random(0)
 TRAINER = int(os.environ.setdefault("TRAINER", str(os.getpid())))
 
 class Slow(gymnasium.Env):
