@@ -1,11 +1,10 @@
 """Each preset's speed against another release's: python -m benchmarks.presets FOLDER [GAME:PRESET]...
 
-FOLDER holds that release, as for benchmarks.tuples. The two take turns at the same short run. The rate is that of the
-run's second half, when learning has begun. The whole command's time and page faults include its start.
+FOLDER holds that release, as for benchmarks.tuples. Both train the same run, and take short turns at it, so a change in
+the machine's speed meets both alike. The figure is the median, over the turns, of our speed divided by the other's.
 """
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -14,58 +13,77 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import BIN, machine
-from dqn_games.runs.metrics import read_metrics
-
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
-TURNS = 2
-STEPS = {
-    "connect4:classic": 1_200,
-    "connect4:pixels": 20_000,
-    "connect4:rainbow": 60_000,
-    "connect4:strong": 60_000,
-    "2048:classic": 60_000,
-    "2048:dqn": 100_000,
-    "2048:rainbow": 100_000,
-    "2048:deep": 100_000,
-    "2048:strong": 3_000_000,
-    "gym:CartPole-v1:dqn": 80_000,
-    "gym:ALE/Pong-v5:pixels": 6_400,
-    f"{EXAMPLES / 'hex.py'}:Hex:strong": 25_000,
-    f"{EXAMPLES / 'othello.py'}:Othello:strong": 80_000,
-    "openspiel:mancala:strong": 50_000,
+ROOT = Path(__file__).resolve().parents[1]
+WARM_UP_TURNS, TURNS = 6, 30
+MOVES_IN_A_TURN = {
+    "connect4:classic": 40,
+    "connect4:pixels": 512,
+    "connect4:rainbow": 4096,
+    "connect4:strong": 2048,
+    "2048:classic": 6144,
+    "2048:dqn": 10_240,
+    "2048:rainbow": 5120,
+    "2048:deep": 10_240,
+    "2048:strong": 204_800,
+    "gym:CartPole-v1:dqn": 3200,
+    "gym:ALE/Pong-v5:pixels": 192,
+    "examples/hex.py:Hex:strong": 1024,
+    "examples/othello.py:Othello:strong": 6144,
+    "openspiel:mancala:strong": 5120,
 }
 
 
-def one_run(release, row):
-    """Returns the moves a second, the command's seconds, and its page faults."""
+def take_turns(row):
+    """Train in this process. After each turn, print its seconds, and wait for a line. This uses only public names."""
+    import dqn_games
+
     game, preset = row.rsplit(":", 1)
-    flags = ["--game", game, "--preset", preset, "--steps", str(STEPS[row]), "--run", "run"]
-    flags += ["--set", f"log.every={STEPS[row] // 10}", "--set", "eval.every=0", "--set", "save.every=1e9"]
+    settings = {"log.every": MOVES_IN_A_TURN[row], "eval.every": 0}
     if row not in ("2048:deep", "2048:strong"):  # they have no warm-up to shorten
-        flags += ["--set", f"learner.learning_starts={STEPS[row] // 5}"]
-    with tempfile.TemporaryDirectory() as scratch:
-        faults, started = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt, time.perf_counter()
-        env = os.environ | {"PYTHONPATH": str(release)}
-        subprocess.run([BIN / "dqn-train", *flags], check=True, capture_output=True, cwd=scratch, env=env)
-        seconds = time.perf_counter() - started
-        rows = read_metrics(Path(scratch, "run"))
-    first, last = rows[3], rows[8]  # the very last row waits for the final evaluation
-    rate = (last["step"] - first["step"]) / (last["seconds"] - first["seconds"])
-    return rate, seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - faults
+        settings["learner.learning_starts"] = 3 * MOVES_IN_A_TURN[row]
+    started = time.perf_counter()
+
+    def after_a_turn(metrics):
+        nonlocal started
+        print(time.perf_counter() - started, flush=True)
+        goes_on = bool(sys.stdin.readline())
+        started = time.perf_counter()
+        return goes_on
+
+    with tempfile.TemporaryDirectory() as folder:
+        dqn_games.train(game, preset, Path(folder, "run"), settings, callback=after_a_turn)
+
+
+def seconds_of_turns(releases, row):
+    """Return the seconds [turns, releases]."""
+    command = [sys.executable, "-P", __file__, "--take-turns", row]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    trainers = [
+        subprocess.Popen(command, cwd=one, env=os.environ | {"PYTHONPATH": str(one)}, **pipes) for one in releases
+    ]
+    for trainer in trainers:
+        trainer.stdout.readline()
+    seconds = np.zeros((WARM_UP_TURNS + TURNS, len(releases)))
+    for turn, n in np.ndindex(seconds.shape):
+        print(file=trainers[n].stdin, flush=True)
+        seconds[turn, n] = float(trainers[n].stdout.readline())
+    for trainer in trainers:
+        trainer.communicate()
+    return seconds[WARM_UP_TURNS:]
 
 
 def main(other, *rows):
-    releases = [Path(other).resolve(), Path(__file__).resolve().parents[1]]
+    from benchmarks.common import machine
+
     print(machine())
-    for row in rows or STEPS:
-        theirs, ours = np.mean([[one_run(release, row) for release in releases] for _ in range(TURNS)], axis=0)
-        print(
-            f"{row[-26:]:26} {ours[0]:7,.0f} moves/s, {ours[0] / theirs[0]:.2f} times the other's; "
-            f"{ours[1]:.1f} s against {theirs[1]:.1f}; {ours[2]:,.0f} page faults against {theirs[2]:,.0f}",
-            flush=True,
-        )
+    for row in rows or MOVES_IN_A_TURN:
+        theirs, ours = seconds_of_turns([Path(other).resolve(), ROOT], row).T
+        rate, ratio = MOVES_IN_A_TURN[row] / np.median(ours), np.median(theirs / ours)
+        print(f"{row:36} {rate:10,.0f} moves/s, {ratio:.2f} times the other's", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "--take-turns":
+        take_turns(sys.argv[2])
+    else:
+        main(*sys.argv[1:])

@@ -218,7 +218,9 @@ def observations_of(space: Any) -> Observations:
                 "and a network needs Box, Discrete, MultiDiscrete or MultiBinary ones, alone or in a Dict or Tuple"
             )
     inputs = spaces.flatdim(space)
-    if not 1 <= inputs <= MAX_CELLS:
+    if not inputs:
+        raise InputError("its observations hold no numbers, and a network cannot read text")
+    if inputs > MAX_CELLS:
         raise InputError(f"an observation has {inputs:,} numbers or values, and the limits are 1 to {MAX_CELLS:,}")
     if isinstance(space, spaces.Box):
         return BoxObservations(space)

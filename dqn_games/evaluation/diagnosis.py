@@ -90,6 +90,8 @@ def compared_trials(agent: Agent, random: SampleGames) -> tuple[SampleGames, Sam
     ours, theirs = _results_to_compare(agent.game, own, random)
     if not agent.trained or _is_better(agent.game, own, random) or _clearly_above(theirs, ours):
         return random, own
+    if agent.game.has_frames and ours.mean() <= theirs.mean():  # such games are too slow to play on a faint hope
+        return random, own
     if _all_equal(np.concatenate([ours, theirs])):
         return random, own
     if agent.game.players == 1:

@@ -60,7 +60,7 @@ class Replay:
         return np.arange(self._added, self._added + count)[-self._capacity :] % self._capacity
 
     def _in_slots(self, slots: Array) -> dict[str, Array]:
-        return {name: array[slots] for name, array in self._fields.items()}
+        return {name: array.take(slots, axis=0) for name, array in self._fields.items()}
 
 
 class PrioritisedReplay(Replay):

@@ -148,7 +148,7 @@ class AllMoves(PendingMoves):
         self, before: State, actions: Array, rewards: Array, after: State, stops: Array, opening: Array
     ) -> Transitions:
         moves = self._moves
-        stopped = self._close(stops, moves["discount"], before)
+        stopped = self._close(stops, moves["discount"], before) if stops.any() else None
         self._open(self.my_turn(before), before, actions)
 
         movers_reward = rewards[np.arange(len(before)), before.to_move]
@@ -158,7 +158,7 @@ class AllMoves(PendingMoves):
 
         game_over = after.over[:, None]
         completed = self._close(self._has_n_rewards | game_over, moves["discount"], after)
-        return _joined(stopped, completed)
+        return _joined(stopped, completed) if stopped else completed
 
 
 def _joined(first: Transitions, second: Transitions) -> Transitions:

@@ -1,18 +1,11 @@
-"""Runs a user's player in a process of its own, which can be ended whatever the player is doing.
-
-`worker.py` is the other end. A pool of `concurrent.futures` would not serve: it cannot end a call that hangs, and on
-Windows and macOS it runs the caller's script again.
-"""
+"""Runs a user's player in a process of its own, which can be ended at any time. `worker.py` is the other end."""
 
 import contextlib
-import json
 import os
-import pickle
 import queue
 import signal
 import subprocess
 import sys
-import threading
 import time
 import uuid
 import weakref
@@ -20,17 +13,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cloudpickle
 import psutil
 
-from dqn_games.own import user_code
+from dqn_games.own import pipes, user_code
 from dqn_games.support import progress
 from dqn_games.support.errors import InputError
 
 LOAD_SECONDS = 60
 NO_LIMIT = 1e6  # seconds
 
-_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from dqn_games.players.worker import main; main()"
 _MARK = "DQN_GAMES_PLAYER"  # in the environment of a player's process, and so of those that it starts
 
 
@@ -75,20 +66,17 @@ class PlayerProcess:
         """Raises LostError if the player will not load."""
         mark = uuid.uuid4().hex
         try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-B", "-P", "-c", _START, json.dumps(self._search_path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+            self._process = pipes.start_python(
+                "dqn_games.players.worker",
+                self._search_path,
                 stderr=subprocess.DEVNULL if self._in_tournament else None,
                 cwd=self._folder,
                 env={**os.environ, _MARK: mark, "PYTHONHASHSEED": "0"},  # so that a set's order is always the same
-                process_group=None if sys.platform == "win32" else 0,
             )
         except OSError as error:
             raise LostError(f"could not be started: {error}") from None
         self._end = weakref.finalize(self, _end, self._process, mark)
-        self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threading.Thread(target=_read, args=(self._process, self._replies), daemon=True).start()
+        self._replies = pipes.messages_from(self._process.stdout)
         seconds = LOAD_SECONDS if self._in_tournament else NO_LIMIT
         self._send((self._player, self._in_a_row, self._in_tournament, seconds, os.getpid()))
         self.loaded_name = self.receive(seconds, f"took more than {LOAD_SECONDS} s to load")
@@ -103,7 +91,10 @@ class PlayerProcess:
         try:
             while (seconds_left := deadline - time.monotonic()) > 0:
                 with contextlib.suppress(queue.Empty):
-                    reply = self._replies.get(timeout=min(0.2, seconds_left))  # Windows hears no Ctrl-C during a wait
+                    reply = self._replies.get(timeout=min(pipes.LONGEST_WAIT, seconds_left))
+                    if reply is pipes.ENDED:
+                        assert self._process
+                        raise LostError(f"ended its process, with code {self._process.wait()}")
                     if isinstance(reply, LostError):
                         raise reply
                     return reply
@@ -119,33 +110,17 @@ class PlayerProcess:
             self._end()
 
     def _pickled(self, thing: object) -> bytes:
-        """A user's modules are copied as they are now. Importing them again would lose what a notebook has changed."""
-        with contextlib.ExitStack() as registered:
-            for module in self._users_modules:
-                if sys.modules.get(module.__name__) is module:
-                    cloudpickle.register_pickle_by_value(module)
-                    registered.callback(cloudpickle.unregister_pickle_by_value, module)
-            try:
-                return bytes(cloudpickle.dumps(thing))
-            except Exception as error:
-                raise InputError(
-                    f"needs something that cannot be copied to a player's process ({error}); "
-                    "put it in a file, and give FILE.py:Name"
-                ) from None
+        try:
+            return pipes.pickled(thing, self._users_modules)
+        except Exception as error:
+            raise InputError(
+                f"needs something that cannot be copied to a player's process ({error}); "
+                "put it in a file, and give FILE.py:Name"
+            ) from None
 
     def _send(self, message: object) -> None:
-        assert self._process and self._process.stdin
-        with contextlib.suppress(OSError):  # if it has died, `receive` says so
-            self._process.stdin.write(pickle.dumps(message))
-            self._process.stdin.flush()
-
-
-def _read(process: "subprocess.Popen[bytes]", replies: "queue.SimpleQueue[Any]") -> None:
-    assert process.stdout
-    with process.stdout, contextlib.suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            replies.put(pickle.load(process.stdout))
-    replies.put(LostError(f"ended its process, with code {process.wait()}"))
+        assert self._process
+        pipes.send(self._process.stdin, message)
 
 
 def _end(process: "subprocess.Popen[bytes]", mark: str) -> None:
@@ -159,6 +134,4 @@ def _end(process: "subprocess.Popen[bytes]", mark: str) -> None:
             os.killpg(process.pid, signal.SIGKILL)
     process.kill()
     process.wait()
-    assert process.stdin
-    with contextlib.suppress(OSError):
-        process.stdin.close()
+    pipes.close(process.stdin)

@@ -5,9 +5,9 @@ import faulthandler
 import io
 import os
 import pickle
-import signal
 import sys
 import threading
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ import psutil
 
 from dqn_games.games.game import State
 from dqn_games.games.plain.game import Positions
-from dqn_games.own import user_code
+from dqn_games.own import pipes, user_code
 from dqn_games.own.calls import cause_of, reseed
 from dqn_games.players.candidates import the_player_in
 from dqn_games.players.own import Act, act_of, advice_on, function_of, moves_from
@@ -25,19 +25,10 @@ from dqn_games.support.errors import InputError
 
 def main() -> None:
     """Send the player's name once it has loaded, and then a reply for each batch of boards. A LostError ends all."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    null = os.open(os.devnull, os.O_RDWR)
-    os.dup2(null, 0)
-    os.dup2(2 if sys.stderr else null, 1)  # a command's standard output is for its results
-    sys.stdout = sys.stderr
+    requests, replies = pipes.take_the_pipes()
+    send = partial(pipes.send, replies)
+    null = os.open(os.devnull, os.O_WRONLY)
     sys.stdin = io.TextIOWrapper(io.BytesIO())  # Windows takes its null device for a terminal, where input() differs
-    if hasattr(os, "register_at_fork"):  # a child that held the pipe open would hide a crash of this process
-        os.register_at_fork(after_in_child=lambda: os.dup2(null, replies.fileno()))
-
-    def send(message: object) -> None:
-        pickle.dump(message, replies)
-        replies.flush()
 
     def expect(seconds: float, seed: int) -> None:
         # Should the tournament be killed while the player hangs in C, where no thread runs, this ends the process.

@@ -71,7 +71,6 @@ Sideways = _given_as(lambda frame: frame.swapaxes(0, 1).copy().swapaxes(0, 1), S
 Growing = _given_as(lambda frame: _doubled(frame) if frame[8, 8, 0] < 99 else frame, Side.observation_space)
 Negative = _given_as(lambda frame: frame / 128 - 1, Box(-1, 1, (64, 80, 3)))
 AsSurface = _given_as(pygame.surfarray.make_surface, Side.observation_space)
-Stacked = _given_as(lambda frame: np.stack([_gray(frame)] * 4), Box(0, 255, (4, 64, 80), np.uint8))
 
 
 class Numbers(Side):
