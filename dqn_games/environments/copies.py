@@ -76,8 +76,7 @@ class Factory:
 
         Swapping the state of `random` takes as long as a step of CartPole, so it starts when that is first drawn from.
         """
-        with seeded(None), offscreen():
-            before = random.getstate()
+        with seeded(None) as before, offscreen():
             result = work()
             if not self.uses_random and random.getstate() != before:
                 self.uses_random = True

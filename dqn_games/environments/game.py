@@ -16,7 +16,7 @@ from dqn_games.environments.actions import Actions
 from dqn_games.environments.checks import check_first_move, sharing_of, wrappers_fault
 from dqn_games.environments.controls import controls_of, held
 from dqn_games.environments.copies import Pool
-from dqn_games.environments.episodes import Stepper, StepResult, require_finite
+from dqn_games.environments.episodes import Outcome, Stepper, StepResult, require_finite
 from dqn_games.environments.frames import Camera, FrameObservations, Frames, is_large_picture, observes_frames
 from dqn_games.environments.infos import Numbers
 from dqn_games.environments.names import arguments_in, brackets_of, is_users_code, split_brackets, title_of
@@ -206,18 +206,18 @@ class GymGame(Game):
         return Stepper(self._factory, self.numbering, self._observations, self.hold, self.move_limit)
 
     def _state(self, results: Sequence[StepResult]) -> State:
-        count, outcomes = len(results), [outcome for _, outcome in results]
-        boards = self._observations.boards([outcome.numbers for outcome in outcomes])
-        rewards = np.array([outcome.reward for outcome in outcomes], np.float32).reshape(count, 1)
+        count = len(results)
+        outcomes = [outcome for _, outcome in results]
+        numbers, masks, paid, ended, cut, _ = zip(*outcomes, strict=True) if count else [()] * len(Outcome._fields)
+        boards = self._observations.boards(numbers)
+        rewards = np.array(paid, np.float32).reshape(count, 1)
         require_finite(boards, rewards)
-        done = np.array([outcome.done for outcome in outcomes], bool)
-        truncated = np.array([outcome.truncated for outcome in outcomes], bool)
+        done, truncated = np.array(ended, bool), np.array(cut, bool)
         legal = np.repeat(~done[:, None], self.actions, axis=1)
-        bookmarks = np.empty((count, 1), object)
-        for row, (bookmark, outcome) in enumerate(results):
-            bookmarks[row, 0] = bookmark
-            if outcome.allowed is not None:
-                legal[row] = outcome.allowed
+        bookmarks = np.fromiter((bookmark for bookmark, _ in results), object, count).reshape(count, 1)
+        for row, mask in enumerate(masks):
+            if mask is not None:
+                legal[row] = mask
         return State(boards, np.zeros(count, int), legal, rewards, done, bookmarks, truncated)
 
     # Copies

@@ -37,6 +37,7 @@ class Normalizer:
         self._return_squares = 0.0
         self._lowest = 0.0
         self._highest = 0.0
+        self._update_inputs()
 
     def add_inputs(self, inputs: Array) -> None:
         """Merge a batch [B, ...] into the running mean and variance (Chan et al., 1979)."""
@@ -48,6 +49,7 @@ class Normalizer:
         self._input_mean = self._input_mean + from_old_mean.sum(axis=0) / self._input_count
         from_new_mean = inputs - self._input_mean
         self._input_squares = self._input_squares + (from_old_mean * from_new_mean).sum(axis=0)
+        self._update_inputs()
 
     def add_returns(self, returns: Array, rewards: Array) -> None:
         """Take in each game's discounted sum of rewards so far, and its newest reward: both [N, players]."""
@@ -56,16 +58,12 @@ class Normalizer:
         self._lowest = float(min(self._lowest, returns.min(), rewards.min()))
         self._highest = float(max(self._highest, returns.max(), rewards.max()))
 
-    @property
-    def input_mean(self) -> Array:
-        return self._input_mean.astype(np.float32)
-
-    @property
-    def input_gain(self) -> Array:
-        """One over each input's standard deviation. An input that has never changed is left at its own size."""
+    def _update_inputs(self) -> None:
+        """The gain is one over an input's standard deviation. An input that has never changed keeps its own size."""
         spread = np.sqrt(np.maximum(self._input_squares, 0) / max(self._input_count, 1))
         changed = spread > 1e-7 * np.abs(self._input_mean) + 1e-30
-        return np.asarray(1 / np.where(changed, spread, 1), np.float32)
+        self.input_gain = np.asarray(1 / np.where(changed, spread, 1), np.float32)
+        self.input_mean = self._input_mean.astype(np.float32)
 
     @property
     def has_seen_reward(self) -> bool:
@@ -83,11 +81,12 @@ class Normalizer:
         return np.linspace(low, high, len(support), dtype=np.float32)
 
     def get_state(self) -> NestedDict:
-        return {name.removeprefix("_"): value for name, value in vars(self).items()}
+        return {name.removeprefix("_"): value for name, value in vars(self).items() if name.startswith("_")}
 
     def set_state(self, state: NestedDict) -> None:
-        for name in vars(self):
-            setattr(self, name, state[name.removeprefix("_")])
+        for name in self.get_state():
+            setattr(self, f"_{name}", state[name])
+        self._update_inputs()
 
 
 def input_shape(settings: NeuralSettings, game: Game) -> tuple[int, ...]:

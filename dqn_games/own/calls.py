@@ -85,10 +85,11 @@ def is_library_file(name: str) -> bool:
 
 
 @contextlib.contextmanager
-def seeded(seed: int | None) -> Iterator[None]:
+def seeded(seed: int | None) -> Iterator[Any]:
     """Inside the block, `random` and `numpy.random` start from `seed`. Afterwards they are as they were before.
 
     The whole process shares those two, so threads take turns here. Give None if the block seeds them itself.
+    It yields the state that `random` had.
     """
     with _shared_generators:
         callers_numpy, callers_python = get_bit_generator(), random.getstate()
@@ -97,7 +98,7 @@ def seeded(seed: int | None) -> Iterator[None]:
         try:
             if seed is not None:
                 reseed(seed)
-            yield
+            yield callers_python
         finally:
             set_bit_generator(callers_numpy)
             random.setstate(callers_python)
