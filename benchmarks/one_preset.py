@@ -1,6 +1,6 @@
 """The default presets on many Gymnasium environments, with no tuning: python -m benchmarks.one_preset --help
 
-`python -m benchmarks.one_preset small` and `... grids` give the two tables of docs/results.md. Stable-Baselines3 runs
+With no flags, and with `--table grids`, it gives the two tables of docs/results.md. Stable-Baselines3 runs
 at its defaults, for the CPU time that we took. They need `box2d`, `minatar`, `minigrid` and `stable-baselines3`.
 Episodes are played in Gymnasium itself, by the final weights. Results are kept, so the command can be interrupted.
 """
@@ -150,7 +150,7 @@ def measured(name, preset, seed, episodes, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=TABLES)
+    parser.add_argument("--table", choices=TABLES, default="small")
     parser.add_argument("names", nargs="*", help="environments, in place of the table's own")
     parser.add_argument("--runs", help="PRESET:SEED, with commas between, in place of the table's own")
     parser.add_argument("--set", action="append", default=[], help="as in dqn-train, to see which parts matter")

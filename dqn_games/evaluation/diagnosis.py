@@ -129,9 +129,12 @@ def no_reward(evidence: Evidence) -> str | None:
 def untrained(evidence: Evidence) -> str | None:
     if evidence.trained or no_reward(evidence):
         return None
+    warm_up = evidence.config.learner.learning_starts
+    if not warm_up:
+        return "The agent is untrained: it made no update, since learning needs a full batch. Try more --steps."
     return (
-        f"The agent is untrained: it made no update, since learning starts only after step "
-        f"{evidence.config.learner.learning_starts:,} and needs a full batch. "
+        f"The agent is untrained: it made no update, since learning starts only after step {warm_up:,} "
+        "and needs a full batch. "
         "Try more --steps, or a lower --learning-starts."
     )
 

@@ -58,9 +58,13 @@ class GamesInProgress:
         """Return whose turn it is in each game, int [N]. The first seat, 0, is whoever opened the game."""
         return np.asarray((self.state.to_move - self.openers) % self.game.players)
 
+    def players_in(self, seats: Array | int) -> Array:
+        """Return the number that each game's rules give to the player in a seat."""
+        return np.asarray((self.openers + seats) % self.game.players)
+
     def scores(self, seats: Array | int) -> Array:
         """Return the sum of one seat's rewards in each game. Two players draw a game that is cut short."""
-        players: Array = (self.openers + seats) % self.game.players
+        players = self.players_in(seats)
         sums = self.rewards[np.arange(len(players)), players].round(6)  # so that 0.1 + 0.2 - 0.3 is a draw
         drawn = self.state.truncated & (self.game.players > 1)
         return np.where(drawn, 0, sums)

@@ -144,12 +144,13 @@ def _play(
     games, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.reward]
     games.open(default_opening(game))
     seats = np.arange(count) % game.players
+    players = games.players_in(seats)
     points, rewards = np.zeros((2, LONGEST_GAME, count))
     q_sums, q_counts = np.zeros((2, count))
 
     def choose(state: State, live: Array) -> Array:
         actions = random_choice(state.legal, rng)
-        its_turn = state.to_move == seats[live]
+        its_turn = state.to_move == players[live]
         if agent and its_turn.any():
             faced = state[its_turn]
             q = agent.values(faced)
@@ -159,7 +160,7 @@ def _play(
         return actions
 
     for move, (live, before, _, after) in enumerate(islice(rollout(games, choose), LONGEST_GAME)):
-        own = np.arange(len(live)), seats[live]
+        own = np.arange(len(live)), players[live]
         points[move, live] = after.rewards[own]
         rewards[move, live] = shaping(before, after)[own]
         if not agent and (move < 32 or move % 32 == 0) and len(seen) < 200:

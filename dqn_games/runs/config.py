@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dqn_games.games.game import Game
+from dqn_games.learners.settings import ReturnsSettings
 from dqn_games.runs import migrate
 from dqn_games.runs.games import BUILT_IN_NAMES, DEFAULT_GAME, declared_by, game_from, keys_of
 from dqn_games.runs.settings import SECTIONS, Config, GymSettings, flatten, kinds_of
@@ -24,6 +25,8 @@ _STRETCHING = ("learner.schedule_steps", "learner.epsilon_updates", "eval.every"
 _SHRINKING = ("learner.learning_starts", "learner.restart_after", "save.every")
 SIZED_KEYS = ("steps", *_STRETCHING, *_SHRINKING)
 _FEWEST_GAMES = 20  # in an evaluation
+_FEWEST_HORIZONS = 8  # in a run
+_MOVES_OF_A_DUEL = 24  # about, where a return runs to the game's end
 
 _METHOD = ("network.kind", "network.encoder", "learner.kind", "learner.every_move", "learner.values")
 _NAMED_BY_THE_GAME = ("network.encoder", "learner.reward")
@@ -138,6 +141,10 @@ def resized(config: Config, steps: int, given: Container[str] = ()) -> Config:
     changes = {key: min(max(1, round(old[key] * factor)), MOST_STEPS) for key in keys if old.get(key)}
     if factor < 1:
         changes["eval.games"] = max(min(config.eval.games, _FEWEST_GAMES), round(config.eval.games * factor))
+    if factor < 1 and isinstance(config.learner, ReturnsSettings):
+        # Its moves wait for a whole horizon. With many games side by side, a short run would end before they are used.
+        waiting_moves = config.learner.horizon or _MOVES_OF_A_DUEL
+        changes["parallel_games"] = min(config.parallel_games, max(1, steps // (_FEWEST_HORIZONS * waiting_moves)))
     changes = {key: value for key, value in changes.items() if key not in given}
     return with_changes(config, {**changes, "steps": steps})
 

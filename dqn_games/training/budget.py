@@ -4,7 +4,7 @@ This is the only place where the clock decides a setting. The run stores the res
 """
 
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from datetime import timedelta
 
 from dqn_games.games.game import Game
@@ -24,7 +24,7 @@ _TRIAL_HORIZON = 2  # moves; a longer one costs the same for each step, but puts
 _TOO_SHORT = "was over before the first update; give it more time"
 
 
-def within_budget(config: Config, game: Game, own: OwnCode, seconds: float, typed: Container[str]) -> Config:
+def within_budget(config: Config, game: Game, own: OwnCode, seconds: float, typed: Collection[str]) -> Config:
     """Return the config for a run of about `seconds`, the trial included. Keys that the user `typed` stay."""
     started = time.monotonic()
     notice("Timing a short trial, to choose the run's length...")
@@ -41,7 +41,8 @@ def within_budget(config: Config, game: Game, own: OwnCode, seconds: float, type
     waiting = _horizon(config) * config.parallel_games  # the steps before any move enters the replay
     if waiting * playing > seconds:
         raise InputError(f"{flag('budget')} {_TOO_SHORT}")
-    sized = resized(config, max(1, waiting, rounded(min(steps, 1e12))), typed)
+    kept = {*typed, "parallel_games"}  # the trial has timed so many games
+    sized = resized(config, max(1, waiting, rounded(min(steps, 1e12))), kept)
     length = timedelta(seconds=round(seconds))
     notice(f"About {sized.steps:,} steps fit in {length} on this machine. A run with no budget has {config.steps:,}.")
     return sized

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import dqn_games
+from dqn_games.evaluation.symptoms import agent_trial
 from dqn_games.games.encoders import encoder_of
 from dqn_games.learners.self_play import Tally
 from dqn_games.players.baselines import default_matches
@@ -158,3 +160,13 @@ def test_q_is_limited_only_where_the_game_declares_its_best_return():
         return for_game(load_game(f"{ROOT}/examples/{name}"), None, {"preset": "strong"}).network.output
 
     assert (output("tic_tac_toe.py:TicTacToe"), output("othello.py:Othello6")) == ("linear", "tanh")
+
+
+def test_the_diagnosis_scores_the_agent_and_not_its_opponent_when_player_two_opens():
+    game = game_of("SecondOpens")
+    settings = SimpleNamespace(learner=SimpleNamespace(reward="score", gamma=1.0))
+
+    def perfect_values(state):
+        return np.float32([[move == best for move in game.moves] for best in perfect_nim(game.unparse(state))])
+
+    assert agent_trial(SimpleNamespace(game=game, config=settings, values=perfect_values)).scores.mean() > 0.3

@@ -8,7 +8,7 @@ import dqn_games
 from dqn_games.runs.config import for_game, from_preset
 from dqn_games.runs.metrics import read_metrics
 from dqn_games.training.sweep_file import read_sweep
-from tests.support import small_flags
+from tests.support import ROOT, small_flags
 
 SCHEDULES = ("learner.schedule_steps", "learner.epsilon_updates", "learner.learning_starts", "eval.every")
 DQN = 'preset = "dqn"\ngame = "connect4"\n'
@@ -55,3 +55,12 @@ def test_a_resume_past_the_end_learns_again_and_leaves_epsilon_low(cli):
     later = [row for row in read_metrics(Path("run")) if row["step"] > 12_288]
     assert later[0]["learning_rate"] > 0 == later[-1]["learning_rate"]
     assert {row["epsilon_0"] for row in later} == {before.epsilon_final}
+
+
+def test_a_very_short_run_of_strong_plays_fewer_games_and_so_learns():
+    agent = dqn_games.train(
+        f"{ROOT}/examples/pig.py:Pig", "strong", run="run", settings={"steps": 4000, "eval.every": 0, "threads": 1}
+    )
+    assert agent.config.parallel_games * agent.config.learner.horizon * 8 <= 4000
+    assert read_metrics(Path("run"))[-1]["updates"] >= 8
+    assert from_preset("connect4", "strong", {"steps": 4000, "parallel_games": 99}).parallel_games == 99
