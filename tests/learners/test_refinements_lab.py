@@ -27,9 +27,8 @@ def lab(monkeypatch):
 
 
 def test_an_experiment_gives_a_row_for_each_side(lab, monkeypatch):
-    monkeypatch.setattr(
-        "dqn_games.evaluation.plots.plot_reward", lambda *_: None
-    )  # drawing is most of a tiny run's time
+    # Drawing is most of a tiny run's time.
+    monkeypatch.setattr("dqn_games.evaluation.plots.plot_reward", lambda *_: None)
     lab["SMALL"].update({"steps": 32, "network.dense": [4]})
     table = lab["run_experiment"]("n-step", seeds=[0])
     assert [group["agents"] for group in table["groups"]] == [["without-0"], ["with-0"]]
@@ -116,6 +115,7 @@ def test_epsilon_falls_only_after_a_reward_has_differed(waits):
     }
     run = new_run(load_game(f"gym:{__file__}:LateBonus"), settings)
     (learner,) = run.play.learners
+    run.play.state.extra[0, 0].episode.copy.env.unwrapped.moves = 0  # its one copy has also played the trial move
     for step, counted in [(5, 1), (10, 1), (15, 5)]:  # the newest update counts until the next move is seen
         train(run.play, step, 1, [], lambda: False)
         assert run.play.updates == step
