@@ -90,7 +90,8 @@ def main(names):
     print(machine())
     for name in names or [*VERSUS, *SOLVED]:
         game = {**VERSUS, **SOLVED}[name]
-        run = trained(f"strong-{name}", f"--game '{game}' --preset strong")
+        symmetries = "--set game.symmetries=all" if name == "go" else ""
+        run = trained(f"strong-{name}", f"--game '{game}' --preset strong {symmetries}")
         last, agent = read_metrics(run)[-1], dqn_games.load_agent(run, game)
         print(f"{name}: {last['step']:,.0f} moves in {last['seconds']:.0f} s; {(run / USAGE).read_text()}")
         if name in SOLVED:
