@@ -147,6 +147,8 @@ def _next_steps(run: "Run", game: str | None, network: str | None, learner: str 
         yield f"Measure:  {command_line('dqn-eval', agent, *game_flag)}"
         yield f"Plot:     {command_line('dqn-plot', path)}"
         yield f"Play:     {command_line('dqn-play', '--mode', 'use', '--agent', agent, *game_flag)}"
+        if run.game.is_environment and not network:
+            yield f"Export:   {command_line('dqn-export', agent, *game_flag, '--format', 'python', '-o', 'agent.py')}"
     if game_flag and run.game.players > 1 and config.preset == "classic":
         yield f"Stronger: {command_line('dqn-train', *game_flag, '--preset', 'strong')}"
 

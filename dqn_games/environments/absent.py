@@ -13,6 +13,8 @@ from gymnasium import spaces
 
 from dqn_games.environments.game import GymGame
 from dqn_games.environments.names import FROM_PYTHON, PREFIX
+from dqn_games.games.game import State
+from dqn_games.support.arrays import Rng
 from dqn_games.support.errors import InputError, UnnamedGameError, flag
 
 
@@ -31,6 +33,13 @@ class AbsentGame(GymGame):
             raise InputError("game.spaces does not describe two spaces") from None
         super().__init__(functools.partial(_StandIn, observation_space, action_space))
         self.gym_id = gym_id
+
+    def made_up_positions(self, count: int) -> State:
+        """Return positions that fit the spaces. An export is checked on these, since no real ones can be played."""
+        rng = np.random.default_rng(0)
+        if self.has_frames:
+            return self.state_of(rng.integers(256, size=(count, *self.shape)))
+        return self.parse([_example_of(self.observation_space, rng) for _ in range(count)])
 
     def _check(self, side_by_side: bool) -> None:
         raise self._refusal()
@@ -85,19 +94,23 @@ def _space_of(described: Any) -> Any:
     raise ValueError(described)
 
 
-def _example_of(space: Any) -> Any:
+def _example_of(space: Any, rng: Rng) -> Any:
+    """A Box's own `sample` would give huge numbers, where its bounds are the largest floats."""
     match space:
         case spaces.Tuple():
-            return tuple(map(_example_of, space.spaces))
+            return tuple(_example_of(part, rng) for part in space.spaces)
         case spaces.Dict():
-            return {key: _example_of(part) for key, part in space.spaces.items()}
+            return {key: _example_of(part, rng) for key, part in space.spaces.items()}
         case spaces.Text():
             return ""
-    return getattr(space, "start", np.zeros(space.shape, space.dtype))
+        case spaces.Box():
+            return np.clip(rng.normal(0, 2, space.shape), space.low, space.high).astype(space.dtype)
+    space.seed(int(rng.integers(2**31)))
+    return space.sample()
 
 
 class _StandIn(gymnasium.Env[Any, Any]):
-    """It shows one blank observation, from which the shapes of things are taken."""
+    """It shows one made-up observation, from which the shapes of things are taken."""
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
@@ -105,10 +118,10 @@ class _StandIn(gymnasium.Env[Any, Any]):
         self.observation_space, self.action_space = observation_space, action_space
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        return _example_of(self.observation_space), {}
+        return _example_of(self.observation_space, self.np_random), {}
 
     def step(self, action: Any) -> Any:
-        return _example_of(self.observation_space), 0.0, True, False, {}
+        return _example_of(self.observation_space, self.np_random), 0.0, True, False, {}
 
     def render(self) -> Any:
         return np.zeros((64, 64, 3), np.uint8)

@@ -315,7 +315,8 @@ def reward_number(reward: Any) -> float:
     try:
         return float(reward.item() if isinstance(reward, np.ndarray) else reward)
     except (TypeError, ValueError):
-        raise InputError(f"a reward must be one number, not {reprlib.repr(reward)}") from None
+        advice = "; add up its parts with gymnasium.wrappers.TransformReward" if isinstance(reward, np.ndarray) else ""
+        raise InputError(f"a reward must be one number, not {reprlib.repr(reward)}{advice}") from None
 
 
 def require_finite(*arrays: Any) -> None:

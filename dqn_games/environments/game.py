@@ -50,7 +50,7 @@ class GymGame(Game):
     is_opaque = is_environment = True
     has_cells = rewinds = False
     hidden_bytes = 20_000
-    is_absent = False  # whether only its spaces are known
+    is_absent = False
     numbering: Actions
     move_limit: int
 

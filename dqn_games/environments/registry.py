@@ -76,9 +76,10 @@ def unknown_id(name: str) -> InputError:
     """Return the error for an id that is not registered, with the most likely thing to type."""
     module, colon, env_id = name.rpartition(":")
     prefix = PREFIX + module + colon
-    if newest := newest_version(env_id):
+    newest = newest_version(env_id)
+    if newest and _without_version(newest).lower() == _without_version(env_id).lower():
         return InputError(f"there is no such id. Did you mean {prefix}{newest}?")
-    if package := _package_that_mentions(env_id):
+    if package := _package_that_mentions(env_id):  # this comes before an id that is alike in another namespace
         return InputError(
             f"that id is not registered until its package loads. Did you mean {PREFIX}{package}:{env_id}?"
         )

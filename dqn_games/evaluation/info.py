@@ -57,7 +57,7 @@ def info_parts(names: Sequence[str], players: Sequence[NestedDict], cards: Seque
     left_out = list(dict.fromkeys(key for card in cards for key in card["info_left_out"] if key not in keys))
     if left_out:
         more = ", and more" if len(left_out) > _MOST_NAMED else ""
-        parts.append(f"Not a finite number in the last info, so no mean: {', '.join(left_out[:_MOST_NAMED])}{more}.")
+        parts.append(f"Not one finite number in the last info, so no mean: {', '.join(left_out[:_MOST_NAMED])}{more}.")
     return parts
 
 

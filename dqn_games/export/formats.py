@@ -73,6 +73,8 @@ def _check(made: "Export", game: Game, refusal: str) -> None:
 
 def _sample_positions(game: Game) -> State:
     """Return unfinished positions from every stage of a few random games, the first position included."""
+    if game.is_environment and game.is_absent:
+        return game.made_up_positions(_BOARDS_CHECKED)
     count = min(_GAMES_SAMPLED, game.games_at_once) if game.is_environment else _GAMES_SAMPLED
     every = joined([step.before for step in random_steps(game, count, _MOVES_SAMPLED)])
     return every[np.linspace(0, len(every) - 1, _BOARDS_CHECKED).astype(int)]

@@ -266,6 +266,11 @@ class Game(ABC):
     observation_space: Any
     numbering: Numbering
     has_masks: bool  # whether it says which actions are allowed
+    is_absent: bool  # whether only its spaces are known
+
+    def made_up_positions(self, count: int) -> State:
+        """Return positions that fit the spaces of an absent environment."""
+        raise NotImplementedError
 
     def viewing_settings(self) -> NestedDict:
         """Return the keys of a config's `[game]` section that say how the environment is seen and stepped."""

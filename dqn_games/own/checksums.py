@@ -120,13 +120,16 @@ class _Reader:
 
     def _read_code(self, name: str, code: CodeType) -> None:
         """Add what this code does. A file that it imports when it is called may not have run yet, so that is read."""
-        steps = list(_steps(code))
-        self.add(name, [(step.opname, step.argval) for step in steps])
-        for file in _imported_files(steps, Path(code.co_filename).parent):
-            if file not in self._read_before:
-                self._read_before.add(file)
-                with contextlib.suppress(SyntaxError, ValueError, OSError):  # such a file cannot run either
-                    self._read_code(file.name, compile(file.read_bytes(), file, "exec", dont_inherit=True))
+        unread = [(name, code)]
+        while unread:
+            name, code = unread.pop()
+            steps = list(_steps(code))
+            self.add(name, [(step.opname, step.argval) for step in steps])
+            for file in _imported_files(steps, Path(code.co_filename).parent):
+                if file not in self._read_before:
+                    self._read_before.add(file)
+                    with contextlib.suppress(SyntaxError, ValueError, OSError):  # such a file cannot run either
+                        unread.append((file.name, compile(file.read_bytes(), file, "exec", dont_inherit=True)))
 
 
 def _parts_of(value: Any) -> list[Any]:
@@ -179,9 +182,18 @@ def _imported_files(steps: list[dis.Instruction], folder: Path) -> Iterator[Path
         spec = PathFinder.find_spec(name, [str(folder), *(sys.path if step.opname != "IMPORT_FROM" else ())])
         if spec and spec.submodule_search_locations:
             packages = [Path(place) for place in spec.submodule_search_locations if not is_library_file(place)]
-            yield from sorted(file for package in packages for file in package.rglob("*.py"))
+            for package in packages:
+                if not _was_installed(package):
+                    yield from sorted(package.rglob("*.py"))
         elif spec and spec.origin and spec.origin.endswith(".py") and not is_library_file(spec.origin):
             yield Path(spec.origin)
+
+
+@functools.cache
+def _was_installed(package: Path) -> bool:
+    """Say whether pip put a package in its folder, as `pip install --target` does outside the usual places."""
+    records = package.parent.glob("*.dist-info/RECORD")
+    return any(f"\n{package.name}/" in "\n" + record.read_text("utf-8", "replace") for record in records)
 
 
 def _is_users(definition: Any) -> bool:

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -183,3 +184,12 @@ def test_a_file_that_plays_otherwise_is_not_written(cli, monkeypatch):
     monkeypatch.setattr(python_agent, "_source", lambda agent: source(agent).replace(b"argmax", b"argmin"))
     cli("dqn-export", "pretrained", "--format", "python", "-o", "agent.py").refused("other moves")
     assert not Path("agent.py").exists()
+
+
+def test_an_agent_of_an_object_is_exported_without_its_environment(cli):
+    env = gymnasium.wrappers.TimeAwareObservation(gymnasium.make("CartPole-v1"), flatten=False)
+    settings = {"steps": 640, "parallel_games": 8, "network.dense": [8], "learner.batch_size": 8, "eval.every": 0}
+    agent = dqn_games.train(env, run="run", settings=settings)
+    assert cli("dqn-export", "run", "--format", "python", "-o", "agent.py").code == 0
+    observations = [env.reset(seed=seed)[0] for seed in range(20)]
+    assert runpy.run_path("agent.py")["q_values"](observations) == pytest.approx(agent.q_values(observations), abs=1e-4)

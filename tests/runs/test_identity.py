@@ -1,6 +1,7 @@
 """Which runs are seeds of one experiment, in comparisons, plots and resumes."""
 
 import functools
+import runpy
 import shutil
 from pathlib import Path
 
@@ -168,3 +169,16 @@ def test_a_plot_names_every_run_and_draws_one_seed_twice_if_its_curves_differ():
     metrics = Path("bob/run/metrics.record")
     metrics.write_text("".join(metrics.read_text().splitlines(keepends=True)[:-1]))
     assert legend("ada/run", "bob/run") == ["ada/run", "bob/run"]
+
+
+def test_a_long_chain_of_imports_is_read_and_an_installed_package_is_not(monkeypatch):
+    for n in range(1100):
+        Path(f"link{n}.py").write_text(f"import link{n + 1}")
+    for folder in ("placed", "placed-1.dist-info"):
+        Path(folder).mkdir()
+    Path("placed/__init__.py").write_text("")
+    Path("placed-1.dist-info/RECORD").write_text("placed/__init__.py,,\n")
+    Path("start.py").write_text("def make():\n    import link0, placed")
+    monkeypatch.syspath_prepend(Path.cwd())
+    names = checksums_of(runpy.run_path("start.py")["make"])
+    assert "link1099.py" in names and "__init__.py" not in names
