@@ -115,7 +115,9 @@ def test_a_plots_band_is_the_interval_over_seeds(runs):
     seeds = [runs[name] for name in ("a0", "a1", "a2")]
     last_rows = [list(csv.DictReader(Path(run, "metrics.csv").read_text().splitlines()))[-1] for run in seeds]
     expected = stats.ttest_1samp([float(row["score"]) for row in last_rows], 0).confidence_interval()
-    (axes,) = [axes for axes in dqn_games.plot([*seeds, seeds[0]]).axes if axes.get_title() == "Score per game"]
+    (axes,) = [
+        axes for axes in dqn_games.plot([*seeds, seeds[0]]).axes if axes.get_title() == "Score per training game"
+    ]
     steps, heights = axes.collections[0].get_paths()[0].vertices.T
     band = heights[steps == steps.max()]
     assert (band.min(), band.max()) == pytest.approx(tuple(expected))

@@ -97,7 +97,7 @@ def test_the_default_picture_has_only_panels_with_data():
     figure = dqn_games.plot("a0")
     assert all(axes.lines for axes in figure.axes)
     titles = [axes.get_title() for axes in figure.axes]
-    assert "Score per game" in titles and not any("Evaluation" in title for title in titles)
+    assert "Score per training game" in titles and not any("Evaluation" in title for title in titles)
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
