@@ -144,7 +144,10 @@ def resized(config: Config, steps: int, given: Container[str] = ()) -> Config:
     if factor < 1 and isinstance(config.learner, ReturnsSettings):
         # Its moves wait for a whole horizon. With many games side by side, a short run would end before they are used.
         waiting_moves = config.learner.horizon or _MOVES_OF_A_DUEL
-        changes["parallel_games"] = min(config.parallel_games, max(1, steps // (_FEWEST_HORIZONS * waiting_moves)))
+        games = config.parallel_games
+        while games > 1 and games * waiting_moves * _FEWEST_HORIZONS > steps:
+            games //= 2
+        changes["parallel_games"] = games
     changes = {key: value for key, value in changes.items() if key not in given}
     return with_changes(config, {**changes, "steps": steps})
 
