@@ -1,4 +1,4 @@
-"""Deep Q-Networks for Connect Four and 2048. The names in `__all__` are the whole public surface."""
+"""Deep Q-Networks for board games and video games. The names in `__all__` are the whole public surface."""
 
 # ruff: noqa: E402
 import os

@@ -8,7 +8,14 @@ import click
 from dqn_games.cli.common import Command, CountType, UserPath
 
 
-@click.command("dqn-analyze", cls=Command)
+@click.command(
+    "dqn-analyze",
+    cls=Command,
+    examples=[
+        "dqn-analyze --agent pretrained --moves 4435 --search 600",
+        'dqn-analyze --game 2048 --board "2 4 0 0 / 8 16 0 0 / 0 0 0 0 / 0 0 0 2"',
+    ],
+)
 @click.option(
     "--agent",
     metavar="AGENT",

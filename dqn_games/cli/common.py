@@ -17,8 +17,12 @@ from dqn_games.support.quantities import count_of, seconds_of
 
 
 class Command(click.Command):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    """`examples` are whole command lines. They end the help, and a test runs them."""
+
+    def __init__(self, *args: Any, examples: Sequence[str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.examples = examples
+        self.epilog = "\n  ".join(["\b\nExamples:", *examples])  # click does not wrap the lines after \b
         self.context_settings.update(help_option_names=["-h", "--help"], max_content_width=100)
 
     def main(self, args: Sequence[str] | None = None, *more: Any, **kwargs: Any) -> NoReturn:

@@ -13,7 +13,11 @@ from dqn_games.cli.common import GAMES, SEED, Command, CountType, UserPath
 from dqn_games.support.files import check_output
 
 
-@click.command("dqn-eval", cls=Command)
+@click.command(
+    "dqn-eval",
+    cls=Command,
+    examples=["dqn-eval pole", "dqn-eval pretrained:classic pretrained:strong --opponent negamax:4 -o scores.csv"],
+)
 @click.argument("agent", nargs=-1, required=True, metavar="AGENT...")
 @click.option("--game", metavar="GAME", help=f"{GAMES}. Default: the agent's own. Any with its spaces will do.")
 @click.option(

@@ -12,10 +12,16 @@ from dqn_games.support.errors import say
 _FILES = ", ".join(f"FILE.{kind.suffixes[0]} for {name}" for name, kind in FORMATS.items() if kind.suffixes)
 
 
-@click.command("dqn-export", cls=Command)
+@click.command(
+    "dqn-export",
+    cls=Command,
+    examples=["dqn-export pole --format python -o agent.py", "dqn-export pretrained --format html -o agent.html"],
+)
 @click.argument("agent")
 @click.option("--game", metavar="GAME", help="As for dqn-train. Default: the agent's own, else connect4.")
-@click.option("--format", "format_", required=True, type=click.Choice(list(FORMATS), case_sensitive=False))
+@click.option(
+    "--format", "format_", required=True, type=click.Choice(list(FORMATS), case_sensitive=False), help="What to write."
+)
 @click.option("-o", "--output", required=True, type=UserPath(), help=f"A new folder for savedmodel, or {_FILES}.")
 def main(agent: str, game: str | None, format_: str, output: Path) -> None:
     """Write AGENT in a form that runs without dqn-games."""

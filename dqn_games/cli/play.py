@@ -26,7 +26,15 @@ def _choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
-@click.command("dqn-play", cls=_Modes)
+@click.command(
+    "dqn-play",
+    cls=_Modes,
+    examples=[
+        "dqn-play --agent pretrained --level medium",
+        "dqn-play --game 2048 --opponent human",
+        "dqn-play --agent pole --display none --record pole.gif",
+    ],
+)
 @click.option(
     "--mode",
     type=click.Choice(["use", "train"]),

@@ -8,7 +8,9 @@ from dqn_games.cli.common import Command, UserPath
 from dqn_games.support.errors import say
 
 
-@click.command("dqn-plot", cls=Command)
+@click.command(
+    "dqn-plot", cls=Command, examples=["dqn-plot pole", "dqn-plot --metric score CartPole=pole -o score.pdf"]
+)
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option(
     "--metric",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from dqn_games.training.sweeps import Standing
 
 
-@click.command("dqn-sweep", cls=Command)
+@click.command("dqn-sweep", cls=Command, examples=["dqn-sweep examples/sweep.toml"])
 @click.argument("file", metavar="SWEEP.toml", type=UserPath())
 @click.option(
     "--address",

@@ -14,7 +14,14 @@ from dqn_games.support.errors import say
 from dqn_games.support.files import check_output
 
 
-@click.command("dqn-tournament", cls=Command)
+@click.command(
+    "dqn-tournament",
+    cls=Command,
+    examples=[
+        "dqn-tournament Ada=pretrained:strong negamax:2 random -o ranks.html",
+        "dqn-tournament --submissions handed-in negamax:4 -o class.csv",
+    ],
+)
 @click.argument("agents", nargs=-1, metavar="[NAME=]AGENT...")
 @click.option(
     "--submissions",

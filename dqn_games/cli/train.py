@@ -36,7 +36,16 @@ _SETTING_OF_FLAG = {
 }
 
 
-@click.command("dqn-train", cls=Command)
+@click.command(
+    "dqn-train",
+    cls=Command,
+    examples=[
+        "dqn-train --game gym:CartPole-v1 --run pole",
+        "dqn-train --preset strong --budget 3m --run four",
+        "dqn-train --preset dqn --set learner.double=true --print-config",
+        "dqn-train --resume pole --steps 500000",
+    ],
+)
 @click.option("--game", metavar="GAME", help=f"{GAMES}. Default: connect4.")
 @click.option(
     "--preset",
@@ -89,7 +98,7 @@ def main(
     print_config: bool,
     **flags: Any,
 ) -> int:
-    """Train an agent by self-play."""
+    """Train an agent from its own play. Ctrl-C saves the run, and prints the command that resumes it."""
     from dqn_games.runs.config import parse_assignment
     from dqn_games.runs.games import load_game
     from dqn_games.training import session
