@@ -221,7 +221,7 @@ def plot(
     """Draw the learning curves of run folders, or of agents that `train` gave. `output` names a file to write.
 
     `runs` may be a dict by label, and a text may be LABEL=RUN. Runs with one label share a band. `metrics` chooses the
-    panels, such as "score".
+    panels, such as "score". The figure is not made through pyplot, so `plt.show()` does not open it.
     """
     from dqn_games.evaluation.plots import LabelledRun, plot_labelled, runs_named
     from dqn_games.players.agent import Agent

@@ -1,4 +1,4 @@
-"""A small pygame game that a DQN learns from its screen alone. docs/pixels.md explains it.
+"""A small pygame game that a DQN learns from its screen alone. docs/environments.md explains it.
 
 dqn-train --game gym:examples/dodge.py:Dodge
 """

@@ -3,7 +3,18 @@
     python examples/refinements.py            all the experiments
     python examples/refinements.py double     one of them
 
-docs/dqn.md explains the results. An experiment keeps its runs in checkpoints/refinements/NAME, in place of any earlier.
+An experiment keeps its runs in checkpoints/refinements/NAME, in place of any earlier. The tasks were tuned on other
+seeds than those that it runs. docs/results.md has the scores, and these are their causes:
+
+double        Noise makes the best machine look good. Going in is worth -0.40; Q says -0.04 without, and -0.23 with.
+n-step        The target network is refreshed nine times, which carries the reward 16 moves only in steps of three.
+dueling       Untried actions keep their first Q, unless V lowers them all. Going in is worth -2.97; Q says about 0.25
+              without, and -1 with.
+distribution  Without layer normalisation, Q grows past 1. The atoms' bounds stop that, so their shape is not the help.
+noise         With an ε of 0.02, the plain agent keeps to a key that pays a little. The noisy one tries the others.
+inputs        Without it, the network gives the same Q for every position. The same goes for `returns`.
+cartpole      With ordinary rewards and inputs, the preset learns with any one part missing: 215 to 303, against 327.
+              On six seeds, those differences may be luck.
 """
 
 import argparse

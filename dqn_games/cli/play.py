@@ -66,9 +66,18 @@ def _choice(*names: str) -> click.Choice[str]:
     type=CountType(1, 1_000_000),
     help="Stop after this many games. Default: no limit in a window, otherwise 1.",
 )
-@click.option("--level", type=_choice("easy", "medium", "hard", "max"), help="How hard the agent tries.")
+@click.option(
+    "--level",
+    type=_choice("easy", "medium", "hard", "max"),
+    help="How hard the agent tries: easy makes 45% random moves, medium 15% and hard none, and max also searches.",
+)
 @click.option("--search", type=CountType(), help="Let the agent look ahead at up to N positions for each move.")
-@click.option("--epsilon", type=float, metavar="E", help="The share of an agent's moves that are random, from 0 to 1.")
+@click.option(
+    "--epsilon",
+    type=float,
+    metavar="E",
+    help="The share of an agent's moves that are random. Default: 0, or the final ε for a published recipe.",
+)
 @click.option("--seed", type=SEED, help="The same seed gives the same games.")
 @click.option(
     "--display",

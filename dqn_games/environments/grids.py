@@ -1,5 +1,8 @@
 """Finds the grid in an environment's observations, from the declared space alone.
 
+A grid is an array of at least three rows and columns, perhaps with planes on its first or last axis, alone or in a Dict
+or Tuple. It holds whole numbers, or floats that all have the same finite bounds.
+
 The choice never loses a number. It only says which numbers are neighbours, so that a convolution can see them together.
 """
 

@@ -44,7 +44,22 @@ def read_positions(path: Path, game: Game) -> SolvedPositions:
 
 
 class Card(Report):
-    """The dict of `dqn-eval --json`."""
+    """The dict of `dqn-eval --json`.
+
+    Shares run from 0 to 1, and an `interval` is at 95%. A card has these keys:
+
+    always          game, agent, steps, untrained, epsilon, search, seed, opening_moves, and `diagnosis`, a list of
+                    {finding, text}. On a variant, `trained_on` is the agent's own game
+    two players     `matches`, each with opponent, games, distinct, wins, draws, losses, score, interval, the results
+                    as `first` and `second` player, and the games `cut` at the move limit, which count as draws
+    one player      games, distinct, mean, interval (null for one game), median, best, cut, and `baselines`
+    an environment  `info`, the means by key; `info_games`, the episodes in each; `info_left_out`, keys with no mean
+    Connect Four    `wins_in_one` and `blocks`, each {count, share}; `positions`, each {file, count, error}
+    2048            `tiles`, the share of games that reach each tile
+    --balance       `balance`: the shares first, draws and second; `interval` for first; score_interval, games,
+                    distinct, cut; `openings`, each {move, score, interval, games}; `board`, those scores by cell, or
+                    null; `too_weak`, and the `doubts` that say why
+    """
 
     def parts(self) -> list[Part]:
         table = _table_alone([self, *self["baselines"]]) if "mean" in self else _table_of_matches(self["matches"])

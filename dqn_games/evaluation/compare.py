@@ -235,7 +235,16 @@ def _warnings(rows: Sequence[Sequence[Measured]], recipes: Sequence[NestedDict])
 
 
 class Comparison(Report):
-    """The dict of `dqn-eval A B --json`."""
+    """The dict of `dqn-eval A B --json`.
+
+    cards     each agent's card, in the order given. One that failed has only `agent` and `error`
+    groups    the rows: agents, the `settings` that set them apart, seeds, their `scores`, mean, `interval` over the
+              seeds (null for one), games_interval, the mean against each of the `opponents`, and positions_error. An
+              environment adds info, info_games and games
+    pairs     for two rows: their places in `groups`, the `chance` that the first beats the second, and a `verdict`,
+              which is "clear", "unclear" or "too few seeds"
+    warnings  what makes the table less fair: a repeated seed, code that is not known, or different move limits
+    """
 
     def parts(self) -> list[Part]:
         return [self._title(), self._table(), *self._info(), *self._notes()]

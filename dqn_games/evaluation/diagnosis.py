@@ -1,6 +1,6 @@
 """Says what is wrong with an agent or its run: the finding, the evidence for it, and the flag to try.
 
-Each rule reads the `Evidence` and gives a text, or None. docs/diagnosis.md lists them.
+Each rule reads the `Evidence` and gives a text, or None. docs/judging.md lists them.
 """
 
 import contextlib

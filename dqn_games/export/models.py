@@ -1,4 +1,13 @@
-"""The formats ONNX and SavedModel. Both run an agent's description on the TensorFlow back end."""
+"""The formats ONNX and SavedModel. Both run an agent's description on the TensorFlow back end.
+
+A model gives float32 `q_values` [N, actions], with the encoder and any mirroring inside it. Its inputs are:
+
+a board game    int32 `boards`, as `q_values` takes them. A batched game may also need the int32 `extra`, `to_move` and
+                `legal` of its `State`, since a model cannot hold the rules
+an environment  `boards`: float32 observations of a Box, int32 [N] of a Discrete space, and for any other space float32
+                [N, size] from `gymnasium.spaces.flatten`, without its text parts
+frames          uint8 `boards`: the last frames, oldest first, made small by `reduce` in games/vision.py
+"""
 
 import contextlib
 import logging

@@ -137,12 +137,12 @@ class Game(ABC):
     def state_of(self, boards: Array) -> State:
         """Return the state that boards [B, ...] show. A game with `extra_values` takes `extra` [B, K] too."""
 
-    # 2. What a user's game may add. docs/own-game.md shows each of these in use.
+    # 2. What a user's game may add. examples/othello.py and examples/pig.py show most of these in use.
 
     extra_values: Sequence[int] = ()  # for each number in a state's `extra`, how many values it takes
     symmetries: Sequence[Symmetry] = ()  # all but the identity. A class may give their names instead
     move_labels: Sequence[str] = ()  # what a person types for each action; by default, numbers from 1
-    pass_action: int | None = None
+    pass_action: int | None = None  # if it is named, the other actions can still be clicked as cells or columns
     cell_shape = "square"  # or "hexagon", for which each row lies half a cell to the right of the one above
     move_limit: int | None = DEFAULT_MOVE_LIMIT  # a game is cut short after this many moves
     best_return: float = math.inf  # no seat can gain more from any position on, so search stops at a proof of it
@@ -154,7 +154,10 @@ class Game(ABC):
         return type(self).__name__
 
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
-        """Return, by name, a function that makes each of this game's own encoders."""
+        """Return, by name, a function that makes each of this game's own encoders, for `network.encoder` to choose.
+
+        For example: `{"signs": lambda: lambda boards: np.float32([0, 1, -1])[boards]}`.
+        """
         return {}
 
     def baselines(self) -> Mapping[str, Callable[..., Player]]:

@@ -16,7 +16,7 @@ good for the next mover is then bad for this one, so the discount is negative wh
 Or each seat has its own agent. Then s' is the board at that agent's next turn, and the rewards include what the
 other's move paid it, such as -1 for a lost game.
 
-A subclass may replace `explore`, `reward`, `sample`, `target` and `loss`; see docs/own-learner.md.
+A subclass may replace `explore`, `reward`, `sample`, `target` and `loss`; see docs/own-code.md.
 Lines marked "Refinement" are off in the plain DQN. Skip them on a first reading.
 In shapes, A is the number of actions.
 """

@@ -17,7 +17,10 @@ class NeuralSettings(Settings):
 
     kind: str
     encoder: str
-    """How a position becomes the network's input."""
+    """How a position becomes the network's input. A board game has `cells` (one-hot), `mover` (one vector, from the
+    mover's side), `grid` (planes) and `pixels`. Connect Four adds `planes`, `threats` and `pixels_mover`, and 2048 adds
+    `log_tiles` and `neighbours`. An environment has `flat`, `observation` (scaled by its bounds) and `pixels_motion`.
+    OpenSpiel's tensor is `observation`."""
     output: Literal["linear", "tanh"]
     """The function after the last layer. The learner of λ-returns fits `tanh` by cross-entropy."""
     output_scale: Scale = 1.0

@@ -62,6 +62,13 @@ class Analysis(NamedTuple):
         return next((move for move in self.moves if move["action"] == self.best), None)
 
     def as_json(self) -> NestedDict:
+        """Return the object of `dqn-analyze --json`. `to_move` and `best` are null once the game is over.
+
+        Each of its `moves` has the `move` that a person types, the `action` that `act` returns, the network's `q` and
+        the search's `value` for the mover, the best `line` up to any chance, and the search's `visits`. `proof` is null
+        or {value, plies}, and `solver` is null, "win", "draw" or "loss". `review` is null, or has the `judge`, the
+        `evaluation` of each position for the first seat, and `moves`, each {seat, move, grade, why, better}.
+        """
         game, record = self.player.game, self.record
         return {
             "agent": self.player.name,

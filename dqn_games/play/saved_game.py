@@ -1,4 +1,17 @@
-"""A saved game is a text file. docs/playing.md gives the format, and every version of it must go on loading."""
+"""A saved game is UTF-8 text, and every version of it must go on loading. `#` begins a line of comment.
+
+dqn-games record 1    the format's version, which comes first
+game: 2048            needed. A game that is not built in also has `settings`, and loading never imports its code
+board: 4x4            the board's size, which must match the game's
+first: You            the game's player 1, and `second` is player 2
+start: 6=1 10=2       the first position, if chance chose it
+moves:                needed, and last. A tournament puts `random moves` and `forfeit` before it
+left {15=1},          the braces hold what chance did, and `pays=R` if player 1 gained a reward
+
+PLACE=VALUE counts places from 1: the board's cells, row by row, and then the game's `extra`. In 2048, only the changes
+after the slide are listed, so {15=1} is a new tile of 2¹ in cell 15. A plain class, OpenSpiel's games and environments
+store no outcomes. They draw their chance again from `seed`, and `check` is a checksum of the last position.
+"""
 
 import json
 import math

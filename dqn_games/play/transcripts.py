@@ -1,4 +1,9 @@
-"""Other programs write games too. This module reads transcripts in the manner of PGN, and Kaggle's ConnectX games."""
+"""Other programs write games too. This module reads transcripts in the manner of PGN, and Kaggle's ConnectX games.
+
+A transcript may number its moves, as `1.`, `1)` or `1...`, and may leave out a forced pass. The tags Black and White
+name the players at Othello and chess. Other tags, comments, side lines and the result are ignored, but FEN is refused.
+A tag or a move numbered 1 begins the next game. A Kaggle episode that ended in a fault is read up to that point.
+"""
 
 import json
 import re

@@ -98,7 +98,10 @@ def line_length(game: Game) -> int:
 
 
 def act_of(function: Callable[..., Any], in_a_row: int) -> Act:
-    """A function of boards stays as it is. One like `agent(obs, config)` is called as kaggle-environments calls it."""
+    """A function of boards stays as it is. One like `agent(obs, config)` is called as kaggle-environments calls it.
+
+    That is version 1.33. `obs.remainingOverageTime` is always 60, and `config` has Kaggle's default time limits.
+    """
     if not is_kaggles(function, is_connect4=bool(in_a_row)):
         return function
     if not in_a_row:

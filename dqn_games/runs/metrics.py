@@ -2,6 +2,11 @@
 
 The run keeps its own record of them. `metrics.csv` is a copy for people, which a spreadsheet may lock or change.
 While the run has its record, no number is taken from that copy.
+
+`step`, `updates`, `games` and `seconds` are totals. The other columns are means since the previous row, and _0 and _1
+stand for the seats. `q` is the mean of the values being fitted. `reward`, `score` and `length` are per training game,
+for the first seat. `eval_score` is against `eval.opponent`. evaluation/symptoms.py measures the diagnosis's
+columns, such as `q_spread`, and `events.py` gives each column's tag in TensorBoard.
 """
 
 import contextlib

@@ -160,7 +160,7 @@ class Config(Settings):
     log: LogSettings
     """When metrics are written."""
     own: dict[str, bool | int | float] = {}  # noqa: RUF012
-    """The numeric attributes of a learner of your own, by name."""
+    """The numeric attributes of a learner of your own, each as `own.NAME`."""
 
     def to_toml(self) -> str:
         """Write a complete config file. It leaves out what only a learner of one's own uses, if there is none."""

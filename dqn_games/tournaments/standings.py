@@ -25,7 +25,16 @@ _BLUE = "#0072B2"
 
 
 class Standings(Report):
-    """The dict of `dqn-tournament --json`."""
+    """The dict of `dqn-tournament --json`.
+
+    The keys game, players, games, opening_moves and seed say what was played. The others are lists:
+
+    ranking   best first: agent, elo, interval, games, score, forfeits, what `played`, and the files `not_played`. With
+              one player, `score` is the mean and has a `score_interval`, and the ratings' intervals tend to be too wide
+    matches   for each pair: agents, games, distinct, the first one's wins, draws, losses and score, and both forfeits
+    faults    agent, reason and games
+    left_out  agent and reason
+    """
 
     def parts(self) -> list[Part]:
         what = "points" if self["players"] > 1 else "seeds with the higher score"

@@ -30,14 +30,23 @@ _OWN_PARTS = ("network", "learner")  # the keys that name code, like the flags o
 
 class SweepFile(Settings):
     game: str | int
-    preset: str | None = None  # the game's default
-    network: str = ""  # FILE.py:function
-    learner: str = ""  # FILE.py:Class
+    """The game, as for `--game`. Paths of Python files start in the sweep file's folder."""
+    preset: str | None = None
+    """The preset, if not the game's default."""
+    network: str = ""
+    """FILE.py:function. It may also stand in a trial or under `grid`, where "" means the preset's own."""
+    learner: str = ""
+    """FILE.py:Class, in the same way."""
     seeds: Annotated[list[Whole], Field(min_length=1)] = [0]  # noqa: RUF012 (pydantic copies defaults)
+    """Each combination trains once on each of these. The default is [0]."""
     games: Annotated[Whole, Field(ge=2, le=1_000_000)] = 400
+    """The games that rank each trial, against `eval.opponent` if there are two players. The default is 400."""
     set: dict[str, Any] = {}  # noqa: RUF012
+    """Settings for every trial."""
     grid: dict[str, Any] = {}  # noqa: RUF012
-    trials: list[dict[str, Any]] = []  # noqa: RUF012 (each has a `name`, and settings)
+    """Lists of values, whose every combination is tried."""
+    trials: list[dict[str, Any]] = []  # noqa: RUF012
+    """Each has a `name` and settings, and may start from an earlier one that it `extends`. Each runs the whole grid."""
 
 
 class Code(NamedTuple):

@@ -1,26 +1,50 @@
+import dataclasses
+import io
 import json
 import re
 import shlex
 import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 
+from docs import generate
 from dqn_games.runs import config
 from dqn_games.runs.settings import SECTIONS, kinds_of
 from dqn_games.support.files import PRETRAINED
+from dqn_games.training import session
 from tests.cli.test_promises import COMMANDS
 from tests.support import ROOT
 
-PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path: path.read_text(encoding="utf-8") for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
+STEP = re.compile(r"^    (dqn-[^\n]*)|^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)  # a command, or Python
 
 
-def test_every_flag_and_setting_is_in_the_manual():
+def test_the_reference_is_up_to_date():
+    is_current = PAGES[ROOT / "docs/reference.md"] == generate.reference()
+    assert is_current, "a flag or a setting has changed, so run `python docs/generate.py`, and commit docs/reference.md"
+
+
+def test_the_reference_has_every_flag_and_setting():
     flags = {flag for command in COMMANDS.values() for p in command.params for flag in p.opts if flag.startswith("-")}
-    assert flags <= set(re.findall(r"(?<![\w-])-[-\w]+", PAGES[ROOT / "docs/commands.md"]))
     keys = {key for section in SECTIONS for kind in kinds_of(section).values() for key in kind.model_fields}
     keys |= {key.rpartition(".")[2] for key in config.from_preset("connect4", "classic").flat()}
-    assert keys <= set(re.findall(r"(\w+)`", PAGES[ROOT / "docs/settings.md"]))
+    assert flags | keys <= set(re.findall(r"[-\w]+", PAGES[ROOT / "docs/reference.md"]))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_commands_help_ends_with_examples_that_are_not_wrapped(cli, name):
+    _, examples = cli(name, "--help").out.split("Examples:\n")
+    assert examples and all(line.split()[0] == name for line in examples.splitlines())
+
+
+def test_every_page_that_the_code_names_exists():
+    for folder in ("dqn_games", "configs", "examples", "benchmarks"):
+        for pattern in ("*.py", "*.toml", "*.ipynb"):
+            for path in (ROOT / folder).rglob(pattern):
+                for page in re.findall(r"docs/[\w-]+\.md", path.read_text(encoding="utf-8")):
+                    assert (ROOT / page).exists(), f"{path} names {page}"
 
 
 def test_every_link_resolves():
@@ -44,7 +68,8 @@ def test_a_link_to_the_code_points_at_the_file_that_defines_its_name():
 def test_the_architecture_lists_the_packages_in_the_order_of_their_layers():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
-    assert re.findall(r"^\| `(\w+)` \|[^|]*\|$", PAGES[ROOT / "docs/architecture.md"], re.MULTILINE) == layers
+    _, packages = PAGES[ROOT / "docs/contributing.md"].split("## The packages")
+    assert re.findall(r"^\| `(\w+)` \|[^|]*\|$", packages, re.MULTILINE) == layers
 
 
 def table_rows(page):
@@ -60,20 +85,65 @@ def test_a_shipped_agents_row_of_the_results_has_its_cards_figures_in_order(path
     assert any(f"| {' | '.join(figures)} |" in row for row in rows)
 
 
-def test_each_headline_figure_of_the_readme_is_in_a_row_of_the_results_that_names_the_same_preset():
+def test_each_headline_figure_of_the_readme_is_in_a_row_of_the_results_that_names_its_preset_or_its_game():
     headlines = [row for row in table_rows("README.md") if "**" in row]
     assert len(headlines) == PAGES[ROOT / "README.md"].count("**") / 2 > 4
     for headline in headlines:
-        preset, figure = re.search(r"(`\w+`).*(\*\*.+\*\*)", headline).groups()
-        assert any(preset in row and figure in row for row in table_rows("docs/results.md")), headline
+        last_flag, figure = re.search(r"([^ ]+)` \|.*(\*\*.+\*\*)", headline).groups()
+        name = last_flag.removeprefix("gym:")
+        assert any(name in row and figure in row for row in table_rows("docs/results.md")), headline
+
+
+def test_every_command_of_the_manual_has_flags_that_exist():
+    lines = [line for text in PAGES.values() for line, _ in STEP.findall(text) if line]
+    assert len(lines) > 50
+    for line in lines:
+        name, *flags = shlex.split(line)
+        if "--help" not in flags:
+            COMMANDS[name].make_context(name, flags)
+
+
+@pytest.fixture
+def clone(monkeypatch):
+    """Give the files that a reader has, and stop each training after a second."""
+    for folder in ("examples", "benchmarks"):
+        shutil.copytree(ROOT / folder, folder)
+    sweep = Path("examples/sweep.toml")
+    sweep.write_text(sweep.read_text().replace("[0, 1, 2]", "[0]").replace("200_000", "20_000"))
+    Path("handed-in").mkdir()
+    Path("handed-in/ada.py").write_text("def play(boards):\n    return (boards[:, 0] == 0).argmax(axis=1)\n")
+
+    def train_briefly(request, train=session.train, **more):
+        return train(dataclasses.replace(request, budget=None, max_time=1), **more)
+
+    monkeypatch.setattr(session, "train", train_briefly)
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+
+
+def cut_short(name, flags):
+    """Return the flags that keep a command to a few seconds."""
+    if name in ("dqn-eval", "dqn-tournament"):
+        return ["--games", 2]
+    return []
 
 
 @pytest.mark.slow
-def test_the_tutorials_commands_run_at_small_sizes(cli):
-    shutil.copytree(ROOT / "examples", "examples")
-    lines = re.findall(r"^    (dqn-.*)", PAGES[ROOT / "docs/tutorial.md"], re.MULTILINE)
-    assert len(lines) > 8
-    for line in lines:
-        name, *flags = shlex.split(line)
-        smaller = {"dqn-train": ["--max-time", "2s"], "dqn-eval": ["--games", 4]}.get(name, [])
-        assert cli(name, *flags, *smaller).code == 0, line
+@pytest.mark.parametrize("page", [page for page in PAGES if STEP.search(PAGES[page])], ids=lambda page: page.stem)
+def test_a_pages_commands_and_python_run(cli, clone, page):
+    """Python that begins with the name of a file is saved under that name. The rest runs, in the page's order."""
+    steps = []
+    for line, code in STEP.findall(PAGES[page]):
+        if file := re.match(r"# (\w+\.py)\n", code):
+            Path(file[1]).write_text(code, encoding="utf-8")
+        else:
+            steps.append((line, code))
+
+    variables = {}
+    for line, code in steps:
+        if code:
+            exec(code, variables)
+        else:
+            name, *flags = shlex.split(line)
+            outcome = cli(name, *flags, *cut_short(name, flags))
+            assert outcome.code == 0, f"{line}\n{outcome.err}"

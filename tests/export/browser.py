@@ -1,7 +1,8 @@
 """A headless browser, for the pages' tests and their benchmark.
 
 It is Chromium, unless PAGE_BROWSER is `firefox` or `webkit`. WebKit needs a display, such as `xvfb-run` gives.
-All programs come from PATH. Given them, Selenium downloads nothing.
+All programs come from PATH. Given them, Selenium downloads nothing. Debian's packages are chromium and chromium-driver,
+firefox-esr (conda-forge has geckodriver), and webkit2gtk-driver. Only Chromium's driver can imitate a phone.
 """
 
 import contextlib
@@ -21,7 +22,7 @@ BROWSER = os.environ.get("PAGE_BROWSER", "chromium")
 
 def program(*names):
     found = next(filter(None, map(shutil.which, names)), None)
-    assert found, f"this needs {names[0]} on PATH; docs/exports.md names the packages"
+    assert found, f"this needs {names[0]} on PATH; the top of tests/export/browser.py names the packages"
     return found
 
 

@@ -56,7 +56,7 @@ def as_act_takes_them(dtype):
     return lambda agent, state: {"boards": np.asarray(agent.game.unparse(state), dtype)}
 
 
-# For each kind of agent, the inputs that docs/exports.md gives its model.
+# For each kind of agent, the inputs that export/models.py gives its model.
 INPUTS = {
     "box": as_act_takes_them(np.float32),
     "distributional": as_act_takes_them(np.float32),

@@ -1,4 +1,7 @@
-"""The format python: one file that plays as `load_agent`'s agent does, with only NumPy."""
+"""The format python: one file that plays as `load_agent`'s agent does, with only NumPy.
+
+Set EXPORT_PYTHON to run the exported files with another interpreter.
+"""
 
 import ast
 import os
