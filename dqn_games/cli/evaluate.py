@@ -44,7 +44,7 @@ from dqn_games.support.files import check_output
     "--search",
     type=CountType(),
     default=0,
-    help="Let the agent look ahead at up to N positions for each move. Default: 0, no search.",
+    help="Let the agent look ahead at up to N positions for each move. Default: 0. For an opponent, write AGENT@N.",
 )
 @click.option(
     "--epsilon",

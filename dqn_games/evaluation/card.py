@@ -57,8 +57,8 @@ class Card(Report):
     Connect Four    `wins_in_one` and `blocks`, each {count, share}; `positions`, each {file, count, error}
     2048            `tiles`, the share of games that reach each tile
     --balance       `balance`: the shares first, draws and second; `interval` for first; score_interval, games,
-                    distinct, cut; `openings`, each {move, score, interval, games}; `board`, those scores by cell, or
-                    null; `too_weak`, and the `doubts` that say why
+                    distinct, cut; `openings`, each {move, score, interval, games}; `board`, null or those `scores` by
+                    cell, with what is needed to draw them; `too_weak`, and the `doubts` that say why
     """
 
     def parts(self) -> list[Part]:
