@@ -17,6 +17,8 @@ from selenium import webdriver
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
 
+from tests.export.keys import CONTROL
+
 BROWSER = os.environ.get("PAGE_BROWSER", "chromium")
 
 
@@ -168,6 +170,17 @@ class Tab:
         webdriver.ActionChains(self.driver, 0).send_keys(keys).perform()
         self.settle()
 
+    def paste(self, text):
+        """Put the text on the clipboard, and press Ctrl+V."""
+        copying = """addEventListener("copy", (event) => {
+            event.clipboardData.setData("text", arguments[0]);
+            event.preventDefault();
+        }, {once: true})"""
+        self.run(copying, text)
+        for key in "cv":
+            webdriver.ActionChains(self.driver, 0).key_down(CONTROL).send_keys(key).key_up(CONTROL).perform()
+        self.settle()
+
     def requests(self):
         """The addresses that were fetched since the last call. Only Chromium tells, and also logs any fault."""
         if BROWSER != "chromium":
@@ -183,6 +196,13 @@ class Tab:
         assert self.boxes(selector)
         for box in self.boxes(selector):
             assert box["left"] >= 0 and box["top"] >= 0 and box["right"] <= width and box["bottom"] <= height, box
+
+    def assert_message_is_whole(self):
+        (card,) = self.boxes("#card")
+        for box in self.boxes("#headline, #detail, #pixels, figcaption"):
+            assert card["top"] <= box["top"] and box["bottom"] <= card["bottom"], self.text("#detail")
+        self.assert_in_view("#card")
+        self.assert_apart("#detail, #pixels, figcaption")
 
     def assert_apart(self, selector):
         """No two of these elements overlap, and no words spill out of one."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,17 @@ def moves(tab):
 def figures(tab):
     """Each bar's figure: a number, a word, or an empty text."""
     return [float(text.replace("−", "-")) if "." in text else text for text in tab.texts(".figure")]
+
+
+def gaps_between_figures(tab):
+    """Measure between the letters of any two figures on one line. They may spill out of their elements."""
+    script = """return [...document.querySelectorAll(".figure")].map((figure) => {
+        const range = new Range();
+        range.selectNodeContents(figure);
+        return range.getBoundingClientRect().toJSON();
+    })"""
+    pairs = combinations(tab.run(script), 2)
+    return [right["left"] - left["right"] for left, right in pairs if abs(left["top"] - right["top"]) < 11]
 
 
 def q_after(agent, columns):
@@ -244,7 +256,7 @@ def test_a_hint_agrees_with_its_bars_and_does_not_look_like_the_cursor(tab, page
     tab.press("h" + LEFT)
     best = int(re.fullmatch(r"Play column (\d): it wins .*", tab.text("#detail"))[1])
     assert best == (wins or best) and figures(tab)[best - 1] == tab.text(".marked .figure") == "win"
-    assert tab.text("#caption").startswith("Your chances") and tab.setting("bars") == "you"
+    assert tab.text("#caption").startswith("Hint: your chances")
     assert tab.run("return getComputedStyle(document.querySelector('.hinted .ghost'), '::after').content") == '"★"'
     tab.press("u")
     assert tab.setting("bars") == "agent" and not tab.boxes(".hinted")
@@ -365,6 +377,10 @@ def test_another_board_has_its_own_rules_in_the_first_view_and_readable_figures(
     assert tab.run("return parseFloat(getComputedStyle(document.querySelector('.figure')).fontSize)") >= 11
     tab.click(column(7))
     assert (moves(tab), tab.text("#headline")) == ("11,1,10,1,9,1,8,2,7", "You win!")
+    tab.run("view.thoughts('', game.position.earlier(1), {values: Array(11).fill(-0.88), proofs: [0, 0], best: 3})")
+    for size in [(750, 342), (844, 390), (390, 664), (430, 740), (320, 568), (850, 700), (1280, 800)]:
+        tab.resize(*size)
+        assert min(gaps_between_figures(tab)) >= 3, size
 
 
 @slow
@@ -394,3 +410,49 @@ def test_each_level_is_explained_without_reading_the_others(tab, page):
         tab.choose("level", level)
         assert tab.text("#meaning") == meaning
         assert tab.boxes("#settings")[0]["height"] == settings["height"]
+
+
+@slow
+def test_a_pixel_agents_page_shows_long_messages_whole_and_explains_its_picture(tab):
+    export(dqn_games.load_agent("pretrained:pixels"), "html", Path("a.html"))
+    tab.open("a.html")
+    for size in [(750, 342), (568, 320), (320, 568)]:
+        tab.resize(*size)
+        for address in ("moves=12233434464&seat=1", "moves=48&level=top&bars=all"):
+            tab.go(address)
+            tab.assert_message_is_whole()
+    assert "sees only this small picture" in tab.find("#card").text and "gray pixels" in tab.find("footer").text
+
+
+@slow
+def test_a_double_click_on_undo_takes_back_one_move(tab, page):
+    tab.open(page, "moves=443355")
+    tab.double_click("#undo")
+    assert moves(tab) == "4433"
+
+
+@slow
+def test_a_hint_leaves_the_choice_of_bars_alone(tab, page):
+    tab.open(page, "moves=44")
+    tab.click("#hint")
+    assert tab.setting("bars") == "agent"  # were it to show You, a click on You would change nothing
+    tab.choose("bars", "you")
+    tab.click("#hint")
+    tab.press("4")
+    tab.reload()
+    assert tab.setting("bars") == "you" and tab.text("#caption").startswith("Your chances")
+
+
+@slow
+def test_no_word_of_a_bad_address_stays_once_the_visitor_goes_on(tab, page):
+    tab.open(page)
+    for address, go_on in [
+        ("moves=48", lambda: tab.choose("level", "hard")),
+        ("moves=4444444", lambda: tab.press("4")),
+        ("moves=48&seat=1", lambda: tab.click("#resume")),
+        ("moves=4&seat=1&level=top", lambda: tab.press("1")),
+    ]:
+        tab.go(address)
+        assert "address" in tab.text("#detail")
+        go_on()
+        assert tab.text("#headline") == "Your move" and "address" not in tab.text("#detail")

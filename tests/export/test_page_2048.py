@@ -12,7 +12,7 @@ from dqn_games.export.formats import export
 from dqn_games.games.moves import joined
 from dqn_games.games.twenty48.rules import Twenty48
 from dqn_games.support.errors import InputError
-from tests.export.keys import DOWN, ENTER, LEFT, RIGHT, UP
+from tests.export.keys import BACKSPACE, DOWN, ENTER, LEFT, RIGHT, TAB, UP
 from tests.support import ROOT, random_states, small_flags
 
 slow = pytest.mark.slow
@@ -196,7 +196,7 @@ def test_a_useless_move_the_end_and_a_bad_address_are_put_in_words(tab, page):
 def test_watching_steps_pauses_and_plays_to_the_end(tab, agent, page):
     tab.open(page, ADDRESS)
     tab.choose("mode", "watch")
-    tab.until("game.playedOn")
+    tab.until("game.moment.earlier")
     tab.press(" ")
     before = tiles(tab)
     assert tab.text("#headline") == "Paused" and before != BOARD
@@ -219,7 +219,7 @@ def test_advice_follows_a_game_that_is_played_elsewhere(tab, agent, page):
     tab.click(".cell:nth-child(15) .tile")
     for exponent in (9, 1):  # each goes on to the next cell
         tab.click(f"#palette button:nth-child({exponent + 1})")
-    tab.press("256 1024" + DOWN + "2" + RIGHT + "2" + ENTER)
+    tab.press(RIGHT + "256 1024" + DOWN + "2" + RIGHT + "2" + ENTER)
     state = state_of(game, [256, 1024, 0, 0, 0, 2, 2, *[0] * 7, 512, 2])
     for turn in range(4):
         assert tiles(tab) == game.unparse(state).ravel().tolist()
@@ -252,22 +252,22 @@ def test_the_board_and_its_controls_are_in_view_and_apart(tab, page, size):
     for address in ("mode=advice", f"{ADDRESS}&mode=advice", "mode=watch&board=" + "2,4,2,4,4,2,4,2," * 2):
         tab.go(address)
         assert tab.boxes("#board") == board
-        tab.assert_in_view("#board, #status, #panel, #actions button")
-        tab.assert_apart("#caption, #card, h1, #rule, #actions button, .bar, #palette button, label > span")
+        tab.assert_in_view("#board, #status, #panel, #actions > *")
+        tab.assert_apart("#caption, #card, h1, #rule, #actions > *, .bar, #palette button, label > span")
 
 
 @slow
 @pytest.mark.parametrize("size", [(390, 844), (320, 568)])
 def test_advice_names_the_next_step_and_answers_a_tap_that_skips_it(tab, page, size):
     tab.open(page, f"{ADDRESS}&mode=advice", *size)
-    fits = "return byId('status').scrollHeight <= byId('card').clientHeight"
-    assert "Then tap “I moved”" in tab.text("#detail") and tab.run(fits)
+    board = tab.boxes("#board")
+    assert "Then tap “I moved”" in tab.text("#detail")
     tab.tap(".cell:nth-child(13) .tile")
-    assert tab.text("#detail").startswith("First tap “I moved”") and tab.run(fits)
+    assert tab.text("#detail").startswith("First tap “I moved”") and tab.boxes("#board") == board
     assert tiles(tab) == BOARD
     tab.tap("#follow")
     tab.click("#follow")
-    assert tab.text("#detail").startswith("On the board, tap") and tab.run(fits)
+    assert tab.text("#detail").startswith("On the board, tap") and tab.boxes("#board") == board
     tab.tap(".offers:not([hidden]) button")
     tab.tap("#undo")
     assert tab.text("#detail") == "Undo took back the new tile. Tap the correct one."
@@ -294,7 +294,7 @@ def test_the_green_arrow_makes_its_move_once(tab, agent, page):
 @slow
 def test_a_laptop_is_told_how_to_type_a_board_and_no_cell_looks_chosen_afterwards(tab, page):
     tab.open(page, "mode=advice")
-    assert "type them with spaces" in tab.text("#detail")
+    assert "type or paste" in tab.text("#detail")
     tab.press("2 4 16" + ENTER)
     assert tiles(tab)[:4] == [2, 4, 16, 0]
     outlines = "return [...document.querySelectorAll('.tile')].map((tile) => getComputedStyle(tile).outlineStyle)"
@@ -310,3 +310,175 @@ def test_moves_with_the_same_best_figure_all_have_a_star(tab, page):
     mark = "return getComputedStyle(document.querySelector(`#${arguments[0]} .arrow`), '::after').content"
     assert [move for move in MOVES if "★" in tab.run(mark, move)] == ["up", "down"]
     assert tab.texts(".marked .arrow") == ["↑"]
+
+
+@slow
+@pytest.mark.parametrize("speed", ["4", "64", "max"])
+def test_the_address_holds_every_board_that_is_watched(tab, page, speed):
+    tab.open(page, f"{ADDRESS}&mode=watch&speed={speed}&paused=yes")
+    watching = """const seen = [];
+        new MutationObserver(() => {
+            const shown = [...document.querySelectorAll(".tile")].map((tile) => tile.textContent || 0).join();
+            seen.push([shown, new URLSearchParams(location.hash).get("board")]);
+        }).observe(byId("board"), {childList: true, subtree: true});
+        actions.pause();
+        return (async () => { while (seen.length < 5 && running()) await wait(0.02); return seen; })()"""
+    shown, in_address = zip(*tab.run(watching), strict=True)
+    assert shown == in_address and len(set(shown)) > 1
+    tab.press(" ")
+    before = (tiles(tab), tab.texts("#headline, #rule, #speed"))
+    tab.reload()
+    assert (tiles(tab), tab.texts("#headline, #rule, #speed")) == before
+
+
+@slow
+def test_the_address_catches_up_after_the_browser_has_ignored_a_change(tab, page):
+    tab.open(page, ADDRESS)
+    tab.run("history.replaceState = () => delete history.replaceState")  # as Chromium does after many changes
+    tab.press(LEFT)
+    tab.run("return wait(1.2)")
+    assert ",".join(map(str, tiles(tab))) in tab.driver.current_url
+
+
+@slow
+def test_the_played_game_and_the_advised_one_both_outlive_a_reload(tab, page):
+    tab.open(page, f"{ADDRESS}&score=1234")
+    tab.choose("mode", "advice")
+    tab.press("8 8 4" + ENTER + LEFT)
+    for mode, board, words in [
+        ("play", BOARD, "Score: 1,234"),
+        ("advice", [16, 4] + [0] * 14, "Where is the new tile?"),
+    ]:
+        tab.reload()
+        tab.choose("mode", mode)
+        assert tiles(tab) == board and words in tab.texts("#rule, #headline")
+
+
+@slow
+def test_tiles_may_be_typed_with_any_separators(tab, page):
+    tab.open(page, "mode=advice")
+    for text in ["2, 4, 0, 16", " 2  4  .  16 ", "[[2,4],[0,16]]", "2; 4 | - / 16", f"2 4 0 18{BACKSPACE}6"]:
+        tab.press("n" + text + ENTER)
+        assert tiles(tab) == [2, 4, 0, 16] + [0] * 12 and tab.text("#headline").startswith("Move")
+    tab.press("n" + "".join(f"{tile} " for tile in BOARD) + "64 ")
+    assert tiles(tab) == BOARD and "last cell" in tab.text("#detail")
+
+
+@slow
+def test_a_typed_number_that_is_no_tile_is_named_until_it_is_corrected(tab, page):
+    tab.open(page, "mode=advice")
+    for word in ["3", "12", "20", "24", "-2", "2.5", "x", "131072"]:
+        tab.press(f"n2 {word} 8")
+        assert tab.texts(".tile")[:4] == ["2", word, "8", ""]
+        assert f"“{word}” in row 1, column 2 is no tile" in tab.text("#detail")
+    tab.press(ENTER)
+    assert "no tile" in tab.text("#detail") and tab.find("#done").is_displayed()
+    tab.press(LEFT + "1")
+    assert "no tile" not in tab.text("#detail")
+    tab.press(ENTER)
+    assert "“1” in row 1, column 2" in tab.text("#detail")
+    tab.press("6" + ENTER)
+    assert tiles(tab)[:4] == [2, 16, 8, 0] and tab.text("#headline").startswith("Move")
+
+
+@slow
+def test_a_phone_has_a_box_to_paste_a_board_into_and_says_so(tab, page):
+    rows = "\r\n".join("\t".join(map(str, row)) for row in np.reshape(BOARD, (4, 4)))
+    tab.open(page, "mode=advice", 390, 664)
+    assert "paste" in tab.text("#detail")
+    tab.assert_in_view("#paste")
+    tab.tap("#paste")
+    tab.paste("2, 4, 8")
+    assert "3 numbers, not 16" in tab.text("#detail")
+    tab.tap("#paste")
+    tab.paste(rows)
+    assert tiles(tab) == BOARD
+    tab.tap("#undo")
+    assert not any(tiles(tab))
+    tab.tap("#paste")
+    tab.driver.execute_cdp_cmd("Input.insertText", {"text": rows})  # as a phone's keyboard pastes
+    tab.tap("#done")
+    assert tiles(tab) == BOARD and tab.text("#headline").startswith("Move")
+
+
+@slow
+def test_undo_in_a_setup_goes_back_to_the_cell_that_was_undone(tab, page):
+    tab.open(page, "mode=advice")
+    tab.press("2 4 128 u16 ")
+    assert tiles(tab)[:4] == [2, 4, 16, 0]
+    tab.click("#palette button:nth-child(2)")
+    tab.click("#undo")
+    tab.press("32 ")
+    tab.click("#clear")
+    tab.press("u64")
+    assert tiles(tab)[:6] == [2, 4, 16, 32, 64, 0]
+
+
+@slow
+def test_a_key_is_for_the_game_after_a_click_and_for_the_control_after_tab(tab, agent, page):
+    tab.open(page, f"{ADDRESS}&mode=watch&paused=yes")
+    tab.click("[name=speed]")
+    speed = tab.text("#speed")
+    tab.press(LEFT)
+    assert_moved(agent.game, BOARD, 3, tiles(tab))
+    assert tab.text("#speed") == speed
+    for control in ("#down", "#restart", "#undo"):
+        tab.click(control)
+        before = (tiles(tab), tab.text("#detail"))
+        tab.press(ENTER + " ")
+        assert (tiles(tab), tab.text("#detail")) == before
+    tab.go("mode=advice")
+    tab.click("#palette button:nth-child(2)")
+    tab.press(" ")
+    tab.click("#palette button:nth-child(3)")
+    tab.press(ENTER)
+    assert tiles(tab)[:3] == [2, 4, 0] and tab.text("#headline").startswith("Move")
+    tab.go(f"{ADDRESS}&mode=watch&paused=yes")
+    tab.run("byId('restart').focus()")
+    tab.press(TAB + LEFT)
+    assert (tiles(tab), tab.text("#speed")) == (BOARD, "2 moves a second")
+
+
+@slow
+def test_a_double_click_on_a_button_acts_once(tab, page):
+    tab.open(page, ADDRESS)
+    tab.press(LEFT)
+    after_one = tiles(tab)
+    tab.press(DOWN)
+    tab.double_click("#undo")
+    assert tiles(tab) == after_one
+    tab.go("mode=watch&speed=0.5")
+    tab.double_click("#pause")
+    assert tab.text("#headline") == "Paused"
+
+
+@slow
+def test_looking_ahead_and_the_figures_are_explained_and_points_are_never_negative(tab, page):
+    thinking = "view.thoughts([0, 1], {values: [150, -7.5, 0, 0], best: 0})"
+    tab.open(page, ADDRESS)
+    tab.run(thinking)
+    assert "tries out moves" in tab.find("fieldset:has([name=search])").text
+    assert "points from now on" in tab.text("#caption") and "add to the score" in tab.find("footer").text
+    assert (tab.text("#up .figure"), tab.text("#right .figure")) == ("150", "0.00")
+    export(stored("classic-2048"), "html", Path("a.html"))  # its reward is not the score
+    tab.open("a.html", ADDRESS)
+    tab.run(thinking)
+    assert "higher figure is better" in tab.text("#caption") and "not a number of points" in tab.find("footer").text
+    assert tab.text("#right .figure") == "−7.50"
+
+
+@slow
+def test_the_end_of_an_advised_game_offers_a_new_one(tab, page):
+    tab.open(page, "mode=advice&phase=spawn&board=0,4,2,4,4,2,4,2,2,4,2,4,4,2,4,2")
+    tab.click(".offers button")
+    assert tab.text("#headline") == "Game over" and tab.find("#restart").text == "New game"
+    tab.double_click("#restart")
+    assert tab.text("#headline") == "Copy your board here" and not any(tiles(tab))
+    tab.press("u")
+    assert tab.text("#headline") == "Game over"
+
+
+@slow
+def test_a_long_message_is_whole(tab, page):
+    tab.open(page, "board=3&mode=fly&score=many", 568, 320)
+    tab.assert_message_is_whole()

@@ -14,7 +14,7 @@ document.body.classList.remove("no-script");
 document.title = `${document.title} with ${about.name}`;
 byId("name").textContent = about.name;
 byId("steps").textContent = `${grouped(about.steps)} moves`;
-byId("sight").hidden = !about.sees_pixels;
+byId("sight").hidden = byId("sight-note").hidden = !about.sees_pixels;
 
 // ---- Messages
 
@@ -107,30 +107,39 @@ function writeAddress(values) {
   const address = new URL(location.href);
   address.search = "";
   address.hash = parts.map(([key, value]) => `${key}=${value}`).join("&");
+  if (address.href === location.href) return;
   try {
     history.replaceState(null, "", address);
   } catch {
-    // Safari refuses many changes in a row. And a page inside another, such as a notebook, may have no address.
-    addressRetry = setTimeout(writeAddress, 5000, values);
+    // Safari refuses many changes in a row, where Chromium ignores them. And a notebook may give its page no address.
   }
+  if (address.href !== location.href) addressRetry = setTimeout(writeAddress, 1000, values);
 }
 
-// ---- The keys
+// ---- The buttons and the keys
+
+// Each button of the row calls the action of its name, once for a double click. `detail` counts quick clicks.
+function listenToButtons(actions) {
+  for (const button of byId("actions").querySelectorAll("button")) {
+    button.onclick = (event) => event.detail === 2 || actions[button.id]();
+  }
+}
 
 // Calls `onKey(key, event)`, which returns true if it has used the key.
 //
 // A click leaves the focus on a setting or a button, but the visitor does not mean the next arrow or Enter for it.
-// So such a control keeps those keys only if the visitor came to it with Tab.
+// So a control outside the board keeps those keys only if the visitor came to it with Tab. A text box keeps all keys.
 function listenToKeys(onKey) {
   let cameByTab = true;
   addEventListener("pointerdown", () => (cameByTab = false), true);
   addEventListener("keydown", (event) => {
     if (event.key === "Tab") cameByTab = true;
     if (event.ctrlKey || event.metaKey || event.altKey || ["Tab", "Shift"].includes(event.key)) return;
+    if (event.target.matches("textarea")) return;
     const presses = event.key === "Enter" || event.key === " ";
     if (presses && event.repeat) return event.preventDefault(); // a held key presses a button once
     const onSetting = event.target.matches("input");
-    const onButton = event.target.matches("#actions button");
+    const onButton = event.target.matches("button:not(#board *)");
     const isForControl = onSetting ? presses || event.key.startsWith("Arrow") : onButton && presses;
     if (isForControl && cameByTab) return;
     if (isForControl) event.target.blur();

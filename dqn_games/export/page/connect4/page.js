@@ -5,7 +5,7 @@
 //   reply            if the agent made the last move: its `answer`, and the level if the move was random (`randomAt`)
 //   note             words to say in place of the usual news
 //   faults           what was wrong with the address, which stays as it was typed until the visitor acts
-//   stopped          the address had a bad move, so the agent waits
+//   stopped          the address had a bad move, and it is the turn of the agent, which waits
 //   hinting          the visitor has asked for a hint
 
 const THINKING_SECONDS = 1.5; // a slow device searches less, not for longer
@@ -17,7 +17,6 @@ const view = new View(about);
 const settings = byId("settings").elements;
 const shelved = []; // the games that a new one has replaced, which Undo brings back
 let swaps = []; // the position and the seat before each swap of sides in this game, which Undo also brings back
-let barsChoice = "agent";
 
 const yourTurn = ({ position, seat }) => !position.over && position.mover === seat;
 const pliesSince = (position, seat) => (position.mover === seat ? 2 : 1); // back to the last move of `seat`
@@ -26,23 +25,21 @@ const ask = (position, budget = 0, seconds = THINKING_SECONDS) => askAgent({ mov
 
 function change(next) {
   game = next;
-  const { position, seat, faults, stopped, hinting, note } = game;
-  const waiting = Boolean(stopped) && !position.over && !yourTurn(game);
+  const { position, seat, faults, stopped, note } = game;
+  const bars = settings.bars.value;
   settings.seat.value = seat;
-  settings.bars.value = hinting && barsChoice === "agent" ? "you" : barsChoice; // a hint is about your chances
-  document.body.dataset.bars = barsChoice;
-  document.body.dataset.turn = position.over ? "over" : yourTurn(game) ? "you" : waiting ? "nobody" : "agent";
+  document.body.dataset.bars = bars;
+  document.body.dataset.turn = position.over ? "over" : yourTurn(game) ? "you" : stopped ? "nobody" : "agent";
   byId("meaning").textContent = levelMeaning(about.levels[settings.level.value]);
-  byId("resume").hidden = !waiting;
-  byId("hint").hidden = waiting;
+  byId("resume").hidden = !stopped;
+  byId("hint").hidden = Boolean(stopped);
   byId("hint").setAttribute("aria-disabled", !yourTurn(game));
   byId("undo").setAttribute("aria-disabled", !hasMoved(position, seat) && !swaps.length && !shelved.length);
   view.board(position, seat);
   view.thoughts("");
   say(headline(game), faults || note || news(game));
   if (!faults) {
-    const bars = barsChoice === "agent" ? undefined : barsChoice;
-    writeAddress({ moves: position.text, seat, level: settings.level.value, bars });
+    writeAddress({ moves: position.text, seat, level: settings.level.value, bars: bars === "agent" ? undefined : bars });
   }
   catchUp(think);
 }
@@ -69,7 +66,7 @@ async function makeReply(seen) {
 // The bars are always about the side that the setting names: its coming move if that is yours, else its last one.
 async function showBars(seen) {
   const { position, seat, reply } = seen;
-  const side = barsChoice === "you" ? seat : 3 - seat;
+  const side = settings.bars.value === "you" ? seat : 3 - seat;
   const whose = side === seat ? "Your chances" : "The agent's chances";
   if (side === seat && yourTurn(seen)) {
     const answer = await ask(position);
@@ -93,7 +90,7 @@ async function showHint(seen) {
   const answer = await ask(position, HINT_BUDGET, HINT_SECONDS);
   if (seen !== game) return;
   view.board(position, seat, answer.best);
-  view.thoughts("Your chances, after looking ahead", position, answer);
+  view.thoughts("Hint: your chances, looking ahead", position, answer);
   say(headline(seen), advice(answer));
 }
 
@@ -157,7 +154,6 @@ const actions = {
 
 function onSetting({ target }) {
   const { position, seat, reply, stopped } = game;
-  if (target.name === "bars") barsChoice = target.value;
   if (target.name !== "seat") change({ position, seat, reply, stopped });
   else if (position.over) startGame(Number(target.value)); // a result stands, so this is a rematch
   else swapSides(Number(target.value));
@@ -168,10 +164,10 @@ function openAddress() {
   const { position, fault } = Position.read(about.configuration, address.values.moves ?? "");
   const seat = choiceIn(address, "seat", { 1: 1, 2: 2, first: 1, second: 2 }) ?? position.mover;
   settings.level.value = choiceIn(address, "level", asChoices(Object.keys(about.levels))) ?? about.level;
-  barsChoice = choiceIn(address, "bars", asChoices(["agent", "you", "off"])) ?? "agent";
+  settings.bars.value = choiceIn(address, "bars", asChoices(["agent", "you", "off"])) ?? "agent";
   const faults = [fault, ...address.faults].filter(Boolean).slice(0, 3).join(" ");
   shelve();
-  change({ position, seat, faults, stopped: Boolean(fault) });
+  change({ position, seat, faults, stopped: Boolean(fault) && !position.over && position.mover !== seat });
 }
 
 function onKey(key, event) {
@@ -196,8 +192,8 @@ function onKey(key, event) {
 view.columns.forEach((button, column) => {
   button.onclick = (event) => event.detail > 1 || actions.play(column); // `detail` counts the clicks of a double click
 });
-for (const id of ["undo", "hint", "restart", "resume"]) byId(id).onclick = () => actions[id]();
 byId("settings").onchange = onSetting;
+listenToButtons(actions);
 listenToKeys(onKey);
 addEventListener("hashchange", openAddress);
 openAddress();

@@ -2,7 +2,7 @@
 
 function headline({ position: { over, winner, mover }, seat, stopped }) {
   if (over) return winner === seat ? "You win!" : winner ? "The agent wins" : "A draw";
-  if (stopped) return "Stopped at a bad move";
+  if (stopped) return "The agent is waiting";
   return mover === seat ? "Your move" : "Thinking…";
 }
 

@@ -5,17 +5,19 @@
 //   phase          "move"; or for advice also "setup", and "spawn" while the page waits to hear of the new tile
 //   earlier        the moment that Undo goes back to, which may be in the game before
 //   move, sources  the slide that led here, if one did; `newest` is the cell of the new tile
+//   chosen, wrong  in a setup: the cell to fill next, if any; and by cell, what was typed there if that is no tile
 //
 // `game` holds the present `moment`, and what lasts only until the next change:
 //   note     words to say in place of the usual news
 //   faults   what was wrong with the address, which stays as it was typed until the visitor acts
 //   hinting  the visitor has asked for a hint
 //   stepping the agent is to make one move
-//   playedOn the agent has just moved by itself
+//   typed    what has been typed into the chosen cell so far
 
 const SPEEDS = [0.5, 1, 2, 4, 8, 16, 64, 256, Infinity]; // moves a second
+const SPEED_NAMES = SPEEDS.map((speed) => (speed === Infinity ? "max" : String(speed))); // for the address
 const SEARCH_SECONDS = 0.1;
-const FRAME_SECONDS = 1 / 30;
+const FRAME_SECONDS = 1 / 8; // each board shown goes into the address, and browsers limit how often that may change
 const SWIPE_PIXELS = 20;
 
 const rules = new Rules(about.side);
@@ -26,12 +28,10 @@ const modes = byId("modes").elements.mode;
 let mode = "play";
 let otherMoment = null; // advice has a game of its own; whichever is not shown waits here
 let paused = false;
-let chosen = 0; // the cell that is being set up
-let typed = ""; // the digits typed into it so far
 let advised; // the move that the page now advises, if any
 
 const newGame = (earlier) => ({ board: rules.start(Math.random), score: 0, phase: "move", earlier });
-const newSetup = (earlier) => ({ board: rules.empty(), score: 0, phase: "setup", earlier });
+const newSetup = (earlier, board = rules.empty(), score = 0) => ({ board, score, phase: "setup", earlier, chosen: 0 });
 const legalMoves = ({ board, phase }) => (phase === "move" ? rules.legal(board) : []);
 const isOver = (moment) => moment.phase === "move" && !legalMoves(moment).length;
 const speed = () => SPEEDS[settings.speed.value];
@@ -54,30 +54,19 @@ function change(next) {
   const stepped = next.moment.earlier === game?.moment;
   game = next;
   advised = undefined;
-  const { moment, faults, note, playedOn } = game;
-  const { board, score, phase } = moment;
-  const settingUp = phase === "setup";
+  const { moment, faults, note } = game;
+  const { score, phase } = moment;
   modes.value = mode;
   document.body.dataset.phase = phase;
   document.body.dataset.turn = isOver(moment) ? "over" : "you";
   byId("rule").textContent = mode === "advice" ? "For a game in another app" : `Score: ${grouped(score)}`;
   showControls();
-  view.board(moment, { chosen: settingUp ? chosen : undefined, offering: phase === "spawn" });
+  view.board(moment);
   if (stepped && !(running() && speed() > 8)) view.animate(moment);
   view.pointTo(undefined);
   if (!running()) view.thoughts(legalMoves(moment)); // while the agent plays on, empty bars would only flicker
   say(headline(moment), faults || note || news(moment));
-  if (!faults && !(playedOn && running() && speed() > 2)) {
-    // Browsers limit how often an address may change.
-    writeAddress({
-      mode,
-      board: board.map(tileOf).join(","),
-      score: score || undefined,
-      phase: phase === "move" ? undefined : phase,
-      search: settings.search.value === "on" ? "on" : undefined,
-      bars: settings.bars.value === "off" ? "off" : undefined,
-    });
-  }
+  if (!faults) saveInAddress();
   catchUp(think);
 }
 
@@ -88,15 +77,16 @@ function showControls() {
   const shown = {
     thoughts: !settingUp,
     palette: settingUp,
-    follow: advising,
+    follow: advising && !isOver(moment),
     edit: advising,
     done: settingUp,
     clear: settingUp,
+    paste: settingUp,
     pause: mode === "watch",
     step: mode === "watch",
     pace: mode === "watch",
     hint: mode === "play",
-    restart: mode !== "advice",
+    restart: mode !== "advice" || isOver(moment),
   };
   for (const [id, isShown] of Object.entries(shown)) byId(id).hidden = !isShown;
   for (const id of ["follow", "hint", "pause", "step"]) byId(id).setAttribute("aria-disabled", !legalMoves(moment).length);
@@ -119,11 +109,7 @@ function headline(moment) {
 
 function news(moment) {
   const { board, score, phase, move, newest } = moment;
-  if (phase === "setup") {
-    const hasMouse = !matchMedia("(pointer: coarse)").matches;
-    if (hasMouse) return "Pick each cell's number, or type them with spaces. Then choose Advise me.";
-    return "Tap a cell, then pick its number. At the end, choose Advise me.";
-  }
+  if (phase === "setup") return wrongTile(moment, game.typed) || howToSetUp();
   if (phase === "spawn") return "A 2 or a 4 has appeared in your game. Tap that number, in the same cell here.";
   if (isOver(moment)) {
     const points = mode === "advice" ? "" : ` The score is ${grouped(score)}.`;
@@ -134,6 +120,20 @@ function news(moment) {
   if (move === undefined) return "Swipe or use the arrows. Equal tiles merge: try to make 2048.";
   return `Moved ${MOVES[move]}. A new ${tileOf(board[newest])} is in ${view.placeOf(newest)}.`;
 }
+
+function howToSetUp() {
+  const hasMouse = !matchMedia("(pointer: coarse)").matches;
+  if (hasMouse) return "Pick, type or paste the numbers. An empty cell is 0.";
+  return "Tap a cell, then pick its number. Or paste a board below.";
+}
+
+// Names the first cell that holds no tile, unless it holds the beginning of one and the visitor is still typing.
+function wrongTile({ wrong = [], chosen }, typed = "") {
+  const cell = wrong.findIndex((word, n) => word && !(n === chosen && typed && beginsTile(typed)));
+  return cell < 0 ? "" : `${quoted(wrong[cell])} in ${view.placeOf(cell)} is no tile. Please correct it.`;
+}
+
+const beginsTile = (digits) => [...Array(LARGEST + 1).keys()].some((k) => String(tileOf(k)).startsWith(digits));
 
 // A message that changes nothing.
 const tell = (words) => say(headline(game.moment), words, true);
@@ -169,7 +169,7 @@ async function playOn(seen, best, start) {
     moves++;
   }
   while (seen === game && elapsed() < moves / speed()) await wait(Math.min(0.05, moves / speed() - elapsed()));
-  if (seen === game) change({ moment, playedOn: true });
+  if (seen === game) change({ moment });
 }
 
 // ---- What the visitor does
@@ -222,22 +222,40 @@ const actions = {
   },
   edit() {
     const { board, score } = game.moment;
-    change({ moment: { board, score, phase: "setup", earlier: game.moment } });
+    change({ moment: newSetup(game.moment, board, score) });
   },
   clear() {
-    [chosen, typed] = [0, ""];
     change({ moment: newSetup(game.moment), note: "The board is empty. Undo brings the last one back." });
   },
   choose(cell) {
-    [chosen, typed] = [cell, ""];
-    change({ moment: game.moment });
+    change({ moment: { ...game.moment, chosen: cell } });
   },
-  put(exponent) {
-    change({ moment: { ...game.moment, board: withTile(game.moment.board, chosen, exponent), earlier: game.moment } });
+  // Puts a word into the chosen cell. All the keys of one word are one step for Undo.
+  put(word, earlier = game.moment) {
+    const { board, chosen, wrong = [] } = game.moment;
+    if (chosen === undefined) return tell("That was the last cell. Choose Advise me, or a cell to change.");
+    const exponent = exponentOf(word || "0");
+    const cells = {
+      board: withTile(board, chosen, Math.max(exponent, 0)),
+      wrong: withTile(wrong, chosen, exponent < 0 ? word : ""),
+    };
+    change({ moment: { ...game.moment, ...cells, earlier }, typed: word });
+  },
+  // The last cell does not lead round to the first, where one number too many would replace a tile unnoticed.
+  nextCell() {
+    const { chosen } = game.moment;
+    if (chosen !== undefined) actions.choose(chosen + 1 < cellCount ? chosen + 1 : undefined);
+  },
+  paste(text) {
+    const { board, fault } = readBoard(text, about.side);
+    if (fault) tell(`That is no board: ${fault}.`);
+    else change({ moment: newSetup(game.moment, board), note: "Check the board, then choose Advise me." });
   },
   done() {
     const { board, score } = game.moment;
-    if (!board.some(Boolean)) tell("The board is empty. Tap a cell, then pick its number.");
+    const fault = wrongTile(game.moment);
+    if (fault) tell(fault);
+    else if (!board.some(Boolean)) tell("The board is empty. Tap a cell, then pick its number.");
     else change({ moment: { board, score, phase: "move", earlier: game.moment } });
   },
 };
@@ -265,9 +283,10 @@ function onKey(key, event) {
     if (!event.repeat) actions.move(move);
     return true;
   }
+  if (mode === "advice" && /^\d$/.test(key)) tell("To type tiles, first choose Edit board.");
   const ofMode = { play: { h: "hint" }, watch: { " ": "pause", ".": "step" }, advice: { enter: "follow", e: "edit" } };
   const action = { u: "undo", n: "restart", ...ofMode[mode] }[key];
-  const pressesButton = ["enter", " "].includes(key) && event.target.matches(":is(.bar, .offers button):focus-visible");
+  const pressesButton = ["enter", " "].includes(key) && event.target.matches(".offers button");
   if (!action || pressesButton) return false;
   if (!event.repeat || action === "undo" || action === "step") actions[action]();
   return true;
@@ -280,23 +299,16 @@ function beside(cell, move) {
 }
 
 function onSetupKey(key, move) {
-  if (document.activeElement.matches("#palette :focus-visible") && ["enter", " "].includes(key)) return false;
-  if (move !== undefined) actions.choose(beside(chosen, move));
-  else if (key === " " || key === ",") actions.choose(beside(chosen, 1));
+  const { moment, typed = "" } = game;
+  const earlier = typed ? moment.earlier : moment;
+  if (move !== undefined) actions.choose(moment.chosen === undefined ? 0 : beside(moment.chosen, move));
   else if (key === "enter") actions.done();
-  else if (["backspace", "delete", "."].includes(key)) typeDigits("0");
-  else if (/^\d$/.test(key)) typeDigits(beginsTile(typed + key) ? typed + key : key);
-  else return false;
-  if (game.moment.phase === "setup") view.cells[chosen].tile.focus({ preventScroll: true });
+  else if (key === "backspace" || key === "delete") actions.put(typed.slice(0, -1), earlier);
+  else if (key.length > 1 || key === "u" || key === "n") return false;
+  else if (!SEPARATOR.test(key)) actions.put(typed + key, earlier);
+  else if (typed) actions.nextCell(); // so a comma and a space together go on by one cell
+  view.cells[game.moment.chosen]?.tile.focus({ preventScroll: true });
   return true;
-}
-
-const beginsTile = (digits) => [...Array(LARGEST + 1).keys()].some((k) => String(tileOf(k)).startsWith(digits));
-
-function typeDigits(digits) {
-  typed = digits;
-  if (exponentOf(digits) >= 0) actions.put(exponentOf(digits));
-  else tell(beginsTile(digits) ? `You have typed ${digits}…` : `No tile begins with ${digits}.`);
 }
 
 // The arrows go from one empty cell to the next, and 2 or 4 puts that tile there.
@@ -355,54 +367,83 @@ view.cells.forEach(({ tile, offers }, cell) => {
 });
 view.palette.forEach((button, exponent) => {
   button.onclick = () => {
-    actions.put(exponent);
-    actions.choose(beside(chosen, 1));
+    actions.put(String(tileOf(exponent)));
+    actions.nextCell();
   };
 });
-for (const button of byId("actions").children) {
-  // These buttons give way to others in the same place, which the second half of a double click must not press.
-  const givesWay = ["done", "edit", "clear", "follow"].includes(button.id);
-  button.onclick = (event) => (givesWay && event.detail > 1) || actions[button.id]();
-}
 
 addEventListener("paste", (event) => {
   if (mode !== "advice") return;
-  const { board, fault } = readBoard(event.clipboardData.getData("text"), about.side);
-  if (fault) tell(`That is no board: ${fault}.`);
-  else change({ moment: { board, score: 0, phase: "setup", earlier: game.moment } });
+  event.preventDefault();
+  byId("paste").blur(); // which puts a phone's keyboard away
+  actions.paste(event.clipboardData.getData("text"));
 });
+byId("paste").oninput = ({ target }) => actions.paste(target.value); // a phone's keyboard may paste as if by typing
+byId("paste").onmousedown = (event) => event.detail !== 2; // half of a double click on the button that was here
+byId("paste").onblur = ({ target }) => (target.value = "");
 
 // ---- The address
+//
+// It holds the game that is shown, and the other one under the same keys with "other-" in front.
 
-function openAddress() {
-  const address = readAddress(asChoices(["board", "score", "mode", "phase", "search", "bars"]), "board");
-  const { values, faults } = address;
-  const switches = { on: "on", off: "off", yes: "on", no: "off" };
-  const before = { mode, moment: game?.moment };
-  mode = choiceIn(address, "mode", asChoices(["play", "watch", "advice"])) ?? "play";
-  settings.search.value = choiceIn(address, "search", switches) ?? "off";
-  settings.bars.value = choiceIn(address, "bars", switches) ?? "on";
-  const phase = choiceIn(address, "phase", asChoices(["move", "setup", "spawn"])) ?? "move";
-  const hasScore = /^\d{1,9}$/.test(values.score);
-  if (values.score && !hasScore) faults.push(`The address has an unknown score: ${quoted(values.score)}.`);
-  const { board, fault } = values.board ? readBoard(values.board, about.side) : {};
-  if (fault) faults.unshift(`The board in the address was not used: ${fault}.`);
-
-  const sameGame = (mode === "advice") === (before.mode === "advice");
-  const earlier = sameGame ? before.moment : otherMoment;
-  if (!sameGame) otherMoment = before.moment;
-  let moment = mode === "advice" ? newSetup(earlier) : newGame(earlier);
-  if (board?.some(Boolean)) {
-    const isPossible = mode === "advice" && (phase !== "spawn" || board.includes(0));
-    moment = { board, score: hasScore ? Number(values.score) : 0, phase: isPossible ? phase : "move", earlier };
-  }
-  paused = faults.length > 0;
-  change({ moment, faults: faults.slice(0, 3).join(" ") });
+function saveInAddress() {
+  writeAddress({
+    mode,
+    ...partsOf(game.moment, ""),
+    speed: mode === "watch" ? SPEED_NAMES[settings.speed.value] : undefined,
+    paused: mode === "watch" && paused ? "yes" : undefined,
+    search: settings.search.value === "on" ? "on" : undefined,
+    bars: settings.bars.value === "off" ? "off" : undefined,
+    ...partsOf(otherMoment, "other-"),
+  });
 }
 
-Object.assign(settings.speed, { max: SPEEDS.length - 1, value: SPEEDS.indexOf(4) });
+function partsOf(moment, prefix) {
+  if (!moment?.board.some(Boolean)) return {};
+  return {
+    [`${prefix}board`]: moment.board.map(tileOf).join(","),
+    [`${prefix}score`]: moment.score || undefined,
+    [`${prefix}phase`]: moment.phase === "move" ? undefined : moment.phase,
+  };
+}
+
+// The moment that `partsOf` wrote, or undefined if the address has no such board.
+function momentIn(address, prefix, isAdvice, earlier) {
+  const { values, faults } = address;
+  const [tiles, points] = [values[`${prefix}board`], values[`${prefix}score`]];
+  const phase = choiceIn(address, `${prefix}phase`, asChoices(["move", "setup", "spawn"]));
+  const hasScore = /^\d{1,9}$/.test(points);
+  if (points && !hasScore) faults.push(`The address has an unknown score: ${quoted(points)}.`);
+  const { board, fault } = tiles ? readBoard(tiles, about.side) : {};
+  if (fault) faults.unshift(`The ${prefix}board in the address was not used: ${fault}.`);
+  if (!board?.some(Boolean)) return undefined;
+  const score = hasScore ? Number(points) : 0;
+  if (isAdvice && phase === "setup") return newSetup(earlier, board, score);
+  return { board, score, phase: isAdvice && phase === "spawn" && board.includes(0) ? "spawn" : "move", earlier };
+}
+
+function openAddress() {
+  const gameKeys = ["board", "score", "phase"].flatMap((key) => [key, `other-${key}`]);
+  const address = readAddress(asChoices([...gameKeys, "mode", "speed", "paused", "search", "bars"]), "board");
+  const switches = { on: "on", off: "off", yes: "on", no: "off" };
+  const wasAdvice = mode === "advice";
+  mode = choiceIn(address, "mode", asChoices(["play", "watch", "advice"])) ?? "play";
+  settings.speed.value = SPEED_NAMES.indexOf(choiceIn(address, "speed", asChoices(SPEED_NAMES)) ?? "4");
+  settings.search.value = choiceIn(address, "search", switches) ?? "off";
+  settings.bars.value = choiceIn(address, "bars", switches) ?? "on";
+
+  const isAdvice = mode === "advice";
+  const [earlier, otherEarlier] = isAdvice === wasAdvice ? [game?.moment, otherMoment] : [otherMoment, game?.moment];
+  const moment = momentIn(address, "", isAdvice, earlier) ?? (isAdvice ? newSetup(earlier) : newGame(earlier));
+  otherMoment = momentIn(address, "other-", !isAdvice, otherEarlier) ?? otherEarlier;
+  paused = choiceIn(address, "paused", switches) === "on" || address.faults.length > 0;
+  change({ moment, faults: address.faults.slice(0, 3).join(" ") });
+}
+
+settings.speed.max = SPEEDS.length - 1;
 byId("modes").onchange = () => switchMode(modes.value);
 byId("settings").oninput = () => change({ moment: game.moment });
+listenToButtons(actions);
 listenToKeys(onKey);
 addEventListener("hashchange", openAddress);
 openAddress();

@@ -81,9 +81,11 @@ function exponentOf(word) {
   return Number.isInteger(exponent) && exponent >= 1 && exponent <= LARGEST ? exponent : -1;
 }
 
+const SEPARATOR = /[\s,;/|[\]()]/; // any run of these stands between two tiles
+
 // A board as dqn-play's --board takes it, or else what is wrong with the text.
 function readBoard(text, side) {
-  const words = text.match(/[^\s,;/|[\]()]+/g) ?? [];
+  const words = text.split(SEPARATOR).filter(Boolean);
   const wrong = words.find((word) => exponentOf(word) < 0);
   if (wrong) return { fault: `there is no tile ${wrong.slice(0, 9)}` };
   if (words.length !== side ** 2) return { fault: `it has ${words.length} numbers, not ${side ** 2}` };

@@ -7,10 +7,11 @@ class View {
   constructor({ side, counts_points }) {
     this.side = side;
     document.body.style.setProperty("--side", side);
-    this.unit = counts_points ? "Points still to come, by move" : "The agent's value of each move";
+    this.countsPoints = counts_points;
+    this.caption = counts_points ? "Expected points from now on." : "A higher figure is better.";
     byId("unit").textContent = counts_points
-      ? "the points that the agent expects to gain from here, if it plays on"
-      : "the reward that the agent expects from here, which is not a number of points";
+      ? "It is the points that the agent expects to add to the score before the game ends. A guess below 0 is shown as 0."
+      : "It is not a number of points, and it may be below 0: only compare it with the other three.";
     this.cells = Array.from({ length: side ** 2 }, (_, n) => {
       const cell = add(byId("board"), "div", "cell");
       const tile = add(cell, "button", "tile");
@@ -40,10 +41,10 @@ class View {
     return `row ${Math.floor(cell / this.side) + 1}, column ${(cell % this.side) + 1}`;
   }
 
-  // `chosen` is the cell that is being set up. With `offering`, each empty cell offers a 2 and a 4.
-  board({ board, newest }, { chosen, offering }) {
+  // Draws a moment. While the page waits to hear of the new tile, each empty cell offers a 2 and a 4.
+  board({ board, phase, newest, chosen, wrong = [] }) {
     this.cells.forEach(({ cell, tile, offers }, n) => {
-      const label = String(tileOf(board[n]) || "");
+      const label = wrong[n] || String(tileOf(board[n]) || "");
       tile.textContent = label;
       tile.style.setProperty("--type", Math.min(0.44, 1.25 / label.length));
       tile.setAttribute("aria-label", `${capitalised(this.placeOf(n))}: ${label || "empty"}`);
@@ -51,7 +52,8 @@ class View {
       paint(tile, board[n]);
       cell.classList.toggle("chosen", n === chosen);
       cell.classList.toggle("newest", n === newest);
-      offers.hidden = !offering || board[n] > 0;
+      cell.classList.toggle("wrong", Boolean(wrong[n]));
+      offers.hidden = phase !== "spawn" || board[n] > 0;
     });
   }
 
@@ -79,10 +81,11 @@ class View {
 
   // A button for each move. With the agent's `answer`, each legal one has a figure and a bar.
   thoughts(legal, answer) {
-    byId("caption").textContent = answer ? `${this.unit}. ★ is the best.` : "";
+    byId("caption").textContent = answer ? `${this.caption} ★: the best.` : "";
+    const values = answer?.values.map((value) => (this.countsPoints ? Math.max(0, value) : value)); // no move loses points
     this.bars.forEach(({ bar, figure, fill }, move) => {
-      const value = answer && legal.includes(move) ? answer.values[move] : null;
-      const best = answer?.values[answer.best];
+      const value = answer && legal.includes(move) ? values[move] : null;
+      const best = values?.[answer.best];
       const share = value === null ? 0 : Math.max(0, 1 - (best - value) / (0.1 * Math.abs(best) + 1e-9));
       const isBest = value !== null && figureOf(value) === figureOf(best); // equal figures share the star
       figure.textContent = value === null ? "" : figureOf(value);
