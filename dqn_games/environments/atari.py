@@ -1,12 +1,4 @@
-"""Starts an Atari game from a seed, without loading its ROM again.
-
-`reset(seed=...)` reloads the ROM, which takes as long as 300 moves. Yet the seed decides one thing only: the generator
-that makes actions sticky. So the emulator is saved once, and a reset restores it with that generator replaced.
-The episodes are exactly those of the environment itself.
-
-ale-py has no public call that seeds this generator without loading the ROM. Its own reset takes about 67 ms and this
-one 4 ms, while a random game of Pong takes about 160 ms, and one of Breakout 43 ms.
-"""
+"""What Atari's games need beyond other environments: moves that show everything, and a quick reset."""
 
 import struct
 from typing import Any
@@ -14,14 +6,88 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+FRAMES_A_SECOND = 60
+FRAMES_IN_A_MOVE = 4  # ale-py's default
+
 # In ale-py 0.12, a saved emulator has six numbers and then its contents, in which the generator is a text.
 # The contents and the text each come after their length.
 _LENGTH = struct.Struct("<i")
 _PLACE_OF_CONTENTS = 7 * _LENGTH.size
 
 
+def is_atari(env: Any) -> bool:
+    return any(base.__module__.startswith("ale_py.") for base in type(env.unwrapped).__mro__)
+
+
+def frames_in_a_step(env: Any) -> int:
+    """Count the emulator's frames in one step.
+
+    Return 0 if this is no Atari game, or if the user's wrappers make its moves from single frames, as
+    `AtariPreprocessing` does. Such wrappers choose what is seen.
+    """
+    if not is_atari(env):
+        return 0
+    env.reset(seed=0)
+    before = env.unwrapped.ale.getFrameNumber()
+    env.step(env.action_space.sample())
+    frames = int(env.unwrapped.ale.getFrameNumber() - before)
+    return 0 if frames > 1 and env.unwrapped._frameskip == 1 else frames
+
+
+class TwoScreens(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """A step shows the maximum of its last two screens, since many games draw some things only in every other frame.
+
+    That must happen beneath the user's own wrappers, which may crop or resize the screen. The environment may be the
+    user's own object, so its chain of wrappers is changed only while a step runs.
+    """
+
+    def __init__(self, env: Any, repeats: int) -> None:
+        """A step of the emulator's environment is made `repeats` times."""
+        super().__init__(env)
+        self._innermost_wrapper: Any = self
+        while self._innermost_wrapper.env is not env.unwrapped:
+            self._innermost_wrapper = self._innermost_wrapper.env
+        self._split_steps = _SplitSteps(env.unwrapped, repeats)
+
+    def step(self, action: Any) -> Any:
+        self._innermost_wrapper.env = self._split_steps
+        try:
+            return self.env.step(action)
+        finally:
+            self._innermost_wrapper.env = self._split_steps.env
+
+
+class _SplitSteps(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """This stops before a step's last frame, to look at the screen. The episode goes just as it would without that.
+
+    ale-py has no public way to change the frames in a step, so this sets its private attribute.
+    """
+
+    def __init__(self, atari: Any, repeats: int) -> None:
+        super().__init__(atari)
+        self._atari, self._repeats = atari, repeats
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, Any]:
+        atari, usual = self._atari, self._atari._frameskip
+        frames = usual if isinstance(usual, int) else int(atari.np_random.integers(*usual))  # old ids have a range
+        try:
+            atari._frameskip = self._repeats * frames - 1
+            earlier_screen, earlier_reward, *_ = atari.step(action)
+            atari._frameskip = 1
+            screen, reward, terminated, truncated, info = atari.step(action)
+        finally:
+            atari._frameskip = usual
+        return np.maximum(earlier_screen, screen), earlier_reward + reward, terminated, truncated, info
+
+
 def with_quick_reset(env: Any) -> Any:
-    """Wrap an environment that was just made. A few games draw from the generator as they load, so they stay slow."""
+    """Wrap an environment that was just made, so that it starts from a seed without loading its ROM again.
+
+    `reset(seed=...)` reloads the ROM, which takes 67 ms, or as long as 300 moves. Yet the seed decides one thing only:
+    the generator that makes actions sticky. ale-py has no public call that seeds it. So the emulator is saved once, and
+    a reset restores it with that generator replaced, in 4 ms. The episodes are exactly those of the environment itself.
+    A few games draw from the generator as they load, so they stay slow.
+    """
     ale = env.unwrapped.ale
     loaded, generator = ale.cloneState(include_rng=True), _generator_text(ale.getInt("random_seed"))
     return _QuickReset(env, loaded, generator) if generator in loaded.serialize() else env

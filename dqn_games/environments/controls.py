@@ -8,10 +8,8 @@ import numpy as np
 import pygame
 
 from dqn_games.environments.actions import Actions
+from dqn_games.environments.atari import FRAMES_A_SECOND, FRAMES_IN_A_MOVE, is_atari
 from dqn_games.support.errors import InputError
-
-_ATARI_FRAMES_A_SECOND = 60
-_ATARI_FRAMES_IN_A_STEP = 4  # ale-py's default
 
 # For a game that names no keys, by its number of actions. Holding no key plays action 0, unless () is listed.
 _USUAL_KEYS: dict[int, dict[tuple[int, ...], int]] = {
@@ -39,10 +37,10 @@ def controls_of(env: Any, numbering: Actions) -> Controls:
 
 
 def _speed(env: Any) -> float | None:
-    if hasattr(env.unwrapped, "ale"):  # its `render_fps` is the same whatever the frames in a step
+    if is_atari(env):  # its `render_fps` is the same whatever the frames in a step
         options = env.unwrapped.spec.kwargs if env.unwrapped.spec else {}
-        frames_in_a_step = np.mean(options.get("frameskip", _ATARI_FRAMES_IN_A_STEP))  # it may be a range
-        return float(_ATARI_FRAMES_A_SECOND / frames_in_a_step)
+        frames_in_a_step = np.mean(options.get("frameskip", FRAMES_IN_A_MOVE))  # it may be a range
+        return float(FRAMES_A_SECOND / frames_in_a_step)
     speed = env.metadata.get("render_fps")
     return float(speed) if speed else None
 

@@ -20,6 +20,7 @@ import numpy as np
 from numpy.random import set_bit_generator  # type: ignore[attr-defined]
 
 from dqn_games.environments.actions import Actions, mask_method, masks_in
+from dqn_games.environments.atari import is_atari
 from dqn_games.environments.makers import layers_of
 from dqn_games.environments.offscreen import offscreen
 from dqn_games.environments.processes import Worker, Workers
@@ -97,6 +98,7 @@ class Copy:
         self.layers = layers_of(env)
         self._time_limits = [layer for layer in self.layers if isinstance(layer, gymnasium.wrappers.TimeLimit)]
         self._mask_method: Callable[[], Any] | None = None
+        self._emulator = env.unwrapped.ale if is_atari(env) else None
 
     def is_in_its_episode(self) -> bool:
         """Return False if another copy has had a turn since this one's `reset`."""
@@ -126,6 +128,9 @@ class Copy:
         asked = self._call(self._mask_method) if self._mask_method else None
         masks = masks_in(observation, info, asked)
         return numbering.allowed_by(masks) if masks else None
+
+    def lives(self) -> int:
+        return int(self._emulator.lives()) if self._emulator else 0
 
     def render(self) -> Any:
         """What a picture draws at random must not change the episode."""

@@ -70,6 +70,7 @@ class Outcome(NamedTuple):
 
     numbers: Array  # of the observation
     allowed: Array | None  # bool [actions], where the environment gave a mask
+    lives: int  # those left in an Atari game, and otherwise 0
     reward: float = 0.0
     done: bool = False
     truncated: bool = False
@@ -223,7 +224,7 @@ class Stepper:
         copy.set_time_limit(step_limit)
         observation, info = copy.reset(seed)
         numbers = self.observations.numbers(observation)
-        return Outcome(numbers, allowed_actions(copy, self.numbering, observation, info))
+        return Outcome(numbers, allowed_actions(copy, self.numbering, observation, info), copy.lives())
 
     def step_copy(self, copy: Copy, move: Any, is_last: bool) -> Outcome:
         observation, reward, done, cut, info = copy.step(move)
@@ -231,7 +232,7 @@ class Stepper:
         numbers = self.observations.numbers(observation)
         allowed = None if done else allowed_actions(copy, self.numbering, observation, info, cut)
         last_info = numbers_in(info) if done or cut else None
-        return Outcome(numbers, allowed, reward_number(reward), bool(done), cut, last_info)
+        return Outcome(numbers, allowed, copy.lives(), reward_number(reward), bool(done), cut, last_info)
 
     # Pictures
 

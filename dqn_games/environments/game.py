@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pygame
 
-from dqn_games.environments import placement
+from dqn_games.environments import atari, placement
 from dqn_games.environments.actions import Actions
 from dqn_games.environments.checks import check_first_move, sharing_of, wrappers_fault
 from dqn_games.environments.controls import controls_of, held
@@ -34,7 +34,7 @@ from dqn_games.support.errors import InputError, RunError, notice
 _GAMES_WITH_FRAMES = 4  # are enough for the statistics of such a slow game
 _MOST_MOVES_TO_CHECK = 1000  # of one episode
 _SLOW_MOVE = 0.0004  # seconds; sending a move to another process costs about a tenth of this
-_SLOW_FRAME = 0.002  # a network that learns from frames keeps the other cores busy already
+_SLOW_FRAME = 0.0001  # half as long as a move in the quickest Atari games
 _SHARED_STATE = (
     "its copies share their state, in a global variable, the class's body or a default argument. "
     "Keep all of that in `self`, and more games can play"
@@ -44,7 +44,7 @@ Result = TypeVar("Result")
 
 
 class GymGame(Game):
-    """A board is an observation, and `extra` [B, 1] holds each game's `Bookmark`. Action masks give the legal moves."""
+    """A board is an observation. `extra` [B, 2] holds each game's `Bookmark` and lives. Masks give the legal moves."""
 
     players, cell_values = 1, 0
     is_opaque = is_environment = True
@@ -79,6 +79,7 @@ class GymGame(Game):
         self._statistics: NestedDict = {}  # of `once_per_game`, which plain copies of this game share
         self._most_games = Game.games_at_once
         self.hold = 1  # the environment's steps in one move
+        self._repeats = 0  # those of `TwoScreens`, in an Atari game
         self._camera: Camera | None = None
         # The libraries' own environments are known to be sound, and a copy of Atari is slow to make.
         libraries = {type(layer).__module__.partition(".")[0] for layer in first.layers}
@@ -89,11 +90,12 @@ class GymGame(Game):
             self.actions, self.move_labels = self.numbering.count, self.numbering.labels
             self.move_limit = first.time_limit() or DEFAULT_MOVE_LIMIT
             self._renders = "rgb_array" in env.metadata.get("render_modes", ())
-            self.controls = self._factory.run(lambda: controls_of(env, self.numbering))
+            self.controls = self._own_controls = self._factory.run(lambda: controls_of(env, self.numbering))
             observations = None if is_large_picture(self.observation_space) else observations_of(self.observation_space)
             self._factory.run(lambda: check_first_move(first, self.numbering, observations))
+            self._atari_frames = self._factory.run(lambda: atari.frames_in_a_step(env))
             if observations is None:
-                self._use_camera(Camera())
+                self._use_camera(Camera(raw_frames=True))  # which refuses least, since a config will choose its own
             else:
                 self._observations: Observations = observations
                 self.shape = observations.shape
@@ -119,7 +121,7 @@ class GymGame(Game):
 
     def _use_camera(self, camera: Camera | None) -> None:
         self._camera, self.has_frames = camera, camera is not None
-        hold = self.hold
+        hold, self._repeats, self.controls = self.hold, 0, self._own_controls
         if camera is None:
             if is_large_picture(self.observation_space):
                 raise InputError("its observation is a large picture, which needs --preset pixels or --preset transfer")
@@ -132,22 +134,38 @@ class GymGame(Game):
                     "it draws no frames to learn from: give it metadata = {'render_modes': ['rgb_array']}, "
                     "and a render method that returns the picture"
                 )
-            self._observations = FrameObservations(camera)
-            self._factory = self._factory.wrapped(
-                lambda env: Frames(held(env, hold), camera, from_observations), draws=not from_observations
-            )
+            self._observations = FrameObservations(camera, self.observation_space if from_observations else None)
+            self._repeats = repeats = self._atari_repeats(camera, from_observations)
+
+            def with_frames(env: Any) -> Frames:
+                whole = atari.TwoScreens(env, repeats) if repeats else env
+                return Frames(held(whole, hold), camera, from_observations)
+
+            self._factory = self._factory.wrapped(with_frames, draws=not from_observations)
         self.shape = self._observations.shape
         self._drawing(lambda: self._start(1, np.random.default_rng(0)))  # a frame that cannot be used is refused now
+
+    def _atari_repeats(self, camera: Camera, from_observations: bool) -> int:
+        """Return the `repeats` for `TwoScreens`, or 0 if that is not needed. A move of one frame is made four long."""
+        if camera.raw_frames or not self._atari_frames:
+            return 0
+        if not from_observations:
+            raise InputError("an agent must see its screen, so make it with obs_type 'rgb' or 'grayscale'")
+        if self._atari_frames * self.hold > 1:
+            return 1
+        self.controls = self.controls._replace(steps_a_second=atari.FRAMES_A_SECOND / atari.FRAMES_IN_A_MOVE)
+        return atari.FRAMES_IN_A_MOVE
 
     def viewing_settings(self) -> NestedDict:
         settings: NestedDict = {"hold": self.hold} if self.hold > 1 else {}
         if camera := self._camera:
-            settings |= {"frames": camera.frames, "frame_size": camera.side, "reduction": camera.reduction}
+            settings |= camera._asdict()
         return settings
 
     @property
     def board_title(self) -> str:
-        return super().board_title + (f" (actions held for {self.hold} steps)" if self.hold > 1 else "")
+        steps = self.hold * max(1, self._repeats)
+        return super().board_title + (f" (actions held for {steps} steps)" if steps > 1 else "")
 
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:
         return self._observations.encoders()
@@ -192,6 +210,9 @@ class GymGame(Game):
         with blame(self.gym_id, RunError):
             return self._run(play_each)
 
+    def lost_lives(self, before: State, after: State) -> Array:
+        return np.asarray(after.extra[:, 1] < before.extra[:, 1], bool)
+
     def last_infos(self, state: State) -> list[Numbers]:
         """Return the numbers in the last `info` of each game. A game that is not over has none."""
         episodes = [bookmark.episode for bookmark in state.extra[:, 0]]
@@ -208,17 +229,19 @@ class GymGame(Game):
     def _state(self, results: Sequence[StepResult]) -> State:
         count = len(results)
         outcomes = [outcome for _, outcome in results]
-        numbers, masks, paid, ended, cut, _ = zip(*outcomes, strict=True) if count else [()] * len(Outcome._fields)
+        columns = zip(*outcomes, strict=True) if count else [()] * len(Outcome._fields)
+        numbers, masks, lives, paid, ended, cut, _ = columns
         boards = self._observations.boards(numbers)
         rewards = np.array(paid, np.float32).reshape(count, 1)
         require_finite(boards, rewards)
         done, truncated = np.array(ended, bool), np.array(cut, bool)
         legal = np.repeat(~done[:, None], self.actions, axis=1)
-        bookmarks = np.fromiter((bookmark for bookmark, _ in results), object, count).reshape(count, 1)
+        extra = np.empty((count, 2), object)
+        extra[:, 0], extra[:, 1] = [bookmark for bookmark, _ in results], lives
         for row, mask in enumerate(masks):
             if mask is not None:
                 legal[row] = mask
-        return State(boards, np.zeros(count, int), legal, rewards, done, bookmarks, truncated)
+        return State(boards, np.zeros(count, int), legal, rewards, done, extra, truncated)
 
     # Copies
 
@@ -277,7 +300,7 @@ class GymGame(Game):
             if factory.is_slow is None:
                 factory.is_slow = placement.is_slow(self._stepper(), _SLOW_FRAME if self.has_frames else _SLOW_MOVE)
             if factory.is_slow:
-                pool.workers = placement.workers_for_speed(self._stepper(), self._most_games)
+                pool.workers = placement.workers_for_speed(self._stepper(), self._most_games, self.has_frames)
         if pool.workers:
             factory.supply.workers[factory] = pool.workers
         return pool
@@ -300,7 +323,7 @@ class GymGame(Game):
         boards = np.array(boards, self._observations.dtype).reshape(count, *self.shape)
         require_finite(boards)
         legal, rewards = np.ones((count, self.actions), bool), np.zeros((count, 1), np.float32)
-        return State(boards, np.zeros(count, int), legal, rewards, np.zeros(count, bool), np.full((count, 1), None))
+        return State(boards, np.zeros(count, int), legal, rewards, np.zeros(count, bool), np.full((count, 2), None))
 
     def parse(self, boards: Any) -> State:
         return self.state_of(self._observations.parse(boards))
@@ -334,6 +357,11 @@ class GymGame(Game):
         if self.has_frames:
             return "This game is a picture: --display window shows it, and --record saves it as a GIF."
         return f"observation {_text(self.unparse(state)[0])}"
+
+    def pictures_of(self, state: State) -> Array:
+        """Return the small frames that a pixel agent sees: uint8 [B, F, side, side, 3]."""
+        assert self._camera
+        return self._camera.pictures_of(state.board)
 
     def paint_position(self, surface: Any, state: State) -> bool:
         if state.extra[0, 0] is None or not (self._renders or self.has_frames):

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 
 from dqn_games.environments import registry
-from dqn_games.environments.atari import with_quick_reset
+from dqn_games.environments.atari import is_atari, with_quick_reset
 from dqn_games.environments.names import PREFIX, arguments_in, split_brackets
 from dqn_games.own import user_code
 from dqn_games.own.calls import place_of
@@ -72,7 +72,7 @@ def _registered_maker(name: str, arguments: dict[str, Any]) -> Maker:
                 package = error.name.partition(".")[0]
                 raise InputError(f"it needs the module {error.name}; try: pip install {package}") from None
             raise
-        return with_quick_reset(env) if name.startswith("ALE/") else as_gymnasium(env, env_id)
+        return with_quick_reset(env) if is_atari(env) else as_gymnasium(env, env_id)
 
     return make
 

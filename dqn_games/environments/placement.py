@@ -19,6 +19,7 @@ from dqn_games.support.errors import notice
 
 GAMES_APART = 8  # so many games with shared state play side by side. It decides the weights, so the cores must not
 _MOST_WORKERS = 32
+_MOST_WITH_FRAMES = 6  # more would only wait for the network, and each takes about 100 MB
 _SAMPLE_MOVES = 30
 
 
@@ -39,9 +40,9 @@ def workers_apart(stepper: Stepper) -> Workers:
     return _start(stepper, GAMES_APART)
 
 
-def workers_for_speed(stepper: Stepper, games: int) -> Workers | None:
+def workers_for_speed(stepper: Stepper, games: int, has_frames: bool) -> Workers | None:
     """Return a worker for each core, or None if the copies should stay in this process."""
-    count = min(cores(), games, _MOST_WORKERS)
+    count = min(cores(), games, _MOST_WITH_FRAMES if has_frames else _MOST_WORKERS)
     if count < 2:
         return None
     try:

@@ -75,9 +75,8 @@ def alike_frames_notice(config: Config, game: Game) -> str | None:
             return None
     side = first.shape[-1]
     return (
-        f"Warning: the frames of {_MOVES_TO_LOOK} random moves all look alike when they are made gray and reduced to "
-        f"{side}x{side}, so the agent will be nearly blind. Draw what matters larger, and much brighter or darker "
-        "than its background: two colours may be the same gray."
+        f"Warning: the frames of {_MOVES_TO_LOOK} random moves all look alike when they are reduced to {side}x{side}, "
+        "so the agent will be nearly blind. Draw what matters larger, and much brighter or darker than its background."
     )
 
 

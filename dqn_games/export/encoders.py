@@ -302,11 +302,15 @@ class DescribedEnvironment(DescribedGame):
         return net.transpose(net.reshape(cells, *self.game.shape), 2, 3, 1)
 
     def _motion_planes(self, net: NetworkSpec, cells: Node) -> Node:
-        from dqn_games.games.vision import MOTION_GAIN
+        from dqn_games.games.vision import MEAN_KEPT, MOTION_GAIN, NO_COLOUR
 
-        planes, frames = self._as_planes(net, cells), np.arange(self.game.shape[0])
-        newest = net.take(planes, frames[-1:])
-        motion = net.subtract(newest, net.reshape(net.mean(newest, 1, 2), 1, 1, 1))
+        view, planes = self.game.viewing_settings(), self._as_planes(net, cells)
+        frames = np.arange(view["frames"])
+        newest = net.take(planes, np.arange(frames[-1], self.game.shape[0]))
+        centres = net.reshape(net.mean(newest, 1, 2), 1, 1, newest.shape[-1])
+        if view["colour"]:
+            centres = net.add(net.scale(centres, 1 - MEAN_KEPT), net.constant([[[MEAN_KEPT * NO_COLOUR]]]))
+        motion = net.subtract(newest, centres)
         if len(frames) > 1:
             changes = net.subtract(net.take(planes, frames[1:]), net.take(planes, frames[:-1]))
             motion = net.concatenate(changes, motion)

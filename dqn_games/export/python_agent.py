@@ -152,7 +152,8 @@ def _usage(agent: Agent) -> list[str]:
         before = ["observation, info = env.reset()"]
         boards = "[observation]"
         if game.has_frames:
-            before = [f"frames = [frame]  # the game's pictures, oldest first; it looks at the last {game.shape[0]}"]
+            count = game.viewing_settings()["frames"]
+            before = [f"frames = [frame]  # the game's pictures, oldest first; it looks at the last {count}"]
             boards = "[frames]"
         if needs_masks:
             before.append('mask = info["action_mask"]  # or wherever the environment keeps it')

@@ -179,7 +179,7 @@ class Game(ABC):
     # 3. What the package's own games change
 
     has_cells = True  # whether a board is made of cells that hold 0 to `cell_values` - 1, and is not an observation
-    has_frames = False  # whether a board is a stack of small gray frames: uint8 [F, side, side]
+    has_frames = False  # whether a board is a stack of small frames: uint8 [planes, side, side]
     plays_useless_moves = False  # whether `step` accepts a move that is not legal
     rewinds = True  # whether a state can be stepped more than once
     longest_duel = 0  # the most moves in a game, if seats alternate without chance until one of them wins 1
@@ -274,6 +274,10 @@ class Game(ABC):
     def made_up_positions(self, count: int) -> State:
         """Return positions that fit the spaces of an absent environment."""
         raise NotImplementedError
+
+    def lost_lives(self, before: State, after: State) -> Array:
+        """Return bool [B]: the games in which a move has cost a life. Only Atari's games count lives."""
+        return np.zeros(len(after), bool)
 
     def viewing_settings(self) -> NestedDict:
         """Return the keys of a config's `[game]` section that say how the environment is seen and stepped."""

@@ -22,14 +22,14 @@ In shapes, A is the number of actions.
 """
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
 from dqn_games.games.game import Game, State
 from dqn_games.learners import losses
-from dqn_games.learners.exploration import HeldMoves, RandomOpenings, Wait
+from dqn_games.learners.exploration import EndPenalty, HeldMoves, RandomOpenings, Wait
 from dqn_games.learners.fit import WholeOutputFit
 from dqn_games.learners.self_play import Progress
 from dqn_games.learners.settings import DQNSettings
@@ -79,6 +79,7 @@ class DQN:
         self._openings = RandomOpenings(pending.games, game.players, settings.opening_moves)
         self._held_moves = HeldMoves(pending.games, settings.longest_repeat)
         self._epsilon_wait = Wait(settings.epsilon_waits)
+        self._end_penalty = EndPenalty(settings.end_penalty)
         self._explored = np.zeros(pending.games, bool)  # where the last move was not the greedy one
         self._returns = np.zeros((pending.games, game.players))
 
@@ -127,6 +128,10 @@ class DQN:
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
         """See one move in each of the N games, whoever made it. `step` counts the run's moves before these."""
         rewards = self.reward(before, actions, after)
+        if self.settings.end_penalty:  # Refinement: a game's end costs something, even if its score does not show it.
+            rewards = self._end_penalty.added_to(rewards, after.done)
+        if self.settings.lives_end_returns:  # Refinement: the agent learns as if each life were a game.
+            after = replace(after, done=after.done | self.game.lost_lives(before, after))
         # A move's transition is complete when its next state is known. A game's end completes all of its moves.
         opening = self._openings.in_opening(before)
         transitions = self.pending.advance(before, actions, rewards, after, self._early_stops(), opening)
@@ -318,6 +323,7 @@ class DQN:
             **self._openings.get_state(),
             **self._held_moves.get_state(),
             **self._epsilon_wait.get_state(),
+            **self._end_penalty.get_state(),
         }
 
     def set_state(self, state: NestedDict) -> None:
@@ -332,6 +338,7 @@ class DQN:
         self._openings.set_state(state)
         self._held_moves.set_state(state)
         self._epsilon_wait.set_state(state)
+        self._end_penalty.set_state(state)
 
 
 class TabularQ(DQN):

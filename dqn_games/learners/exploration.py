@@ -1,4 +1,4 @@
-"""Refinements of ε-greedy exploration: random openings, random moves that are held, and an ε that waits."""
+"""Refinements that help an agent to find its way: random openings, held moves, an ε that waits, and a costly end."""
 
 import numpy as np
 
@@ -97,3 +97,25 @@ class Wait:
     def set_state(self, state: NestedDict) -> None:
         wait = state["wait"]
         self.updates, self._waiting, self._only_reward = wait["updates"], wait["waiting"], wait["only_reward"]
+
+
+class EndPenalty:
+    """Makes the end of a game cost some usual rewards, so that it matters as much where points come in hundreds."""
+
+    def __init__(self, usual_rewards: float) -> None:
+        self._usual_rewards = usual_rewards
+        self._count, self._total = 0, 0.0  # of the rewards that were not zero, without their signs
+
+    def added_to(self, rewards: Array, done: Array) -> Array:
+        """Return the `rewards` [N, players], less the penalty in the games that are `done` [N]."""
+        self._count += int(np.count_nonzero(rewards))
+        self._total += float(np.abs(rewards).sum())
+        usual_reward = self._total / self._count if self._count else 1.0
+        return np.asarray(rewards - self._usual_rewards * usual_reward * done[:, None], np.float32)
+
+    def get_state(self) -> NestedDict:
+        return {"rewards_seen": [self._count, self._total]} if self._usual_rewards else {}
+
+    def set_state(self, state: NestedDict) -> None:
+        if self._usual_rewards:
+            self._count, self._total = state["rewards_seen"]

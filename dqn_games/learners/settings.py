@@ -45,8 +45,8 @@ class ReplaySettings(RateSettings):
     """How many moves an agent makes for each of its updates."""
     augment: bool = False
     """Each batch is split, and each part is mirrored or rotated by one of the game's symmetries."""
-    optimizer: Literal["adam", "muon"] = "adam"
-    """The rule by which the weights follow the gradient."""
+    optimizer: Literal["adam", "muon", "muon_by_width"] = "adam"
+    """The rule by which the weights follow the gradient. Older runs have the last, in which wide outputs get Muon."""
 
 
 class DQNSettings(ReplaySettings):
@@ -57,6 +57,10 @@ class DQNSettings(ReplaySettings):
     """One network plays both seats, from the mover's side. Otherwise each seat has its own."""
     reward: str
     """`score`; an environment's `clipped`, which is kept within ±1; or 2048's `recipe`, or its `log`."""
+    end_penalty: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    """The end of a game costs this many usual rewards in learning, where a usual one is the mean of those not zero."""
+    lives_end_returns: bool = False
+    """In an Atari game, a lost life ends a return, as the end of the game does."""
     epsilon_initial: Share
     """The first value of ε, the share of random moves."""
     epsilon_final: Share

@@ -28,8 +28,10 @@ class PendingMoves(ABC):
         self._ages = np.arange(n_step)
         self._has_n_rewards = self._ages == n_step - 1
         board = encoder.example()
+        # A board can be large, so it stays where it is put. Each game's boards form a ring.
+        self._boards = np.zeros((games, n_step, *board.shape[1:]), board.dtype)
+        self._newest = np.zeros(games, int)  # the place of each game's newest board in its ring
         self._moves: dict[str, Array] = {
-            "board": np.zeros((games, n_step, *board.shape[1:]), board.dtype),
             "action": np.zeros((games, n_step), np.int32),
             "reward": np.zeros((games, n_step), np.float32),
             "open": np.zeros((games, n_step), bool),
@@ -51,15 +53,20 @@ class PendingMoves(ABC):
         """
 
     def get_state(self) -> NestedDict:
-        return dict(self._moves)
+        return {"board": self._board_of(np.arange(self.games)[:, None], self._ages), **self._moves}
 
     def set_state(self, state: NestedDict) -> None:
         self._moves = {name: array.copy() for name, array in state.items()}
+        self._boards, self._newest = self._moves.pop("board"), np.zeros(self.games, int)
+
+    def _board_of(self, games: Array, ages: Array) -> Array:
+        return np.asarray(self._boards[games, (self._newest[games] + ages) % len(self._ages)])
 
     def _open(self, games: Array, before: State, actions: Array) -> None:
         """In these games [N], the older moves make room for the one just made."""
-        newest: NestedDict = {"board": self._observe(before)[games], "action": actions[games]}
-        newest |= {"reward": 0, "discount": 1, "open": True}
+        self._newest = (self._newest - games) % len(self._ages)
+        self._boards[games, self._newest[games]] = self._observe(before)[games]
+        newest: NestedDict = {"action": actions[games], "reward": 0, "discount": 1, "open": True}
         for name, array in self._moves.items():
             array[games, 1:] = array[games, :-1]
             array[games, 0] = newest[name]
@@ -72,7 +79,7 @@ class PendingMoves(ABC):
         # A finished game has no legal move, but a max needs something to choose from.
         next_allowed = state.legal[games] | state.done[games, None] | self._useless_moves
         return {
-            "board": moves["board"][games, ages],
+            "board": self._board_of(games, ages),
             "action": moves["action"][games, ages],
             "reward": moves["reward"][games, ages],
             "discount": discounts[games, ages].astype(np.float32),

@@ -21,7 +21,8 @@ from dqn_games.support.arrays import Array, NestedDict, Rng
 
 _CHUNK = 1024  # boards per Session.run
 _MOMENTUM, _WEIGHT_DECAY = 0.9, 0.05  # of Muon
-_NARROWEST = 8  # outputs; Muon leaves narrower layers, and biases, to Adam
+_NARROWEST = 8  # outputs, of a layer that "muon_by_width" gives to Muon
+_LAYER_OPERATIONS = ("MatMul", "BatchMatMulV2", "Conv2D", "Einsum")  # each takes a layer's input, and then its weights
 
 Step = Callable[[dict[Tensor, Any], float], tuple[float, float]]
 """Takes a feed and a learning rate, makes one step, and returns the loss and the mean Q."""
@@ -118,9 +119,16 @@ class Network:
     def descent(self, loss: Tensor, optimizer: str = "adam") -> Tensor:
         """The operation that makes one step of "adam" or "muon", at the rate fed to `rate`."""
         weights = [variable for variable in self.model.variables.values() if variable.dtype.is_floating]
-        if optimizer == "muon":
-            return muon(loss, weights, self.rate)
-        return v1.train.AdamOptimizer(self.rate).minimize(loss, var_list=weights)
+        if optimizer == "adam":
+            return v1.train.AdamOptimizer(self.rate).minimize(loss, var_list=weights)
+        # A table's rows are looked up, so it is no layer's matrix.
+        matrices = [one for one in weights if len(one.shape) >= 2 and not one.op.name.endswith("/codes")]
+        if optimizer == "muon_by_width":
+            hidden = [one for one in matrices if one.shape[-1] >= _NARROWEST]
+        else:
+            at_the_output = _last_operations(self.logits)
+            hidden = [one for one in matrices if one.op not in at_the_output]
+        return muon(loss, weights, hidden, self.rate)
 
     def minimizer(self, errors: Tensor, mask: Tensor, optimizer: str = "adam") -> Step:
         """Adam, or another optimizer, on the mean of the `errors` [B, outputs] that `mask` marks."""
@@ -277,8 +285,23 @@ def _prepared(session: Any, fetches: list[Tensor], placeholders: list[Tensor]) -
     return lambda values: list(call(*map(np.asarray, values, types)))
 
 
-def muon(loss: Tensor, variables: Sequence[Tensor], rate: Tensor) -> Tensor:
-    """Return the operation that makes one step of Muon (Jordan et al., 2024).
+def _last_operations(logits: Tensor) -> set[Any]:
+    """Walk back from the logits, but not into the input of any layer. So only the output layers' weights are reached.
+
+    The graph is asked, because a Keras network has no spec, and a dueling network has two output layers.
+    """
+    reached, waiting = set(), [logits.op]
+    while waiting:
+        operation = waiting.pop()
+        if operation not in reached and operation.type != "Shape":
+            reached.add(operation)
+            inputs = operation.inputs[1:] if operation.type in _LAYER_OPERATIONS else operation.inputs
+            waiting.extend(tensor.op for tensor in inputs)
+    return reached
+
+
+def muon(loss: Tensor, variables: Sequence[Tensor], hidden: Sequence[Tensor], rate: Tensor) -> Tensor:
+    """Return one step of Muon (Jordan et al., 2024) on the `hidden` layers. Adam does the rest.
 
     Muon is momentum whose step is made orthogonal, so that rare directions learn as fast as common ones. The step's
     size and the weight decay follow Liu et al., 2025, so that Adam's learning rates carry over.
@@ -287,8 +310,7 @@ def muon(loss: Tensor, variables: Sequence[Tensor], rate: Tensor) -> Tensor:
     steps, others = [], []
     with tf.control_dependencies([gradient for gradient, _ in pairs]):  # no weight moves while another's needs it
         for gradient, weights in pairs:
-            is_table = weights.op.name.endswith("/codes")  # its rows are looked up, so it is no layer's matrix
-            if is_table or len(weights.shape) < 2 or weights.shape[-1] < _NARROWEST:
+            if all(weights is not matrix for matrix in hidden):
                 others.append((gradient, weights))
                 continue
             with tf.control_dependencies(None):

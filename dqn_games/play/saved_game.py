@@ -30,6 +30,7 @@ from dqn_games.games.moves import joined, limited, make_moves, state_from
 from dqn_games.games.notation import MoveReader, played_names, read_moves, separator
 from dqn_games.games.record import Record
 from dqn_games.play.transcripts import choose_game, is_episode, read_episode, read_transcript, refuse_chance
+from dqn_games.runs import migrate
 from dqn_games.runs.config import game_of
 from dqn_games.runs.games import BUILT_IN_NAMES, keys_of, load_game
 from dqn_games.support.arrays import Array
@@ -136,12 +137,16 @@ class SavedGame:
             return ConnectFour.sized(int(sizes[1]), int(sizes[2]), int(sizes[3] or 4))
         if name.lower() in BUILT_IN_NAMES:
             return load_game(name.lower())
+        return self._game_of_settings()
+
+    def _game_of_settings(self, named: Game | None = None) -> Game:
+        name = self.fields["game"]
         try:
             keys = {f"game.{key}": value for key, value in json.loads(self.fields["settings"]).items()}
         except (KeyError, ValueError, AttributeError, RecursionError):
             raise InputError(f"{self.path} is a game of {name[:80]}; name that with {flag('game')}") from None
         try:
-            return game_of(keys)
+            return game_of(migrate.game_of_record(keys), named)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
 
@@ -188,10 +193,19 @@ class SavedGame:
                 "that board"
             )
         record = _repeated_from_seed(game, fields) if game.is_opaque else _read_with_outcomes(game, fields, seed)
+        if game.is_opaque and "check" in fields and not self._passes_its_check(game, record):
+            raise InputError("its moves now lead to another position than they did; if you edited them, delete `check`")
         if not re.fullmatch("[0-9]{1,9}", random_moves := fields.get("random moves", "0")):
             raise InputError("`random moves` must be a whole number")
         record.random_moves = min(int(random_moves), len(record.actions))
         return record
+
+    def _passes_its_check(self, game: Game, record: Record) -> bool:
+        """The check is of the last position as its player saw it. Another agent may take its frames in another way."""
+        check = self.fields["check"].lower()
+        if check != _checksum(record) and game.is_environment and "settings" in self.fields:
+            record = _repeated_from_seed(self._game_of_settings(game), self.fields)
+        return check == _checksum(record)
 
 
 def _repeated_from_seed(game: Game, fields: dict[str, str]) -> Record:
@@ -201,8 +215,6 @@ def _repeated_from_seed(game: Game, fields: dict[str, str]) -> Record:
     reader = MoveReader(game, fields["moves"])
     while (action := reader.next_move(record)) is not None:
         record.play(game, action)
-    if "check" in fields and fields["check"].lower() != _checksum(record):
-        raise InputError("its moves now lead to another position than they did; if you edited them, delete `check`")
     return record
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from dqn_games.play.views.video import saliency
 from dqn_games.play.views.view import Marks, Moment, View
 from dqn_games.players.agent import Agent
 from dqn_games.support.arrays import Array
+
+if TYPE_CHECKING:
+    from dqn_games.environments.game import GymGame
 
 _LINES = 24  # more moves than the panel ever lists
 
@@ -127,11 +130,12 @@ def move_lines(view: View, record: Record, around: int) -> list[MoveLine]:
 
 
 def seen_pixels(view: View, agent: Agent | None, state: State) -> Array | None:
-    """Return the frames that the network is given, oldest first, if it is given any: uint8 [F, height, width]."""
+    """Return the frames that the network is given, oldest first, if it is given any: uint8 [F, height, width, 3]."""
     if agent is None or not agent.config.network.sees_pixels:
         return None
+    if view.game.has_frames:
+        return np.asarray(cast("GymGame", view.game).pictures_of(state)[0])
     encoder = view.encoder(cast(NeuralSettings, agent.config.network).encoder)
-    if encoder.sees_frames:
-        return np.asarray(encoder.observe(state)[0])
     inputs = encoder.encode(encoder.observe(state))[0]
-    return inputs[None, :, :, 0] if inputs.dtype == np.uint8 and inputs.ndim == 3 else None
+    is_gray_picture = inputs.dtype == np.uint8 and inputs.ndim == 3
+    return inputs[None, :, :, :1].repeat(3, axis=3) if is_gray_picture else None

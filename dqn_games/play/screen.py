@@ -248,8 +248,8 @@ def _move_list(surface: pygame.Surface, scene: Scene, seats: int, area: pygame.R
 
 def draw_pixels(surface: pygame.Surface, pixels: Array, area: pygame.Rect, unit: float) -> None:
     """Draw the frames in a square, under a caption. One alone is enlarged a whole number of times."""
-    count, height, width = pixels.shape
-    caption = f"What it sees: {width}×{height} gray" if count == 1 else f"It sees {count} frames of {width}×{height}"
+    count, height, width, _ = pixels.shape
+    caption = f"What it sees: {width}×{height} pixels" if count == 1 else f"It sees {count} frames of {width}×{height}"
     paint.write(surface, caption, 13 * unit, area.midtop, "midtop", paint.FAINT)
     across = math.ceil(math.sqrt(count))
     gap = 2 * unit if count > 1 else 0
@@ -257,7 +257,7 @@ def draw_pixels(surface: pygame.Surface, pixels: Array, area: pygame.Rect, unit:
     if count == 1 and zoom >= 1:
         zoom = int(zoom)
     for n, frame in enumerate(pixels):
-        image = pygame.surfarray.make_surface(np.repeat(frame.T[..., None], 3, axis=2))
+        image = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
         image = pygame.transform.scale_by(image, zoom)
         row, column = divmod(n, across)
         x = area.centerx + (column - (across - 1) / 2) * (image.get_width() + gap)

@@ -203,6 +203,8 @@ def _check_dqn(config: Config, settings: DQNSettings, game: Game) -> None:
         raise unknown("learner.reward", settings.reward, game.shapings())
     if settings.longest_repeat > 1 and game.players > 1:
         raise InputError("learner.longest_repeat is for games of one player")
+    if settings.end_penalty and game.players > 1:
+        raise InputError("learner.end_penalty is for games of one player")
     if settings.useless_moves and not game.plays_useless_moves:
         raise InputError(f"learner.useless_moves is for 2048; {game.name} cannot play an illegal move")
 
@@ -303,8 +305,9 @@ def _check_new_run(config: Config, game: Game, own: OwnCode) -> None:
     if isinstance(config.game, GymSettings):
         if config.eval.opponent != "random":
             raise InputError("eval.opponent is for games of two players, and an environment has one")
-        if not config.game.frames and (config.game.frame_size, config.game.reduction) != (60, "area"):
-            raise InputError(f"game.frame_size and game.reduction are for frames; add {flag('preset')} pixels")
+        view = (config.game.frame_size, config.game.reduction, config.game.colour)
+        if not config.game.frames and view != (60, "area", False):
+            raise InputError(f"game.frame_size, reduction and colour are for frames; add {flag('preset')} pixels")
         if isinstance(learner, ReplaySettings) and learner.augment:
             raise InputError("learner.augment needs a game with symmetries, and an environment has none")
     if isinstance(learner, ReturnsSettings) and learner.values == "positions":
@@ -350,7 +353,8 @@ def _learner_memory(config: Config, game: Game) -> dict[str, int]:
     each_game = 64 * (board + 4 * game.actions)
     if isinstance(settings, DQNSettings):
         if isinstance(network, NeuralSettings) and (encoder := encoder_of(game, network.encoder)).sees_frames:
-            record = encoder.example()[0, 0].nbytes + 200  # the replay holds about one frame for each transition
+            new_planes = 3 if config.flat().get("game.colour") else 1  # the replay holds each plane only once
+            record = new_planes * encoder.example()[0, 0].nbytes + 200
     elif settings.values == "cells":
         record = 2 * (math.prod(game.shape) + game.actions)
         each_game = 2 * settings.horizon * record

@@ -95,7 +95,7 @@ def _view_to_keep(init: Config, view: GymSettings, overrides: NestedDict) -> Nes
     """An agent goes on with its preset and its view of an environment, since its weights fit only those."""
     if overrides.get("preset", init.preset) != init.preset:
         return {}
-    keys = ("frames", "frame_size", "reduction", "hold")
+    keys = ("frames", "frame_size", "reduction", "colour", "raw_frames", "hold")
     return {"preset": init.preset, **{f"game.{key}": getattr(view, key) for key in keys}}
 
 

@@ -142,7 +142,7 @@ def _environment_from(settings: GymSettings, named: Game | None) -> Game:
     environment.lacks_arguments = False  # this is now one config's game, and no other config may change it
     from dqn_games.environments.frames import Camera
 
-    camera = Camera(settings.frames, settings.frame_size, settings.reduction) if settings.frames else None
+    camera = Camera(**settings.model_dump(include=set(Camera._fields))) if settings.frames else None
     game: Game = environment.seen_through(camera, settings.hold)
     return game
 

@@ -35,7 +35,7 @@ _NEURAL = {"output_scale": 1.0, "normalize_inputs": False, "normalize_returns": 
 _DESCRIBED = {**_NEURAL, "atoms": 1, "support": [-1.0, 1.0], "noise": 0.0}
 _OLD_VALUES: dict[str, NestedDict] = {
     "connect4": {"connect": 4},
-    "gym": {"move_limit": 0, "frames": 0, "frame_size": 60, "reduction": "area", "hold": 1},
+    "gym": {"move_limit": 0, "frames": 0, "frame_size": 60, "reduction": "area", "colour": False, "hold": 1},
     "openspiel": {"move_limit": 0, "symmetries": "none"},
     "custom": {"move_limit": 0, "symmetries": "none", "board_range": []},
     "layers": {**_DESCRIBED, "layer_norm": False, "grid_filters": 0},
@@ -47,6 +47,8 @@ _OLD_VALUES: dict[str, NestedDict] = {
         "target_share": 1.0,
         "trace_decay": 1.0,
         "fresh_share": 0.0,
+        "end_penalty": 0.0,
+        "lives_end_returns": False,
         "priority": 0.0,
         "importance": 0.4,
         "augment": False,
@@ -75,6 +77,11 @@ def settings(values: Mapping[str, Any]) -> NestedDict:
     if "learner.full_width" in new:
         new["learner.every_move"] = new.pop("learner.full_width")
     return new
+
+
+def game_of_record(values: Mapping[str, Any]) -> NestedDict:
+    """Return the dotted keys of a saved game. One with frames says how they were taken, unless it is an older one."""
+    return {"game.raw_frames": True, **values} if values.get("game.frames") else dict(values)
 
 
 def from_format_1(manifest: NestedDict, load: Load) -> NestedDict:
@@ -121,6 +128,10 @@ def _config(state: NestedDict) -> NestedDict:
         is_plain = game["name"] == "custom" and "histories" in state.get("games", {})
         if is_plain or learner["kind"] == "cells" or network.get("mirror"):
             game.setdefault("symmetries", "found")
+    if game.get("frames"):
+        game["raw_frames"] = True
+    if learner.get("optimizer") == "muon":
+        learner["optimizer"] = "muon_by_width"
     if learner.get("subclass"):
         learner["strict"] = any("verified" in agent for agent in state["agents"].values())
     for section, kind in ((game, game["name"]), (network, network["kind"]), (learner, learner["kind"])):

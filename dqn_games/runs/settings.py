@@ -70,6 +70,10 @@ class GymSettings(OtherGameSettings):
     """A frame's width and height, in pixels."""
     reduction: Literal["area", "cubic"] = "area"
     """How a frame is resized."""
+    colour: bool = False
+    """The agent also sees the colours of the newest frame."""
+    raw_frames: bool = False
+    """Older runs set this. An Atari move shows only its last screen, and a frame's own numbers decide its scale."""
     hold: Span = 1
     """Each action is repeated for this many of the environment's steps. `move_limit` counts those steps."""
 
