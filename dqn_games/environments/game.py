@@ -95,7 +95,10 @@ class GymGame(Game):
             self._factory.run(lambda: check_first_move(first, self.numbering, observations))
             self._atari_frames = self._factory.run(lambda: atari.frames_in_a_step(env))
             if observations is None:
-                self._use_camera(Camera(raw_frames=True))  # which refuses least, since a config will choose its own
+                try:
+                    self._use_camera(Camera())
+                except InputError:  # a stored run may still take its frames; a new one is refused by its own camera
+                    self._use_camera(Camera(raw_frames=True))
             else:
                 self._observations: Observations = observations
                 self.shape = observations.shape
@@ -163,8 +166,12 @@ class GymGame(Game):
         return settings
 
     @property
+    def steps_in_a_move(self) -> int:  # type: ignore[override]
+        return self.hold * max(1, self._repeats)
+
+    @property
     def board_title(self) -> str:
-        steps = self.hold * max(1, self._repeats)
+        steps = self.steps_in_a_move
         return super().board_title + (f" (actions held for {steps} steps)" if steps > 1 else "")
 
     def encoders(self) -> Mapping[str, Callable[[], BoardEncoding]]:

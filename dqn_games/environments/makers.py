@@ -46,6 +46,8 @@ def _registered_maker(name: str, arguments: dict[str, Any]) -> Maker:
     """The name is ENV_ID or MODULE:ENV_ID."""
     registry.register(name)
     env_id = name.rpartition(":")[2]
+    if env_id.endswith(("-v0", "-v4")):  # only Atari's newest ids begin so, but people write it before the others too
+        env_id = env_id.removeprefix("ALE/")
     library: Any = gymnasium
     if not registry.is_registered(env_id):
         if not _is_old_id(env_id):

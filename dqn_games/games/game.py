@@ -179,6 +179,7 @@ class Game(ABC):
     # 3. What the package's own games change
 
     has_cells = True  # whether a board is made of cells that hold 0 to `cell_values` - 1, and is not an observation
+    steps_in_a_move = 1  # an environment may hold each action for several of its own steps
     has_frames = False  # whether a board is a stack of small frames: uint8 [planes, side, side]
     plays_useless_moves = False  # whether `step` accepts a move that is not legal
     rewinds = True  # whether a state can be stepped more than once

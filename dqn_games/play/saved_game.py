@@ -187,25 +187,28 @@ class SavedGame:
         fields, name = self.fields, self.fields["game"]
         if name.lower() != game.name.lower():
             raise InputError(f"it is a game of {name[:80]}, not {game.name}")
-        if (board := fields.get("board", game.board_title)).lower() != game.board_title.lower():
+        as_saved = self._as_it_was_seen(game)
+        if (board := fields.get("board", as_saved.board_title)).lower() != as_saved.board_title.lower():
             raise InputError(
                 f"it was played on a {board[:80]} board, not {game.board_title}; name an agent that was trained on "
                 "that board"
             )
         record = _repeated_from_seed(game, fields) if game.is_opaque else _read_with_outcomes(game, fields, seed)
-        if game.is_opaque and "check" in fields and not self._passes_its_check(game, record):
+        checked = record if as_saved is game else _repeated_from_seed(as_saved, fields)
+        if game.is_opaque and "check" in fields and fields["check"].lower() != _checksum(checked):
             raise InputError("its moves now lead to another position than they did; if you edited them, delete `check`")
         if not re.fullmatch("[0-9]{1,9}", random_moves := fields.get("random moves", "0")):
             raise InputError("`random moves` must be a whole number")
         record.random_moves = min(int(random_moves), len(record.actions))
         return record
 
-    def _passes_its_check(self, game: Game, record: Record) -> bool:
-        """The check is of the last position as its player saw it. Another agent may take its frames in another way."""
-        check = self.fields["check"].lower()
-        if check != _checksum(record) and game.is_environment and "settings" in self.fields:
-            record = _repeated_from_seed(self._game_of_settings(game), self.fields)
-        return check == _checksum(record)
+    def _as_it_was_seen(self, game: Game) -> Game:
+        """Its player may have taken frames in another way than `game` does. With moves as long, it is the same game."""
+        if not (game.has_frames and "settings" in self.fields):
+            return game
+        as_saved = self._game_of_settings(game)
+        is_another_view = as_saved.viewing_settings() != game.viewing_settings()
+        return as_saved if is_another_view and as_saved.steps_in_a_move == game.steps_in_a_move else game
 
 
 def _repeated_from_seed(game: Game, fields: dict[str, str]) -> Record:

@@ -74,6 +74,11 @@ def settings(values: Mapping[str, Any]) -> NestedDict:
         new = {**meaning, **new, "learner.kind": meaning["learner.kind"]}
     if kind == "replay" and "learner.both_seats" in new:  # it also decided where n-step returns stop
         new.setdefault("learner.stop_at_exploring", new["learner.both_seats"])
+    is_of_an_old_run = kind in list(_OLD_KINDS) and {"seed", "threads", "save.keep"} <= new.keys()
+    if is_of_an_old_run and new.get("game.frames"):
+        new.setdefault("game.raw_frames", True)
+    if is_of_an_old_run and new.get("learner.optimizer") == "muon":
+        new["learner.optimizer"] = "muon_by_width"
     if "learner.full_width" in new:
         new["learner.every_move"] = new.pop("learner.full_width")
     return new
@@ -128,10 +133,6 @@ def _config(state: NestedDict) -> NestedDict:
         is_plain = game["name"] == "custom" and "histories" in state.get("games", {})
         if is_plain or learner["kind"] == "cells" or network.get("mirror"):
             game.setdefault("symmetries", "found")
-    if game.get("frames"):
-        game["raw_frames"] = True
-    if learner.get("optimizer") == "muon":
-        learner["optimizer"] = "muon_by_width"
     if learner.get("subclass"):
         learner["strict"] = any("verified" in agent for agent in state["agents"].values())
     for section, kind in ((game, game["name"]), (network, network["kind"]), (learner, learner["kind"])):

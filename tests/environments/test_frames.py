@@ -30,7 +30,7 @@ from dqn_games.runs import build
 from dqn_games.runs.config import for_game, from_preset
 from dqn_games.runs.games import load_game
 from dqn_games.support.errors import InputError
-from tests.environments import video_games
+from tests.environments import trap_envs, video_games
 from tests.support import ROOT, bits, stopped_at
 
 TINY = {
@@ -86,25 +86,63 @@ def test_only_a_large_picture_changes_the_default_preset(name, preset):
 
 
 @pytest.mark.parametrize(
-    "name", ["Side", "Numbers", "Floats", "LargeFloats", "Gray", "Alpha", "ChannelsFirst", "Sideways", "Growing"]
+    "name",
+    ["Side", "Numbers", "Floats", "LargeFloats", "Negative", "Gray", "Alpha", "ChannelsFirst", "Sideways", "Growing"],
 )
 def test_every_kind_of_frame_gives_the_same_stack(name):
     a, b, c = map(small, own_frames(2))
     board = first_moves(made(name, preset="pixels")[0], 2)[-1].board[0]
     assert board.dtype == np.uint8
-    assert np.abs(board.astype(int) - [a, a, b, c]).max() <= (name in ("Gray", "Growing"))
+    assert np.abs(board[:4].astype(int) - [a, a, b, c]).max() <= 1
+    red, _, blue = cv2.resize(own_frames(2)[-1], (60, 60), interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
+    colours = [0.713 * (red - c.astype(int)), 0.564 * (blue - c.astype(int))]  # Cr and Cb, by ITU-R BT.601
+    assert board[4:] - 128.0 == pytest.approx(np.multiply(colours, name != "Gray"), abs=2)
 
 
-def test_returns_are_eight_moves_long_while_the_moves_are_still_random(monkeypatch):
+def test_the_scale_comes_from_the_declared_space():
+    """OpenCV's resize makes white a little more than 1. Flags in bytes run to 1 too."""
+    for name in ("JustOverOne", "Flags"):
+        board = first_moves(made(name)[0])[-1].board
+        assert (board[:, :4].min(), board[:, :4].max()) == (0, 255)
+
+
+def test_a_colour_that_fills_the_screen_is_seen():
+    game, _ = made("Side")
+    screens = np.broadcast_to(np.uint8([[255, 0, 0], [0, 130, 0]])[:, None, None, None], (2, 1, 64, 80, 3))
+    red, green = encoder_of(game, "pixels_motion").encode(game.parse(screens).board)
+    assert np.abs(red - green).max() > 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "least"), [("SameGray", 5), ("Gamble", 130), ("FloatFrames", 5)])
+def test_pixels_learn_what_gray_frames_and_clipped_rewards_would_hide(name, least):
+    game = f"gym:{trap_envs.__file__}:{name}"
+    agent = dqn_games.train(game, run="run", settings={"steps": 16_000})
+    assert dqn_games.evaluate(agent, game, games=400)["mean"] >= least
+
+
+def test_a_saved_game_of_gray_frames_opens_for_an_agent_that_sees_colour():
+    old, _ = made("Side", game__colour=False, game__raw_frames=True)
+    record = Record.new(old, 3)
+    record.play(old, 1)
+    save_record(Path("old.txt"), old, record, [YOU])
+    text = Path("old.txt").read_text()
+    Path("old.txt").write_text(text.replace(', "colour": false, "raw_frames": true', ""))
+    assert "colour" not in Path("old.txt").read_text()
+    opened = SavedGame.read(Path("old.txt")).record(made("Side")[0])
+    assert opened.actions == [1] and opened.states[-1].board.shape == (1, 6, 60, 60)
+
+
+def test_returns_go_on_while_the_moves_are_still_random(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # Gymnasium needs some driver to draw with
-    game, config = made("gym:CartPole-v1", preset="pixels", parallel_games=4)
+    game, config = made("gym:CartPole-v1", preset="pixels", parallel_games=4, learner__trace_decay=1)
     play = build.make_self_play(config, game)
-    for _ in range(12):
+    for _ in range(16):
         play.round()
     replay = play.learners[0].replay
     discounts = replay.at(np.arange(len(replay)))["discount"]
     assert discounts.any()
-    assert discounts[discounts > 0] == pytest.approx(0.99**8)
+    assert discounts[discounts > 0] == pytest.approx(config.learner.gamma**config.learner.n_step)
 
 
 @pytest.mark.parametrize(("height", "width"), [(240, 240), (480, 640), (601, 803), (1080, 1920), (250, 3000)])
@@ -113,7 +151,7 @@ def test_a_ball_in_a_large_frame_keeps_its_place_and_its_brightness(height, widt
     for top, left in [(0, 0), (height - 24, width - 24), *rng.integers(min(height, width) - 24, size=(5, 2))]:
         frame = np.zeros((height, width), np.uint8)
         frame[top : top + 24, left : left + 24] = 255
-        reduced = reduce(frame, 60, "area")
+        reduced = reduce(frame[..., None], 60, "area")
         row, column = np.average(np.argwhere(reduced), axis=0, weights=reduced[reduced > 0]) + 0.5
         assert (row, column) == pytest.approx(((top + 12) * 60 / height, (left + 12) * 60 / width), abs=0.4)
         assert reduced.mean() == pytest.approx(frame.mean(), rel=0.1)
@@ -122,7 +160,9 @@ def test_a_ball_in_a_large_frame_keeps_its_place_and_its_brightness(height, widt
 @pytest.mark.parametrize(
     ("name", "flags", "cause"),
     [
-        ("Negative", [], "0 to 255 or 0 to 1"),
+        ("Unbounded", [], "Box(0, 1, (64, 80, 3)) or Box(0, 255, (64, 80, 3))"),
+        ("Divided", [], "stay within 1. Declare observation_space = Box(0, 1, (64, 80, 3))"),
+        ("Undivided", [], "run from 40 to 250, but black is 0 and white is 1"),
         ("Undrawn", ["--preset=pixels"], "render_modes"),
         ("Forgetful", ["--preset=pixels"], "render gave None"),
         ("AsSurface", [], "cannot be used: a frame must be an array, not a Surface: return pygame.surfarray"),
@@ -137,7 +177,7 @@ def test_frames_that_cannot_be_used_get_one_line(cli, name, flags, cause):
 
 
 def test_the_size_the_stack_and_holding_are_settings():
-    game, _ = made("Side", game__frames=2, game__frame_size=20, game__hold=4)
+    game, _ = made("Side", game__frames=2, game__frame_size=20, game__colour=False, game__hold=4)
     states, frames = first_moves(game), own_frames(10)
     newest = cv2.resize(cv2.cvtColor(frames[8], cv2.COLOR_RGB2GRAY), (20, 20), interpolation=cv2.INTER_AREA)
     assert states[2].board.shape == (2, 2, 20, 20) and (states[2].board[0, 1] == newest).all()
@@ -152,8 +192,8 @@ def test_the_network_sees_changes_and_the_newest_frame():
     stacks = np.random.default_rng(0).integers(256, size=(3, 3, 5, 5), dtype=np.uint8)
     newest = stacks[:, 2:] - stacks[:, 2:].mean(axis=(2, 3), keepdims=True)
     expected = np.concatenate([np.diff(stacks.astype(float), axis=1), newest], axis=1) / 64
-    assert motion_planes(stacks) == pytest.approx(expected.transpose(0, 2, 3, 1), abs=1e-5)
-    assert motion_planes(stacks[:0]).shape == (0, 5, 5, 3)
+    assert motion_planes(stacks, colour=False) == pytest.approx(expected.transpose(0, 2, 3, 1), abs=1e-5)
+    assert motion_planes(stacks[:0], colour=False).shape == (0, 5, 5, 3)
 
 
 def test_the_replay_holds_each_frame_once_and_gives_back_what_it_was_given():
@@ -243,7 +283,8 @@ def test_a_game_that_reads_the_keyboard_finds_no_key_down_and_is_told_once(capsy
 
 
 def test_frames_that_all_look_alike_are_pointed_out():
-    assert "all look alike" in alike_frames_notice(*reversed(made("Camouflaged")))
+    assert "all look alike" in alike_frames_notice(*reversed(made("Camouflaged", game__colour=False)))
+    assert alike_frames_notice(*reversed(made("Camouflaged"))) is None
     assert alike_frames_notice(*reversed(made("Side"))) is None
 
 

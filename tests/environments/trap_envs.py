@@ -4,6 +4,7 @@
 
 import random
 
+import cv2
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
@@ -374,3 +375,39 @@ def frozen():
     env = normalized()
     env.update_running_mean = False
     return env
+
+
+class Gamble(Echo):
+    """For `pixels`: a sure 1, or 100 three times in ten. Best: 150 on average; clipped rewards give 5."""
+
+    observation_space = Box(0, 255, (64, 64, 3), np.uint8)
+
+    def seen(self):
+        frame = np.zeros((64, 64, 3), np.uint8)
+        frame[:, 10 * self.moves : 10 * self.moves + 10] = 255
+        return frame
+
+    def pay(self, action):
+        return 100.0 * (self.np_random.random() < 0.3) if action else 1.0
+
+
+class FloatFrames(Echo):
+    """For `pixels`: after OpenCV's resize, white is 1.0000002. The network must still be shown white."""
+
+    observation_space = Box(0, 1, (64, 64, 3), np.float32)
+
+    def seen(self):
+        frame = np.full((240, 240, 3), 60, np.float32)
+        frame[90:150, 20 + 120 * self.sign : 80 + 120 * self.sign] = 255
+        return cv2.resize(frame / 255, (64, 64), interpolation=cv2.INTER_AREA)
+
+
+class SameGray(Echo):
+    """For `pixels`: the sign is a red or a green square, of one brightness. Best: 5."""
+
+    observation_space = Box(0, 255, (64, 64, 3), np.uint8)
+
+    def seen(self):
+        frame, left = np.zeros((64, 64, 3), np.uint8), self.np_random.integers(40)
+        frame[20:44, left : left + 24] = (0, 130, 0) if self.sign else (255, 0, 0)
+        return frame

@@ -70,6 +70,11 @@ ChannelsFirst = _given_as(lambda frame: frame.transpose(2, 0, 1), Box(0, 255, (3
 Sideways = _given_as(lambda frame: frame.swapaxes(0, 1).copy().swapaxes(0, 1), Side.observation_space)
 Growing = _given_as(lambda frame: _doubled(frame) if frame[8, 8, 0] < 99 else frame, Side.observation_space)
 Negative = _given_as(lambda frame: frame / 128 - 1, Box(-1, 1, (64, 80, 3)))
+Unbounded = _given_as(lambda frame: frame / 255, Box(-np.inf, np.inf, (64, 80, 3)))
+Divided = _given_as(lambda frame: frame / 255, Side.observation_space)
+Undivided = _given_as(lambda frame: frame.astype(np.float32), Box(0, 1, (64, 80, 3)))
+JustOverOne = _given_as(lambda frame: (frame[..., [0] * 3] > 99) * np.float32(1.0000002), Box(0, 1, (64, 80, 3)))
+Flags = _given_as(lambda frame: np.uint8(frame[..., [0] * 3] > 99), Box(0, 1, (64, 80, 3), np.uint8))
 AsSurface = _given_as(pygame.surfarray.make_surface, Side.observation_space)
 
 

@@ -9,7 +9,10 @@ from dqn_games.learners.losses import cross_entropy
 from dqn_games.learners.returns import lambda_returns
 from dqn_games.networks.backends.tensorflow import tf, v1
 from dqn_games.networks.graph import muon
+from dqn_games.networks.keras import KerasNetwork, OwnNetwork
+from dqn_games.networks.settings import KerasSettings
 from dqn_games.runs import build
+from dqn_games.runs.config import from_preset, with_changes
 from tests.support import played, small_config
 
 GAME = ConnectFour()
@@ -67,7 +70,8 @@ def test_muons_step_points_along_the_gradients_singular_vectors_and_evens_out_th
     gradient = (u * np.geomspace(1, 0.02, len(vt)) @ vt).reshape(shape).astype(np.float32)
     with tf.Graph().as_default(), v1.Session() as session:
         weights, biases = tf.Variable(tf.ones(shape)), tf.Variable(tf.ones(2))
-        step = muon(tf.reduce_sum(weights * gradient) + tf.reduce_sum(biases * [5, -0.1]), [weights, biases], 0.1)
+        loss = tf.reduce_sum(weights * gradient) + tf.reduce_sum(biases * [5, -0.1])
+        step = muon(loss, [weights, biases], [weights], 0.1)
         session.run(v1.global_variables_initializer())
         session.run(step)
         moved = ((1 - session.run(weights)) / 0.1 - 0.05).reshape(len(u), -1)
@@ -75,6 +79,31 @@ def test_muons_step_points_along_the_gradients_singular_vectors_and_evens_out_th
     sizes = u.T @ moved @ vt.T / (0.2 * max(moved.shape) ** 0.5)
     assert sizes == pytest.approx(np.diag(sizes.diagonal()), abs=1e-2)
     assert sizes.diagonal() == pytest.approx(1, abs=0.33)
+
+
+def _keras_dueling(shape, outputs):
+    import keras
+
+    inputs = keras.Input(shape)
+    hidden = keras.layers.Dense(3, "relu")(keras.layers.Flatten()(inputs))
+    return keras.Model(inputs, keras.layers.Dense(outputs)(hidden) + keras.layers.Dense(1)(hidden))
+
+
+@pytest.mark.parametrize("is_keras", [False, True])
+def test_muon_takes_the_hidden_layers_however_narrow_and_no_output_layer_however_wide(is_keras):
+    config = from_preset("connect4", "dqn")
+    changes = {"game.columns": 12, "network.dense": [3], "network.dueling": True, "learner.optimizer": "muon"}
+    config = with_changes(config, changes)
+    game = build.make_game(config)
+    if is_keras:
+        settings = KerasSettings(kind="keras", function="dueling", encoder="flat", output="linear", mirror=False)
+        network = KerasNetwork(settings, OwnNetwork("dueling", _keras_dueling), game, 12, np.random.default_rng(0))
+        with network.building():
+            network.descent(tf.reduce_sum(network.q), "muon")
+    else:
+        network = build.make_learners(config, game)[0].network
+    with network.graph.as_default():
+        assert [one.shape[-1] for one in v1.global_variables() if "Muon" in one.name] == [3]
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 1])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dqn_games.evaluation.symptoms import network_signs, random_trial
-from dqn_games.learners.exploration import Wait
+from dqn_games.learners.exploration import EndPenalty, Wait
 from dqn_games.runs import config
 from dqn_games.runs.games import load_game
 from dqn_games.training.loop import train
@@ -82,6 +82,14 @@ def test_the_wait_ends_for_good_at_the_first_news(rewards, done, updates_waited)
         each.advance(np.float64(rewards)[:, None], np.array(done), 20)
         each.advance(same, going_on, 30)
         assert each.updates == updates_waited
+
+
+def test_an_ending_costs_usual_rewards_also_after_a_resume():
+    penalty, resumed = EndPenalty(2), EndPenalty(2)
+    assert penalty.added_to(np.zeros((2, 1)), np.array([True, False])).tolist() == [[-2], [0]]
+    assert penalty.added_to(np.array([[100], [-300]]), np.array([False, False])).tolist() == [[100], [-300]]
+    resumed.set_state(penalty.get_state())
+    assert resumed.added_to(np.zeros((2, 1)), np.array([False, True])).tolist() == [[0], [-400]]
 
 
 class LateBonus(gym.Env):
