@@ -1,21 +1,17 @@
 """The preset `pixels` on video games: python -m benchmarks.pixels [ROW]... Needs the `atari` extra.
 
 A ROW is a game and a seed, such as pong:0. `sb3` is Stable-Baselines3's DQN on Pong, for the CPU time of pong:0.
-`shares` says where the time of a round goes.
+`cores` compares one core with two.
 """
 
+import csv
+import shutil
+import statistics
+import subprocess
 import sys
 import time
-from collections import Counter
 
-import numpy as np
-
-from benchmarks.common import RUNS, USAGE, card, machine, trained
-from dqn_games.environments import frames as gym_frames
-from dqn_games.networks.neural import NumpyNetwork
-from dqn_games.runs import build
-from dqn_games.runs.config import for_game
-from dqn_games.runs.games import load_game
+from benchmarks.common import BIN, RUNS, USAGE, card, machine, trained
 
 GAMES = {
     "pong": "gym:ALE/Pong-v5",
@@ -23,7 +19,9 @@ GAMES = {
     "breakout": "gym:ALE/Breakout-v5",
     "freeway": "gym:ALE/Freeway-v5",
     "invaders": "gym:ALE/SpaceInvaders-v5",
+    "boxing": "gym:ALE/Boxing-v5",
 }
+ROWS = ["breakout:0", "breakout:1", "pong:0", "pong:1", "invaders:0", "boxing:0", "catch:0", "cores"]
 EPISODES = 30
 
 
@@ -57,58 +55,27 @@ def stable_baselines():
     print(f"Stable-Baselines3: {score:.1f} after {model.num_timesteps:,} moves")
 
 
-def shares(rounds=300):
-    """The parts run one after another here, and each is timed by the process's CPU clock."""
-    named = load_game(GAMES["pong"])
-    config = for_game(named, None, {"learner.learning_starts": 0})
-    game, seconds = build.make_game(config, named), Counter()
-    play = build.make_self_play(config, game)
-    [learner] = play.learners
-
-    def timed(owner, method, label):
-        function = getattr(owner, method)
-
-        def wrapper(*arguments):
-            started = time.process_time()
-            result = function(*arguments)
-            seconds[label] += time.process_time() - started
-            return result
-
-        setattr(owner, method, wrapper)
-
-    timed(gym_frames, "reduce", "reduction")
-    timed(game, "step", "emulator")
-    for method, label in (("act", "acting"), ("observe", "remembering"), ("learn", "updating")):
-        timed(learner, method, label)
-    while play.updates < 20 + rounds:
-        if play.updates == 20:
-            seconds.clear()
-        play.round()
-        learner.learn(play.step)
-    seconds["emulator"] -= seconds["reduction"]
-    for label, spent in seconds.most_common():
-        print(f"{label:12} {1000 * spent / rounds:5.1f} ms a round, {spent / seconds.total():.0%}")
-
-    spec = NumpyNetwork(config.network, game, game.actions).spec
-    layers = [step for step in spec.steps if step["op"] in ("convolve", "dense")]
-    products = [np.prod(step["shape"][:-1]) * np.prod(spec.weights[step["weights"][0]].shape) for step in layers]
-    operations = 2 * config.learner.batch_size * (4 * sum(products) - products[0])  # two passes forward, one back
-    print(f"The update reaches {operations * rounds / seconds['updating'] / peak_rate():.0%} of the arithmetic limit.")
-
-
-def peak_rate():
-    """One core's operations a second on a large matrix product."""
-    matrix, started = np.ones((2000, 2000), np.float32), time.process_time()
-    for _ in range(5):
-        matrix @ matrix
-    return 5 * 2 * 2000**3 / (time.process_time() - started)
+def cores():
+    """Time the same run on one core and on two, from its first update to its last. This needs Linux."""
+    speeds, weights = [], []
+    for allowed in ("0", "0,1"):
+        run = RUNS / f"pixels-cores-{len(speeds) + 1}"
+        shutil.rmtree(run, ignore_errors=True)
+        flags = ["--game", GAMES["breakout"], "--steps", "48000", "--set", "log.every=8000", "--run", run]
+        subprocess.run(["taskset", "-c", allowed, BIN / "dqn-train", *flags], check=True, capture_output=True)
+        rows = list(csv.DictReader((run / "metrics.csv").read_text().splitlines()))
+        speeds.append(statistics.harmonic_mean(float(row["steps_per_second"]) for row in rows[1:]))
+        weights.append([path.read_bytes() for path in sorted(run.rglob("*weights.data*"))][-1])
+    same = "the same" if weights[0] == weights[1] else "DIFFERENT"
+    print(f"{speeds[0]:.0f} moves a second on one core, {speeds[1]:.0f} on two: {speeds[1] / speeds[0]:.2f} times")
+    print(f"The weights are {same}.")
 
 
 def main(rows):
     print(machine())
-    for row in rows or [*(f"{name}:{seed}" for name in GAMES for seed in (0, 1)), "sb3", "shares"]:
-        if row in ("sb3", "shares"):
-            {"sb3": stable_baselines, "shares": shares}[row]()
+    for row in rows or ROWS:
+        if row in ("sb3", "cores"):
+            {"sb3": stable_baselines, "cores": cores}[row]()
         else:
             ours(*row.split(":"))
 

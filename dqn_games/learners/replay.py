@@ -4,6 +4,7 @@ Two refinements follow the plain replay: one draws by priority, and one holds st
 """
 
 import zlib
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from dqn_games.support.arrays import Array, NestedDict, Rng, compiled
 
 _FLOOR = 1e-3  # added to every error, so that no transition is shut out
+_PIECE = 2**16  # bytes
 _STACKS = ("board", "next_board")  # the fields that hold frames
 
 
@@ -179,10 +181,19 @@ class FrameReplay(Replay):
         return {**state, "frames": b"".join([*map(packer.compress, numbers), packer.flush()])}
 
     def set_state(self, state: NestedDict) -> None:
-        pixels, size = zlib.decompress(state["frames"]), self._shape[1] * self._shape[2]
-        frames = np.fromiter((pixels[start : start + size] for start in range(0, len(pixels), size)), object)
+        frames = np.fromiter(_unpacked(state["frames"], size=self._shape[1] * self._shape[2]), object)
         fields = {name: frames[array] if name in _STACKS else array for name, array in state["fields"].items()}
         super().set_state({**state, "fields": fields})
+
+
+def _unpacked(packed: bytes, size: int) -> Iterator[bytes]:
+    """Yield frames of `size` bytes. They are unpacked a piece at a time, so that they never take twice their memory."""
+    unpacker, pixels = zlib.decompressobj(), b""
+    for place in range(0, len(packed), _PIECE):
+        pixels += unpacker.decompress(packed[place : place + _PIECE])
+        whole = len(pixels) - len(pixels) % size
+        yield from (pixels[start : start + size] for start in range(0, whole, size))
+        pixels = pixels[whole:]
 
 
 class PrioritisedFrameReplay(FrameReplay, PrioritisedReplay):

@@ -91,12 +91,12 @@ def _keras_dueling(shape, outputs):
 
 @pytest.mark.parametrize("is_keras", [False, True])
 def test_muon_takes_the_hidden_layers_however_narrow_and_no_output_layer_however_wide(is_keras):
-    config = from_preset("connect4", "dqn")
-    changes = {"game.columns": 12, "network.dense": [3], "network.dueling": True, "learner.optimizer": "muon"}
+    config = from_preset("2048", "dqn")
+    changes = {"network.dense": [3], "network.dueling": True, "network.atoms": 11, "learner.optimizer": "muon"}
     config = with_changes(config, changes)
     game = build.make_game(config)
     if is_keras:
-        settings = KerasSettings(kind="keras", function="dueling", encoder="flat", output="linear", mirror=False)
+        settings = KerasSettings(kind="keras", function="dueling", encoder="cells", output="linear", mirror=False)
         network = KerasNetwork(settings, OwnNetwork("dueling", _keras_dueling), game, 12, np.random.default_rng(0))
         with network.building():
             network.descent(tf.reduce_sum(network.q), "muon")
