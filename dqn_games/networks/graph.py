@@ -199,7 +199,7 @@ class Network:
             feed[self.support] = support_of(settings, normalizer)
         key = tuple(map(id, (*fetches, *feed)))
         if key not in self._prepared:
-            self._prepared[key] = _prepared(self.session, fetches, list(feed))
+            self._prepared[key] = _prepared(self.session, fetches, list(feed), self._threads)
         return self._prepared[key](feed.values())
 
     def copy_to_target(self, tau: float = 1.0) -> None:
@@ -264,11 +264,14 @@ def new_session(graph: Any, threads: int) -> Any:
     """
     config = v1.ConfigProto(intra_op_parallelism_threads=1, allow_soft_placement=True)
     config.inter_op_parallelism_threads, config.use_per_session_threads = threads, True
+    config.experimental.disable_thread_spinning = threads == 1  # spinning for work costs a small network a tenth
     config.gpu_options.allow_growth = True
     return v1.Session(graph=graph, config=config)
 
 
-def _prepared(session: Any, fetches: list[Tensor], placeholders: list[Tensor]) -> Callable[[Iterable[Any]], list[Any]]:
+def _prepared(
+    session: Any, fetches: list[Tensor], placeholders: list[Tensor], threads: int
+) -> Callable[[Iterable[Any]], list[Any]]:
     """A function from the placeholders' values to the fetched tensors' values.
 
     This makes a private call of TensorFlow, for speed. `Session.run` looks up its arguments afresh on each call, so a
@@ -280,6 +283,8 @@ def _prepared(session: Any, fetches: list[Tensor], placeholders: list[Tensor]) -
     options.feed.extend(placeholder.name for placeholder in placeholders)
     options.fetch.extend(fetch.name for fetch in fetches if not isinstance(fetch, tf.Operation))
     options.target.extend(fetch.name for fetch in fetches if isinstance(fetch, tf.Operation))
+    if threads == 1 and not options.target:  # waking the pool's thread would take as long as a small network's pass
+        options.run_options.inter_op_thread_pool = -1  # the caller's thread
     call = session._make_callable_from_options(options)
     types = [placeholder.dtype.as_numpy_dtype for placeholder in placeholders]
     return lambda values: list(call(*map(np.asarray, values, types)))
