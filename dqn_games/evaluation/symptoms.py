@@ -20,6 +20,7 @@ from dqn_games.networks.settings import DescribedSettings, NeuralSettings
 from dqn_games.players.agent import Agent
 from dqn_games.runs.metrics import Row
 from dqn_games.runs.settings import Config
+from dqn_games.support import progress
 from dqn_games.support.arrays import Array, Rng, masked_argmax, random_choice
 from dqn_games.support.threads import one_blas_thread
 
@@ -190,26 +191,35 @@ def _return_range(rewards: Array, games: GamesInProgress, gamma: float) -> tuple
     return lowest, highest
 
 
-def predicted_and_earned(agent: Agent, games: int, rng: Rng) -> tuple[float, float]:
-    """Return two means over the moves of `games` greedy games: the move's Q, and the discounted return that followed.
+class GreedyPlay(NamedTuple):
+    """The gap between `predicted` and `earned` is overestimation (van Hasselt et al., 2016)."""
 
-    The gap is overestimation (van Hasselt et al., 2016). The agent plays every seat, which is what its Q assumes.
-    Reward and discount are those that it learned from.
-    """
+    predicted: float  # the mean Q of the moves that were made
+    earned: float  # the mean of the returns that followed them, with the reward and discount that the agent learned
+    score: float  # the first seat's mean score
+
+
+def greedy_play(agent: Agent, games: int, rng: Rng) -> GreedyPlay:
+    """Play the agent's best moves in every seat, which is what its Q assumes."""
     at_once = games_at_once(agent.game)
-    batches = [_q_and_returns(agent, min(at_once, games - start), rng) for start in range(0, games, at_once)]
-    predicted, earned = map(np.concatenate, zip(*batches, strict=True))
-    return float(predicted.mean()), float(earned.mean())
+    batches = []
+    for start in range(0, games, at_once):
+        count = min(at_once, games - start)
+        with progress.part(start / games, count / games):
+            batches.append(_greedy_batch(agent, count, rng))
+    predicted, earned, scores = map(np.concatenate, zip(*batches, strict=True))
+    return GreedyPlay(float(predicted.mean()), float(earned.mean()), float(scores.mean()))
 
 
-def _q_and_returns(agent: Agent, count: int, rng: Rng) -> tuple[Array, Array]:
-    """Play `count` games side by side, and return the Q and the return of every move made, the last moves first."""
+def _greedy_batch(agent: Agent, count: int, rng: Rng) -> tuple[Array, Array, Array]:
+    """Play `count` games side by side. Return the Q and the return of every move, and the score of every game."""
     game, learner = agent.game, agent.config.learner
     games, shaping = GamesInProgress(game, count, rng), game.shapings()[learner.reward]
     games.open(default_opening(game))
     predicted = []
 
     def choose(state: State, live: Array) -> Array:
+        progress.report(1 - len(live) / count)
         q = agent.values(state)
         predicted.append(best_values(q, state))
         return masked_argmax(q, state.legal)
@@ -228,4 +238,4 @@ def _q_and_returns(agent: Agent, count: int, rng: Rng) -> tuple[Array, Array]:
         returns[live] = backup(rewards, np.where(is_discounted, learner.gamma, 1), returns[live])
         next_movers[live] = movers
         earned.append(returns[live, movers])
-    return np.concatenate(predicted[::-1]), np.concatenate(earned)
+    return np.concatenate(predicted[::-1]), np.concatenate(earned), games.scores(0)

@@ -25,6 +25,7 @@ _STRETCHING = ("learner.schedule_steps", "learner.epsilon_updates", "eval.every"
 _SHRINKING = ("learner.learning_starts", "learner.restart_after", "save.every")
 SIZED_KEYS = ("steps", *_STRETCHING, *_SHRINKING)
 _FEWEST_GAMES = 20  # in an evaluation
+_FEWEST_STEPS_TO_EVALUATE = 50_000  # between two evaluations of an environment
 _FEWEST_HORIZONS = 8  # in a run
 _MOVES_OF_A_DUEL = 24  # about, where a return runs to the game's end
 
@@ -141,6 +142,9 @@ def resized(config: Config, steps: int, given: Container[str] = ()) -> Config:
     changes = {key: min(max(1, round(old[key] * factor)), MOST_STEPS) for key in keys if old.get(key)}
     if factor < 1:
         changes["eval.games"] = max(min(config.eval.games, _FEWEST_GAMES), round(config.eval.games * factor))
+    if factor < 1 and isinstance(config.game, GymSettings) and config.eval.every:
+        # Its evaluations have few episodes already, and those can be long. They would take much of a short run's time.
+        changes["eval.every"] = max(changes["eval.every"], min(config.eval.every, _FEWEST_STEPS_TO_EVALUATE, steps))
     if factor < 1 and isinstance(config.learner, ReturnsSettings):
         # Its moves wait for a whole horizon. With many games side by side, a short run would end before they are used.
         waiting_moves = config.learner.horizon or _MOVES_OF_A_DUEL

@@ -10,14 +10,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit
 
 from dqn_games.evaluation import diagnosis
 from dqn_games.evaluation.diagnosis import Evidence, Rule, compared_trials, diagnose
 from dqn_games.evaluation.intervals import ELO
 from dqn_games.evaluation.rollout import default_opening, play_games
-from dqn_games.evaluation.symptoms import SampleGames, network_signs, predicted_and_earned, random_trial
+from dqn_games.evaluation.symptoms import SampleGames, greedy_play, network_signs, random_trial
 from dqn_games.games.game import State
 from dqn_games.own.calls import cause_of
 from dqn_games.players.agent import Agent
@@ -87,10 +85,14 @@ class Evaluator:
         run, game, games = self._run, self._run.game, self._run.config.eval.games
         players = [run.agent] if run.opponent is None else [run.agent, run.opponent]
         rng = build.stream(run.config, build.EVALUATION_STREAM)
-        results = play_games(game, players, games, rng, default_opening(game))
-        predicted, earned = predicted_and_earned(run.agent, min(games, _GAMES_FOR_Q), rng)
-        score = float(np.mean(results.scores if game.players == 1 else results.points))
-        figures = {"eval_score": score, "q_predicted": predicted, "q_earned": earned}
+        if game.players == 1 and games <= _GAMES_FOR_Q:  # the same games give the score and Q
+            greedy = greedy_play(run.agent, games, rng)
+            score = greedy.score
+        else:
+            results = play_games(game, players, games, rng, default_opening(game))
+            greedy = greedy_play(run.agent, min(games, _GAMES_FOR_Q), rng)
+            score = float(np.mean(results.scores if game.players == 1 else results.points))
+        figures = {"eval_score": score, "q_predicted": greedy.predicted, "q_earned": greedy.earned}
         if self._ladder:
             figures["elo"] = self._ladder.rate(rng)
         return figures
@@ -161,6 +163,9 @@ def performance(ratings: Array, points: Array, games: int) -> float:
 
     One drawn game is added, shared among the opponents, so that a perfect score has a finite rating.
     """
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
     share = (points.sum() + 0.5) / (games * len(ratings) + 1)
 
     def excess(rating: float) -> float:

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dqn_games.evaluation.symptoms import predicted_and_earned
+from dqn_games.evaluation.symptoms import greedy_play
 from dqn_games.games.game import with_move_limit
 from dqn_games.runs import config
 from dqn_games.support.errors import InputError
@@ -116,9 +116,9 @@ def steady_agent(game, q, networks=1):
 def test_predicted_and_earned_on_paper():
     rng = np.random.default_rng(0)
     walked = np.mean(0.5 ** np.arange(29))
-    assert predicted_and_earned(steady_agent(Corridor(), [0, 3.0]), 2, rng) == pytest.approx((3, walked))
+    assert greedy_play(steady_agent(Corridor(), [0, 3.0]), 2, rng) == pytest.approx((3, walked, 1))
     cut = steady_agent(with_move_limit(Corridor(), 2), [8.0, 0])
-    assert predicted_and_earned(cut, 1, rng) == pytest.approx((8, (2 + 4) / 2))
+    assert greedy_play(cut, 1, rng) == pytest.approx((8, (2 + 4) / 2, 0))
 
 
 @pytest.mark.parametrize(
@@ -126,5 +126,5 @@ def test_predicted_and_earned_on_paper():
 )
 def test_what_two_seats_earned_on_paper(monkeypatch, networks, earned):
     monkeypatch.setattr("dqn_games.evaluation.symptoms.default_opening", lambda game: 0)
-    found = predicted_and_earned(steady_agent(Loot(), [0, 1.0], networks), 2, np.random.default_rng(0))
-    assert found == pytest.approx((1, np.mean(earned)))
+    found = greedy_play(steady_agent(Loot(), [0, 1.0], networks), 2, np.random.default_rng(0))
+    assert (found.predicted, found.earned) == pytest.approx((1, np.mean(earned)))

@@ -34,6 +34,11 @@ def test_a_long_run_has_no_longer_warm_up_and_saves_as_often():
     assert (long.learner.learning_starts, long.save) == (full.learner.learning_starts, full.save)
 
 
+@pytest.mark.parametrize(("steps", "every"), [(8000, 8000), (100_000, 50_000), (240_000, 60_000), (512_000, 128_000)])
+def test_a_short_run_of_an_environment_is_evaluated_less_often(steps, every):
+    assert from_preset("gym", "dqn", {"game.id": "CartPole-v1", "steps": steps}).eval.every == every
+
+
 def test_the_users_values_and_a_stored_config_stay():
     mine = from_file(DQN + "steps = 1e6\nlearner.epsilon_updates = 77", {"steps": 1000, "eval.every": 9})
     assert (mine.learner.schedule_steps, mine.learner.epsilon_updates, mine.eval.every) == (1000, 77, 9)
