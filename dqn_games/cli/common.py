@@ -1,5 +1,7 @@
 """The commands share the types of their flags, and turn an error into one line with the right exit code."""
 
+import atexit
+import gc
 import glob
 import io
 import os
@@ -10,7 +12,7 @@ from typing import Any, NoReturn
 
 import click
 
-from dqn_games.own.calls import cause_of, place_of
+from dqn_games.own.calls import cause_of, place_of, shown_names
 from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.files import user_path
 from dqn_games.support.quantities import count_of, seconds_of
@@ -27,6 +29,8 @@ class Command(click.Command):
 
     def main(self, args: Sequence[str] | None = None, *more: Any, **kwargs: Any) -> NoReturn:
         _prepare_streams()
+        if args is None:  # the command is the whole process
+            atexit.register(_leave_garbage)
         if args is None and sys.platform == "win32":
             args = with_wildcards(sys.argv[1:])
         try:
@@ -106,6 +110,15 @@ def _prepare_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
+def _leave_garbage() -> None:
+    """As Python ends, it searches every object for garbage, which takes a second once TensorFlow is loaded.
+
+    That is skipped, unless a user's file was run: an object of theirs may hold a file that is not yet written out.
+    """
+    if not shown_names:
+        gc.freeze()
 
 
 def _fail(message: object, code: int) -> NoReturn:

@@ -1,6 +1,6 @@
 """How sure a result is: 95% intervals over games and over seeds, and Elo ratings with theirs.
 
-A game that is replayed counts once.
+A game that is replayed counts once. SciPy is slow to import, so it waits until it is needed.
 """
 
 import math
@@ -8,8 +8,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, stdtrit
 
 from dqn_games.support.arrays import Array
 
@@ -42,7 +40,7 @@ def mean_interval(scores: Array, keys: Array) -> tuple[float, float] | None:
     count = effective_count(keys)
     if count < 2:
         return None
-    spread = float(stdtrit(count - 1, 0.975)) * float(scores.std()) / math.sqrt(count - 1)
+    spread = float(_student(count)) * float(scores.std()) / math.sqrt(count - 1)
     return float(scores.mean()) - spread, float(scores.mean()) + spread
 
 
@@ -55,8 +53,15 @@ def seed_margins(values: Array) -> Array:
     enough = counts >= 2
     standard_errors = np.nanstd(values[:, enough], axis=0, ddof=1) / np.sqrt(counts[enough])
     margins = np.full(len(counts), np.nan)
-    margins[enough] = stdtrit(counts[enough] - 1, 0.975) * standard_errors
+    margins[enough] = _student(counts[enough]) * standard_errors
     return margins
+
+
+def _student(count: Array | float) -> Array:
+    """Return how many standard errors a 95% interval reaches to either side, for a mean of `count` values."""
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(count - 1, 0.975))
 
 
 def seed_interval(
@@ -98,6 +103,9 @@ def rate(count: int, pairings: Mapping[tuple[int, int], Pairing], widening: floa
     Each agent is credited with one drawn game, shared among its opponents, so a perfect score has a finite rating.
     A replayed round counts once. Variances are multiplied by `widening`.
     """
+    from scipy.optimize import minimize
+    from scipy.special import expit, log_expit
+
     sides = np.zeros((len(pairings), count))  # for each pair, 1 at the first agent and -1 at the second
     for row, pair in zip(sides, pairings, strict=True):
         row[list(pair)] = 1, -1

@@ -17,7 +17,7 @@ from dqn_games.learners.checked import TAKEN, Checked, containers_of, fault, mem
 from dqn_games.learners.dqn import DQN
 from dqn_games.learners.self_play import SelfPlay
 from dqn_games.learners.settings import DQNSettings
-from dqn_games.networks.backends import load_tensorflow
+from dqn_games.networks.backends import load_keras, load_tensorflow
 from dqn_games.networks.keras import OwnNetwork
 from dqn_games.networks.settings import KerasSettings, NeuralSettings
 from dqn_games.own import user_code
@@ -94,7 +94,7 @@ def _load_network(network: NetworkLike) -> OwnNetwork:
     if not isinstance(network, str):
         name, function = str(getattr(network, "__name__", type(network).__name__)), network
     elif halves := user_code.split_name(network):
-        load_tensorflow()
+        load_keras()
         name, function = halves[1], user_code.member(*halves, "network function")
     else:
         raise InputError(f"a network is named as FILE.py:function, not '{network[:200]}'")

@@ -1,9 +1,11 @@
-"""Two things belong to the whole process: what Ctrl-C does, and how TensorFlow adds numbers.
+"""Three things belong to the whole process: what Ctrl-C does, how TensorFlow adds numbers, and the garbage collector.
 
-`import dqn_games` sets both before it imports any library, so this module imports none.
+`import dqn_games` sets the first two before it imports any library, so this module imports none.
 """
 
+import atexit
 import contextlib
+import gc
 import os
 import platform
 import signal
@@ -61,9 +63,7 @@ def guard_imports() -> None:
             os.write(2, b"Interrupted.\n")
         os._exit(128 + number)
 
-    program = PurePath(sys.argv[0]).name if sys.argv else ""
-    is_command = program.startswith("dqn-") and not program.endswith(".py")
-    if is_command and _in_main_thread() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    if _is_command() and _in_main_thread() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
 
 
@@ -95,6 +95,29 @@ def held_signals(may_force: Callable[[], bool]) -> Iterator[list[int]]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def without_collecting_garbage() -> Iterator[None]:
+    """A large import makes many objects that last. Searching TensorFlow's for garbage would take over a second.
+
+    Our commands leave those objects out of later searches too. A user's program gets its collector back as it was.
+    """
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if _is_command():
+            gc.freeze()
+            atexit.register(gc.unfreeze)
+        if was_on:
+            gc.enable()
+
+
+def _is_command() -> bool:
+    program = PurePath(sys.argv[0]).name if sys.argv else ""
+    return program.startswith("dqn-") and not program.endswith(".py")
 
 
 def _in_main_thread() -> bool:

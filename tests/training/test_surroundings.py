@@ -175,3 +175,27 @@ def test_a_notebook_that_has_used_keras_resumes_exactly_or_is_told_why_not(cli, 
     told = b"TensorFlow was started before dqn_games" in result.stderr
     assert told == (order[0] == "keras")
     assert told or bits("parts") == bits("whole")
+
+
+KERAS_AFTERWARDS = """
+import gc, sys, dqn_games
+settings = {"steps": 128, "learner.learning_starts": 0, "learner.batch_size": 8}
+dqn_games.train("gym:CartPole-v1", run="ours", settings=settings)
+assert "keras" not in sys.modules and gc.isenabled()
+
+import tensorflow as tf
+from tensorflow.keras import layers
+
+def network(shape, actions):
+    return tf.keras.Sequential([layers.Input(shape), layers.Dense(actions)])
+
+assert dqn_games.train("gym:CartPole-v1", run="theirs", settings=settings, network=network).trained
+model = network((4,), 1)
+model.compile(tf.optimizers.Adam(), "mse")
+model.fit(tf.ones([2, 4]), tf.ones([2, 1]))
+"""
+
+
+@pytest.mark.slow
+def test_training_loads_no_keras_which_still_works_afterwards():
+    subprocess.run([sys.executable, "-c", KERAS_AFTERWARDS], env={**os.environ, "PYTHONPATH": str(ROOT)}, check=True)

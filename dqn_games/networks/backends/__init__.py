@@ -4,9 +4,12 @@ TensorFlow takes seconds to load. The `tf` and `v1` here load it at their first 
 costs nothing to those who never build a graph.
 """
 
+import contextlib
 import importlib
 from types import ModuleType
 from typing import Any, TypeAlias
+
+from dqn_games.support.errors import silenced_stderr
 
 Tensor: TypeAlias = Any
 
@@ -14,6 +17,13 @@ Tensor: TypeAlias = Any
 def load_tensorflow() -> ModuleType:
     """Import TensorFlow with our settings. Call this before Keras or a user's file can import it."""
     return importlib.import_module("dqn_games.networks.backends.tensorflow")
+
+
+def load_keras() -> None:
+    """Import Keras quietly, before a user's folder can hide one of the many modules that it needs."""
+    load_tensorflow()
+    with silenced_stderr(), contextlib.suppress(ImportError):  # the user's own import then fails, and is blamed
+        importlib.import_module("keras")
 
 
 class _LoadedWhenUsed:

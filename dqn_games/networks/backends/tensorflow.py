@@ -1,16 +1,37 @@
-"""TensorFlow, imported quietly."""
+"""TensorFlow, imported quietly and with no needless work."""
 
+import contextlib
 import os
+import sys
+from collections.abc import Iterator
 
 import numpy as np
 
 from dqn_games.support.errors import silenced_stderr
+from dqn_games.support.process import without_collecting_garbage
 
 __all__ = ["device", "tf", "v1"]
 
 
+@contextlib.contextmanager
+def _without_keras() -> Iterator[None]:
+    """TensorFlow's last act is to import a part of Keras, if it can. That takes a quarter of its time.
+
+    Python refuses to import a name that stands for None. Keras and `tf.keras` still load when they are first used.
+    """
+    part = "keras.src.optimizers"
+    modules: dict[str, object] = sys.modules  # type: ignore[assignment]
+    modules.setdefault(part, None)
+    try:
+        yield
+    finally:
+        if modules[part] is None:
+            del modules[part]
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with silenced_stderr():  # it prints a few lines on import, whatever its log level
+# It prints a few lines on import, whatever its log level.
+with silenced_stderr(), _without_keras(), without_collecting_garbage():
     import tensorflow as tf
 
     _GPUS = tf.config.list_physical_devices("GPU")
