@@ -126,8 +126,8 @@ class Network:
         if optimizer == "muon_by_width":
             hidden = [one for one in matrices if one.shape[-1] >= _NARROWEST]
         else:
-            at_the_output = _last_operations(self.logits)
-            hidden = [one for one in matrices if one.op not in at_the_output]
+            at_the_output = self._output_weights()
+            hidden = [one for one in matrices if all(one is not other for other in at_the_output)]
         return muon(loss, weights, hidden, self.rate)
 
     def minimizer(self, errors: Tensor, mask: Tensor, optimizer: str = "adam") -> Step:
@@ -146,6 +146,10 @@ class Network:
         """Return the description of a network that is not the user's own."""
         assert isinstance(self.settings, DescribedSettings)
         return describe(self.settings, self.encoder.game, self._example.shape[1:], self.width)
+
+    def _output_weights(self) -> list[Tensor]:
+        reached = last_operations(self.logits)
+        return [variable for variable in self.model.variables.values() if variable.op in reached]
 
     def _new_model(self, prefix: str) -> Model:
         """Make new weights, whose variables' names start with `prefix`."""
@@ -290,7 +294,7 @@ def _prepared(
     return lambda values: list(call(*map(np.asarray, values, types)))
 
 
-def _last_operations(logits: Tensor) -> set[Any]:
+def last_operations(logits: Tensor) -> set[Any]:
     """Walk back from the logits, but not into the input of any layer. So only the output layers' weights are reached.
 
     The graph is asked, because a Keras network has no spec, and a dueling network has two output layers.

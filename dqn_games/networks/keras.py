@@ -17,7 +17,7 @@ import numpy as np
 
 from dqn_games.games.game import Game
 from dqn_games.networks.backends import Tensor, load_tensorflow, tf
-from dqn_games.networks.graph import Model, Network
+from dqn_games.networks.graph import Model, Network, last_operations
 from dqn_games.networks.neural import whole_spec
 from dqn_games.networks.settings import KerasSettings
 from dqn_games.networks.spec import NetworkSpec
@@ -96,6 +96,14 @@ class KerasNetwork(Network):
         seed = int(self._rng.integers(2**31))
         return KerasModel(self._own.build(self._example.shape[1:], self.width, seed), prefix)
 
+    def _output_weights(self) -> list[Tensor]:
+        """In our graph the whole model is one call. So this reads a trace of it, which takes the weights first."""
+        model = cast(KerasModel, self.model)
+        variables = list(model.variables.values())
+        graph = _traced(model.keras, variables, self.inputs).graph
+        reached = last_operations(graph.outputs[0])
+        return [variable for variable, given in zip(variables, graph.inputs, strict=False) if given.op in reached]
+
 
 class PlayingKerasNetwork(KerasNetwork):
     """This network only plays."""
@@ -166,11 +174,15 @@ def call_in_graph(model: Any, values: list[Tensor], inputs: Tensor) -> Tensor:
     """
     count = len(model.trainable_variables)
     values = [*values[:count], *map(tf.stop_gradient, values[count:])]
-    value_specs, input_spec = [tf.TensorSpec.from_tensor(value) for value in values], tf.TensorSpec.from_tensor(inputs)
-    function = tf.function(lambda values, inputs: call_with(model, values, inputs), autograph=False)
-    traced = function.get_concrete_function(value_specs, input_spec)
+    traced = _traced(model, values, inputs)
     traced.set_external_captures([tf.constant(held.numpy()) for held in traced.captured_inputs])
     return traced(values, inputs)
+
+
+def _traced(model: Any, values: list[Tensor], inputs: Tensor) -> Any:
+    value_specs = [tf.TensorSpec(value.shape, value.dtype) for value in values]
+    function = tf.function(lambda values, inputs: call_with(model, values, inputs), autograph=False)
+    return function.get_concrete_function(value_specs, tf.TensorSpec.from_tensor(inputs))
 
 
 def layers_of(model: Any) -> Iterator[Any]:
