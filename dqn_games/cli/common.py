@@ -6,12 +6,13 @@ import glob
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
+from dqn_games.environments.names import SCRIPT_FLAGS, SCRIPT_PREFIX, arguments_in, brackets_of, split_script
 from dqn_games.own.calls import cause_of, place_of, shown_names
 from dqn_games.support.errors import InputError, RunError, notice
 from dqn_games.support.files import user_path
@@ -87,7 +88,37 @@ class UserPath(_FlagType):
 
 
 SEED = CountType(0, 2**63 - 1)
-GAMES = "connect4, 2048, FILE.py:Class, openspiel:GAME, gym:ENV_ID or gym:FILE.py:Name"
+GAMES = "connect4, 2048, FILE.py:Class, openspiel:GAME, gym:ENV_ID, gym:FILE.py:Name or pygame:FILE.py"
+
+_SCRIPT_OPTIONS = (
+    ("--keys", "KEYS", "A pygame script's keys, such as left,right,left+space. A run keeps this and the next two."),
+    ("--score", "EXPR", "A script's score, such as player.points. Leave it out to get a suggestion."),
+    ("--over", "EXPR", 'What is true when a script\'s game is over, such as "lives == 0".'),
+)
+
+
+def script_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the three flags of a pygame script."""
+    for name, metavar, text in reversed(_SCRIPT_OPTIONS):
+        command = click.option(name, metavar=metavar, help=text)(command)
+    return command
+
+
+def take_script_flags(game: str | None, flags: dict[str, Any]) -> dict[str, str]:
+    """Remove those three from a command's flags, and return the ones that were given."""
+    given = {name: value for name in SCRIPT_FLAGS if (value := flags.pop(name)) is not None}
+    if given and not (game or "").strip().lower().startswith(SCRIPT_PREFIX):
+        file = game if game and game.lower().endswith(".py") and not game.startswith("gym:") else "FILE.py"
+        raise InputError(f"--{next(iter(given))} is for a pygame script, so name that as --game {SCRIPT_PREFIX}{file}")
+    return given
+
+
+def with_script_flags(flags: dict[str, Any]) -> dict[str, Any]:
+    """Return a command's flags with those three inside the game's name, as Python's functions take them."""
+    if given := take_script_flags(flags["game"], flags):
+        file, brackets = split_script(flags["game"])
+        flags["game"] = file + brackets_of(arguments_in(brackets) | given)
+    return flags
 
 
 def with_wildcards(words: Sequence[str]) -> list[str]:

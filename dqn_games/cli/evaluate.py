@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from dqn_games import api
-from dqn_games.cli.common import GAMES, SEED, Command, CountType, UserPath
+from dqn_games.cli.common import GAMES, SEED, Command, CountType, UserPath, script_options, with_script_flags
 from dqn_games.support.files import check_output
 
 
@@ -20,6 +20,7 @@ from dqn_games.support.files import check_output
 )
 @click.argument("agent", nargs=-1, required=True, metavar="AGENT...")
 @click.option("--game", metavar="GAME", help=f"{GAMES}. Default: the agent's own. Any with its spaces will do.")
+@script_options
 @click.option(
     "--opponent",
     "opponents",
@@ -73,7 +74,7 @@ def main(agent: tuple[str, ...], as_json: bool, output: Path | None, **arguments
     if output:
         check_output(output, FORMATS)
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
-        comparison = api.compare(agent, **arguments)
+        comparison = api.compare(agent, **with_script_flags(arguments))
     report = comparison if len(agent) > 1 else comparison["cards"][0]
     if as_json:
         click.echo(json.dumps(report))

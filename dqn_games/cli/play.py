@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from dqn_games.cli import train
-from dqn_games.cli.common import GAMES, SEED, Command, CountType, UserPath
+from dqn_games.cli.common import GAMES, SEED, Command, CountType, UserPath, script_options, with_script_flags
 
 
 class _Modes(Command):
@@ -45,6 +45,7 @@ def _choice(*names: str) -> click.Choice[str]:
     metavar="GAME",
     help=f"{GAMES}. Default: the agent's own, else connect4.",
 )
+@script_options
 @click.option(
     "--agent",
     metavar="AGENT|human",
@@ -105,4 +106,4 @@ def main(mode: str | None, **flags: Any) -> None:
     """Play against an agent, watch it play, or get its advice."""
     from dqn_games.play.launch import PlayFlags, play
 
-    play(PlayFlags(**flags))
+    play(PlayFlags(**with_script_flags(flags)))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dqn_games.cli.common import GAMES, SEED, Command, CountType, Duration, UserPath
+from dqn_games.cli.common import GAMES, SEED, Command, CountType, Duration, UserPath, script_options, take_script_flags
 from dqn_games.support.errors import InputError, printable, say, unless_broken
 from dqn_games.support.files import as_agent
 
@@ -47,6 +47,7 @@ _SETTING_OF_FLAG = {
     ],
 )
 @click.option("--game", metavar="GAME", help=f"{GAMES}. Default: connect4.")
+@script_options
 @click.option(
     "--preset",
     metavar="NAME",
@@ -106,6 +107,7 @@ def main(
     if config_file and flags["preset"]:
         raise InputError('--preset cannot go with --config; write preset = "NAME" in the file')
     changes = dict(map(parse_assignment, assignments))
+    changes |= {f"game.{name}": text for name, text in take_script_flags(game, flags).items()}
     changes |= {_SETTING_OF_FLAG[flag]: value for flag, value in flags.items() if value is not None}
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
         named = None if game is None else load_game(game)
@@ -140,7 +142,7 @@ def _next_steps(run: "Run", game: str | None, network: str | None, learner: str 
     path, config = run.folder.path, run.config
     game_flag = []
     runs_users_code = isinstance(config.game, GymSettings) and is_users_code(config.game.id)
-    if game and (runs_users_code or config.game.name == "custom"):
+    if game and (runs_users_code or config.game.name in ("custom", "pygame")):
         game_flag = ["--game", game]
 
     if not run.trained:

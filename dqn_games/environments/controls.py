@@ -9,6 +9,7 @@ import pygame
 
 from dqn_games.environments.actions import Actions
 from dqn_games.environments.atari import FRAMES_A_SECOND, FRAMES_IN_A_MOVE, is_atari
+from dqn_games.environments.offscreen import Machine
 from dqn_games.support.errors import InputError
 
 # For a game that names no keys, by its number of actions. Holding no key plays action 0, unless () is listed.
@@ -22,6 +23,7 @@ class Controls(NamedTuple):
     steps_a_second: float | None  # None if the environment does not say
     keys: dict[frozenset[int], int]  # for a set of pygame's keys that are held together, the action
     meanings: list[str]  # a word for each action, if the environment has them
+    takes_taps: bool = False  # whether only the pressing of a key counts, and not how long it is held
 
 
 def controls_of(env: Any, numbering: Actions) -> Controls:
@@ -67,7 +69,9 @@ class _Held(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, Any]:
         total: Any = 0.0
-        for _ in range(self._steps):
+        for step in range(self._steps):
+            if step:
+                Machine.current.end_step()
             observation, reward, terminated, truncated, info = self.env.step(action)
             total = total + reward
             if terminated or truncated:

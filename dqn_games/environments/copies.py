@@ -115,13 +115,16 @@ class Copy:
         set_bit_generator(self._instance.bits)
         np.random.seed(seed)
         self.env.unwrapped.np_random = self._instance.generator  # for a `reset` that does not pass its seed on
+        self._instance.machine.start_episode()
         answer = self._call(self.env.reset, seed=seed)
         self._mask_method = mask_method(self.layers)
         return answer
 
     def step(self, move: Any) -> Any:
         set_bit_generator(self._instance.bits)
-        return self._call(self.env.step, move)
+        answer = self._call(self.env.step, move)
+        self._instance.machine.end_step()
+        return answer
 
     def allowed(self, numbering: Actions, observation: Any, info: Any) -> Array | None:
         """Return the actions that are allowed in the position which `reset` or `step` has just given."""
@@ -133,12 +136,12 @@ class Copy:
         return int(self._emulator.lives()) if self._emulator else 0
 
     def render(self) -> Any:
-        """What a picture draws at random must not change the episode."""
+        """What a picture draws at random, and the time that it waits, must not change the episode."""
         set_bit_generator(np.random.MT19937(0))
         state = random.getstate()
-        self._instance.screen.enter()
         self._instance.set_render_mode(self.render_mode)
-        frame = self.env.render()
+        with self._instance.machine.paused():
+            frame = self.env.render()
         random.setstate(state)
         return frame
 
@@ -154,7 +157,7 @@ class Copy:
             wrapper._max_episode_steps = moves
 
     def _call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        self._instance.screen.enter()
+        self._instance.machine.enter()
         if not self.factory.uses_random:
             return method(*arguments, **keywords)
         if self._random_state is None:

@@ -129,6 +129,8 @@ class Frames(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self._board, reward, terminated, truncated, info
 
     def render(self) -> Any:
+        if getattr(self.env.unwrapped, "gives_small_frames", False):
+            return self.env.render()
         return vision.as_bytes(self._frame, self._levels)
 
     def _frames_in(self, observation: Any) -> Any:

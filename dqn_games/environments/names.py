@@ -1,24 +1,30 @@
-"""Says how an environment is named after `gym:`. This file loads without Gymnasium, which is an optional extra.
+"""Says how an environment is named. This file loads without Gymnasium, which is an optional extra.
 
-A name is ENV_ID, MODULE:ENV_ID or FILE.py:Name. Keyword arguments may follow it in brackets.
+After `gym:` comes ENV_ID, MODULE:ENV_ID or FILE.py:Name, and after `pygame:` comes FILE.py.
+Keyword arguments may follow in brackets.
 """
 
 import ast
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from dqn_games.games.game import plain_name
 from dqn_games.own import user_code
 from dqn_games.own.checksums import checksum
-from dqn_games.support.errors import InputError
+from dqn_games.own.sources import with_helpers, words_in
+from dqn_games.support.errors import InputError, flag
 
 PREFIX = "gym:"
+SCRIPT_PREFIX = "pygame:"
+SCRIPT_FLAGS = ("keys", "score", "over")
 FROM_PYTHON = "<python>:"  # stands in a file's place, for an environment that was handed to one of our functions
 
 # A folder's name may hold brackets too, so those before ".py:" are part of the path.
 _NAME_AND_BRACKETS = re.compile(r"((?:.*?\.py:)?[^(]*)(.*)", re.DOTALL | re.IGNORECASE)
 _LONGEST_BRACKETS = 60  # characters of the arguments, in a game's name
+_WORDS_OF_A_CLASS = {"legal_moves", "action_space", "gymnasium", "gym", "Env", "state_of"}
 
 
 def split_brackets(text: str) -> tuple[str, str]:
@@ -93,3 +99,26 @@ def title_of(gym_id: str) -> str:
     if len(brackets) > _LONGEST_BRACKETS:
         return f"{title}{brackets[:_LONGEST_BRACKETS]}... {checksum(brackets)})"
     return title + brackets
+
+
+def split_script(text: str) -> tuple[str, str]:
+    """Return the file and the brackets of what follows `pygame:`."""
+    match = re.fullmatch(r"(.*?\.pyw?)\s*(\(.*\))", text.strip(), re.DOTALL | re.IGNORECASE)
+    return (match[1], match[2]) if match else (text.strip(), "")
+
+
+def script_title(file_name: str) -> str:
+    return plain_name(SCRIPT_PREFIX + Path(file_name).stem)
+
+
+def refuse_a_script(text: str) -> None:
+    """Refuse FILE.py or FILE.py:Name if that is a pygame script. Importing it would start its loop."""
+    name, _ = split_brackets(text)
+    path, _ = user_code.split_name(name) or user_code.split_name(f"{name}:") or (None, "")
+    try:
+        words = {word for tree in with_helpers(path).values() for word in words_in(tree)} if path else set()
+    except InputError:  # importing it will give the same message
+        return
+    shows_frames = "display" in words and bool(words & {"flip", "update"})
+    if shows_frames and "set_mode" in words and not words & _WORDS_OF_A_CLASS:
+        raise InputError(f"{path} is a pygame script, so name it as {flag('game')} {SCRIPT_PREFIX}{path}")

@@ -19,7 +19,7 @@ from numpy.random import set_bit_generator  # type: ignore[attr-defined]
 
 from dqn_games.environments.makers import find_maker, layers_of, old_layers_of
 from dqn_games.environments.objects import is_held_by, opens_a_window
-from dqn_games.environments.offscreen import Screen, offscreen
+from dqn_games.environments.offscreen import Machine, offscreen
 from dqn_games.environments.spaces import parts_of
 from dqn_games.own.calls import blame, cause_of, seeded
 from dqn_games.support.errors import RunError, notice
@@ -31,11 +31,12 @@ _supplies: "weakref.WeakSet[Supply]" = weakref.WeakSet()
 
 
 class Instance:
-    """An instance is one open environment, with its own generator and screen. It is closed when nothing holds it."""
+    """An instance is one open environment, with its own generator and machine. It is closed when nothing holds it."""
 
-    def __init__(self, env: Any, bits: np.random.MT19937, screen: Screen, told: set[str]) -> None:
+    def __init__(self, env: Any, bits: np.random.MT19937, machine: Machine, told: set[str]) -> None:
         """`told` has the faults in closing that the user knows of."""
-        self.env, self.bits, self.screen = env, bits, screen
+        self.env, self.bits, self.machine = env, bits, machine
+        machine.steps_a_second = float(env.metadata.get("render_fps") or machine.steps_a_second)
         self.generator = np.random.Generator(bits)
         self.user: object = None  # stands for the copy whose episode the environment is in
         self.is_lent = False
@@ -91,7 +92,8 @@ class Supply:
         self._told: set[str] = set()
         # A maze may be drawn when the file runs or when a copy is made. Both start from the same chance every time.
         self._first_bits = np.random.MT19937(0)
-        with _setting_up(self._first_bits, random.Random(0).getstate(), Screen()):
+        self._first_machine = Machine()
+        with _setting_up(self._first_bits, random.Random(0).getstate(), self._first_machine):
             self._maker, self.named = find_maker(given)
             self._first_state = random.getstate()
         _supplies.add(self)
@@ -157,8 +159,8 @@ class Supply:
 
     def _new(self, render_mode: str | None) -> Instance:
         """Call the maker. If it gives an object that is open already, return that instance."""
-        bits, screen = copy.deepcopy(self._first_bits), Screen()
-        with _setting_up(bits, self._first_state, screen):
+        bits, machine = copy.deepcopy(self._first_bits), Machine(self._first_machine)
+        with _setting_up(bits, self._first_state, machine):
             env = self._maker(render_mode)
         for supply in list(_supplies):
             other = supply._open_first()
@@ -168,19 +170,19 @@ class Supply:
                 return other
         if opens_a_window(env):
             self.keep_to_one('each copy would open a window, since its render_mode is "human"')
-        instance = Instance(env, bits, screen, self._told)
+        instance = Instance(env, bits, machine, self._told)
         if is_held_by(self.named, env):
             instance.mark_as_lent()
         return instance
 
 
 @contextlib.contextmanager
-def _setting_up(bits: np.random.MT19937, random_state: Any, screen: Screen) -> Iterator[None]:
-    """Inside this block, an environment's file or its `__init__` runs with this chance and this screen."""
+def _setting_up(bits: np.random.MT19937, random_state: Any, machine: Machine) -> Iterator[None]:
+    """Inside this block, an environment's file or its `__init__` runs with this chance and this machine."""
     with seeded(None), offscreen(), warnings.catch_warnings(action="ignore"):
         set_bit_generator(bits)
         random.setstate(random_state)
-        screen.enter()
+        machine.enter()
         yield
 
 

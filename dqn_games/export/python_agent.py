@@ -159,6 +159,10 @@ def _usage(agent: Agent) -> list[str]:
             before.append('mask = info["action_mask"]  # or wherever the environment keeps it')
         hold = game.viewing_settings().get("hold", 1)
         after = ["env.step(move)" + (f"  # {hold} times, since it learned to hold each action" if hold > 1 else "")]
+        if keys := game.viewing_settings().get("keys"):  # it is a pygame script
+            how_long = f"{hold} frames" if hold else "a fifteenth of a second"
+            before.insert(0, "frame = pygame.surfarray.array3d(screen).swapaxes(0, 1)")
+            after = [f"keys = {['', *keys.split(',')]}[move]  # hold these for {how_long}, and then add a frame"]
     elif isinstance(game, PlainGame):
         before, boards, after = [f"game = {game.name}()  # your own class"], "[game]", ["game.play(move)"]
     elif isinstance(game, OpenSpielGame):

@@ -73,7 +73,7 @@ def as_rgb(frame: Any) -> Array:
 
 def reduce(pixels: Array, side: int, reduction: Reduction) -> Array:
     """Make a frame from `as_bytes` gray and small: uint8 [side, side]."""
-    return _resized(_gray(pixels), side, reduction, halved_from=4 * side)
+    return resized(_gray(pixels), side, reduction, halved_from=4)
 
 
 def reduce_in_colour(pixels: Array, side: int, reduction: Reduction) -> Array:
@@ -82,7 +82,7 @@ def reduce_in_colour(pixels: Array, side: int, reduction: Reduction) -> Array:
         gray = reduce(pixels, side, reduction)
         return np.stack([gray, *COLOUR_PLANES * [np.full_like(gray, NO_COLOUR)]])
     is_sideways = _is_sideways(pixels)
-    small = _resized(pixels.swapaxes(0, 1) if is_sideways else pixels, side, reduction, halved_from=2 * side)
+    small = resized(pixels.swapaxes(0, 1) if is_sideways else pixels, side, reduction)
     planes = cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb)
     return np.asarray(planes.transpose(2, 1, 0) if is_sideways else planes.transpose(2, 0, 1))
 
@@ -92,13 +92,13 @@ def as_picture(planes: Array) -> Array:
     return np.asarray(cv2.cvtColor(np.dstack(list(planes)), cv2.COLOR_YCrCb2RGB))
 
 
-def _resized(pixels: Array, side: int, reduction: Reduction, halved_from: int) -> Array:
+def resized(pixels: Array, side: int, reduction: Reduction, halved_from: int = 2) -> Array:
     """The reduction "area" averages all the pixels that a small one covers.
 
     "cubic" is the recipe's way. It reads only 16 of them, so it can miss a small ball.
     """
     if reduction == "area":
-        while min(pixels.shape[:2]) >= halved_from:  # OpenCV halves many times faster than it resizes by other factors
+        while min(pixels.shape[:2]) >= halved_from * side:  # OpenCV halves many times faster than it resizes otherwise
             pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return np.asarray(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA))
     # On bytes, OpenCV rounds one way with Intel's IPP and another without. Floats give IPP's bytes on every CPU.

@@ -107,11 +107,12 @@ class EndPenalty:
         self._count, self._total = 0, 0.0  # of the rewards that were not zero, without their signs
 
     def added_to(self, rewards: Array, done: Array) -> Array:
-        """Return the `rewards` [N, players], less the penalty in the games that are `done` [N]."""
+        """Return the `rewards` [N, players], less the penalty where a game is `done` [N] but did not end by scoring."""
         self._count += int(np.count_nonzero(rewards))
         self._total += float(np.abs(rewards).sum())
         usual_reward = self._total / self._count if self._count else 1.0
-        return np.asarray(rewards - self._usual_rewards * usual_reward * done[:, None], np.float32)
+        is_lost = done[:, None] & (rewards <= 0)
+        return np.asarray(rewards - self._usual_rewards * usual_reward * is_lost, np.float32)
 
     def get_state(self) -> NestedDict:
         return {"rewards_seen": [self._count, self._total]} if self._usual_rewards else {}

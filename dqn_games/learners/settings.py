@@ -58,7 +58,7 @@ class DQNSettings(ReplaySettings):
     reward: str
     """`score`; an environment's `clipped`, which is kept within ±1; or 2048's `recipe`, or its `log`."""
     end_penalty: Annotated[float, Field(ge=0, le=1000)] = 0.0
-    """The end of a game costs this many usual rewards in learning, where a usual one is the mean of those not zero."""
+    """In learning, a game's end costs this many usual rewards (the mean of those not 0), unless its move scored."""
     lives_end_returns: bool = False
     """In an Atari game, a lost life ends a return, as the end of the game does."""
     epsilon_initial: Share

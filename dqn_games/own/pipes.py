@@ -24,10 +24,19 @@ ENDED = None  # follows the last message
 LONGEST_WAIT = 0.2  # seconds; Windows hears no Ctrl-C during a wait
 
 
-def start_python(module: str, search_path: Iterable[str], **options: Any) -> subprocess.Popen[bytes]:
-    """Start a process that calls the function `main` of a module. The `options` are those of `Popen`."""
+def start_python(
+    module: str, search_path: Iterable[str], bare: bool = False, **options: Any
+) -> subprocess.Popen[bytes]:
+    """Start a process that calls the function `main` of a module. The `options` are those of `Popen`.
+
+    A `bare` one does not run the package's `__init__.py`. That saves a third of its memory and most of its start.
+    """
     folders = [str(Path(entry).absolute()) for entry in search_path]
-    code = f"import json, sys; sys.path[:] = json.loads(sys.argv.pop()); from {module} import main; main()"
+    lines = ["import json, sys", "sys.path[:] = json.loads(sys.argv.pop())"]
+    if bare:
+        lines.append("from importlib.util import find_spec, module_from_spec")
+        lines.append("sys.modules['dqn_games'] = module_from_spec(find_spec('dqn_games'))")
+    code = "; ".join([*lines, f"from {module} import main", "main()"])
     return subprocess.Popen(
         [sys.executable, "-B", "-P", "-c", code, json.dumps(folders)],
         stdin=subprocess.PIPE,

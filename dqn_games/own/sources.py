@@ -87,6 +87,13 @@ def _entry_points(code: ast.AST) -> list[str]:
     return [match[1] for match in map(_ENTRY_POINT.fullmatch, texts) if match]
 
 
+def words_in(code: ast.AST) -> list[str]:
+    """Return the names of the variables, attributes and functions in this code, in the order of their lines."""
+    nodes = [node for node in ast.walk(code) if isinstance(node, ast.Name | ast.Attribute | ast.FunctionDef)]
+    nodes.sort(key=lambda node: (node.lineno, node.col_offset))
+    return [node.name if isinstance(node, ast.FunctionDef) else last_word(node) for node in nodes]
+
+
 def last_word(expression: ast.AST) -> str:
     """Return the `name` of `name` or of `module.name`."""
     return str(getattr(expression, "attr", getattr(expression, "id", "")))

@@ -23,7 +23,7 @@ from dqn_games.play.views.view import View
 from dqn_games.play.window import Window
 from dqn_games.players.agent import Agent, NamedPlayer, for_play
 from dqn_games.players.names import latest_run, open_player
-from dqn_games.runs.games import DEFAULT_GAME, load_game
+from dqn_games.runs.games import DEFAULT_GAME, load_game, require_flags
 from dqn_games.support.errors import InputError, notice
 from dqn_games.support.files import check_output
 
@@ -124,6 +124,7 @@ def _games(flags: PlayFlags) -> tuple[PlaySession, str]:
         if flags.level or flags.epsilon is not None:
             raise InputError("--level and --epsilon are for a trained agent, but with --agent human no agent plays")
         game = named or load_game(DEFAULT_GAME)
+        require_flags(game)
         sides = [Side(name) for name in seat_names(game)] if game.players > 1 else [Side(YOU), Side(YOU)]
         adviser = _adviser(game, flags.search or 0)
     else:

@@ -135,7 +135,8 @@ class Window:
         if event.type == pygame.QUIT:
             self._open = False
         elif event.type == pygame.KEYDOWN and self._in_real_time and event.key in self._view.held_keys:
-            self._held.add(event.key)
+            if not self._view.takes_taps:
+                self._held.add(event.key)
             self._tapped.add(event.key)
             self._paused = False
         elif event.type == pygame.KEYUP:

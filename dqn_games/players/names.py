@@ -21,7 +21,7 @@ from dqn_games.runs import build, checkpoint
 from dqn_games.runs import checkpoint as stored
 from dqn_games.runs.fingerprint import game_for_agent, has_same_rules, take_fingerprint
 from dqn_games.runs.folder import RUNS, Kind, RunFolder
-from dqn_games.runs.games import BUILT_IN_NAMES, DEFAULT_GAME, load_game
+from dqn_games.runs.games import BUILT_IN_NAMES, DEFAULT_GAME, load_game, require_flags
 from dqn_games.runs.identity import changed_code, code_of
 from dqn_games.runs.own_code import NO_OWN_CODE, NetworkLike, OwnCode, check_stored_network, load_own_code
 from dqn_games.runs.settings import Config
@@ -131,6 +131,7 @@ def _open_without_weights(agent: AgentLike, game: Game | None) -> NamedPlayer:
     if isinstance(agent, NamedPlayer):
         return agent
     game = game or load_game(usual_game(agent))
+    require_flags(game)
     if not isinstance(agent, AgentName):
         return own.OwnPlayer(name_of(agent), game, own.function_of(agent))
     if agent.player:

@@ -7,6 +7,7 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
+from dqn_games.environments.names import SCRIPT_FLAGS
 from dqn_games.games.game import Game
 from dqn_games.learners.settings import ReturnsSettings
 from dqn_games.runs import migrate
@@ -65,7 +66,7 @@ def for_game(
         in_file = {**declared_by(game), **in_file}
         if not (own_network or init) and _learns_its_grid(game, {**in_file, **overrides}):
             chosen["preset"] = "grid"
-    if init and isinstance(init.game, GymSettings) and chosen.get("game.name") == "gym" and not path:
+    if init and isinstance(init.game, GymSettings) and chosen.get("game.name") == init.game.name and not path:
         chosen |= _view_to_keep(init, init.game, overrides)
     with contextlib.suppress(InputError):
         # A complete config owes nothing to its preset, which may have gained keys since.
@@ -97,7 +98,8 @@ def _view_to_keep(init: Config, view: GymSettings, overrides: NestedDict) -> Nes
     if overrides.get("preset", init.preset) != init.preset:
         return {}
     keys = ("frames", "frame_size", "reduction", "colour", "raw_frames", "hold")
-    return {"preset": init.preset, **{f"game.{key}": getattr(view, key) for key in keys}}
+    kept = view.model_dump(include={*keys, *SCRIPT_FLAGS})
+    return {"preset": init.preset, **{f"game.{key}": value for key, value in kept.items()}}
 
 
 def _read(path: Path | None) -> NestedDict:
@@ -231,7 +233,10 @@ def _preset_values(game: str, preset: str) -> NestedDict:
     if "extends" not in values:
         return values
     base_game, _, base = values.pop("extends").rpartition("/")
-    return _laid_over(_preset_values(base_game or game, base), values)
+    inherited = _preset_values(base_game or game, base)
+    if game == "pygame":  # a script is an environment, so it keeps the keys of that section
+        inherited["game.name"] = game
+    return _laid_over(inherited, values)
 
 
 def _strong_runs_grid(values: NestedDict, game: Game | None, own_network: bool, init: Config | None) -> bool:

@@ -37,7 +37,7 @@ def game_for_agent(name: str, state: NestedDict, config: Config, named: Game | N
     `state` holds the agent's `fingerprint` and `origin`.
     """
     named = with_stored_arguments(config.game, named)
-    if named is None or named.name == config.game.title:
+    if named is None or _is_its_own(config, named):
         game = make_game(config, named)
         check_fingerprint(name, state, config, game)
         return game
@@ -89,10 +89,18 @@ def has_same_rules(config: Config, game: Game, other: Game) -> bool:
     return game.name == other.name and game_code_of(config, game, {}) == game_code_of(config, other, {})
 
 
+def _is_its_own(config: Config, named: Game) -> bool:
+    """A script with another score or ending is another game."""
+    rules = {key: value for key, value in keys_of(named).items() if key in ("game.score", "game.over")}
+    return named.name == config.game.title and rules.items() <= config.flat().items()
+
+
 def _as_the_agent_sees_it(config: Config, named: Game) -> Game:
     """Return another game with the agent's own settings, such as its camera, its `hold` and its move limit."""
     chosen = keys_of(named)
     if chosen["game.name"] != config.game.name:
+        if "pygame" in (chosen["game.name"], config.game.name):
+            raise InputError("one is a pygame script, and the other is not")
         if named.is_environment or config.game.name == "gym":
             raise InputError("one is an environment, and the other is not")
         return named  # no setting of one family of games means anything in another

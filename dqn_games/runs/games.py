@@ -4,7 +4,15 @@ import copy
 from pathlib import Path
 from typing import Any
 
-from dqn_games.environments.names import FROM_PYTHON, is_users_code, split_brackets, title_of
+from dqn_games.environments.names import (
+    FROM_PYTHON,
+    SCRIPT_FLAGS,
+    SCRIPT_PREFIX,
+    is_users_code,
+    refuse_a_script,
+    split_brackets,
+    title_of,
+)
 from dqn_games.environments.names import PREFIX as GYM_PREFIX
 from dqn_games.games.checker import check_game
 from dqn_games.games.connect4.rules import ConnectFour
@@ -22,6 +30,7 @@ from dqn_games.runs.settings import (
     GymSettings,
     OpenSpielSettings,
     OwnGameSettings,
+    ScriptSettings,
     Twenty48Settings,
 )
 from dqn_games.support.arrays import NestedDict
@@ -30,7 +39,13 @@ from dqn_games.support.errors import InputError, UnnamedGameError, flag, import_
 _BUILT_IN: dict[str, type[Game]] = {"connect4": ConnectFour, "2048": Twenty48}
 BUILT_IN_NAMES = tuple(_BUILT_IN)
 DEFAULT_GAME = "connect4"
-_USAGES = (*BUILT_IN_NAMES, f"{GYM_PREFIX}ENV_ID", f"{OPENSPIEL_PREFIX}GAME_STRING", "FILE.py:Class")
+_USAGES = (
+    *BUILT_IN_NAMES,
+    f"{GYM_PREFIX}ENV_ID",
+    f"{OPENSPIEL_PREFIX}GAME_STRING",
+    f"{SCRIPT_PREFIX}FILE.py",
+    "FILE.py:Class",
+)
 
 
 def is_environment_like(thing: object) -> bool:
@@ -56,10 +71,24 @@ def load_game(game: object) -> Game:
     return loaded
 
 
+def is_script(game: Game) -> bool:
+    return game.is_environment and hasattr(game, "flags")
+
+
+def require_flags(game: Game) -> None:
+    """Call this for a game that is played as it was named. No run gives such a script the flags that it lacks."""
+    if is_script(game):
+        game.require_flags()  # type: ignore[attr-defined]
+
+
 def keys_of(game: Game) -> NestedDict:
     """Return the dotted keys that choose `game` in a config, with its default preset if that is not `classic`."""
     if game.name in BUILT_IN_NAMES:
         return {"game.name": game.name}
+    if is_script(game):
+        script: Any = game
+        rules = {f"game.{name}": text for name, text in script.flags.items() if name != "keys"}
+        return {"game.name": "pygame", "game.id": script.source.path.name, **rules, "preset": "pixels"}
     if game.is_environment:
         return {"game.name": "gym", "game.id": game.gym_id, "preset": "pixels" if game.has_frames else "dqn"}
     if isinstance(game, OpenSpielGame):
@@ -72,6 +101,8 @@ def keys_of(game: Game) -> NestedDict:
 
 def declared_by(game: Game) -> NestedDict:
     """Return the dotted keys in which a new run keeps what a user's class declares, since its file may change."""
+    if is_script(game):
+        return {f"game.{name}": text for name, text in game.flags.items()}  # type: ignore[attr-defined]
     if game.is_environment and game.gym_id.startswith(FROM_PYTHON):
         from dqn_games.environments.absent import spaces_text
 
@@ -99,6 +130,8 @@ def game_from(settings: GameSettings, named: Game | None = None) -> Game:
             return ConnectFour(rows, columns, connect)
         case Twenty48Settings():
             return Twenty48(settings.size)
+        case ScriptSettings():
+            game = _script_from(settings, named)
         case GymSettings():
             game = _environment_from(settings, named)
         case OpenSpielSettings():
@@ -147,6 +180,17 @@ def _environment_from(settings: GymSettings, named: Game | None) -> Game:
     return game
 
 
+def _script_from(settings: ScriptSettings, named: Any) -> Game:
+    if named is None:
+        name = SCRIPT_PREFIX + settings.id
+        raise UnnamedGameError(f"{settings.id} is code of yours, so it must be named again: {flag('game')} {name}")
+    from dqn_games.environments.frames import Camera
+
+    camera = Camera(**settings.model_dump(include=set(Camera._fields)))
+    game: Game = named.with_settings(settings.model_dump(include=set(SCRIPT_FLAGS)), camera, settings.hold)
+    return game
+
+
 def _own_game_from(settings: OwnGameSettings, game: Game | None) -> Game:
     if game is None:
         name = settings.class_name
@@ -161,6 +205,12 @@ def _named_game(text: str) -> Game:
     small = text.lower()
     if small in _BUILT_IN:
         return _BUILT_IN[small]()
+    if small.startswith(SCRIPT_PREFIX):
+        import_extra("gymnasium", "gym")
+        from dqn_games.environments.scripts.game import open_script
+
+        return open_script(text[len(SCRIPT_PREFIX) :])
+    refuse_a_script(text[len(GYM_PREFIX) :] if small.startswith(GYM_PREFIX) else text)
     if small.startswith(GYM_PREFIX):
         return _open_environment(text[len(GYM_PREFIX) :].strip())
     if small.startswith(OPENSPIEL_PREFIX):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 import tomli_w
 from pydantic import Field
 
-from dqn_games.environments.names import title_of
+from dqn_games.environments.names import script_title, title_of
 from dqn_games.games.game import plain_name
 from dqn_games.learners.settings import LearnerSettings
 from dqn_games.networks.settings import NetworkSettings
@@ -82,6 +82,28 @@ class GymSettings(OtherGameSettings):
         return title_of(self.id)
 
 
+class ScriptSettings(GymSettings):
+    """This game is a pygame script, which runs unchanged."""
+
+    name: Literal["pygame"]  # type: ignore[assignment]
+    id: str
+    """The name of the script's file, which `--game` sets. It is only compared, and never run."""
+    keys: str = ""
+    """The keys that the agent may press, which `--keys` sets."""
+    score: str = ""
+    """The expression for the score, which `--score` sets."""
+    over: str = ""
+    """The expression that is true when a game is over, which `--over` sets."""
+    frames: Annotated[Whole, Field(ge=1, le=16)] = 4
+    """How many frames in a row the agent sees, one from each move."""
+    hold: Annotated[Whole, Field(ge=0, le=1000)] = 0
+    """The script's frames in one move. With 0, a move lasts about a fifteenth of a second."""
+
+    @property
+    def title(self) -> str:
+        return script_title(self.id)
+
+
 class OpenSpielSettings(OtherGameSettings):
     """This game is one of OpenSpiel's."""
 
@@ -112,7 +134,9 @@ class OwnGameSettings(OtherGameSettings):
         return self.class_name
 
 
-GameSettings = ConnectFourSettings | Twenty48Settings | GymSettings | OpenSpielSettings | OwnGameSettings
+GameSettings = (
+    ConnectFourSettings | Twenty48Settings | GymSettings | ScriptSettings | OpenSpielSettings | OwnGameSettings
+)
 
 
 class SaveSettings(Settings):

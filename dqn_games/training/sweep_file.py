@@ -9,9 +9,11 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, ValidationError
 
+from dqn_games.environments.names import SCRIPT_PREFIX, split_script
 from dqn_games.games.game import Game
 from dqn_games.own import user_code
 from dqn_games.own.checksums import checksum
+from dqn_games.own.sources import with_helpers
 from dqn_games.players.names import imports_code
 from dqn_games.runs import config as configs
 from dqn_games.runs.folder import RUNS
@@ -20,7 +22,7 @@ from dqn_games.runs.identity import Identity, code_of, recipes_of
 from dqn_games.runs.settings import Config, flatten
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, unknown
-from dqn_games.support.files import read_toml
+from dqn_games.support.files import read_toml, user_path
 from dqn_games.support.settings import Settings, Whole
 from dqn_games.training.session import Request
 
@@ -205,14 +207,28 @@ def _split(text: str) -> tuple[str, tuple[Path, str] | None]:
     return prefix, user_code.split_name(text.strip()[len(prefix) :])
 
 
+def _script_in(text: str) -> tuple[Path, str] | None:
+    """Return the file and the brackets of pygame:FILE.py."""
+    if not text.strip().lower().startswith(SCRIPT_PREFIX):
+        return None
+    file, brackets = split_script(text.strip()[len(SCRIPT_PREFIX) :])
+    return user_path(file), brackets
+
+
 def _in_folder(text: str, folder: Path) -> str:
     """A file is found from the sweep file's folder."""
+    if script := _script_in(text):
+        return f"{SCRIPT_PREFIX}{folder / script[0]}{script[1]}"
     prefix, halves = _split(text)
     return f"{prefix}{folder / halves[0]}:{halves[1]}" if halves else text
 
 
 def _code(text: str) -> Code:
     """Call this once the file has run, so that the modules which it imports are known."""
+    if script := _script_in(text):
+        path, brackets = script
+        files = {file.relative_to(path.parent).as_posix(): file.read_bytes() for file in with_helpers(path)}
+        return Code(path.name + brackets, files, path.parent, SCRIPT_PREFIX)
     prefix, halves = _split(text)
     if not halves:
         return Code(text, {})

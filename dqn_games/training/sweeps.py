@@ -44,7 +44,7 @@ RESULT = "result.json"
 _RETRIES = 3
 _BYTES_PER_WORKER = 1.5e9  # TensorFlow alone takes about half of this
 # These keys of `[game]` say how an agent sees or plays a game. Any other changes what a score means.
-_NOT_RULES = ("frames", "frame_size", "reduction", "hold", "symmetries", "board_range")
+_NOT_RULES = ("frames", "frame_size", "reduction", "hold", "keys", "symmetries", "board_range")
 
 T = TypeVar("T")
 Outcomes = Generator[tuple[T, Any], None, None]

@@ -269,6 +269,15 @@ def test_a_loop_that_waits_for_an_event_is_stopped(call):
         made("Waiting")
 
 
+@pytest.mark.parametrize(("hold", "expected"), [(1, [0, 0, 10, 0, 0, 1, 0]), (2, [0, 10, 1, 0])])
+def test_each_copy_has_its_own_timers_and_events_in_every_episode(hold, expected):
+    game, _ = made("Timed", game__hold=hold)
+    for _ in range(2):
+        states = first_moves(game, len(expected))[1:]
+        assert [state.rewards[:, 0].tolist() for state in states] == [[reward, reward] for reward in expected]
+    pygame.display.quit()
+
+
 def test_a_game_may_read_the_events_at_every_move(monkeypatch):
     monkeypatch.setattr(offscreen, "_MOST_EVENT_READS", 2)
     assert not first_moves(made("Windowed")[0], 5)[-1].done.any()

@@ -164,3 +164,19 @@ class Keyed(Side):
 
     def get_keys_to_action(self):
         return {("a",): 1, (" ",): 2, ("a", " "): 3}
+
+
+class Timed(Side):
+    """A timer pays 1 twice a second, and an event that it posts pays 10. It never waits by itself."""
+
+    def __init__(self, render_mode=None):
+        pygame.display.set_mode((80, 64))
+        assert (pygame.display.Info().current_w, pygame.display.Info().current_h) == (80, 64)
+        pygame.time.set_timer(pygame.USEREVENT, 500)
+
+    def step(self, action):
+        reward = sum(getattr(event, "points", 1) for event in pygame.event.get())
+        if self.moves == 1:
+            pygame.event.post(pygame.event.Event(pygame.USEREVENT, points=10))
+        observation, _, *rest = super().step(action)
+        return observation, reward, *rest

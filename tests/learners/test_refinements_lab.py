@@ -90,6 +90,7 @@ def test_an_ending_costs_usual_rewards_also_after_a_resume():
     assert penalty.added_to(np.array([[100], [-300]]), np.array([False, False])).tolist() == [[100], [-300]]
     resumed.set_state(penalty.get_state())
     assert resumed.added_to(np.zeros((2, 1)), np.array([False, True])).tolist() == [[0], [-400]]
+    assert resumed.added_to(np.array([[200], [-200]]), np.array([True, True])).tolist() == [[200], [-600]]
 
 
 class LateBonus(gym.Env):

@@ -38,6 +38,7 @@ class VideoView(View):
         super().__init__(game)
         self._video = video = cast("GymGame", game)
         self._combinations = video.controls.keys
+        self.takes_taps = video.controls.takes_taps
         self._own_keys = frozenset().union(*self._combinations)
         # Where a game is played by W, A, S and D, the arrows do the same.
         self._same_as = {
@@ -68,9 +69,12 @@ class VideoView(View):
             if len(combination) == 1 and (not meanings or meanings[action] != "NOOP"):
                 [key] = combination
                 name = _ARROWS.get(arrow_of.get(key, key)) or pygame.key.name(key, use_compat=True).capitalize()
-                shown.append(f"{name} ({meanings[action].lower()})" if meanings else name)
+                meaning = meanings[action].lower() if meanings else ""
+                is_only_its_name = meaning in ("", pygame.key.name(key, use_compat=True))
+                shown.append(name if is_only_its_name else f"{name} ({meaning})")
         digits = f"a digit from 0 to {min(self.game.actions, 10) - 1}"
-        return f"Hold {', '.join(shown)}, or {digits}." if shown else f"Hold {digits} to play that action."
+        verb = "Press" if self.takes_taps else "Hold"
+        return f"{verb} {', '.join(shown)}, or {digits}." if shown else f"Hold {digits} to play that action."
 
     def off_board(self) -> set[int]:
         return set()

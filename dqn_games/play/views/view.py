@@ -94,6 +94,7 @@ class View:
     animation_seconds = 0.0
     real_time = False  # whether the game goes on by itself while a person plays it
     held_keys: Set[int] = frozenset()  # pygame's keys that play such a game
+    takes_taps = False  # whether each press of such a key makes only one move
     shows_saliency = False  # the user switches this
 
     def __init__(self, game: Game) -> None:
