@@ -42,7 +42,7 @@ COMMANDS = [
     "dqn-export pole --format python -o pole.py",
     "dqn-export pretrained --format python -o four.py",
     f"dqn-export {PONG} --format python -o pong.py",
-    "dqn-export pretrained:strong --game 2048 --format python -o tiles.py",
+    "dqn-export pretrained:classic --game 2048 --format python -o tiles.py",
     "dqn-export pretrained --format html -o four.html",
     "dqn-export pretrained:strong --game 2048 --format html -o tiles.html",
     "dqn-export pole --format onnx -o pole.onnx",

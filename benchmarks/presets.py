@@ -2,6 +2,7 @@
 
 FOLDER holds that release, as for benchmarks.tuples. Both train the same run, and take short turns at it, so a change in
 the machine's speed meets both alike. The figure is the median, over the turns, of our speed divided by the other's.
+It is given by the clock, and by CPU time, which is the only one that means anything on a busy machine.
 """
 
 import os
@@ -12,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 WARM_UP_TURNS, TURNS = 6, 30
@@ -33,6 +35,12 @@ MOVES_IN_A_TURN = {
 }
 
 
+def clocks():
+    """Return the time by the clock, and the CPU time of this process and of its workers."""
+    workers = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
+    return np.array([time.perf_counter(), time.process_time() + workers])
+
+
 def take_turns(row):
     """Train in this process. After each turn, print its seconds, and wait for a line. This uses only public names."""
     import dqn_games
@@ -41,13 +49,13 @@ def take_turns(row):
     settings = {"log.every": MOVES_IN_A_TURN[row], "eval.every": 0}
     if row not in ("2048:deep", "2048:strong"):  # they have no warm-up to shorten
         settings["learner.learning_starts"] = 3 * MOVES_IN_A_TURN[row]
-    started = time.perf_counter()
+    started = clocks()
 
     def after_a_turn(metrics):
         nonlocal started
-        print(time.perf_counter() - started, flush=True)
+        print(*(clocks() - started), flush=True)
         goes_on = bool(sys.stdin.readline())
-        started = time.perf_counter()
+        started = clocks()
         return goes_on
 
     with tempfile.TemporaryDirectory() as folder:
@@ -55,7 +63,7 @@ def take_turns(row):
 
 
 def seconds_of_turns(releases, row):
-    """Return the seconds [turns, releases]."""
+    """Return the seconds [turns, releases, clocks]."""
     command = [sys.executable, "-P", __file__, "--take-turns", row]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     trainers = [
@@ -63,10 +71,10 @@ def seconds_of_turns(releases, row):
     ]
     for trainer in trainers:
         trainer.stdout.readline()
-    seconds = np.zeros((WARM_UP_TURNS + TURNS, len(releases)))
-    for turn, n in np.ndindex(seconds.shape):
+    seconds = np.zeros((WARM_UP_TURNS + TURNS, len(releases), 2))
+    for turn, n in np.ndindex(seconds.shape[:2]):
         print(file=trainers[n].stdin, flush=True)
-        seconds[turn, n] = float(trainers[n].stdout.readline())
+        seconds[turn, n] = trainers[n].stdout.readline().split()
     for trainer in trainers:
         trainer.communicate()
     return seconds[WARM_UP_TURNS:]
@@ -77,9 +85,10 @@ def main(other, *rows):
 
     print(machine())
     for row in rows or MOVES_IN_A_TURN:
-        theirs, ours = seconds_of_turns([Path(other).resolve(), ROOT], row).T
-        rate, ratio = MOVES_IN_A_TURN[row] / np.median(ours), np.median(theirs / ours)
-        print(f"{row:36} {rate:10,.0f} moves/s, {ratio:.2f} times the other's", flush=True)
+        theirs, ours = seconds_of_turns([Path(other).resolve(), ROOT], row).swapaxes(0, 1)
+        rate = MOVES_IN_A_TURN[row] / np.median(ours[:, 0])
+        by_clock, by_cpu = np.median(theirs / ours, axis=0)
+        print(f"{row:36} {rate:10,.0f} moves/s, {by_clock:.2f} times the other's; {by_cpu:.2f} by CPU time", flush=True)
 
 
 if __name__ == "__main__":
