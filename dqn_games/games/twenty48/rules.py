@@ -7,7 +7,7 @@ A move that changes nothing is not legal, but `step` accepts it, because the `cl
 """
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Twenty48(Game):
     def __init__(self, size: int = 4) -> None:
         self.shape = (size, size)
         grid = np.arange(size * size, dtype=np.uint32).reshape(self.shape)
-        self._side, self._rows = tuple(range(size)), slides.row_table(size)
+        self._side = tuple(range(size))
         turned = [Symmetry(np.rot90(grid, k).ravel(), (np.arange(4) + k) % 4) for k in range(4)]
         flipped = [Symmetry(s.cells.reshape(self.shape)[:, ::-1].ravel(), s.actions[[0, 3, 2, 1]]) for s in turned]
         self.symmetries = turned[1:] + flipped
@@ -93,6 +93,11 @@ class Twenty48(Game):
 
     def card_watcher(self) -> Watcher:
         return TilesReached()
+
+    @cached_property
+    def _rows(self) -> Array:
+        """This waits for the first move. Starting numba takes 0.3 seconds, and any command may make this game."""
+        return slides.row_table(len(self._side))
 
     def _slide(self, boards: Array, actions: Array | None) -> tuple[Array, Array, Array]:
         slid, gains, moved = slides.slide(self._flat(boards), actions, self._rows, self._side)
