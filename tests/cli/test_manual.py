@@ -121,11 +121,7 @@ def clone(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO())
 
 
-def cut_short(name, flags):
-    """Return the flags that keep a command to a few seconds."""
-    if name in ("dqn-eval", "dqn-tournament"):
-        return ["--games", 2]
-    return []
+FEWER_GAMES = {"dqn-eval": ["--games", 2], "dqn-tournament": ["--games", 2]}
 
 
 @pytest.mark.slow
@@ -143,7 +139,8 @@ def test_a_pages_commands_and_python_run(cli, clone, page):
     for line, code in steps:
         if code:
             exec(code, variables)
-        else:
+        elif "--agent human" not in line:  # that needs a person at a window
             name, *flags = shlex.split(line)
-            outcome = cli(name, *flags, *cut_short(name, flags))
-            assert outcome.code == 0, f"{line}\n{outcome.err}"
+            outcome = cli(name, *flags, *FEWER_GAMES.get(name, []))
+            only_suggests_flags = re.fullmatch(r"dqn-train --game pygame:\S+", line)
+            assert outcome.code == (2 if only_suggests_flags else 0), f"{line}\n{outcome.err}"
