@@ -36,14 +36,19 @@ def bullets(entries):
     return "\n".join(paragraph(f"- `{name}`: {meaning}", indent="  ") for name, meaning in entries)
 
 
-def command_blocks(name, command):
-    """Yield a command's heading, examples, purpose and flags. Its longer help is about AGENT, which the page covers."""
+def command_blocks(name, command, explained):
+    """Yield a command's heading, examples, purpose and flags. Those that are `explained` above are only named."""
     context = click.Context(command)
     flags = [option.get_help_record(context) for option in command.params if isinstance(option, click.Option)]
+    repeated = [f"`{flag.split()[0]}`" for flag, meaning in flags if (flag, meaning) in explained]
+    new = [entry for entry in flags if entry not in explained]
+    explained.update(new)
     yield f"### {name}"
     yield "\n".join(f"    {example}" for example in command.examples)
     yield paragraph(inspect.cleandoc(command.help).split("\n\n")[0])
-    yield bullets((flag, re.sub(r"\[required\]", "Required.", meaning)) for flag, meaning in flags)
+    yield bullets((flag, re.sub(r"\[required\]", "Required.", meaning)) for flag, meaning in new)
+    if repeated:
+        yield f"As above: {', '.join(repeated)}."
 
 
 def meaning_of(name, field):
@@ -93,8 +98,9 @@ def reference():
     """Return the whole page as it should be."""
     written_by_hand, _ = REFERENCE.read_text(encoding="utf-8").split(MARK)
     blocks = [written_by_hand + MARK, "## Commands"]
+    explained = set()
     for name, command in commands().items():
-        blocks += command_blocks(name, command)
+        blocks += command_blocks(name, command, explained)
     blocks += ["## Settings", bullets(general_settings())]
     for section in SECTIONS:
         blocks += section_blocks(section)

@@ -42,6 +42,7 @@ _SETTING_OF_FLAG = {
     examples=[
         "dqn-train --game gym:CartPole-v1 --run pole",
         "dqn-train --preset strong --budget 3m --run four",
+        "dqn-train --game pygame:examples/glider.py --keys space --score gaps --over crashed",
         "dqn-train --preset dqn --set learner.double=true --print-config",
         "dqn-train --resume pole --steps 500000",
     ],
