@@ -6,7 +6,8 @@ a board game    int32 `boards`, as `q_values` takes them. A batched game may als
                 `legal` of its `State`, since a model cannot hold the rules
 an environment  `boards`: float32 observations of a Box, int32 [N] of a Discrete space, and for any other space float32
                 [N, size] from `gymnasium.spaces.flatten`, without its text parts
-frames          uint8 `boards`: the last frames, oldest first, made small by `reduce` in games/vision.py
+frames          uint8 `boards`: the last frames, oldest first, made small by games/vision.py. With `game.colour`, they
+                are the first planes of `reduce_in_colour`, and the newest frame's two colour planes follow them
 """
 
 import contextlib

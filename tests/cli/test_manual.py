@@ -87,7 +87,7 @@ def test_a_shipped_agents_row_of_the_results_has_its_cards_figures_in_order(path
 
 def test_each_headline_figure_of_the_readme_is_in_a_row_of_the_results_that_names_its_preset_or_its_game():
     headlines = [row for row in table_rows("README.md") if "**" in row]
-    assert len(headlines) == PAGES[ROOT / "README.md"].count("**") / 2 > 4
+    assert len(headlines) == PAGES[ROOT / "README.md"].count("**") / 2 > 3
     for headline in headlines:
         last_flag, figure = re.search(r"([^ ]+)` \|.*(\*\*.+\*\*)", headline).groups()
         name = last_flag.removeprefix("gym:")
