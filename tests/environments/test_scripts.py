@@ -142,6 +142,18 @@ def test_menus_are_got_past_whether_or_not_the_score_can_be_read_there(menus, sc
     assert rewards(opened(name, score=score), [1, 0, 1]) == [4, 0, 4]
 
 
+def test_an_agent_cannot_stay_in_a_menu_that_its_own_key_leaves():
+    assert rewards(opened(written(WAITS_FOR.format("K_RIGHT")), score="frames"))[:3] == [4, 4, 4]
+
+
+def test_a_script_among_the_installed_packages_has_its_locals_read():
+    Path("site-packages").mkdir()
+    lines = Path(written(each="score += 1").removeprefix("pygame:")).read_text()
+    main = f"import asyncio\nasync def main():\n{textwrap.indent(lines, '    ')}\nasyncio.run(main())"
+    Path("site-packages/game.py").write_text(main.replace("clock.tick(60)", "await asyncio.sleep(1 / 30)"))
+    assert rewards(opened("pygame:site-packages/game.py"))[:3] == [2, 2, 2]
+
+
 def test_an_episode_begins_afresh_and_leaves_the_files_as_they_were():
     Path("helper.py").write_text("games = []\n")
     Path("best.txt").write_text("7")

@@ -3,6 +3,7 @@
 All of this changes the whole process for good, so only a script's own process may call it.
 """
 
+import asyncio
 import atexit
 import builtins
 import datetime
@@ -28,7 +29,8 @@ import numpy as np
 import pygame
 
 from dqn_games.environments.offscreen import REPLACEMENTS, SECOND, Machine, nothing, on_the_machine
-from dqn_games.own.calls import is_library_file, reseed
+from dqn_games.environments.scripts.variables import is_own_file
+from dqn_games.own.calls import reseed
 
 Replacement = tuple[Any, str, Any]
 
@@ -59,14 +61,13 @@ class Isolation:
 
     def fresh_main(self, file: Path, seed: int) -> dict[str, Any]:
         """Forget the last episode, and return the globals in which the script runs as Python would run it."""
-        for name in sys.modules.keys() - self._modules:
-            place = getattr(sys.modules[name], "__file__", None)
-            if place is None and name.partition(".")[0] in os.listdir(file.parent):  # noqa: PTH208
-                place = str(file.parent / name)  # it is a folder without __init__.py
-            if place and not is_library_file(place):
-                del sys.modules[name]
         main = sys.modules["__main__"] = ModuleType("__main__")
         main.__file__ = str(file)
+        for name in sys.modules.keys() - self._modules:
+            members = getattr(sys.modules[name], "__dict__", {})
+            is_a_bare_folder = "__path__" in members and (file.parent / name.replace(".", "/")).is_dir()
+            if is_a_bare_folder or is_own_file(members.get("__file__") or "<built in>"):
+                del sys.modules[name]
         gc.collect()
         self.files.forget()
 
@@ -120,6 +121,11 @@ class Isolation:
         def sleep(length: float) -> None:
             Machine.current.pass_time(round(length * SECOND))
 
+        async def sleep_in_a_task(delay: float, result: Any = None, real_sleep: Any = asyncio.sleep) -> Any:
+            if delay > 0:
+                sleep(delay)
+            return await real_sleep(0, result)
+
         class DateTime(datetime.datetime):
             @classmethod
             def now(cls, tz: datetime.tzinfo | None = None) -> Self:
@@ -130,6 +136,7 @@ class Isolation:
             *((time, name, clock) for name, clock in clocks.items()),
             *((time, f"{name}_ns", functools.partial(nanoseconds, clock)) for name, clock in clocks.items()),
             (time, "sleep", sleep),
+            (asyncio, "sleep", sleep_in_a_task),
             (datetime, "datetime", DateTime),
         ]
 

@@ -45,6 +45,8 @@ class Play(NamedTuple):
 def rehearse(source: Source, process: Process, start: Start, actions: Actions) -> tuple[Menu, float]:
     """Return the way past the menus, and the game's moves a second. Raise InputError if it cannot be learned."""
     menu, play = _past_the_menus(source, process, start, actions)
+    if tap := _starting_tap(process, start._replace(menu=menu), actions):
+        menu, play = tap, _play(process, start._replace(menu=tap), actions)
     start = start._replace(menu=menu)
     problem = play.frames[-1].over_problem
     if all(frame.over_problem for frame in play.frames) and not _may_come_later(start.over, problem, source):
@@ -91,6 +93,18 @@ def _past_the_menus(source: Source, process: Process, start: Start, actions: Act
     elif has_begun and source.keys:
         cause += f"; it reads {','.join(map(name_of, source.keys))}"
     raise InputError(cause)
+
+
+def _starting_tap(process: Process, start: Start, actions: Actions) -> Menu | None:
+    """A game may stand still until one of the agent's keys starts it. An agent could learn to wait there for ever."""
+
+    def runs_by_itself(menu: Menu) -> bool:
+        return _play(process, start._replace(menu=menu), actions[:1], _MOVES // 3).is_lively
+
+    if start.menu.least_taps or runs_by_itself(start.menu):
+        return None
+    keys = dict.fromkeys(key for action in actions for key in sorted(action))
+    return next(filter(runs_by_itself, (Menu((key,), least_taps=1) for key in keys)), None)
 
 
 def _menus(source: Source, actions: Actions) -> Iterator[Menu]:

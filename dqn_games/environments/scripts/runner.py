@@ -27,7 +27,7 @@ from dqn_games.environments.scripts import variables
 from dqn_games.environments.scripts.isolation import Isolation
 from dqn_games.environments.scripts.messages import PICTURE, Fault, Frame, Start
 from dqn_games.games.vision import resized
-from dqn_games.own import calls, pipes
+from dqn_games.own import pipes
 from dqn_games.support.arrays import Array
 
 _SHORTEST_MOVE = 59 * MILLISECOND  # so four frames at 60 a second, three at 50, and two at 30
@@ -343,7 +343,7 @@ def _screen() -> Array:
 
 def _place_in(steps: traceback.StackSummary) -> str:
     """Return the last of these lines that is the script's own, as "game.py, line 3"."""
-    own = [step for step in steps if not calls.is_library_file(step.filename) and not step.filename.startswith("<")]
+    own = [step for step in steps if variables.is_own_file(step.filename)]
     return f"{Path(own[-1].filename).name}, line {own[-1].lineno}" if own else "the script"
 
 

@@ -7,6 +7,7 @@ import numbers
 import sys
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
@@ -42,9 +43,16 @@ def parsed(text: str, what: str) -> ast.Expression:
     return tree
 
 
+def is_own_file(name: str) -> bool:
+    """Say whether a file of code is part of the running script. The script may itself have been installed by pip."""
+    script = str(sys.modules["__main__"].__file__)
+    is_installed_with_it = is_library_file(script) and Path(name).is_relative_to(Path(script).parent)
+    return is_installed_with_it or not (is_library_file(name) or name.startswith("<"))
+
+
 def scopes_of(frames: Iterable[FrameType], script_globals: dict[str, Any]) -> Scopes:
     """Give the frames from the innermost outwards. Those of libraries are left out."""
-    own = [frame for frame in frames if not is_library_file(frame.f_code.co_filename)]
+    own = [frame for frame in frames if is_own_file(frame.f_code.co_filename)]
     return [scope for frame in own for scope in (frame.f_locals, frame.f_globals)] + [script_globals]
 
 
@@ -101,4 +109,4 @@ def _is_the_scripts(thing: Any) -> bool:
     """Say whether this is one of the script's own modules or classes, or an object of such a class."""
     module = thing if isinstance(thing, ModuleType) else sys.modules.get(getattr(thing, "__module__", None) or "")
     file = getattr(module, "__file__", None)
-    return hasattr(thing, "__dict__") and file is not None and not is_library_file(file)
+    return hasattr(thing, "__dict__") and file is not None and is_own_file(file)
