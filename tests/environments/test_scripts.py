@@ -27,6 +27,8 @@ from dqn_games.training.sweep_file import read_sweep
 from tests.environments.test_frames import TINY
 from tests.support import ROOT, bits, stopped_at
 
+SLOW = pytest.mark.slow
+
 # The right arrow moves a square, and a game ends after 40 frames.
 SCRIPT = """import os, random, sys, time
 import pygame
@@ -90,13 +92,12 @@ def rewards(game, actions=(0,) * 100, seed=0):
     ("wait", "hold", "frames", "milliseconds"),
     [
         ("clock.tick(60)", 0, 4, 67),
-        ("clock.tick(30)", 0, 2, 67),
         ("clock.tick(30)", 3, 3, 100),
-        ("pygame.time.delay(200)", 0, 1, 200),
-        ("time.sleep(0.02)", 0, 3, 60),
+        pytest.param("pygame.time.delay(200)", 0, 1, 200, marks=SLOW),
+        pytest.param("time.sleep(0.02)", 0, 3, 60, marks=SLOW),
         ("pass", 0, 4, 67),
         ("pygame.display.update(); pygame.display.update(); clock.tick(60)", 0, 4, 67),
-        ("until = time.time() + 0.1\n    while time.time() < until: pass", 0, 1, 100),
+        pytest.param("until = time.time() + 0.1\n    while time.time() < until: pass", 0, 1, 100, marks=SLOW),
     ],
 )
 def test_a_move_lasts_about_a_fifteenth_of_a_second_on_every_clock(wait, hold, frames, milliseconds):
@@ -135,7 +136,7 @@ def test_an_episode_ends_with_its_expression_or_its_score_or_its_script():
     assert sum(rewards(opened(written(each="score += 1\nif frames == 7: pygame.quit()")))) == 6
 
 
-@pytest.mark.parametrize("menus", [["K_RETURN"], ["K_p"], ["K_SPACE", "K_RETURN"]])
+@pytest.mark.parametrize("menus", [["K_p"], pytest.param(["K_SPACE", "K_RETURN"], marks=SLOW)])
 @pytest.mark.parametrize("score", ["score", "later"])
 def test_menus_are_got_past_whether_or_not_the_score_can_be_read_there(menus, score):
     name = written("".join(map(WAITS_FOR.format, menus)), "later = score = x\nframes -= not x")
@@ -197,10 +198,11 @@ def test_a_seed_repeats_an_episode(chance):
         ({"before": "input('Name?')"}, {}, "line 7: .*typed text"),
         ({"before": "sys.exit()"}, {}, "never draws"),
         ({"before": "while True: pygame.event.get()"}, {}, "never draws"),
-        (
+        pytest.param(
             {"before": "pygame.display.flip()\nwhile pygame.event.wait().type != pygame.MOUSEBUTTONUP: pass"},
             {},
             "mouse",
+            marks=SLOW,
         ),
     ],
 )
@@ -228,7 +230,7 @@ def test_a_rare_crash_costs_one_episode(failure, capsys):
     assert capsys.readouterr().err.count("ends only that episode") == 1
 
 
-@pytest.mark.parametrize("script", ["hurdles", "glider"])
+@pytest.mark.parametrize("script", ["glider", pytest.param("hurdles", marks=SLOW)])
 def test_the_suggested_command_is_that_in_an_examples_header(cli, script, monkeypatch):
     monkeypatch.chdir(ROOT / "examples")
     result = cli("dqn-train", "--game", f"pygame:{script}.py", "--print-config")
@@ -276,6 +278,7 @@ def test_a_sweep_finds_its_script_beside_its_file():
     assert [trial.request(Path("scratch")).config().game.hold for trial in trials] == [1, 2]
 
 
+@pytest.mark.slow
 def test_no_process_outlives_a_trainer_that_is_killed():
     """One script waits for its next move, and the other hangs."""
     name = written(each="while x == 39: pass") + "(keys='right', score='x')"

@@ -171,7 +171,7 @@ def _may_come_later(expression: str, problem: str, source: Source) -> bool:
 # Suggestions. These are guesses, so they are only ever shown.
 
 _SCORE_WORDS = r"score|point|punt|punkt|coin|kill|eaten|caught|passed|hits|lines|length|distance"
-_NOT_THE_SCORE = r"high|best|record|max|top|last|old|font|text|_[xy]$|pos|time"
+_NOT_THE_SCORE = r"high|best|record|max|top_|last|^old|font|text|_[xy]$|pos$|timer|start"
 _ENDED_WORDS = r"over|dead|died|crash|lost|lose|done|end|finish|close|collid|quit|exit|won"
 _GOING_WORDS = r"run|alive|active|play|going"
 _PLAYING_WORDS = r"^(play|game$|run)"
@@ -211,10 +211,10 @@ def _score_rank(name: str, values: list[object]) -> int:
     rises = sum(change > 0 for change in changes)
     only_rises = all(after >= before or after == 0 for before, after in itertools.pairwise(numbers))
     counts = numbers[0] == 0 and only_rises and all(number.is_integer() for number in numbers)
-    is_named = _has(name, _SCORE_WORDS) and not _has(name, _NOT_THE_SCORE)
-    if not (is_named or counts):
+    is_named = _has(name, _SCORE_WORDS)
+    if not (is_named or counts) or _has(name, _NOT_THE_SCORE):
         return 0
-    return 1 + 4 * is_named + (rises > 0) + (len(changes) < len(numbers) / 5) - _has(name, _NOT_THE_SCORE)
+    return 1 + 4 * is_named + (rises > 0) + (len(changes) < len(numbers) / 5)
 
 
 def _endings(name: str, values: list[object]) -> Iterator[tuple[int, int, str]]:

@@ -87,10 +87,11 @@ def _compiled(text: str) -> CodeType:
 
 def listed(scopes: Scopes) -> dict[str, object]:
     """Return the script's numbers, flags and short texts, each by the expression that reads it."""
-    return dict(_plain_values(dict(ChainMap(*scopes)), "", _DEEPEST))
+    return dict(_plain_values(dict(ChainMap(*scopes)), "", _DEEPEST, set()))
 
 
-def _plain_values(members: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, object]]:
+def _plain_values(members: dict[str, Any], prefix: str, depth: int, met: set[int]) -> Iterator[tuple[str, object]]:
+    """An object that has several names is listed under the first. `met` has the ids of those so far."""
     for name, value in members.items():
         if not name.isidentifier() or name.startswith("_"):
             continue
@@ -98,11 +99,12 @@ def _plain_values(members: dict[str, Any], prefix: str, depth: int) -> Iterator[
             yield prefix + name, value if isinstance(value, bool) else str.__str__(value)[:40]
         elif isinstance(value, numbers.Real):
             yield prefix + name, float(value)
-        elif isinstance(value, dict):
+        elif depth and isinstance(value, dict):
             entries = {key: item for key, item in value.items() if isinstance(key, str)}
-            yield from ((f"{prefix}{name}[{key!r}]", item) for key, item in _plain_values(entries, "", 0) if depth)
-        elif depth and _is_the_scripts(value):
-            yield from _plain_values(dict(vars(value)), f"{prefix}{name}.", depth - 1)
+            yield from ((f"{prefix}{name}[{key!r}]", item) for key, item in _plain_values(entries, "", 0, met))
+        elif depth and id(value) not in met and _is_the_scripts(value):
+            met.add(id(value))
+            yield from _plain_values(dict(vars(value)), f"{prefix}{name}.", depth - 1, met)
 
 
 def _is_the_scripts(thing: Any) -> bool:
