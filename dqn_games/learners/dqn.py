@@ -82,6 +82,8 @@ class DQN:
         self._end_penalty = EndPenalty(settings.end_penalty)
         self._explored = np.zeros(pending.games, bool)  # where the last move was not the greedy one
         self._returns = np.zeros((pending.games, game.players))
+        if settings.gap_share:
+            pending.keep_legal_actions(game.actions)
 
         self._build_graph()
 
@@ -177,7 +179,10 @@ class DQN:
             legal_next_q = tf.where(batch.next_legal, next_q, losses.VERY_LOW)
             best_next_q = tf.reduce_max(legal_next_q, axis=1)
         game_over = tf.equal(batch.discount, 0)  # the sum below would be right then too; this only spells it out
-        return tf.where(game_over, batch.reward, batch.reward + batch.discount * best_next_q)
+        y = tf.where(game_over, batch.reward, batch.reward + batch.discount * best_next_q)
+        if self.settings.gap_share:  # Refinement: an action that seems worse than the best is made worse still.
+            y -= self.settings.gap_share * losses.gap(online(batch.state), batch.action, self._legal)
+        return y
 
     # 5. Loss
 
@@ -208,6 +213,7 @@ class DQN:
                 next_legal=v1.placeholder(tf.bool, [None, self.game.actions]),
             )
             self._importance = v1.placeholder_with_default(1.0, None)  # 1, unless the replay is prioritised
+            self._legal = v1.placeholder(tf.bool, [None, self.game.actions])  # in `state`; only a refinement asks
             q = network.q  # this is network.online(batch.state)
             played_q = losses.pick(q, batch.action)
 
@@ -262,6 +268,8 @@ class DQN:
         }
         if "weight" in transitions:
             feed[self._importance] = transitions["weight"]
+        if "allowed" in transitions:
+            feed[self._legal] = transitions["allowed"]
         if settings.epochs:
             return self._fit.run(feed, settings.epochs, settings.minibatch_size, self._rng)
         loss, mean_q, errors = network.run([*self._results, self._step_down], feed)  # the step gives no result

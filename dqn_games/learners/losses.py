@@ -17,6 +17,14 @@ def pick(outputs: Tensor, actions: Tensor) -> Tensor:
     return tf.gather_nd(outputs, tf.stack([rows, actions], axis=1))
 
 
+def gap(q: Tensor, actions: Tensor, legal: Tensor) -> Tensor:
+    """How far each row's action is below its best legal one: [B, A], [B], [B, A] -> [B].
+
+    Advantage learning (Bellemare et al., 2016) widens this gap, so that small errors in Q seldom change the move.
+    """
+    return tf.reduce_max(tf.where(legal, q, VERY_LOW), axis=1) - pick(q, actions)
+
+
 def huber(errors: Tensor, limit: Tensor = 1.0) -> Tensor:
     """Half the squared error up to `limit`, and a straight line beyond it."""
     size = tf.abs(errors)

@@ -91,6 +91,8 @@ class DQNSettings(ReplaySettings):
     """How far each refresh moves the target network toward the online one, where 1 is a full copy."""
     double: bool
     """Double DQN: the online network chooses the move that the target network values."""
+    gap_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Advantage learning: a target is lowered by this share of its action's distance from the best Q."""
     n_step: Span
     """The moves whose rewards are summed before bootstrapping. If each seat has a network, only its own count."""
     stop_at_exploring: bool = False

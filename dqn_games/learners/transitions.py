@@ -52,6 +52,10 @@ class PendingMoves(ABC):
         `opening` [N] marks the moves of a random opening.
         """
 
+    def keep_legal_actions(self, actions: int) -> None:
+        """From now on, a transition also has `allowed`: the legal actions on its first board."""
+        self._moves["allowed"] = np.zeros((self.games, len(self._ages), actions), bool)
+
     def get_state(self) -> NestedDict:
         return {"board": self._board_of(np.arange(self.games)[:, None], self._ages), **self._moves}
 
@@ -67,6 +71,8 @@ class PendingMoves(ABC):
         self._newest = (self._newest - games) % len(self._ages)
         self._boards[games, self._newest[games]] = self._observe(before)[games]
         newest: NestedDict = {"action": actions[games], "reward": 0, "discount": 1, "open": True}
+        if "allowed" in self._moves:
+            newest["allowed"] = before.legal[games] | self._useless_moves
         for name, array in self._moves.items():
             array[games, 1:] = array[games, :-1]
             array[games, 0] = newest[name]
@@ -78,7 +84,7 @@ class PendingMoves(ABC):
         moves["open"][games, ages] = False
         # A finished game has no legal move, but a max needs something to choose from.
         next_allowed = state.legal[games] | state.done[games, None] | self._useless_moves
-        return {
+        transitions = {
             "board": self._board_of(games, ages),
             "action": moves["action"][games, ages],
             "reward": moves["reward"][games, ages],
@@ -86,6 +92,9 @@ class PendingMoves(ABC):
             "next_board": self._observe(state)[games],
             "next_allowed": next_allowed,
         }
+        if "allowed" in moves:
+            transitions["allowed"] = moves["allowed"][games, ages]
+        return transitions
 
 
 class SeatMoves(PendingMoves):
@@ -182,3 +191,5 @@ def augment(batch: Transitions, encoder: Encoder) -> None:
         rows = slice(n, None, 1 + len(symmetries))
         batch["board"][rows] = encoder.turned(batch["board"][rows], symmetry)
         batch["action"][rows] = np.argsort(symmetry.actions)[batch["action"][rows]]
+        if "allowed" in batch:
+            batch["allowed"][rows] = batch["allowed"][rows][:, symmetry.actions]

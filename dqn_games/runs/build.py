@@ -214,8 +214,12 @@ def _check_dqn(config: Config, settings: DQNSettings, game: Game) -> None:
     if isinstance(network, TableSettings):
         if settings.target_every or settings.epochs or settings.loss != "squared" or settings.optimizer != "adam":
             raise InputError("learner.target_every, epochs, loss and optimizer are for networks, not a table")
+        if settings.gap_share:
+            raise InputError("learner.gap_share is for networks, not a table")
         if settings.learning_rate > 1:
             raise InputError("a table's learner.learning_rate is α, which is at most 1")
+    elif settings.gap_share and network.atoms > 1:
+        raise InputError("learner.gap_share does not suit network.atoms; set learner.gap_share = 0")
     elif settings.epochs and (network.atoms > 1 or network.noise):
         raise InputError("network.atoms and network.noise do not suit the whole-output fit; set learner.epochs = 0")
 

@@ -48,6 +48,7 @@ _OLD_VALUES: dict[str, NestedDict] = {
         "trace_decay": 1.0,
         "fresh_share": 0.0,
         "end_penalty": 0.0,
+        "gap_share": 0.0,
         "lives_end_returns": False,
         "priority": 0.0,
         "importance": 0.4,
