@@ -147,8 +147,9 @@ def _leave_garbage() -> None:
     """As Python ends, it searches every object for garbage, which takes a second once TensorFlow is loaded.
 
     That is skipped, unless a user's file was run: an object of theirs may hold a file that is not yet written out.
+    Atari's library needs the search too, or it prints a page about leaks.
     """
-    if not shown_names:
+    if not shown_names and "ale_py" not in sys.modules:
         gc.freeze()
 
 

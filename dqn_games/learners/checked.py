@@ -22,8 +22,8 @@ from dqn_games.support.errors import InputError, notice
 
 _PARTS = "settings game network replay pending progress"
 _PRIVATE_PARTS = (
-    "_rng _step _moves_since_update _game_reward _openings _held_moves _epsilon_wait _explored _returns "
-    "_batch _importance _fit _step_down _results"
+    "_rng _step _moves_since_update _game_reward _openings _held_moves _epsilon_wait _end_penalty "
+    "_explored _returns _batch _importance _legal _fit _step_down _results"
 )
 _STEPS_BETWEEN_CHECKS = 0.25  # as a share of the steps so far, so that a long run makes only about fifty checks
 _ONCE = (

@@ -128,5 +128,5 @@ def test_a_stack_of_frames_is_seen_as_act_sees_it(maker, levels):
     state, _ = game.start(1, rng), env.reset()
     for _ in range(5):
         state, observation = game.step(state, np.zeros(1, int), rng), env.step(0)[0]
-    assert np.abs(state.board[0].mean(axis=(1, 2)) - levels).max() <= 1
+    assert np.abs(state.board[0, :4].mean(axis=(1, 2)) - levels).max() <= 1
     assert np.array_equal(game.parse([observation]).board, state.board)

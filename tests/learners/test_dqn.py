@@ -115,6 +115,14 @@ def test_refinements_on_paper(changes, loss):
     assert agent.update(one_transition(game, next_allowed=np.ones((1, 7), bool)), 0)[0] == pytest.approx(loss)
 
 
+def test_advantage_learning_on_paper_measures_the_gap_to_the_best_legal_move():
+    game, agent = dqn(network__dense=[8], learner__gap_share=0.5)
+    with_output_biases(agent, [1, 3, 9, 0, 0, 0, 0])
+    legal = [np.arange(7) != 2]
+    loss, *_ = agent.update(one_transition(game, allowed=legal, next_allowed=legal), 0)
+    assert loss == pytest.approx((0.5 + 0.9 * 3 - 0.5 * (3 - 1) - 1) ** 2)
+
+
 def test_huber_on_paper():
     assert losses.huber(tf.constant([0.5, -1.0, -3.0])).numpy().tolist() == [0.125, 0.5, 2.5]
 

@@ -25,7 +25,7 @@ class Checks(gymnasium.Env):
         return self.steps, 0.0, self.steps == 2, False, {}
 
     def render(self):
-        return np.eye(3)[(np.indices((7, 11)).sum(axis=0) + self.steps) % 2]
+        return 255 * np.eye(3)[(np.indices((7, 11)).sum(axis=0) + self.steps) % 2]
 """
 
 
@@ -48,7 +48,8 @@ def test_every_pixel_of_a_small_frame_becomes_a_square_of_one_size(cli, sees_pix
 
 def test_a_colour_that_only_one_frame_has_is_kept(cli):
     last_line = CHECKS.splitlines()[-1]
-    flash = f"{last_line.replace('return', 'frame =')}\n        frame[3, 3, 2] = self.steps == 13\n        return frame"
+    flash = f"{last_line.replace('return', 'frame =')}\n        frame[3, 3, 2] = 255 * (self.steps == 13)"
+    flash += "\n        return frame"
     source = CHECKS.replace("Discrete(3)", "Discrete(41)").replace("== 2,", "== 40,").replace(last_line, flash)
     Path("checks.py").write_text(source)
     cli("dqn-play", "--game", "gym:checks.py:Checks", "--agent", "random", "--display", "none", "--record", "a.gif")

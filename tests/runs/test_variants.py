@@ -180,10 +180,10 @@ def test_a_pixel_agent_keeps_its_camera_and_its_hold():
     camera = {"game.frames": 2, "game.frame_size": 40, "game.hold": 3}
     dqn_games.train(CALM, "pixels", "run", {**SHORT, **camera})
     agent = dqn_games.load_agent("run", "gym:fields.py:ThreeNumbers")  # its observations do not matter
-    assert (agent.game.shape, agent.game.hold) == ((2, 40, 40), 3)
+    assert (agent.game.shape, agent.game.hold) == ((2 + 2, 40, 40), 3)  # the frames, and the planes of colour
     assert dqn_games.evaluate(agent, games=2)["mean"] == 60
     started = dqn_games.train(STORM, settings=SHORT, init="run")
-    assert (started.game.shape, started.game.hold) == ((2, 40, 40), 3)
+    assert (started.game.shape, started.game.hold) == ((2 + 2, 40, 40), 3)
 
 
 def test_a_board_games_agent_searches_by_the_rules_of_the_variant():
