@@ -35,6 +35,7 @@ def test_every_pixel_of_a_small_frame_becomes_a_square_of_one_size(cli, sees_pix
     game, agent = "gym:checks.py:Checks", "random"
     if sees_pixels:
         settings = {"steps": 8, "parallel_games": 4, "eval.every": 0, "learner.learning_starts": 99}
+        settings["game.colour"] = False  # so that only the game is red, and not the picture of what the agent sees
         agent = dqn_games.train(game, "pixels", settings=settings).name
     assert cli("dqn-play", "--game", game, "--agent", agent, "--display", "none", "--record", "a.gif").code == 0
     with Image.open("a.gif") as gif:
