@@ -35,6 +35,10 @@ class Camera(NamedTuple):
         """A board is the gray frames, oldest first, and then any colour planes of the newest."""
         return self.frames + COLOUR_PLANES * self.colour, self.frame_size, self.frame_size
 
+    @property
+    def contrast(self) -> vision.Contrast:
+        return vision.RAW_CONTRAST if self.raw_frames else vision.CONTRAST
+
     def levels_in(self, space: Any) -> Levels | None:
         """Return the numbers for black and white that a space declares. What `render` draws has no space."""
         if self.raw_frames:
@@ -197,7 +201,7 @@ class FrameObservations(Observations):
         return {"pixels": lambda: vision.as_planes, "pixels_motion": self.scaled}
 
     def scaled(self) -> BoardEncoding:
-        return partial(vision.motion_planes, colour=self._camera.colour)
+        return partial(vision.motion_planes, frames=self._camera.frames, contrast=self._camera.contrast)
 
 
 def _is_stack(frames: Any) -> bool:

@@ -19,6 +19,8 @@ from dqn_games.own import calls, pipes, user_code
 from dqn_games.support.errors import RunError
 
 _SECONDS_TO_CLOSE = 3  # a worker gets so long to close its environments, once it is no longer needed
+_NICENESS = 4  # a worker gives way a little to the trainer, whose update needs a whole core while the games run
+_PIPE_BYTES = 2**18  # on Linux, an answer with many frames then goes through in a few pieces
 
 
 def cores() -> int:
@@ -30,7 +32,7 @@ class Worker:
     """A worker is one process. `ask` sets it to work, and `answer` waits for the result."""
 
     def __init__(self, folder: Path) -> None:
-        self.process = pipes.start_python(__name__, sys.path, cwd=folder)
+        self.process = pipes.start_python(__name__, sys.path, cwd=folder, pipesize=_PIPE_BYTES)
         self.user: object = None  # where games take turns in this process, it stands for the one whose turn it is
         self._questions = 0
         self._replies = pipes.messages_from(self.process.stdout)
@@ -91,6 +93,8 @@ def _end(processes: list[subprocess.Popen[bytes]]) -> None:
 def main() -> None:
     """Answer questions until the pipe closes, as it also does if the trainer is killed. The first is the function."""
     incoming, outgoing = pipes.take_the_pipes()
+    if sys.platform != "win32":  # there, a lower priority could leave a worker no time at all
+        os.nice(_NICENESS)
     function = None
     questions = pipes.messages_from(incoming, then=_exit_soon)
     for number, question in iter(questions.get, pipes.ENDED):

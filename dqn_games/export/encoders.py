@@ -302,19 +302,19 @@ class DescribedEnvironment(DescribedGame):
         return net.transpose(net.reshape(cells, *self.game.shape), 2, 3, 1)
 
     def _motion_planes(self, net: NetworkSpec, cells: Node) -> Node:
-        from dqn_games.games.vision import MEAN_KEPT, MOTION_GAIN, NO_COLOUR
+        from dqn_games.games.vision import CONTRAST, NO_COLOUR, RAW_CONTRAST
 
         view, planes = self.game.viewing_settings(), self._as_planes(net, cells)
-        frames = np.arange(view["frames"])
+        frames, contrast = np.arange(view["frames"]), RAW_CONTRAST if view["raw_frames"] else CONTRAST
         newest = net.take(planes, np.arange(frames[-1], self.game.shape[0]))
         centres = net.reshape(net.mean(newest, 1, 2), 1, 1, newest.shape[-1])
-        if view["colour"]:
-            centres = net.add(net.scale(centres, 1 - MEAN_KEPT), net.constant([[[MEAN_KEPT * NO_COLOUR]]]))
+        kept = contrast.mean_kept
+        centres = net.add(net.scale(centres, 1 - kept), net.constant([[[kept * NO_COLOUR]]]))
         motion = net.subtract(newest, centres)
         if len(frames) > 1:
             changes = net.subtract(net.take(planes, frames[1:]), net.take(planes, frames[:-1]))
             motion = net.concatenate(changes, motion)
-        return net.scale(motion, float(MOTION_GAIN))
+        return net.multiply(motion, net.constant(contrast.gains(len(frames), self.game.shape[0])[None, None]))
 
 
 def is_built_in(game: Game) -> bool:

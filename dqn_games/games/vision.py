@@ -5,7 +5,7 @@ The eye, too, sees motion mostly by brightness. Two planes of colour cost much l
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -22,9 +22,25 @@ COLOUR_PLANES = 2  # how red and how blue each pixel is: Cr and Cb, as in JPEG
 NO_COLOUR = 128  # is what those planes hold for a gray pixel
 
 _CHANNELS = (1, 3, 4)  # gray, RGB and RGBA
-MOTION_GAIN = np.float32(1 / 64)  # a change of 64 gray levels becomes an input of 1
-MEAN_KEPT = 1 / 8  # of a plane's mean, so that a colour or a flash which fills the whole screen is still seen
 _OVERSHOOT = 0.25  # of the range; a cubic resize gives numbers a little beyond black and white
+
+
+class Contrast(NamedTuple):
+    """Each kind of plane is multiplied by its own gain, before the network sees it."""
+
+    changes: float
+    brightness: float
+    colour: float
+    mean_kept: float  # of a plane's mean, so that a colour or a flash which fills the whole screen is still seen
+
+    def gains(self, frames: int, depth: int) -> Array:
+        """Return a gain for each of the planes that `motion_planes` gives."""
+        return np.array([self.changes] * (frames - 1) + [self.brightness] + [self.colour] * (depth - frames), "float32")
+
+
+# What moves is small and faint, and the scenery is large and bright. With equal gains, the scenery drowns the ball.
+CONTRAST = Contrast(changes=1 / 16, brightness=1 / 128, colour=1 / 256, mean_kept=1 / 8)
+RAW_CONTRAST = Contrast(changes=1 / 64, brightness=1 / 64, colour=1 / 64, mean_kept=0)  # with `game.raw_frames`
 
 
 def is_picture(shape: tuple[int, ...], smallest_side: int = 5) -> bool:
@@ -125,7 +141,7 @@ def as_planes(stacks: Array) -> Array:
     return np.ascontiguousarray(np.moveaxis(stacks, 1, 3))
 
 
-def motion_planes(stacks: Array, colour: bool) -> Array:
+def motion_planes(stacks: Array, frames: int, contrast: Contrast) -> Array:
     """The encoder `pixels_motion`: uint8 [B, planes, side, side] -> float32 [B, side, side, planes].
 
     The first planes are the changes from one frame to the next. They are zero wherever nothing moves, so a small ball
@@ -134,8 +150,7 @@ def motion_planes(stacks: Array, colour: bool) -> Array:
     count, depth, rows, columns = stacks.shape
     flat = np.ascontiguousarray(stacks).reshape(count, depth, rows * columns)
     planes = _aligned_floats(stacks.size).reshape(count, rows * columns * depth)
-    changes = depth - 1 - COLOUR_PLANES * colour
-    _motion_kernel(depth, changes)(flat, planes, MEAN_KEPT * colour)
+    _motion_kernel(depth, frames - 1)(flat, planes, contrast.gains(frames, depth), float(contrast.mean_kept))
     return planes.reshape(count, rows, columns, depth)
 
 
@@ -147,10 +162,10 @@ def _aligned_floats(count: int) -> Array:
 
 
 @cache
-def _motion_kernel(depth: int, changes: int) -> Callable[[Array, Array, float], None]:
+def _motion_kernel(depth: int, changes: int) -> Callable[[Array, Array, Array, float], None]:
     """The loop is many times as fast when it is compiled for a known number of planes, and writes one flat row."""
 
-    def kernel(stacks: Array, rows: Array, mean_kept: float) -> None:
+    def kernel(stacks: Array, rows: Array, gains: Array, mean_kept: float) -> None:
         count, _, pixels = stacks.shape
         for b in range(count):
             stack, row = stacks[b], rows[b]
@@ -164,6 +179,6 @@ def _motion_kernel(depth: int, changes: int) -> Callable[[Array, Array, float], 
                         difference = np.float32(stack[f + 1, p]) - np.float32(stack[f, p])
                     else:
                         difference = np.float32(stack[f, p]) - centres[f]
-                    row[p * depth + f] = difference * MOTION_GAIN
+                    row[p * depth + f] = difference * gains[f]
 
     return compiled(kernel)

@@ -79,7 +79,7 @@ class DQN:
         self._openings = RandomOpenings(pending.games, game.players, settings.opening_moves)
         self._held_moves = HeldMoves(pending.games, settings.longest_repeat)
         self._epsilon_wait = Wait(settings.epsilon_waits)
-        self._end_penalty = EndPenalty(settings.end_penalty)
+        self._end_penalty = EndPenalty(settings.end_penalty, settings.life_penalty)
         self._explored = np.zeros(pending.games, bool)  # where the last move was not the greedy one
         self._returns = np.zeros((pending.games, game.players))
         if settings.gap_share:
@@ -130,10 +130,10 @@ class DQN:
     def observe(self, before: State, actions: Array, after: State, step: int) -> None:
         """See one move in each of the N games, whoever made it. `step` counts the run's moves before these."""
         rewards = self.reward(before, actions, after)
-        if self.settings.end_penalty:  # Refinement: a game's end costs something, even if its score does not show it.
-            rewards = self._end_penalty.added_to(rewards, after.done)
-        if self.settings.lives_end_returns:  # Refinement: the agent learns as if each life were a game.
-            after = replace(after, done=after.done | self.game.lost_lives(before, after))
+        if self._end_penalty.is_on:  # Refinement: losing costs something, even if the score does not show it.
+            lost_lives = self.game.lost_lives(before, after) & (self.settings.life_penalty > 0)
+            rewards = self._end_penalty.added_to(rewards, after.done, lost_lives)
+            after = replace(after, done=after.done | lost_lives)  # the agent learns as if each life were a game
         # A move's transition is complete when its next state is known. A game's end completes all of its moves.
         opening = self._openings.in_opening(before)
         transitions = self.pending.advance(before, actions, rewards, after, self._early_stops(), opening)
@@ -232,7 +232,7 @@ class DQN:
                 self._fit = WholeOutputFit(network, batch.action, y, errors, self.settings.loss)
             else:
                 mean_loss = tf.reduce_mean(self._importance * each_loss)
-                self._step_down = network.descent(mean_loss, self.settings.optimizer)  # usually Adam
+                self._step_down = network.descent(mean_loss, self.settings.optimizer, self.settings.adam_share)
                 self._results = [mean_loss, tf.reduce_mean(played_q), errors]
 
     def learn(self, step: int) -> None:

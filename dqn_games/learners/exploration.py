@@ -100,23 +100,28 @@ class Wait:
 
 
 class EndPenalty:
-    """Makes the end of a game cost some usual rewards, so that it matters as much where points come in hundreds."""
+    """Makes a lost game or life cost some usual rewards, so that it matters as much where points come in hundreds."""
 
-    def __init__(self, usual_rewards: float) -> None:
-        self._usual_rewards = usual_rewards
+    def __init__(self, for_a_game: float, for_a_life: float) -> None:
+        self._for_a_game, self._for_a_life = for_a_game, for_a_life
+        self.is_on = for_a_game > 0 or for_a_life > 0
         self._count, self._total = 0, 0.0  # of the rewards that were not zero, without their signs
 
-    def added_to(self, rewards: Array, done: Array) -> Array:
-        """Return the `rewards` [N, players], less the penalty where a game is `done` [N] but did not end by scoring."""
+    def added_to(self, rewards: Array, done: Array, lost_lives: Array) -> Array:
+        """Return the `rewards` [N, players], less the penalties for `done` [N] and `lost_lives` [N].
+
+        A game that ends by scoring is not lost, so it costs nothing.
+        """
         self._count += int(np.count_nonzero(rewards))
         self._total += float(np.abs(rewards).sum())
         usual_reward = self._total / self._count if self._count else 1.0
         is_lost = done[:, None] & (rewards <= 0)
-        return np.asarray(rewards - self._usual_rewards * usual_reward * is_lost, np.float32)
+        costs = self._for_a_game * is_lost + self._for_a_life * lost_lives[:, None]
+        return np.asarray(rewards - costs * usual_reward, np.float32)
 
     def get_state(self) -> NestedDict:
-        return {"rewards_seen": [self._count, self._total]} if self._usual_rewards else {}
+        return {"rewards_seen": [self._count, self._total]} if self.is_on else {}
 
     def set_state(self, state: NestedDict) -> None:
-        if self._usual_rewards:
+        if self.is_on:
             self._count, self._total = state["rewards_seen"]

@@ -53,14 +53,16 @@ class DQNSettings(ReplaySettings):
     """Deep Q-learning, or Q-learning with a table, is in `dqn.py`."""
 
     kind: Literal["dqn"]
+    adam_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """With Muon, Adam moves the biases and the output layers, at this share of the learning rate."""
     both_seats: bool = False
     """One network plays both seats, from the mover's side. Otherwise each seat has its own."""
     reward: str
     """`score`; an environment's `clipped`, which is kept within ±1; or 2048's `recipe`, or its `log`."""
     end_penalty: Annotated[float, Field(ge=0, le=1000)] = 0.0
     """In learning, a game's end costs this many usual rewards (the mean of those not 0), unless its move scored."""
-    lives_end_returns: bool = False
-    """In an Atari game, a lost life ends a return, as the end of the game does."""
+    life_penalty: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    """Above 0, an Atari game's lost life costs this many usual rewards in learning, and ends a return."""
     epsilon_initial: Share
     """The first value of ε, the share of random moves."""
     epsilon_final: Share

@@ -116,7 +116,7 @@ class Network:
         """A distributional network's logits as [B, outputs, atoms]."""
         return tf.reshape(logits, [-1, self.width, logits.shape[1] // self.width])
 
-    def descent(self, loss: Tensor, optimizer: str = "adam") -> Tensor:
+    def descent(self, loss: Tensor, optimizer: str = "adam", adam_share: float = 1.0) -> Tensor:
         """The operation that makes one step of "adam" or "muon", at the rate fed to `rate`."""
         weights = [variable for variable in self.model.variables.values() if variable.dtype.is_floating]
         if optimizer == "adam":
@@ -128,7 +128,7 @@ class Network:
         else:
             at_the_output = self._output_weights()
             hidden = [one for one in matrices if all(one is not other for other in at_the_output)]
-        return muon(loss, weights, hidden, self.rate)
+        return muon(loss, weights, hidden, self.rate, adam_share)
 
     def minimizer(self, errors: Tensor, mask: Tensor, optimizer: str = "adam") -> Step:
         """Adam, or another optimizer, on the mean of the `errors` [B, outputs] that `mask` marks."""
@@ -309,8 +309,10 @@ def last_operations(logits: Tensor) -> set[Any]:
     return reached
 
 
-def muon(loss: Tensor, variables: Sequence[Tensor], hidden: Sequence[Tensor], rate: Tensor) -> Tensor:
-    """Return one step of Muon (Jordan et al., 2024) on the `hidden` layers. Adam does the rest.
+def muon(
+    loss: Tensor, variables: Sequence[Tensor], hidden: Sequence[Tensor], rate: Tensor, adam_share: float = 1.0
+) -> Tensor:
+    """Return a step of Muon (Jordan et al., 2024) on the `hidden` layers, and of Adam at `adam_share` on the rest.
 
     Muon is momentum whose step is made orthogonal, so that rare directions learn as fast as common ones. The step's
     size and the weight decay follow Liu et al., 2025, so that Adam's learning rates carry over.
@@ -330,7 +332,7 @@ def muon(loss: Tensor, variables: Sequence[Tensor], hidden: Sequence[Tensor], ra
             step = 0.2 * max(matrix.shape) ** 0.5 * tf.reshape(matrix, weights.shape)
             steps.append(weights.assign_sub(rate * (step + _WEIGHT_DECAY * weights)))
         if others:
-            steps.append(v1.train.AdamOptimizer(rate).apply_gradients(others))
+            steps.append(v1.train.AdamOptimizer(adam_share * rate).apply_gradients(others))
     return tf.group(steps)
 
 

@@ -19,7 +19,7 @@ from dqn_games.environments import offscreen
 from dqn_games.evaluation.symptoms import alike_frames_notice
 from dqn_games.games.encoders import encoder_of
 from dqn_games.games.record import Record
-from dqn_games.games.vision import motion_planes, reduce
+from dqn_games.games.vision import CONTRAST, RAW_CONTRAST, motion_planes, reduce
 from dqn_games.learners.replay import FrameReplay
 from dqn_games.play.saved_game import SavedGame, save_record
 from dqn_games.play.session import YOU, PlaySession, Side
@@ -110,7 +110,7 @@ def test_a_colour_that_fills_the_screen_is_seen():
     game, _ = made("Side")
     screens = np.broadcast_to(np.uint8([[255, 0, 0], [0, 130, 0]])[:, None, None, None], (2, 1, 64, 80, 3))
     red, green = encoder_of(game, "pixels_motion").encode(game.parse(screens).board)
-    assert np.abs(red - green).max() > 0.3
+    assert np.abs(red - green).max() > 0.07
 
 
 @pytest.mark.slow
@@ -192,8 +192,9 @@ def test_the_network_sees_changes_and_the_newest_frame():
     stacks = np.random.default_rng(0).integers(256, size=(3, 3, 5, 5), dtype=np.uint8)
     newest = stacks[:, 2:] - stacks[:, 2:].mean(axis=(2, 3), keepdims=True)
     expected = np.concatenate([np.diff(stacks.astype(float), axis=1), newest], axis=1) / 64
-    assert motion_planes(stacks, colour=False) == pytest.approx(expected.transpose(0, 2, 3, 1), abs=1e-5)
-    assert motion_planes(stacks[:0], colour=False).shape == (0, 5, 5, 3)
+    assert motion_planes(stacks, 3, RAW_CONTRAST) == pytest.approx(expected.transpose(0, 2, 3, 1), abs=1e-5)
+    assert motion_planes(stacks, 3, CONTRAST)[..., :2] == pytest.approx(4 * expected[:, :2].transpose(0, 2, 3, 1))
+    assert motion_planes(stacks[:0], 3, CONTRAST).shape == (0, 5, 5, 3)
 
 
 def test_the_replay_holds_each_frame_once_and_gives_back_what_it_was_given():

@@ -85,12 +85,13 @@ def test_the_wait_ends_for_good_at_the_first_news(rewards, done, updates_waited)
 
 
 def test_an_ending_costs_usual_rewards_also_after_a_resume():
-    penalty, resumed = EndPenalty(2), EndPenalty(2)
-    assert penalty.added_to(np.zeros((2, 1)), np.array([True, False])).tolist() == [[-2], [0]]
-    assert penalty.added_to(np.array([[100], [-300]]), np.array([False, False])).tolist() == [[100], [-300]]
+    penalty, resumed, nowhere = EndPenalty(2, 0.5), EndPenalty(2, 0.5), np.zeros(2, bool)
+    assert penalty.added_to(np.zeros((2, 1)), np.array([True, False]), nowhere).tolist() == [[-2], [0]]
+    assert penalty.added_to(np.array([[100], [-300]]), nowhere, nowhere).tolist() == [[100], [-300]]
     resumed.set_state(penalty.get_state())
-    assert resumed.added_to(np.zeros((2, 1)), np.array([False, True])).tolist() == [[0], [-400]]
-    assert resumed.added_to(np.array([[200], [-200]]), np.array([True, True])).tolist() == [[200], [-600]]
+    assert resumed.added_to(np.zeros((2, 1)), np.array([False, True]), nowhere).tolist() == [[0], [-400]]
+    assert resumed.added_to(np.array([[200], [-200]]), ~nowhere, nowhere).tolist() == [[200], [-600]]
+    assert resumed.added_to(np.zeros((2, 1)), nowhere, np.array([True, False])).tolist() == [[-100], [0]]
 
 
 class LateBonus(gym.Env):
