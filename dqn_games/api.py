@@ -61,7 +61,7 @@ def train(
     """
     from dqn_games.players.agent import Agent
     from dqn_games.players.names import open_player
-    from dqn_games.training import session
+    from dqn_games.training import trainer
 
     callback_exits = False
 
@@ -92,17 +92,17 @@ def train(
         resumed = None if resume is False else _path(resume)
         allowed = None if budget is None else seconds_of(budget)
         seconds = None if max_time is None else seconds_of(max_time)
-        request = session.Request(
+        request = trainer.Request(
             _game(game), changes, config_file, folder, init, resumed, network, learner, allowed, seconds
         )
         try:
-            trained, stopped_by = session.train(request, wants_more=wants_more)
+            trained, stopped_by = trainer.train(request, wants_more=wants_more)
         except SystemExit as error:
             if callback_exits:  # the caller may end their own program
                 raise
             raise RunError(f"the game called sys.exit ({cause_of(error)})") from error
     path, rules = trained.folder.path, trained.game
-    notice(session.summary(trained))
+    notice(trainer.summary(trained))
     del trained
     gc.collect()  # a graph is full of cycles, which would hold its weights and the replay for a long time
     if stopped_by:

@@ -9,7 +9,7 @@ import numpy as np
 from dqn_games.games.moves import joined
 from dqn_games.runs import checkpoint, config
 from dqn_games.runs.folder import RunFolder
-from dqn_games.training import session
+from dqn_games.training import trainer
 
 ROOT = Path(__file__).parent.parent
 
@@ -82,11 +82,11 @@ def save_as_format_1(run, change=lambda state: None):
 def stopped_at(step):
     """Training inside this block stops at `step`, as if by Ctrl-C, so its plan stays as it was."""
 
-    def train_run(run, *more, real=session.train_run):
+    def train_run(run, *more, real=trainer.train_run):
         run.until = step
         real(run, *more)
 
-    with mock.patch.object(session, "train_run", train_run):
+    with mock.patch.object(trainer, "train_run", train_run):
         yield
 
 

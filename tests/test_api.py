@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 import dqn_games
 from dqn_games.runs.metrics import read_metrics
-from dqn_games.training import session
+from dqn_games.training import trainer
 from tests.support import bits
 
 SETTINGS = {"steps": 4096, "log.every": 1024, "eval.every": 0, "parallel_games": 64}
@@ -101,7 +101,7 @@ def test_threads_can_train_side_by_side():
 
 def test_the_agent_keeps_nothing_of_the_training_alive(monkeypatch):
     learners = []
-    monkeypatch.setattr(session, "summary", lambda run: learners.append(weakref.ref(run.play.learners[0])))
+    monkeypatch.setattr(trainer, "summary", lambda run: learners.append(weakref.ref(run.play.learners[0])))
     gc.disable()
     try:
         agent = train()

@@ -19,7 +19,7 @@ from dqn_games.support.files import as_agent
 
 if TYPE_CHECKING:
     from dqn_games.training.run import Run
-    from dqn_games.training.session import OpenWindow
+    from dqn_games.training.trainer import OpenWindow
 
 _PLAIN = set(string.ascii_letters + string.digits + "._-/")  # no shell changes these in a path
 
@@ -103,7 +103,7 @@ def main(
     """Train an agent from its own play. Ctrl-C saves the run, and prints the command that resumes it."""
     from dqn_games.runs.config import parse_assignment
     from dqn_games.runs.games import load_game
-    from dqn_games.training import session
+    from dqn_games.training import trainer
 
     if config_file and flags["preset"]:
         raise InputError('--preset cannot go with --config; write preset = "NAME" in the file')
@@ -112,13 +112,13 @@ def main(
     changes |= {_SETTING_OF_FLAG[flag]: value for flag, value in flags.items() if value is not None}
     with contextlib.redirect_stdout(sys.stderr):  # what a user's file prints is no result
         named = None if game is None else load_game(game)
-        request = session.Request(named, changes, config_file, run, init, resume, network, learner, budget, max_time)
+        request = trainer.Request(named, changes, config_file, run, init, resume, network, learner, budget, max_time)
         config = request.config() if print_config else None
     if config:
         click.echo(config.to_toml(), nl=False)
         return 0
-    trained, signal = session.train(request, open_window=_window() if render else None)
-    lines = [session.summary(trained), *_next_steps(trained, game, network, learner)]
+    trained, signal = trainer.train(request, open_window=_window() if render else None)
+    lines = [trainer.summary(trained), *_next_steps(trained, game, network, learner)]
     with unless_broken(sys.stdout):
         for line in lines:
             say(line)

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from dqn_games.environments.spaces import shown, sizes_of
+from dqn_games.environments.spaces import sizes_of
 from dqn_games.games.game import MAX_ACTIONS
 from dqn_games.support.arrays import Array
-from dqn_games.support.errors import InputError
+from dqn_games.support.errors import InputError, shown
 
 COUNTABLE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _WIDEST_RANGE = 1e30  # environments write "unbounded" as the largest float, too

@@ -5,7 +5,6 @@ Each kind of observation space has one subclass of `Observations`, and `observat
 
 import contextlib
 import math
-import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -15,7 +14,7 @@ from gymnasium import spaces
 
 from dqn_games.games.game import MAX_CELLS, BoardEncoding
 from dqn_games.support.arrays import Array
-from dqn_games.support.errors import InputError
+from dqn_games.support.errors import InputError, shown
 
 _NO_BOUND = 1e6  # environments write "unbounded" as the largest float, too
 
@@ -302,11 +301,6 @@ def _one_hot(numbers: Array, space: Any) -> Array:
     flags = np.zeros((len(numbers), sizes.sum()), np.float32)
     flags[np.arange(len(numbers))[:, None], places] = 1
     return flags
-
-
-def shown(value: Any) -> str:
-    """Return a short line that shows a user's value in a message."""
-    return " ".join(reprlib.repr(value).split())
 
 
 def _scaling(box: Any, shape: tuple[int, ...]) -> BoardEncoding:

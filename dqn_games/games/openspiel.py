@@ -16,7 +16,7 @@ from dqn_games.support.arrays import Array, NestedDict, Rng
 from dqn_games.support.errors import InputError, import_extra, stderr_unless_it_fails, unknown
 
 PREFIX = "openspiel:"
-MAX_ACTIONS = 10_000
+_MOST_ACTIONS = 10_000
 _MOST_LEVELS = 24  # of one count
 
 
@@ -131,8 +131,8 @@ class OpenSpielGame(Game):
             return "it samples its chance events internally, so a run could not be repeated"
         if not kind.provides_observation_tensor:
             return "it has no observation tensor"
-        if not 2 <= self.actions <= MAX_ACTIONS or self._game.observation_tensor_size() > MAX_CELLS:
-            return f"the limits are 2 to {MAX_ACTIONS:,} actions and an observation of {MAX_CELLS:,} numbers"
+        if not 2 <= self.actions <= _MOST_ACTIONS or self._game.observation_tensor_size() > MAX_CELLS:
+            return f"the limits are 2 to {_MOST_ACTIONS:,} actions and an observation of {MAX_CELLS:,} numbers"
         return None
 
     def _planes(self) -> tuple[int, int, int] | None:

@@ -14,9 +14,10 @@ import inspect
 import itertools
 import os
 import sys
+from collections import deque
 from collections.abc import Container, Iterator
 from importlib.machinery import PathFinder
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -59,8 +60,10 @@ class _Reader:
         """Return plain data that stands for `value`. `met` has the objects so far, since they may form a circle."""
         if isinstance(value, np.ndarray | np.generic):
             value = (value.shape, value.tobytes()) if value.ndim and not value.dtype.hasobject else value.tolist()
+        if isinstance(value, PurePath):
+            value = value.as_posix()
         if isinstance(value, str) and os.path.isabs(value):  # noqa: PTH117 (any text may come here)
-            return "a path"  # which is often made from `__file__`
+            return _without_its_place(value)
         if value is None or isinstance(value, int | float | complex | str | bytes | range):
             return ascii(value)
         if isinstance(value, type | ModuleType) or (isinstance(value, FunctionType) and _is_users(value)):
@@ -132,12 +135,18 @@ class _Reader:
                         unread.append((file.name, compile(file.read_bytes(), file, "exec", dont_inherit=True)))
 
 
+def _without_its_place(path: str) -> str:
+    """A whole path is often made from `__file__`, and moves with the project. So only a data file's name counts."""
+    is_data = PurePath(path).suffix not in ("", ".py") and not os.path.isdir(path)  # noqa: PTH112
+    return PurePath(path).name if is_data else "a path"
+
+
 def _parts_of(value: Any) -> list[Any]:
     """Return what a container or an object is made of. A library's object is known only by its name."""
     attributes = getattr(value, "__dict__", {})
     if isinstance(value, dict):
         return list(value.items())
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, list | tuple | set | frozenset | deque):
         return list(value)
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]

@@ -12,7 +12,7 @@ from dqn_games.games.game import Game
 from dqn_games.learners.settings import ReturnsSettings
 from dqn_games.runs import migrate
 from dqn_games.runs.games import BUILT_IN_NAMES, DEFAULT_GAME, declared_by, game_from, keys_of
-from dqn_games.runs.settings import SECTIONS, Config, GymSettings, flatten, kinds_of
+from dqn_games.runs.settings import SECTIONS, VIEW_KEYS, Config, GymSettings, flatten, kinds_of
 from dqn_games.runs.sizing import AUTO, sized_for, suits_grid_method
 from dqn_games.runs.validation import validate, validate_game
 from dqn_games.support.arrays import NestedDict
@@ -78,7 +78,7 @@ def for_game(
         return resolve({**network, **values}, game, own_network, init)
     if "steps" in in_file and "steps" in overrides:  # the file's schedules are in proportion to its own length
         as_in_the_file = resolve({**values, "steps": in_file["steps"]}, game, own_network, init)
-        return _with_steps(as_in_the_file, config.steps, given_keys(path, overrides))
+        return _with_steps(as_in_the_file, config.steps, given_keys(game, path, overrides))
     return config
 
 
@@ -97,8 +97,7 @@ def _view_to_keep(init: Config, view: GymSettings, overrides: NestedDict) -> Nes
     """An agent goes on with its preset and its view of an environment, since its weights fit only those."""
     if overrides.get("preset", init.preset) != init.preset:
         return {}
-    keys = ("frames", "frame_size", "reduction", "colour", "raw_frames", "hold")
-    kept = view.model_dump(include={*keys, *SCRIPT_FLAGS})
+    kept = view.model_dump(include={*VIEW_KEYS, *SCRIPT_FLAGS})
     return {"preset": init.preset, **{f"game.{key}": value for key, value in kept.items()}}
 
 
@@ -123,17 +122,17 @@ def _network_to_keep(init: Config, config: Config, overrides: Container[str]) ->
     return theirs if differs and init.preset == config.preset and not user_has_chosen else {}
 
 
-def given_keys(path: Path | None, overrides: Mapping[str, Any]) -> set[str]:
+def given_keys(game: Game | None, path: Path | None, overrides: Mapping[str, Any]) -> set[str]:
     """Return the keys whose values the user chose, and which therefore stay when a flag gives the run another length.
 
-    A complete config lists every key, chosen or not, so it is resized as a preset is.
+    A complete config lists every key, chosen or not. There, they are those that differ from what its preset gives.
     """
     values = _read(path)
     with contextlib.suppress(InputError):
-        validate(values)
-        return set(overrides)
-    if values.get("learner.schedule_steps") == values.get("steps"):  # this only says that it ends with the run
-        values.pop("learner.schedule_steps", None)
+        values = validate(values).flat()
+        unsized = {key: value for key, value in values.items() if key not in _STRETCHING + _SHRINKING}
+        usual = resolve(unsized, game).flat()
+        values = {key: value for key, value in values.items() if value != usual.get(key)}
     return {*values, *overrides}
 
 

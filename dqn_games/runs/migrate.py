@@ -1,6 +1,7 @@
-"""Turns what an older release wrote into today's form, as it is read. No other file knows of an older release.
+"""Turns what an older release wrote into today's form, as it is read.
 
-Format 1 is that of every release up to 87f5707. Stored files are never changed.
+Format 1 is that of every release up to 87f5707. Stored files are never changed. Where old weights need an old
+behaviour, a setting that is made here asks for it.
 """
 
 import contextlib

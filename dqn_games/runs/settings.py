@@ -82,6 +82,10 @@ class GymSettings(OtherGameSettings):
         return title_of(self.id)
 
 
+VIEW_KEYS = ("frames", "frame_size", "reduction", "colour", "raw_frames", "hold")
+"""These settings say how an agent sees and steps an environment. They leave its rules as they are."""
+
+
 class ScriptSettings(GymSettings):
     """This game is a pygame script, which runs unchanged."""
 

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import importlib
 import os
+import reprlib
 import sys
 import tempfile
 import threading
@@ -56,6 +57,11 @@ def _is_harmless(character: str) -> bool:
     joins_emoji = character in "\u200c\u200d" or "\U000e0020" <= character <= "\U000e007f"
     is_space_or_unknown = unicodedata.category(character) in ("Zs", "Cn", "Co")
     return character.isprintable() or joins_emoji or is_space_or_unknown
+
+
+def shown(value: object) -> str:
+    """Return a short line that shows a user's value in a message."""
+    return " ".join(reprlib.repr(value).split())[:80]
 
 
 def say(text: object) -> None:

@@ -162,6 +162,8 @@ def _started_from(init: AgentLike, config: Config, game: Game, own: OwnCode) -> 
     game_for_agent(name, weights, theirs, game)  # which refuses other spaces, and says if the game is another
     with _naming_what_fits(theirs, game):
         _refuse_other_inputs(name, theirs, config, game)
+    if (connect := theirs.flat().get("game.connect")) != config.flat().get("game.connect"):
+        notice(f"{name} was trained with game.connect = {connect}, so this is another game. It may play badly.")
 
     run = Run(config, game, own)
     agents = list(weights["agents"].values())
@@ -186,7 +188,7 @@ def _naming_keys(game: Game) -> list[str]:
 def _refuse_other_inputs(name: str, theirs: Config, ours: Config, game: Game) -> None:
     """Weights mean something only to the same kind of network, reading the same board in the same way."""
     old, new = theirs.flat(), ours.flat()
-    may_differ = ["game.move_limit", "game.symmetries", *_naming_keys(game)]
+    may_differ = ["game.move_limit", "game.symmetries", "game.connect", *_naming_keys(game)]
     if not old.get("game.board_range"):  # the shape of its weights shows whether its numbers fit
         may_differ.append("game.board_range")
     board = [key for key in new if key.startswith("game.") and key in old and key not in may_differ]

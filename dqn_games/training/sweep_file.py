@@ -24,7 +24,7 @@ from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, unknown
 from dqn_games.support.files import read_toml, user_path
 from dqn_games.support.settings import Settings, Whole
-from dqn_games.training.session import Request
+from dqn_games.training.trainer import Request
 
 MAX_TRIALS = 10_000
 _OWN_PARTS = ("network", "learner")  # the keys that name code, like the flags of dqn-train

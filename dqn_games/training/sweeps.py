@@ -24,27 +24,28 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import psutil
 
+from dqn_games.environments.processes import cores
 from dqn_games.evaluation.card import report_card
 from dqn_games.evaluation.intervals import seed_interval
 from dqn_games.own.calls import cause_of
 from dqn_games.runs.build import memory_available
 from dqn_games.runs.checkpoint import PARTIAL
 from dqn_games.runs.folder import RunFolder
+from dqn_games.runs.settings import VIEW_KEYS
 from dqn_games.support.arrays import NestedDict
 from dqn_games.support.errors import InputError, RunError, import_extra, notice
-from dqn_games.support.files import write_synced
+from dqn_games.support.files import rename, write_synced
 from dqn_games.training.run import Run
-from dqn_games.training.session import train_run
 from dqn_games.training.sweep_file import Trial
+from dqn_games.training.trainer import train_run
 
 RESULT = "result.json"
 
 _RETRIES = 3
 _BYTES_PER_WORKER = 1.5e9  # TensorFlow alone takes about half of this
 # These keys of `[game]` say how an agent sees or plays a game. Any other changes what a score means.
-_NOT_RULES = ("frames", "frame_size", "reduction", "hold", "keys", "symmetries", "board_range")
+_NOT_RULES = (*VIEW_KEYS, "keys", "symmetries", "board_range")
 
 T = TypeVar("T")
 Outcomes = Generator[tuple[T, Any], None, None]
@@ -117,7 +118,7 @@ def _store(files: dict[str, bytes], target: Path) -> None:
         (aside / name).parent.mkdir(parents=True, exist_ok=True)
         write_synced(aside / name, data)
     shutil.rmtree(target, ignore_errors=True)  # a trial whose result was deleted, to have it run again
-    aside.rename(target)
+    rename(aside, target)
 
 
 def is_finished(trial: Trial, folder: Path) -> bool:
@@ -196,9 +197,7 @@ def in_processes(function: Callable[[T], Any], items: Sequence[T], at_once: int)
 
 def _room_for(trials: Sequence[Trial]) -> int:
     """Return how many of these trials this machine has the cores and the memory to train at once."""
-    process = psutil.Process()
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1  # macOS has none
-    by_cores = cores // max(trial.config.threads for trial in trials)
+    by_cores = cores() // max(trial.config.threads for trial in trials)
     by_memory = int(memory_available() // _BYTES_PER_WORKER)
     return max(1, min(by_cores, by_memory))
 
@@ -236,8 +235,8 @@ def _on_ray(trials: Sequence[Trial], address: str) -> Outcomes[Trial]:
         remote = ray.remote(max_retries=_RETRIES, max_calls=1)(run_trial)
         running = {}
         for trial in trials:
-            cores = min(trial.config.threads, most_cores)
-            running[remote.options(num_cpus=cores).remote(trial)] = trial
+            its_cores = min(trial.config.threads, most_cores)
+            running[remote.options(num_cpus=its_cores).remote(trial)] = trial
         while running:
             (done,), _ = ray.wait(list(running))
             try:

@@ -13,7 +13,7 @@ from docs import generate
 from dqn_games.runs import config
 from dqn_games.runs.settings import SECTIONS, kinds_of
 from dqn_games.support.files import PRETRAINED
-from dqn_games.training import session
+from dqn_games.training import trainer
 from tests.cli.test_promises import COMMANDS
 from tests.support import ROOT
 
@@ -113,10 +113,10 @@ def clone(monkeypatch):
     Path("handed-in").mkdir()
     Path("handed-in/ada.py").write_text("def play(boards):\n    return (boards[:, 0] == 0).argmax(axis=1)\n")
 
-    def train_briefly(request, train=session.train, **more):
+    def train_briefly(request, train=trainer.train, **more):
         return train(dataclasses.replace(request, budget=None, max_time=1), **more)
 
-    monkeypatch.setattr(session, "train", train_briefly)
+    monkeypatch.setattr(trainer, "train", train_briefly)
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setattr("sys.stdin", io.StringIO())
 

@@ -42,6 +42,10 @@ def test_a_short_run_of_an_environment_is_evaluated_less_often(steps, every):
 def test_the_users_values_and_a_stored_config_stay():
     mine = from_file(DQN + "steps = 1e6\nlearner.epsilon_updates = 77", {"steps": 1000, "eval.every": 9})
     assert (mine.learner.schedule_steps, mine.learner.epsilon_updates, mine.eval.every) == (1000, 77, 9)
+    edited = from_preset("connect4", "dqn", {"learner.epsilon_updates": 77}).to_toml()
+    mine = from_file(edited, {"steps": 1000})
+    assert (mine.learner.schedule_steps, mine.learner.epsilon_updates) == (1000, 77)
+    assert from_file(DQN + "steps = 500\nlearner.schedule_steps = 500", {"steps": 1000}).learner.schedule_steps == 500
     unfitted = from_preset("connect4", "dqn").model_copy(update={"steps": 1000})
     assert from_file(unfitted.to_toml()) == unfitted
 

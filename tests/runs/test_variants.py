@@ -199,3 +199,10 @@ def test_a_board_games_agent_searches_by_the_rules_of_the_variant():
     assert dqn_games.train(heaps.Misere, settings=settings, init="run").steps > agent.steps
     with pytest.raises(ValueError, match="other moves"):
         dqn_games.evaluate(agent, heaps.Greedy)
+
+
+def test_a_longer_line_on_the_same_board_is_a_variant(capsys):
+    settings = {"steps": 64, "eval.every": 0}
+    dqn_games.train("connect4", "dqn", "run", settings)
+    assert dqn_games.train("connect4", "dqn", settings={**settings, "game.connect": 5}, init="run").game.connect == 5
+    assert "game.connect = 4, so this is another game" in capsys.readouterr().err

@@ -163,4 +163,5 @@ def _in_one_spelling(flags: Mapping[str, str]) -> dict[str, str]:
 
 def _quoted(word: str) -> str:
     """Double quotes mean the same in every shell. PowerShell needs them around a comma too."""
+    word = word.replace('"', "'")  # in an expression, Python reads both alike
     return word if re.fullmatch(r"[\w.:/-]+", word) else f'"{word}"'

@@ -48,6 +48,9 @@ def rehearse(source: Source, process: Process, start: Start, actions: Actions) -
     if tap := _starting_tap(process, start._replace(menu=menu), actions):
         menu, play = tap, _play(process, start._replace(menu=tap), actions)
     start = start._replace(menu=menu)
+    if menu.least_taps:
+        keys = " and ".join(map(name_of, menu.keys))
+        notice(f"{source.path} seems to wait at its start, so each episode begins by tapping {keys}.")
     problem = play.frames[-1].over_problem
     if all(frame.over_problem for frame in play.frames) and not _may_come_later(start.over, problem, source):
         raise InputError(f"the ending `{start.over}` cannot be read in any frame: {problem}")

@@ -73,13 +73,13 @@ class Runner:
         while True:
             start, self.next_start = self.next_start or self.next_order(), None
             script_globals = self._isolation.fresh_main(Path(start.file), start.seed)
-            episode = Machine.current = Episode(self, start, script_globals)
+            machine = Machine.current = ScriptMachine(self, start, script_globals)
             try:
                 exec(compiled(start.text, start.file, "exec"), script_globals)
             except BaseException as error:
-                episode.script_has_ended(error)
+                machine.script_has_ended(error)
             else:
-                episode.script_has_ended(None)
+                machine.script_has_ended(None)
 
     def reply(self, message: object) -> None:
         pipes.send(self._outgoing, message)
@@ -117,7 +117,7 @@ class Runner:
                 self.exit()
 
 
-class Episode(Machine):
+class ScriptMachine(Machine):
     """This machine runs a script once. It decides when the episode begins and ends, and when each move is complete."""
 
     def __init__(self, runner: Runner, start: Start, script_globals: dict[str, Any]) -> None:

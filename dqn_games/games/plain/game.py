@@ -21,7 +21,7 @@ from dqn_games.games.plain.checker import check_plain
 from dqn_games.games.symmetries import checked_symmetries, declared_names
 from dqn_games.own import user_code
 from dqn_games.support.arrays import Array, NestedDict, Rng
-from dqn_games.support.errors import InputError
+from dqn_games.support.errors import InputError, shown
 
 # The time that a move by such rules usually takes, counted in a network's multiplications.
 _COST_OF_A_MOVE, _COST_OF_A_CELL = 700_000, 16_000
@@ -251,12 +251,12 @@ class Positions(list[Any]):
     def actions_of(self, answer: Any) -> list[int]:
         """Return the actions for a player's moves. Raises InputError with what the player did instead."""
         if isinstance(answer, str) or not isinstance(answer, Sequence | np.ndarray) or len(answer) != len(self):
-            raise InputError(f"returned {rules.shown(answer)}, not a list with one move for each game")
+            raise InputError(f"returned {shown(answer)}, not a list with one move for each game")
         actions = []
         for move, position in zip(answer, self._positions, strict=True):
             move = tuple(move) if isinstance(move, list | np.ndarray) else move
             if not any(move == legal for legal in position.game.legal_moves()):
-                raise InputError(f"made an illegal move: {rules.shown(move)}")
+                raise InputError(f"made an illegal move: {shown(move)}")
             actions.append(self._game.moves.index(move))
         return actions
 

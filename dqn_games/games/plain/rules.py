@@ -2,7 +2,6 @@
 
 import copy
 import random
-import reprlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from dqn_games.own.calls import reseed, seeded
 from dqn_games.support.arrays import Array, Rng
-from dqn_games.support.errors import InputError
+from dqn_games.support.errors import InputError, shown
 
 MEMBERS = ("board", "player", "legal_moves", "play", "winner")
 LARGEST_NUMBER = 30_000  # on a board
@@ -164,7 +163,3 @@ def replayed(plain: type, steps: Sequence[tuple[Hashable, int | None]]) -> Any:
                 reseed(seed)
             position.play(move)
     return position
-
-
-def shown(value: object) -> str:
-    return " ".join(reprlib.repr(value).split())[:80]

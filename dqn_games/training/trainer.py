@@ -1,4 +1,4 @@
-"""A session is one start or resume of training, by `dqn-train`, `dqn_games.train` or a sweep.
+"""The trainer carries out one request to start or resume a run, by `dqn-train`, `dqn_games.train` or a sweep.
 
 Between the rounds it evaluates, logs, saves and shows the run. None of that changes what is learned, and only a
 failure to save ends the training.
@@ -120,7 +120,7 @@ class Request:
         if self.budget is None:
             return config
         game = checked_game(config, self.game, self.own)
-        typed = configs.given_keys(self.config_file, self.changes)
+        typed = configs.given_keys(self.game, self.config_file, self.changes)
         return within_budget(config, game, self.own, self.budget, typed)
 
 
@@ -292,7 +292,7 @@ class Keeper:
 
 
 def summary(run: Run) -> str:
-    """Return the line that ends a session."""
+    """Return the line that ends the training."""
     play = run.play
     ending = "Finished" if run.finished else "Stopped"
     took = timedelta(seconds=round(run.seconds))
