@@ -163,6 +163,7 @@ def _usage(agent: Agent) -> list[str]:
             how_long = f"{hold} frames" if hold else "a fifteenth of a second"
             before.insert(0, "frame = pygame.surfarray.array3d(screen).swapaxes(0, 1)")
             after = [f"keys = {['', *keys.split(',')]}[move]  # hold these for {how_long}, and then add a frame"]
+            after.append("# A script that looks only for KEYDOWN needs a new such event in each move.")
     elif isinstance(game, PlainGame):
         before, boards, after = [f"game = {game.name}()  # your own class"], "[game]", ["game.play(move)"]
     elif isinstance(game, OpenSpielGame):

@@ -240,6 +240,9 @@ def _game_in_file(path: Path, class_name: str) -> Game:
             game: Game = games[class_name]()
             check_game(game)
             return game
+        named = classes.get(class_name)
+        if named and not is_plain(named) and hasattr(named, "reset") and hasattr(named, "step"):
+            raise InputError(f"{class_name} is an environment, so use {flag('game')} {GYM_PREFIX}{path}:{class_name}")
         plain = [name for name, one in classes.items() if is_plain(one) or one.__module__ == module.__name__]
         if class_name in plain:
             return PlainGame(classes[class_name], (file, class_name))

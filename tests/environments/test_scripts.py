@@ -193,6 +193,8 @@ def test_a_seed_repeats_an_episode(chance):
         ({}, {"over": "frames = 3"}, "not a Python expression"),
         ({}, {"keys": "rigth"}, "unknown key 'rigth'; did you mean 'right'"),
         ({}, {"keys": "left right"}, "put commas"),
+        ({}, {"keys": "left,right"}, "the key left changes nothing; it reads right"),
+        ({"after": "over = True\npygame.display.flip()"}, {"score": "scor", "over": "over"}, "'scor' is not defined"),
         ({}, {"keys": "left"}, "none of the keys changes anything; it reads right"),
         ({"each": "1 / (frames - 9)"}, {}, r"game\.py, line 12: ZeroDivisionError"),
         ({"before": "input('Name?')"}, {}, "line 7: .*typed text"),
@@ -297,3 +299,8 @@ for move in range(10):
         trainer.kill()
     _, alive = psutil.wait_procs(children, timeout=3)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+
+
+def test_an_environment_without_its_prefix_gets_the_right_spelling(cli):
+    Path("room.py").write_text("import gymnasium\nclass Room(gymnasium.Env): pass")
+    cli("dqn-train", "--game", "room.py:Room").refused("--game gym:room.py:Room")

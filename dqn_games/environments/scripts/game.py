@@ -143,7 +143,8 @@ class ScriptGame(GymGame):
         guess |= {"over": found["over"][0]} if found["over"] else {}
         words = [f"--{name} {_quoted(value)}" for name, value in (guess | self.flags).items()]
         flags = " ".join([f"--game {_quoted(SCRIPT_PREFIX + str(path))}", *words])
-        notice("These flags are a guess. Check them by playing, and then train:")
+        notice("These flags are a guess. Take out any key that only starts, pauses or restarts the game.")
+        notice("Check them by playing, and then train:")
         notice(f"  dqn-play {flags} --agent human")
         notice(f"  dqn-train {flags}")
         missing = [flag(name) for name in ("keys", "score") if name not in self.flags]

@@ -48,6 +48,7 @@ def rehearse(source: Source, process: Process, start: Start, actions: Actions) -
     if tap := _starting_tap(process, start._replace(menu=menu), actions):
         menu, play = tap, _play(process, start._replace(menu=tap), actions)
     start = start._replace(menu=menu)
+    _refuse_unread_keys(source, process, start, actions)
     if menu.least_taps:
         keys = " and ".join(map(name_of, menu.keys))
         notice(f"{source.path} seems to wait at its start, so each episode begins by tapping {keys}.")
@@ -96,6 +97,14 @@ def _past_the_menus(source: Source, process: Process, start: Start, actions: Act
     elif has_begun and source.keys:
         cause += f"; it reads {','.join(map(name_of, source.keys))}"
     raise InputError(cause)
+
+
+def _refuse_unread_keys(source: Source, process: Process, start: Start, actions: Actions) -> None:
+    """A key is refused if the script does not name it, and it also changes nothing in play."""
+    for key in sorted(frozenset().union(*actions) - set(source.keys)):
+        play = _play(process, start, [frozenset([key])], _MOVES // 3)
+        if source.keys and not _keys_matter(process, start, play):
+            raise InputError(f"the key {name_of(key)} changes nothing; it reads {','.join(map(name_of, source.keys))}")
 
 
 def _starting_tap(process: Process, start: Start, actions: Actions) -> Menu | None:

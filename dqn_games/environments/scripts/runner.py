@@ -201,12 +201,11 @@ class ScriptMachine(Machine):
         """Begin the episode if it can begin. Otherwise tap the menu's keys."""
         menu = self._start.menu
         has_tapped_enough = self._taps > menu.least_taps or (self._taps == menu.least_taps and not self._held)
-        if self._has_drawn and has_tapped_enough:
-            if self._is_over(scopes):
-                self._obstacle = f"no episode begins, since `{self._start.over}` is always true"
-            elif self._read_score(scopes):
+        if self._has_drawn and has_tapped_enough and self._read_score(scopes):
+            if not self._is_over(scopes):
                 self._next_move(scopes)
                 return
+            self._score, self._obstacle = None, f"no episode begins, since `{self._start.over}` is always true"
         if self.now > _LONGEST_MENU:
             self._end(Fault(self._obstacle, is_in_menu=self.surface is not None and self._has_drawn))
             self._unwind()
