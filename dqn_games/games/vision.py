@@ -39,7 +39,7 @@ class Contrast(NamedTuple):
 
 
 # What moves is small and faint, and the scenery is large and bright. With equal gains, the scenery drowns the ball.
-CONTRAST = Contrast(changes=1 / 16, brightness=1 / 128, colour=1 / 256, mean_kept=1 / 8)
+CONTRAST = Contrast(changes=1 / 32, brightness=1 / 80, colour=1 / 256, mean_kept=1 / 8)
 RAW_CONTRAST = Contrast(changes=1 / 64, brightness=1 / 64, colour=1 / 64, mean_kept=0)  # with `game.raw_frames`
 
 

@@ -193,7 +193,7 @@ def test_the_network_sees_changes_and_the_newest_frame():
     newest = stacks[:, 2:] - stacks[:, 2:].mean(axis=(2, 3), keepdims=True)
     expected = np.concatenate([np.diff(stacks.astype(float), axis=1), newest], axis=1) / 64
     assert motion_planes(stacks, 3, RAW_CONTRAST) == pytest.approx(expected.transpose(0, 2, 3, 1), abs=1e-5)
-    assert motion_planes(stacks, 3, CONTRAST)[..., :2] == pytest.approx(4 * expected[:, :2].transpose(0, 2, 3, 1))
+    assert motion_planes(stacks, 3, CONTRAST)[..., :2] == pytest.approx(2 * expected[:, :2].transpose(0, 2, 3, 1))
     assert motion_planes(stacks[:0], 3, CONTRAST).shape == (0, 5, 5, 3)
 
 
