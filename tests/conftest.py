@@ -8,6 +8,7 @@ from importlib.metadata import entry_points
 import pytest
 from hypothesis import settings
 
+from dqn_games.environments import placement
 from dqn_games.own import user_code
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -44,6 +45,12 @@ def _with_no_files_of_earlier_tests(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(user_code, "_folders", user_code._folders.copy())
     monkeypatch.setattr(user_code, "_late_imports", {})
+
+
+@pytest.fixture(autouse=True)
+def _on_one_core(monkeypatch):
+    """Otherwise the clock would decide which tests start workers. The tests of workers ask for them."""
+    monkeypatch.setattr(placement, "cores", lambda: 1)
 
 
 @pytest.fixture

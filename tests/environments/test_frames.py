@@ -221,6 +221,7 @@ def test_act_takes_the_frames_as_they_were_drawn(agent):
         agent.act(np.array(frames))
 
 
+@pytest.mark.slow
 def test_a_resumed_run_and_one_on_a_single_thread_have_the_same_bits(agent):
     with stopped_at(136):
         dqn_games.train(named("Side"), run="run", settings={**TINY, "threads": 1})
@@ -229,6 +230,7 @@ def test_a_resumed_run_and_one_on_a_single_thread_have_the_same_bits(agent):
     assert bits("run")["agents"]["0"]["progress"]["updates"] > 10
 
 
+@pytest.mark.slow
 def test_a_run_with_a_prioritised_replay_of_frames_resumes_exactly():
     settings = {**TINY, "learner.priority": 0.7}
     dqn_games.train(named("Side"), run="whole", settings=settings)

@@ -110,6 +110,7 @@ def test_the_preset_is_refused_without_a_grid(cli):
     cli("dqn-train", "--game", "gym:CartPole-v1", "--preset", "grid").refused("no grid", "dqn")
 
 
+@pytest.mark.slow
 def test_neighbouring_codes_are_told_apart_in_every_cell():
     trained = dqn_games.train(FRUIT, run="run", settings={**SMALL, "steps": 16_000})
     assert dqn_games.evaluate("run", FRUIT, games=200)["mean"] >= 0.98
@@ -118,6 +119,7 @@ def test_neighbouring_codes_are_told_apart_in_every_cell():
     assert in_numpy == pytest.approx(trained.q_values(observations), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_grid_run_resumes_exactly():
     settings = {**SMALL, "steps": 960}
     dqn_games.train(FRUIT, run="whole", settings=settings)
@@ -127,6 +129,7 @@ def test_a_grid_run_resumes_exactly():
     assert bits("whole") == bits("parts")
 
 
+@pytest.mark.slow
 def test_a_students_target_rules_a_grid_run(cli):
     Path("mine.py").write_text(OWN)
     flags = [f"--set={key}={value}" for key, value in {**SMALL, "steps": 9600, "learner.learning_rate": 0.02}.items()]

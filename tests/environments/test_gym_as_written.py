@@ -171,6 +171,7 @@ def test_a_seed_repeats_any_chance_and_a_saved_game_loads(chance):
     assert SavedGame.read(Path("saved.txt")).record(load_game(name)).states[-1].board == record.states[-1].board
 
 
+@pytest.mark.slow
 def test_a_run_with_global_chance_resumes_to_the_same_bits():
     name = written(observe="np.random.randint(2)", reward="random.random()", length=7)
     dqn_games.train(name, run="whole", settings=TABLE)

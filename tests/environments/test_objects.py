@@ -75,6 +75,7 @@ def test_one_of_gymnasiums_own_objects_is_its_id():
 
 
 @pytest.mark.parametrize("form", [lambda: Priced(), lambda: Priced, lambda: lambda: Priced(), Locked, simulator])
+@pytest.mark.slow
 def test_each_form_learns_resumes_exactly_and_acts_alone(form, capsys):
     env = form()
     agent = dqn_games.train(env, run="whole", settings=CHECKED)

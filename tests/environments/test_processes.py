@@ -104,6 +104,7 @@ def test_a_script_needs_no_guard_and_its_workers_end_when_it_is_killed(slow, mon
 
 
 @pytest.mark.parametrize("name", ["SharedList", "SharedGlobal", "SharedDefault", "SharedAndSeedless"])
+@pytest.mark.slow
 def test_copies_that_share_their_state_do_not_mix_their_games(name, monkeypatch):
     monkeypatch.setattr(placement, "GAMES_APART", 2)
     agent = dqn_games.train(TRAPS + name, run="run", settings={**TABLE, "eval.every": 150})

@@ -76,6 +76,7 @@ def test_only_finite_numbers_are_averaged():
     assert figures["info_left_out"] == ["many", "never", "cause", "text"]
 
 
+@pytest.mark.slow
 def test_a_comparison_pools_the_episodes_of_its_seeds(cli):
     for seed in (0, 1):
         settings = {"steps": 8, "parallel_games": 4, "eval.every": 0, "learner.learning_starts": 99, "seed": seed}

@@ -201,6 +201,7 @@ def test_a_network_that_values_positions_and_the_encoder_of_a_subclass_are_refus
         describe(replace(agent, game=type("Mine", (ConnectFour,), {})()))
 
 
+@pytest.mark.slow
 def test_a_game_of_ones_own_works_everywhere_but_only_when_its_file_is_named(cli):
     game = ["--game", f"{ROOT}/examples/tic_tac_toe.py:TicTacToe"]
     assert "tic_tac_toe.py:TicTacToe" in cli("dqn-train", *game, "--steps", 4000).out

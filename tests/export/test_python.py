@@ -48,6 +48,7 @@ def elsewhere(boards, legal, *allowed):
 
 
 @pytest.mark.parametrize("kind", [*SHIPPED, *(kind for kind in AGENTS if "openspiel" not in kind)])
+@pytest.mark.slow
 def test_with_only_numpy_the_file_plays_the_agents_moves_on_1000_positions(cli, kind):
     agent = exported(cli, kind)
     state = positions(agent.game, 1000)

@@ -85,6 +85,7 @@ def test_nothing_is_learned_before_the_first_reward():
     assert trained(scaled(1, 0), "dqn", 80).play.updates == 0
 
 
+@pytest.mark.slow
 def test_the_statistics_resume_exactly_also_with_a_network_of_ones_own():
     import keras
 

@@ -86,6 +86,7 @@ class Everything(dqn_games.DQN):
         return tf.reduce_sum(tf.square(q - y[:, None]), axis=1)
 
 
+@pytest.mark.slow
 def test_all_five_methods_are_obeyed_and_the_run_resumes_exactly_with_its_own_settings():
     settings = {"own.bonus": -7.5, "learner.learning_rate": 0.08, "learner.schedule_steps": 800, "steps": 800}
     settings |= {"network.output_scale": 5, "learner.decay_share": 0.5}
@@ -249,6 +250,7 @@ def test_epsilon_falls_inside_a_target():
     assert agent.values(Corridor().start(1, None)) == pytest.approx(0.25, abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_number_of_the_target_that_changes_late_stops_the_run_but_not_one_that_began_unverified(capsys):
     class Late(dqn_games.DQN):
         trust = 1.0
@@ -339,6 +341,7 @@ class Careless(dqn_games.DQN):
         return np.array(random.choices(range(size), k=count))
 
 
+@pytest.mark.slow
 def test_shared_generators_follow_the_seed_and_resume_exactly_and_are_left_as_they_were():
     np.random.seed(1)
     train(Corridor(), "whole", Careless)

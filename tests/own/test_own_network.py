@@ -88,6 +88,7 @@ def run(cli):
 
 
 @pytest.mark.parametrize("learner", [pytest.param(n, marks=[pytest.mark.slow] * (n != "full_width")) for n in RUNS])
+@pytest.mark.slow
 def test_every_learner_trains_it_and_resumes_exactly(cli, learner):
     flags, network, steps = RUNS[learner]
     game, named = flags[:2], ["--network", network]
@@ -125,6 +126,7 @@ def test_an_error_in_the_file_has_its_line_and_some_presets_take_no_network(cli)
     cli("dqn-train", "--preset", "rainbow", "--network", "net.py:Small").refused("network.noise")
 
 
+@pytest.mark.slow
 def test_its_run_is_an_agent_only_with_its_function_named(cli, run):
     states = random.getstate(), np.random.get_state()[1].tolist()
     result = json.loads(cli("dqn-tournament", "run+net.py:Small", "random", "run", "--games", 2, "--json").out)

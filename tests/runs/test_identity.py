@@ -54,6 +54,7 @@ def in_a_notebook(source, name="Mine"):
     return names[name]
 
 
+@pytest.mark.slow
 def test_the_code_counts_and_not_its_name_or_place():
     Path("good.py").write_text(MINE)
     Path("moved.py").write_bytes(("# a comment" + MINE).replace("\n", "\r\n").encode())
@@ -142,6 +143,7 @@ def test_two_networks_of_one_name_are_two_rows():
         dqn_games.train(resume="a", network=two)
 
 
+@pytest.mark.slow
 def test_the_start_counts_and_stages_of_one_seed_are_one_experiment():
     train("cold0", 0), train("cold1", 1)
     train("on0", 0, init="cold0"), train("on1", 1, init="cold1"), train("fork2", 2, init="cold0")

@@ -126,6 +126,7 @@ def test_other_spaces_or_moves_are_refused_with_the_cause(cli):
     assert not Path("next").exists()
 
 
+@pytest.mark.slow
 def test_an_open_agent_moves_to_a_variant_and_a_comparison_is_on_one_game():
     calm, storm = (dqn_games.train(game, settings=SHORT) for game in (CALM, STORM))
     assert dqn_games.evaluate(calm, STORM, games=2)["mean"] == 60
@@ -149,6 +150,7 @@ def test_arguments_make_a_variant(cli):
     cli("dqn-train", "--resume", "run", "--game", f"{CALM}(wind=-2)", "--steps", 16).refused("wind")
 
 
+@pytest.mark.slow
 def test_an_environment_its_class_or_a_function_is_a_game_and_never_an_agent(capsys):
     fields = user_code.load(Path("fields.py"))
     agent = dqn_games.train(fields.Calm(2), settings=SHORT)
@@ -176,6 +178,7 @@ def test_an_environment_its_class_or_a_function_is_a_game_and_never_an_agent(cap
             dqn_games.evaluate("random", player)
 
 
+@pytest.mark.slow
 def test_a_pixel_agent_keeps_its_camera_and_its_hold():
     camera = {"game.frames": 2, "game.frame_size": 40, "game.hold": 3}
     dqn_games.train(CALM, "pixels", "run", {**SHORT, **camera})

@@ -242,6 +242,7 @@ def test_a_plain_class_from_a_notebook_is_played_by_files_and_functions():
     assert (result["matches"][0]["score"], result["faults"]) == (0.5, [])
 
 
+@pytest.mark.slow
 def test_equal_results_share_a_rank_and_the_picture_explains_forfeits():
     agents = {"a": leftmost, "b": leftmost, "c": lambda boards: [7]}
     standings = Standings(hold_tournament(agents, games=2))
