@@ -3,7 +3,7 @@
 Each contender has its own process. They take short turns, so that a machine whose speed drifts is fair to all.
 Stable-Baselines3 is left out unless it is installed.
 
-On two idle cores of an AMD EPYC, `classic` makes 169 updates a second, which is 44% of the limit. XLA is not used,
+On two idle cores of an AMD EPYC, `classic` makes 285 updates a second, which is 45% of the limit. XLA is not used,
 since an update under it takes 1.5 times as long. The first layer stays a convolution: as a matrix product it saves
 about 3% of an update if its patches come free, and doubles the time if TensorFlow cuts them.
 """
