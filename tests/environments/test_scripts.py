@@ -92,6 +92,7 @@ def rewards(game, actions=(0,) * 100, seed=0):
     ("wait", "hold", "frames", "milliseconds"),
     [
         ("clock.tick(60)", 0, 4, 67),
+        pytest.param("clock.tick(30)", 0, 2, 67, marks=SLOW),
         ("clock.tick(30)", 3, 3, 100),
         pytest.param("pygame.time.delay(200)", 0, 1, 200, marks=SLOW),
         pytest.param("time.sleep(0.02)", 0, 3, 60, marks=SLOW),
@@ -136,7 +137,9 @@ def test_an_episode_ends_with_its_expression_or_its_score_or_its_script():
     assert sum(rewards(opened(written(each="score += 1\nif frames == 7: pygame.quit()")))) == 6
 
 
-@pytest.mark.parametrize("menus", [["K_p"], pytest.param(["K_SPACE", "K_RETURN"], marks=SLOW)])
+@pytest.mark.parametrize(
+    "menus", [["K_p"], pytest.param(["K_RETURN"], marks=SLOW), pytest.param(["K_SPACE", "K_RETURN"], marks=SLOW)]
+)
 @pytest.mark.parametrize("score", ["score", "later"])
 def test_menus_are_got_past_whether_or_not_the_score_can_be_read_there(menus, score):
     name = written("".join(map(WAITS_FOR.format, menus)), "later = score = x\nframes -= not x")

@@ -87,7 +87,7 @@ def run(cli):
     assert cli("dqn-train", *small_flags("strong", "steps=96"), "--network", "net.py:Small", "--run", "run").code == 0
 
 
-@pytest.mark.parametrize("learner", [pytest.param(n, marks=[pytest.mark.slow] * (n != "full_width")) for n in RUNS])
+@pytest.mark.parametrize("learner", RUNS)
 @pytest.mark.slow
 def test_every_learner_trains_it_and_resumes_exactly(cli, learner):
     flags, network, steps = RUNS[learner]

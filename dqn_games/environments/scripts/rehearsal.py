@@ -101,9 +101,11 @@ def _past_the_menus(source: Source, process: Process, start: Start, actions: Act
 
 def _refuse_unread_keys(source: Source, process: Process, start: Start, actions: Actions) -> None:
     """A key is refused if the script does not name it, and it also changes nothing in play."""
+    if not source.keys:  # it reads its keys in some other way
+        return
     for key in sorted(frozenset().union(*actions) - set(source.keys)):
         play = _play(process, start, [frozenset([key])], _MOVES // 3)
-        if source.keys and not _keys_matter(process, start, play):
+        if not _keys_matter(process, start, play):
             raise InputError(f"the key {name_of(key)} changes nothing; it reads {','.join(map(name_of, source.keys))}")
 
 
